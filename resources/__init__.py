@@ -1,0 +1,1 @@
+"""Icons, option catalogues, page templates and the viewer's script."""

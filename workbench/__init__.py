@@ -1,0 +1,3 @@
+"""NPU Workbench."""
+
+__version__ = "1.0.0"

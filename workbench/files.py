@@ -1,0 +1,78 @@
+"""File handling that every writer and reader here shares."""
+
+import contextlib
+import os
+import re
+import secrets
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from workbench.errors import WorkbenchError, file_error
+from workbench.limits import MAX_TEXT_BYTES
+
+StrPath = str | os.PathLike[str]
+
+_WINDOWS_RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\..*)?", re.IGNORECASE)
+_EXTENDED, _EXTENDED_UNC = "\\\\?\\", "\\\\?\\UNC\\"
+
+
+def absolute(path: StrPath) -> Path:
+    """The path in a form that works at any length. Links are not followed; `shown` turns it back."""
+    text = os.path.abspath(path)
+    if sys.platform == "win32" and not text.startswith(_EXTENDED):
+        text = _EXTENDED_UNC + text[2:] if text.startswith("\\\\") else _EXTENDED + text
+    return Path(text)
+
+
+def shown(path: StrPath) -> str:
+    """The path as people write it, for messages and reports."""
+    return os.fspath(path).replace(_EXTENDED_UNC, "\\\\").removeprefix(_EXTENDED)
+
+
+def portable_name(name: str) -> str:
+    """A file name that Windows accepts too, since outputs are moved between machines."""
+    name = re.sub(r'[<>:"/\\|?*\x00-\x1f]', "_", name).strip(" .") or "model"
+    return f"_{name}" if _WINDOWS_RESERVED.fullmatch(name) else name
+
+
+def format_bytes(count: float) -> str:
+    for unit in ("B", "KiB", "MiB", "GiB"):
+        if count < 1024 or unit == "GiB":
+            break
+        count /= 1024
+    return f"{count:.0f} {unit}" if unit == "B" or count >= 100 else f"{count:.1f} {unit}"
+
+
+def read_small(path: Path) -> bytes:
+    """The bytes of a config, recipe or snippet."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_TEXT_BYTES + 1)
+    except OSError as error:
+        raise file_error(error, f"read {shown(path)}") from error
+    if len(data) > MAX_TEXT_BYTES:
+        raise WorkbenchError(
+            f"{path.name} is larger than the limit of {format_bytes(MAX_TEXT_BYTES)} for text files.",
+            "Check that it is the file you meant.",
+        )
+    return data
+
+
+@contextlib.contextmanager
+def atomic_write(path: Path) -> Iterator[BinaryIO]:
+    """Write a file that appears whole or not at all."""
+    partial = path.with_name(f".{secrets.token_hex(6)}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise file_error(error, f"write {shown(path)}") from error
+    finally:
+        with contextlib.suppress(OSError):
+            partial.unlink()

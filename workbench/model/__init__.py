@@ -1,0 +1,1 @@
+"""Opening, describing and saving ONNX models, with their weights left on disk."""

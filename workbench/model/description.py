@@ -1,0 +1,59 @@
+"""What opening a model tells. These records need no ONNX library."""
+
+from msgspec import Struct
+
+
+class TensorInfo(Struct, frozen=True):
+    name: str
+    dtype: str
+    shape: tuple[int | str, ...] | None
+
+    @property
+    def shape_text(self) -> str:
+        if self.shape is None:
+            return "any shape"
+        return " × ".join(map(str, self.shape)) or "scalar"
+
+
+class Dimension(Struct, frozen=True):
+    """A size that the inputs leave open. One with a `formula` follows from others."""
+
+    name: str
+    inputs: tuple[str, ...]
+    proposal: int | None = None
+    basis: str = ""
+    formula: str | None = None
+
+
+class WeightFile(Struct, frozen=True):
+    name: str
+    bytes: int
+
+
+class CompiledFor(Struct, frozen=True):
+    provider: str
+    chip: str | None
+    sdk: str | None
+    partitions: int
+
+
+class CacheInfo(Struct, frozen=True):
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    bytes_per_token: int | None
+
+
+class Description(Struct, frozen=True):
+    path: str
+    inputs: tuple[TensorInfo, ...]
+    outputs: tuple[TensorInfo, ...]
+    dimensions: tuple[Dimension, ...]
+    nodes: int
+    operators: dict[str, int]
+    opsets: dict[str, int]
+    precision: str
+    weight_bytes: int
+    weight_files: tuple[WeightFile, ...]
+    producer: str
+    compiled: CompiledFor | None
+    cache: CacheInfo | None

@@ -1,0 +1,34 @@
+"""A graph's inputs and outputs as plain records."""
+
+import onnx_ir as ir
+
+from workbench.model.description import TensorInfo
+
+_DTYPE_NAMES = {ir.DataType.FLOAT: "float32", ir.DataType.DOUBLE: "float64"}
+
+
+def fed_inputs(graph: ir.Graph) -> list[ir.Value]:
+    """The inputs that a caller must give. Old exporters list initializers among the inputs too."""
+    return [value for value in graph.inputs if not value.is_initializer()]
+
+
+def dtype_name(dtype: ir.DataType | None) -> str:
+    return "unknown" if dtype is None else _DTYPE_NAMES.get(dtype, dtype.name.lower())
+
+
+def dim_name(value: ir.Value, axis: int) -> int | str:
+    """An axis's size or name. An unnamed one is called after its place, so that users can refer to it."""
+    assert value.shape is not None
+    dim = value.shape[axis]
+    if isinstance(dim, int):
+        return dim if dim >= 0 else f"{value.name}_dim{axis}"
+    return dim.value if dim.value and dim.value not in ("?", "-1") else f"{value.name}_dim{axis}"
+
+
+def tensor_info(value: ir.Value) -> TensorInfo:
+    shape = None if value.shape is None else tuple(dim_name(value, axis) for axis in range(len(value.shape)))
+    return TensorInfo(value.name or "", dtype_name(value.dtype), shape)
+
+
+def input_infos(model: ir.Model) -> tuple[TensorInfo, ...]:
+    return tuple(map(tensor_info, fed_inputs(model.graph)))

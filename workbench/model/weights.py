@@ -1,0 +1,85 @@
+"""The tensors that a model carries, wherever in the graph they sit."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import onnx_ir as ir
+
+from workbench.model.skim import INLINE_BYTES
+
+_ALIGNMENT = 64
+
+TensorMap = Callable[[ir.TensorProtocol], ir.TensorProtocol]
+
+
+def tensors(model: ir.Model) -> list[ir.TensorProtocol]:
+    """Initializers and tensor attributes, subgraphs and functions included."""
+    found: list[ir.TensorProtocol] = []
+
+    def collect(tensor: ir.TensorProtocol) -> ir.TensorProtocol:
+        found.append(tensor)
+        return tensor
+
+    replace_tensors(model, collect)
+    return found
+
+
+def replace_tensors(model: ir.Model, replace: TensorMap) -> None:
+    for graph in model.graphs():
+        for value in graph.initializers.values():
+            if value.const_value is not None:
+                value.const_value = replace(value.const_value)
+    for body in (model.graph, *model.functions.values()):
+        for node in body.all_nodes():
+            for name, attribute in list(node.attributes.items()):
+                is_tensor = attribute.type == ir.AttributeType.TENSOR and not attribute.is_ref()
+                if is_tensor and (replacement := replace(attribute.value)) is not attribute.value:
+                    node.attributes[name] = ir.AttrTensor(name, replacement)
+
+
+@contextlib.contextmanager
+def tensors_replaced(model: ir.Model, replace: TensorMap) -> Iterator[None]:
+    """Swap the model's tensors while the block runs, as when it is serialised for another folder."""
+    originals = iter(tensors(model))
+    try:
+        replace_tensors(model, replace)
+        yield
+    finally:
+        replace_tensors(model, lambda _: next(originals))
+
+
+def is_large(tensor: ir.TensorProtocol) -> bool:
+    return tensor.dtype != ir.DataType.STRING and tensor.nbytes > INLINE_BYTES
+
+
+def on_disk(tensor: ir.TensorProtocol, location: Path | str, offset: int) -> ir.ExternalTensor:
+    """A tensor of the same name, type and shape whose bytes lie at `location`."""
+    shape = ir.Shape(tensor.shape.numpy())
+    return ir.ExternalTensor(location, offset, tensor.nbytes, tensor.dtype, shape=shape, name=tensor.name or "")
+
+
+def in_memory(tensor: ir.TensorProtocol) -> ir.TensorProtocol:
+    """The tensor itself or, if it is on disk, a copy that keeps no file open."""
+    if not isinstance(tensor, ir.ExternalTensor):
+        return tensor
+    with open(tensor.path, "rb") as file:
+        file.seek(tensor.offset or 0)
+        data = file.read(tensor.nbytes)
+    proto = ir.serde.serialize_tensor(tensor)
+    proto.ClearField("external_data")
+    proto.ClearField("data_location")
+    proto.raw_data = data
+    return ir.serde.deserialize_tensor(proto)
+
+
+def append_tensor(file: BinaryIO, tensor: ir.TensorProtocol) -> int:
+    """Stream a tensor to the end of a data file, and return its offset."""
+    file.write(bytes(-file.tell() % _ALIGNMENT))
+    offset = file.tell()
+    if isinstance(tensor, ir.TensorBase):
+        tensor.tofile(file)
+    else:
+        file.write(tensor.tobytes())
+    return offset

@@ -1,0 +1,1 @@
+"""Graph rewrites: dimensions, the KV cache, steps and fit."""

@@ -1,0 +1,16 @@
+"""Remember which of the user's nodes a rewritten node stands for."""
+
+from collections.abc import Iterable
+
+import onnx_ir as ir
+
+_ORIGIN = "workbench.origin"
+
+
+def origin_of(node: ir.Node) -> str:
+    return str(node.meta.get(_ORIGIN, node.name))
+
+
+def mark_origin(replacements: Iterable[ir.Node], original: ir.Node) -> None:
+    for node in replacements:
+        node.meta[_ORIGIN] = origin_of(original)

@@ -1,0 +1,51 @@
+"""The child process's entry point. It is run as a script, possibly by a vendor's Python that lacks this package."""
+
+import ctypes
+import importlib
+import importlib.util
+import os
+import signal
+import sys
+import traceback
+from pathlib import Path
+
+_PR_SET_PDEATHSIG = 1
+
+
+def _import_own_package() -> None:
+    """Import `workbench` alone: putting its folder on the path would shadow the vendor's runtime with ours."""
+    spec = importlib.util.spec_from_file_location("workbench", Path(__file__).parents[1] / "__init__.py")
+    assert spec and spec.loader
+    sys.modules["workbench"] = package = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(package)
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl+C means
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    if sys.path[0] == os.path.dirname(__file__):
+        del sys.path[0]
+    _import_own_package()
+    from workbench.errors import WorkbenchError
+    from workbench.worker.channel import Channel
+
+    channel = Channel()
+    while True:
+        task, arguments, wants_reply = channel.receive()
+        try:
+            module, function = task.split(".")
+            run = getattr(importlib.import_module(f"workbench.worker.tasks.{module}"), function)
+            kind, body = "result", run(channel, **arguments)
+        except WorkbenchError as error:
+            kind, body = "refusal", [error.message, error.advice]
+        except Exception as error:
+            traceback.print_exc()
+            kind, body = "error", str(error) or type(error).__name__
+        if wants_reply:
+            channel.send(kind, body)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,179 @@
+"""The parent's handle on a child process. Vendor compilers crash, exhaust memory and ignore cancellation."""
+
+import collections
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from pathlib import Path
+from typing import IO, Any, Self
+
+import psutil
+
+from workbench.errors import Cancelled, WorkbenchError
+from workbench.worker.lifetime import end_with_this_process
+
+_LOG_LINES = 5000
+
+Listener = Callable[[dict[str, Any]], Any]
+
+
+class TaskFailed(WorkbenchError):
+    """The runtime raised an error; the message is in its own words."""
+
+
+class WorkerDied(WorkbenchError):
+    """The child crashed or was killed from outside."""
+
+
+class Worker:
+    """A child that runs `worker.tasks` functions, one at a time. Only `cancel` and `memory` are for other threads."""
+
+    def __init__(self, python: str | None = None) -> None:
+        self.python = python
+        self._cancelled = False
+        self._log: collections.deque[str] = collections.deque(maxlen=_LOG_LINES)
+        started: Future[subprocess.Popen[bytes]] = Future()
+        # Linux ends a child with the *thread* that started it, so that thread stays, reading the log.
+        self._keeper = threading.Thread(target=self._keep, args=(started,), name="worker-log", daemon=True)
+        self._keeper.start()
+        try:
+            self._process = started.result()
+        except OSError as error:
+            raise WorkbenchError(
+                f"Cannot start {python or sys.executable}: {error.strerror}.", "Give the path of a Python executable."
+            ) from error
+        assert self._process.stdin and self._process.stdout
+        self._requests: IO[bytes] = self._process.stdin
+        self._replies: IO[bytes] = self._process.stdout
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def call(self, task: str, arguments: Mapping[str, Any], listener: Listener | None = None) -> Any:
+        """Run `MODULE.FUNCTION(channel, **arguments)`. The listener gets its events, and answers its questions."""
+        self._send([task, arguments, True])
+        for line in self._replies:
+            match parse_message(line):
+                case "result", result:
+                    return result
+                case "refusal", [str(message), str(advice)]:
+                    raise WorkbenchError(message, advice)
+                case "error", str(message):
+                    raise TaskFailed(message)
+                case "event", dict(event):
+                    if listener:
+                        listener(event)
+                case "question", dict(question) if listener:
+                    self._send(listener(question))
+                case _:
+                    self._log.append(line.decode(errors="replace"))
+        self._end()
+        raise Cancelled if self._cancelled else _explain_death(self._process.returncode)
+
+    def start(self, task: str, arguments: Mapping[str, Any]) -> None:
+        """Begin a task whose outcome does not matter, such as loading libraries ahead of need."""
+        self._send([task, arguments, False])
+
+    def take_log(self) -> str:
+        """What the child and its native libraries have printed since the last time."""
+        return "".join(self._log.popleft() for _ in range(len(self._log)))
+
+    def memory(self) -> int:
+        total = 0
+        for process in self._family():
+            with contextlib.suppress(psutil.Error):
+                total += process.memory_info().rss
+        return total
+
+    def cancel(self) -> None:
+        """End the child now. A `call` in progress, or a later one, raises Cancelled."""
+        self._cancelled = True
+        self._kill()
+
+    def close(self) -> None:
+        self._end()
+        self._replies.close()
+        with contextlib.suppress(OSError):
+            self._requests.close()
+
+    def _keep(self, started: Future[subprocess.Popen[bytes]]) -> None:
+        environment = {**os.environ, "PYTHONUTF8": "1"}
+        if self.python:
+            environment = {k: v for k, v in environment.items() if k not in ("PYTHONHOME", "PYTHONPATH")}
+        try:
+            process = subprocess.Popen(
+                [self.python or sys.executable, "-X", "faulthandler", str(Path(__file__).with_name("child.py"))],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env=environment,
+                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            )
+        except OSError as error:
+            started.set_exception(error)
+            return
+        end_with_this_process(process.pid)
+        started.set_result(process)
+        assert process.stderr
+        with process.stderr:
+            for line in process.stderr:
+                # The runtime logs in UTF-16 on Windows, among other libraries' single bytes.
+                self._log.append(line.replace(b"\0", b"").decode(errors="replace"))
+
+    def _send(self, message: object) -> None:
+        with contextlib.suppress(OSError):  # a dead child shows as the end of its replies
+            self._requests.write(json.dumps(message, default=os.fspath).encode() + b"\n")
+            self._requests.flush()
+
+    def _family(self) -> list[psutil.Process]:
+        """The child and its own children: a virtual environment's python.exe is only a launcher."""
+        with contextlib.suppress(psutil.Error):
+            if self.alive:
+                process = psutil.Process(self.pid)
+                return [*process.children(recursive=True), process]
+        return []
+
+    def _kill(self) -> None:
+        for process in self._family():
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+
+    def _end(self) -> None:
+        self._kill()
+        self._process.wait()
+        self._keeper.join(timeout=1)
+
+
+def parse_message(line: bytes) -> object:
+    """A line from the child, or None if something else printed it, such as an interpreter's start-up hook."""
+    try:
+        return json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _explain_death(code: int) -> WorkerDied:
+    if code == -getattr(signal, "SIGKILL", 9):
+        return WorkerDied(
+            "The worker process was killed.",
+            "The system does that when memory runs out: close other programs, or use smaller dimensions.",
+        )
+    how = signal.strsignal(-code) if code < 0 else f"exit code {code:#x}" if code > 255 else f"exit code {code}"
+    return WorkerDied(f"The worker process crashed ({how}).", "Its log has the runtime's last words.")

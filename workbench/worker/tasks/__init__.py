@@ -1,0 +1,1 @@
+"""What the child can do. These modules need only the standard library, numpy and the runtimes."""
