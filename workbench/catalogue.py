@@ -1,4 +1,4 @@
-"""The options that the runtimes know, from resources/options. They take other keys too, so a catalogue is not a limit."""
+"""The options that the runtimes know, from resources/options. They take other keys too."""
 
 import functools
 import re

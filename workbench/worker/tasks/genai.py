@@ -1,0 +1,103 @@
+"""Ask ONNX Runtime GenAI about a config, and generate with it."""
+
+import contextlib
+import functools
+import importlib
+import importlib.util
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime_genai as genai
+
+from workbench.files import shown
+from workbench.worker.channel import Channel
+
+_CONFIG_NAME = "genai_config.json"
+# Providers that come as packages of their own, by the name that configs use.
+_PLUGINS = {"qnn": ("onnxruntime_qnn", "QNNExecutionProvider")}
+
+genai.disable_telemetry_events()
+
+
+def load_model(folder: str, config_text: str | None = None) -> Any:
+    """A `genai.Model` of the folder, under its own config or under the text given in its place."""
+    text = Path(folder, _CONFIG_NAME).read_text("utf-8", errors="replace") if config_text is None else config_text
+    for name in _installed_plugins():
+        if f'"{name}' in text.lower():
+            _register(name)
+    if config_text is None:
+        return genai.Model(shown(folder))
+    # A config remembers its folder as it was given, so one read from "." finds its files wherever we go next.
+    with _folder_with(config_text) as scratch, contextlib.chdir(scratch):
+        config = genai.Config(os.curdir)
+    os.chdir(shown(folder))
+    return genai.Model(config)
+
+
+def refusal(channel: Channel, text: str) -> str | None:
+    """The runtime's objection to a config. No model or library that it names is loaded."""
+    with _folder_with(text) as scratch:
+        try:
+            genai.Config(scratch)
+        except RuntimeError as error:
+            return str(error)
+    return None
+
+
+def knows_model_type(channel: Channel, text: str) -> bool:
+    """`text` is a config that gives the type and names no file, so that loading it always fails, one way or another."""
+    with _folder_with(text) as scratch:
+        try:
+            genai.Model(scratch)
+        except RuntimeError as error:
+            return "Unsupported model_type" not in str(error)
+    return True
+
+
+def describe(channel: Channel) -> dict[str, Any]:
+    import onnxruntime
+
+    return {"version": genai.__version__, "providers": [*onnxruntime.get_available_providers(), *_installed_plugins()]}
+
+
+def generate_runs(channel: Channel, folder: str, text: str, prompt: list[int], max_length: int, tokens: int) -> None:
+    """Load the model and generate twice. After each step the parent is asked, so that it can read the memory."""
+    model = load_model(folder, text)
+    channel.ask(tokens=None)
+    for _ in range(2):
+        channel.ask(tokens=_generate(model, prompt, max_length, tokens))
+
+
+def _generate(model: Any, prompt: list[int], max_length: int, count: int) -> list[int]:
+    parameters = genai.GeneratorParams(model)
+    parameters.set_search_options(
+        max_length=max_length, min_length=max_length, do_sample=False, num_beams=1, num_return_sequences=1, batch_size=1
+    )
+    generator = genai.Generator(model, parameters)
+    generator.append_tokens(np.array(prompt, np.int32))
+    tokens: list[int] = []
+    while len(tokens) < count and not generator.is_done():
+        generator.generate_next_token()
+        tokens.append(int(generator.get_next_tokens()[0]))
+    return tokens
+
+
+def _installed_plugins() -> list[str]:
+    return [name for name, (package, _) in _PLUGINS.items() if importlib.util.find_spec(package)]
+
+
+@functools.cache
+def _register(name: str) -> None:
+    package, provider = _PLUGINS[name]
+    genai.register_execution_provider_library(provider, importlib.import_module(package).get_library_path())
+
+
+@contextlib.contextmanager
+def _folder_with(text: str) -> Iterator[str]:
+    with tempfile.TemporaryDirectory(prefix="workbench-") as scratch:
+        Path(scratch, _CONFIG_NAME).write_bytes(text.encode())
+        yield scratch
