@@ -1,0 +1,71 @@
+"""Attention of ai.onnx (opset 23 and later) without a cache."""
+
+import onnx_ir as ir
+
+from workbench.transforms.builder import Builder
+from workbench.transforms.fit.attention import attend, band, merge_heads, penalty, split_heads
+from workbench.transforms.fit.rewrite import (
+    Declined,
+    Outputs,
+    Rewrite,
+    float_type,
+    known,
+    require_no_cache,
+    required,
+    understand,
+)
+from workbench.transforms.values import dtype_of, operand, rank_of, size_of, width_of
+
+_MASK = 3
+_ATTRIBUTES = (
+    *("q_num_heads", "kv_num_heads", "scale", "softcap", "softmax_precision", "qk_matmul_output_mode"),
+    *("is_causal", "left_window_size", "right_window_size"),
+)
+
+
+def _build(build: Builder, node: ir.Node) -> Outputs:
+    require_no_cache(node)
+    understand(node, inputs=range(_MASK + 1), attributes=_ATTRIBUTES)
+    setting, dtype = node.attributes, float_type(node)
+    query, key, value = (required(node, index) for index in range(3))
+    is_split = known(rank_of(query), "queries' rank") == 4
+    heads = known(size_of(query, 1) if is_split else setting.get_int("q_num_heads"), "number of heads")
+    kv_heads = known(size_of(key, 1) if is_split else setting.get_int("kv_num_heads"), "number of key heads")
+    scale = setting.get_float("scale") or (known(width_of(query), "width") // (1 if is_split else heads)) ** -0.5
+    bias = _bias(build, node, query, key, dtype)
+    if not is_split:
+        query = split_heads(build, query, heads)
+        key, value = split_heads(build, key, kv_heads), split_heads(build, value, kv_heads)
+    attended = attend(
+        build,
+        query,
+        key,
+        value,
+        dtype=dtype,
+        heads=heads,
+        kv_heads=kv_heads,
+        scale=scale,
+        biases=[bias],
+        softcap=setting.get_float("softcap", 0.0),
+    )
+    return [attended if is_split else merge_heads(build, attended)]
+
+
+def _bias(build: Builder, node: ir.Node, query: ir.Value, key: ir.Value, dtype: ir.DataType) -> ir.Value | None:
+    bias = operand(node, _MASK)
+    if bias is not None:
+        if (covered := size_of(bias, -1)) and covered != (size_of(key, -2) or covered):
+            raise Declined("The rewrite does not reproduce a mask that is shorter than the keys.")
+        if dtype_of(bias) == ir.DataType.BOOL:
+            bias = penalty(build, bias, dtype)
+        elif dtype_of(bias) != dtype:
+            raise Declined("Its mask is neither boolean nor of the queries' type.")
+    back = node.attributes.get_int("left_window_size", -1)
+    ahead = 0 if node.attributes.get_int("is_causal") else node.attributes.get_int("right_window_size", -1)
+    if max(back, ahead) < 0:
+        return bias
+    allowed = band(build, build.positions(query, -2), build.positions(key, -2), back=back, ahead=ahead)
+    return build.add(penalty(build, allowed, dtype), bias)
+
+
+REWRITE = Rewrite("Attention (ai.onnx) rewritten as MatMul and Softmax", {("", "Attention")}, _build)

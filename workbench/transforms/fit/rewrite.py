@@ -1,0 +1,61 @@
+"""What a rewrite is, and how it says that it leaves a node alone."""
+
+from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
+
+import onnx_ir as ir
+
+from workbench.transforms.attention_operators import ATTENTION_OPERATORS
+from workbench.transforms.builder import Builder
+from workbench.transforms.values import Operator, dtype_of, is_used, operand, operator
+
+Outputs = Sequence[ir.Value | None] | None
+
+
+class Declined(Exception):
+    """The node stays as it is. The message says why, in a sentence."""
+
+
+class Rewrite(NamedTuple):
+    summary: str
+    operators: Collection[Operator]
+    build: Callable[[Builder, ir.Node], Outputs]
+    """Returns what stands for each of the node's outputs, as far as it computes them, or None if it edited in place."""
+    applies: Callable[[ir.Node], bool] = lambda _: True
+    needs_shapes: bool = True
+
+
+def required(node: ir.Node, index: int) -> ir.Value:
+    if (value := operand(node, index)) is None:
+        raise Declined(f"Its input {index} is missing.")
+    return value
+
+
+def known(size: int | None, what: str) -> int:
+    if not size:
+        raise Declined(f"Its {what} is not known.")
+    return size
+
+
+def float_type(node: ir.Node) -> ir.DataType:
+    types = (dtype_of(value) for value in (*node.inputs, *node.outputs) if value is not None)
+    if (found := next((dtype for dtype in types if dtype and dtype.is_floating_point()), None)) is None:
+        raise Declined("Its data type is not known.")
+    return found
+
+
+def understand(node: ir.Node, *, inputs: Collection[int], attributes: Collection[str]) -> None:
+    """Decline a node that uses anything else, such as what a later runtime adds to the operator."""
+    for index, value in enumerate(node.inputs):
+        if value is not None and index not in inputs:
+            raise Declined(f"The rewrite does not reproduce its input {index} ({value.name}).")
+    for name in node.attributes:
+        if name not in attributes:
+            raise Declined(f"The rewrite does not reproduce its attribute {name}.")
+
+
+def require_no_cache(node: ir.Node) -> None:
+    slots = ATTENTION_OPERATORS[operator(node)]
+    is_read = any(is_used(output) for index, output in enumerate(node.outputs) if index in slots.present)
+    if is_read or any(operand(node, index) is not None for index in slots.past):
+        raise Declined("It has a KV cache. Exclude the cache to put it on the NPU.")

@@ -1,0 +1,101 @@
+"""Apply every rewrite that a model needs."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import onnx_ir as ir
+
+from workbench.model.shapes import infer_shapes
+from workbench.transforms.builder import Builder, Workshop
+from workbench.transforms.fit import (
+    constant_if,
+    embed_layer_norm,
+    gelu,
+    group_query_attention,
+    mask_constants,
+    multi_head_attention,
+    onnx_attention,
+    packed_attention,
+    rms_norm,
+    rotary_embedding,
+    skip_layer_norm,
+)
+from workbench.transforms.fit.rewrite import Declined, Rewrite
+from workbench.transforms.surgery import remove_dead, replace_value
+from workbench.transforms.values import is_used, operator
+
+REWRITES = (
+    constant_if.REWRITE,
+    mask_constants.REWRITE,
+    rms_norm.REWRITE,
+    skip_layer_norm.REWRITE,
+    embed_layer_norm.REWRITE,
+    gelu.REWRITE,
+    rotary_embedding.REWRITE,
+    group_query_attention.REWRITE,
+    multi_head_attention.REWRITE,
+    packed_attention.REWRITE,
+    onnx_attention.REWRITE,
+)
+_OLDEST_OPSET = 11
+
+
+@dataclass(frozen=True)
+class FitResult:
+    applied: tuple[str, ...] = ()
+    """A line for each kind of rewrite, with its count."""
+    declined: dict[str, str] = field(default_factory=dict)
+    """Why each node that needs a rewrite was left alone, by its name."""
+
+
+def fit(model: ir.Model, *, keep_attention: bool = False) -> FitResult:
+    """Rewrite the model in place. With `keep_attention`, GroupQueryAttention stays as it is."""
+    rewrites = [r for r in REWRITES if not (keep_attention and r is group_query_attention.REWRITE)]
+    counts: Counter[str] = Counter()
+    declined: dict[str, str] = {}
+    # One round can uncover work for the next: a branch's nodes, or shapes behind an operator that ONNX does not know.
+    while work := _find_work(model, rewrites):
+        if any(rewrite.needs_shapes for rewrite, _ in work):
+            infer_shapes(model)
+        workshop, done, declined = Workshop(model), counts.total(), {}
+        for rewrite, node in work:
+            try:
+                _apply(rewrite, node, workshop)
+            except Declined as reason:
+                declined[node.name or ""] = str(reason)
+                continue
+            counts[rewrite.summary.format(op=node.op_type)] += 1
+            if node.op_type == "If":
+                declined = {}
+                break  # The rest of the list may lie in the branch that is gone.
+        remove_dead(model.graph)
+        if counts.total() == done:
+            break
+    else:
+        declined = {}
+    lines = (f"{summary} ({count} node{'s' * (count != 1)})" for summary, count in counts.items())
+    return FitResult(tuple(lines), declined)
+
+
+def _find_work(model: ir.Model, rewrites: Sequence[Rewrite]) -> list[tuple[Rewrite, ir.Node]]:
+    nodes = [(operator(node), node) for node in model.graph.all_nodes()]
+    return [(r, node) for r in rewrites for kind, node in nodes if kind in r.operators and r.applies(node)]
+
+
+def _apply(rewrite: Rewrite, node: ir.Node, workshop: Workshop) -> None:
+    build = Builder(workshop, node)
+    if build.opset < _OLDEST_OPSET:
+        raise Declined(f"The rewrite needs opset {_OLDEST_OPSET} or later, and the model has {build.opset}.")
+    outputs = rewrite.build(build, node)
+    if outputs is None or node.graph is None:
+        return
+    results = dict(enumerate(outputs))
+    replacements = {old: results.get(index) for index, old in enumerate(node.outputs) if is_used(old)}
+    for old, new in replacements.items():
+        if new is None:
+            raise Declined(f"The rewrite does not reproduce its output {old.index()} ({old.name}).")
+    for old, new in replacements.items():
+        assert new is not None
+        replace_value(old, new, workshop.names)
+    node.graph.remove(node, safe=True)

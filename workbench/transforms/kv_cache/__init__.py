@@ -1,0 +1,1 @@
+"""Find a decoder's KV cache, and remove it."""

@@ -1,0 +1,98 @@
+"""Turn a decoder into the model that it is on its first pass, when the past is empty."""
+
+import numpy as np
+import onnx_ir as ir
+
+from workbench.model.description import CacheInfo
+from workbench.transforms.attention_operators import ATTENTION_OPERATORS
+from workbench.transforms.builder import Builder, Workshop
+from workbench.transforms.kv_cache.detect import locate_cache
+from workbench.transforms.kv_cache.flow import carried
+from workbench.transforms.kv_cache.layout import known_sizes, length_axis
+from workbench.transforms.kv_cache.lengths import token_input, unify_lengths
+from workbench.transforms.kv_cache.refusals import check_excludable
+from workbench.transforms.surgery import Names, inline_branch, remove_dead, replace_value
+from workbench.transforms.values import operator
+
+_CACHE_ATTRIBUTES = (
+    "k_quant_type",
+    "kv_cache_bit_width",
+    "past_present_share_buffer",
+    "sliding_window_cache",
+    "v_quant_type",
+)
+
+
+def exclude_kv_cache(model: ir.Model) -> CacheInfo | None:
+    """Remove the cache in place and say what went. A model that has none, or is refused, stays as it is."""
+    graph = model.graph
+    cache = locate_cache(graph)
+    if cache is None:
+        return None
+    check_excludable(graph, cache)
+    workshop = Workshop(model)
+    tokens = token_input(graph, cache)
+    shapes = {past: _empty_shape(past) for past in cache.past + cache.cross if past.shape}
+    if tokens is not None:
+        unify_lengths(graph, cache, tokens)
+    for output in cache.present:
+        graph.outputs.remove(output)
+    if cache.switch:
+        inline_branch(model, cache.switch.node, cache.switch.first_pass, workshop.names)
+        if cache.switch.flag.uses():
+            _fix_flag(cache.switch.flag, cache.switch.first_pass, workshop)
+    _bypass({value for past in cache.past for value in carried(past)}, workshop.names)
+    remove_dead(graph)
+    for past, shape in shapes.items():
+        if past.uses() and tokens is not None:
+            _answer_shape_readers(past, shape, tokens, workshop)
+    graph.inputs[:] = [value for value in graph.inputs if value.name not in cache.info.inputs]
+    remove_dead(graph)
+    return cache.info
+
+
+def _empty_shape(past: ir.Value) -> list[int | None]:
+    sizes = known_sizes(past)
+    sizes[length_axis(past)] = 0
+    return sizes
+
+
+def _fix_flag(flag: ir.Value, setting: bool, workshop: Workshop) -> None:
+    build = Builder(workshop, workshop.model.graph[0])
+    content = np.full([1] * len(flag.shape or ()), setting)
+    flag.replace_all_uses_with(build.constant(content, flag.dtype or ir.DataType.BOOL))
+
+
+def _bypass(empty: set[ir.Value], names: Names) -> None:
+    for node in dict.fromkeys(node for value in empty for node in value.consumers()):
+        if slots := ATTENTION_OPERATORS.get(operator(node)):
+            # The present outputs stay on the node: without them the CPU takes a kernel that rounds differently.
+            for index in (*slots.past, *slots.bookkeeping):
+                if index < len(node.inputs):
+                    node.replace_input_with(index, None)
+            for name in _CACHE_ATTRIBUTES:
+                node.attributes.pop(name, None)
+            for index in slots.present:
+                if index < len(node.outputs):
+                    node.outputs[index].type = node.outputs[index].shape = None
+        elif node.op_type == "Concat" and (rest := [value for value in node.inputs if value and value not in empty]):
+            node.resize_inputs(len(rest))
+            for index, value in enumerate(rest):
+                node.replace_input_with(index, value)
+            if len(rest) == 1:
+                replace_value(node.outputs[0], rest[0], names)
+
+
+def _answer_shape_readers(past: ir.Value, sizes: list[int | None], tokens: ir.Value, workshop: Workshop) -> None:
+    """Positions and masks are derived from the past's shape. They now see that of an empty one."""
+    for reader, index in list(past.uses()):
+        build = Builder(workshop, reader)
+        batch = build.op("Gather", build.op("Shape", tokens), build.constant([0]))
+        shape = build.op("Concat", *(batch if size is None else build.constant([size]) for size in sizes), axis=0)
+        if reader.op_type == "Shape":
+            start, end = reader.attributes.get_int("start", 0), reader.attributes.get_int("end", len(sizes))
+            part = shape if (start, end) == (0, len(sizes)) else build.slice(shape, 0, start, end)
+            replace_value(reader.outputs[0], part, workshop.names)
+        else:
+            empty = build.cast(build.op("ConstantOfShape", shape), past.dtype or ir.DataType.FLOAT)
+            reader.replace_input_with(index, empty)
