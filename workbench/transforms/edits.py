@@ -1,8 +1,12 @@
 """What the user asked to change in a model. These records need no ONNX library."""
 
+import os
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
+
+from workbench.errors import WorkbenchError
 
 
 class Step(Struct, frozen=True, forbid_unknown_fields=True):
@@ -21,3 +25,15 @@ class Edits(Struct, frozen=True, forbid_unknown_fields=True):
     dims: dict[str, int] = {}
     exclude_kv_cache: bool = False
     steps: tuple[Step, ...] = ()
+
+
+def steps_of(pre: Iterable[str | os.PathLike[str]], post: Iterable[str | os.PathLike[str]]) -> tuple[Step, ...]:
+    return (*(Step("pre", os.fspath(spec)) for spec in pre), *(Step("post", os.fspath(spec)) for spec in post))
+
+
+class StepError(WorkbenchError):
+    """The step at `index` of the edit list is malformed or does not fit the model."""
+
+    def __init__(self, index: int, cause: WorkbenchError) -> None:
+        super().__init__(cause.message, cause.advice)
+        self.index = index

@@ -1,0 +1,52 @@
+"""`workbench inspect`."""
+
+import click
+
+from workbench.cli.terminal import complain, say, say_json, say_table
+from workbench.errors import WorkbenchError
+from workbench.genai.config.parts import list_parts
+from workbench.model.description import Description, Dimension
+from workbench.model.facts import facts
+from workbench.model.finding import find_sources
+
+
+@click.command("inspect")
+@click.argument("path")
+@click.option("--json", "as_json", is_flag=True, help="Print each model's description as one line.")
+def inspect_command(path: str, as_json: bool) -> int:
+    """Describe a model, or each model of a folder."""
+    from workbench.compile.describe import describe
+    from workbench.compile.sources import Source
+
+    sources = []
+    for found in find_sources(path):
+        parts = [Source(part.path, found) for part in list_parts(found)] if found.is_dir() else []
+        sources += parts or [Source(found, found.parent)]
+    failed = False
+    for source in sources:
+        try:
+            (say_json if as_json else _say_description)(describe(source))
+        except WorkbenchError as error:
+            complain(error.message, error.advice)
+            failed = True
+    return int(failed)
+
+
+def _say_description(description: Description) -> None:
+    say(description.path, bold=True)
+    say_table(facts(description))
+    for title, rows in (
+        ("Inputs", [(t.name, t.dtype, t.shape_text) for t in description.inputs]),
+        ("Outputs", [(t.name, t.dtype, t.shape_text) for t in description.outputs]),
+        ("Open dimensions", [(d.name, _dimension_text(d)) for d in description.dimensions]),
+        ("Operators", [(operator, f"{count:,}") for operator, count in description.operators.items()]),
+    ):
+        if rows:
+            say(title, bold=True)
+            say_table(rows)
+
+
+def _dimension_text(dimension: Dimension) -> str:
+    if dimension.formula:
+        return "follows from its parts" if dimension.formula == dimension.name else f"= {dimension.formula}"
+    return "needs a value" if dimension.proposal is None else f"proposed: {dimension.proposal} ({dimension.basis})"

@@ -1,0 +1,101 @@
+"""Run jobs in a terminal: progress on stderr, verdicts on stdout."""
+
+import signal
+import sys
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+from workbench.cli.terminal import complain, say, say_json
+from workbench.compile.events import Event, Notice, Progress
+from workbench.compile.job import Job
+from workbench.compile.report import Report
+from workbench.compile.request import Request
+from workbench.compile.verdict import check_sentence, counted, placement_sentence, progress_line, verdict
+from workbench.worker.pool import WorkerPool
+
+_NAMES_SHOWN = 3
+_LOG_LINES_SHOWN = 8
+
+
+def run_jobs(requests: Sequence[Request], pool: WorkerPool, *, as_json: bool) -> int:
+    """Returns the exit code."""
+    cancelled = threading.Event()
+    for name in ("SIGINT", "SIGTERM", "SIGBREAK"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), lambda *_: cancelled.set())
+    statuses = set()
+    for request in requests:
+        report = Job(request, _ProgressLine(request.folder_name).show, cancelled=cancelled).run(pool)
+        statuses.add(report.status)
+        if as_json:
+            say_json(report)
+        else:
+            _say_findings(request, report)
+        if report.error:
+            _say_failure(report, report.error.message, report.error.advice)
+    return 130 if "cancelled" in statuses else int("failed" in statuses)
+
+
+class _ProgressLine:
+    """One line that updates in a terminal; a line for each stage in a pipe."""
+
+    def __init__(self, title: str) -> None:
+        self._title = title
+        self._stage = ""
+        self._bar: Any = None
+        self._lock = threading.Lock()
+
+    def show(self, event: Event) -> None:
+        with self._lock:
+            if isinstance(event, Progress):
+                self._show_progress(event)
+                return
+            if self._bar is not None:
+                self._bar.close()
+                self._bar = None
+            if isinstance(event, Notice):
+                say(f"Note: {event.text}", colour="yellow", err=True)
+
+    def _show_progress(self, progress: Progress) -> None:
+        line = f"{self._title}: {progress_line(progress)}"
+        if sys.stderr.isatty():
+            from tqdm import tqdm
+
+            if self._bar is None:
+                self._bar = tqdm(bar_format="{desc}", leave=False, dynamic_ncols=True)
+            self._bar.set_description_str(line)
+        elif self._stage != (stage := progress.stage + progress.detail):
+            self._stage = stage
+            say(line, err=True)
+
+
+def _say_findings(request: Request, report: Report) -> None:
+    if report.status == "done":
+        say(f"{request.folder_name}: {verdict(report)}", colour="yellow" if report.placement.unplanned else "green")
+    elif report.status == "cancelled":
+        say(f"{request.folder_name}: {verdict(report)}")
+    elif report.placement.partitions:
+        say(f"{request.folder_name}: {placement_sentence(report.placement)}")
+    for edit in report.edits:
+        say(f"  {edit}")
+    for group in report.placement.grouped():
+        first = group[0]
+        names = list(dict.fromkeys(fallback.node for fallback in group))
+        more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+        say(f"  {first.op}: {counted(len(group), 'node')} on the CPU{' by plan' * first.planned}", bold=True)
+        for line in (", ".join(names[:_NAMES_SHOWN]) + more, first.reason, first.advice):
+            say(f"    {line}")
+    for check in report.verification.outputs:
+        say(f"  {check.name}: {check_sentence(check)}")
+    if report.verification.status == "passed" and report.verification.reason:
+        say(f"  {report.verification.reason}")
+    if report.output:
+        say(f"  Wrote {report.output}" if not report.up_to_date else f"  Kept {report.output}")
+
+
+def _say_failure(report: Report, message: str, advice: str) -> None:
+    complain(f"{report.source}: {message}", advice)
+    if "log" in advice.replace(".", " ").split():
+        for line in report.log.splitlines()[-_LOG_LINES_SHOWN:]:
+            say(f"  | {line[:300]}", err=True)

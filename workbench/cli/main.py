@@ -1,0 +1,74 @@
+"""The `workbench` command: its subcommands, and what errors mean for the exit code."""
+
+import importlib
+import io
+import os
+import sys
+
+import click
+
+from workbench import __version__
+from workbench.cli.terminal import complain
+from workbench.errors import Cancelled, UsageError, WorkbenchError, file_error
+
+_COMMANDS = ("compile", "config", "demo", "edit", "inspect", "open", "steps", "targets")
+
+
+class _Commands(click.Group):
+    """Each subcommand lives in the module of its name, and is imported when it is used."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        members = vars(importlib.import_module(f"workbench.cli.{cmd_name}")).values()
+        return next(each for each in members if isinstance(each, click.Command) and each.name == cmd_name)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not args or (args[0] not in _COMMANDS and _is_path(args[0])):
+            args = ["open", *args]
+        return super().parse_args(ctx, args)
+
+
+def _is_path(word: str) -> bool:
+    """Anything else is more likely a mistyped command."""
+    return not word.startswith("-") and (os.path.exists(word) or not word.isalpha())
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="NPU Workbench")
+def workbench() -> None:
+    """Compile ONNX models for a laptop's NPU, and see what runs where.
+
+    With paths or nothing in place of a command, the window opens.
+    """
+
+
+def main() -> None:
+    _prepare_streams()
+    sys.exit(_run())
+
+
+def _run() -> int:
+    try:
+        return int(workbench.main(prog_name="workbench", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except (click.Abort, Cancelled):
+        return 130
+    except (WorkbenchError, OSError) as error:
+        problem = file_error(error, f"use {error.filename or 'a file'}") if isinstance(error, OSError) else error
+        complain(problem.message, problem.advice)
+        return 2 if isinstance(error, UsageError) else 1
+
+
+def _prepare_streams() -> None:
+    """Under pythonw there are no streams, and a legacy code page cannot spell every name."""
+    for name in ("stdout", "stderr"):
+        if (stream := getattr(sys, name)) is None:
+            setattr(sys, name, open(os.devnull, "w", encoding="utf-8"))  # noqa: SIM115
+        elif isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")

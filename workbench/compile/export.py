@@ -1,0 +1,41 @@
+"""Save an edited model without compiling it."""
+
+import os
+from pathlib import Path
+
+from msgspec import Struct
+
+from workbench.compile.planning import check_dimension_names
+from workbench.compile.sources import Source
+from workbench.errors import UsageError
+from workbench.files import StrPath, absolute, shown
+from workbench.model.dimensions import require_settled
+from workbench.model.loading import DATA_FILES
+from workbench.model.saving import save_model
+from workbench.targets.registry import find_target
+from workbench.transforms.apply import apply_edits
+from workbench.transforms.edits import Edits
+from workbench.transforms.fit.run import fit
+
+
+class EditResult(Struct, frozen=True):
+    files: list[str]
+    edits: list[str]
+    notes: list[str]
+
+
+def export(source: Source, destination: StrPath, edits: Edits, fit_for: str | None = None) -> EditResult:
+    """Dimensions without a value stay open, unless the model is fitted: the rewrites need fixed shapes."""
+    needs_fit = fit_for is not None and find_target(fit_for).needs_fit
+    check_dimension_names([source], edits)
+    model = source.open()
+    if Path(os.path.realpath(absolute(destination))) in model.meta.get(DATA_FILES, {}):
+        raise UsageError(f"{shown(destination)} holds the source's weights.", "Save under another name.")
+    applied = apply_edits(model, edits, source.folder, propose=needs_fit)
+    notes = [*source.notes(cache_excluded=edits.exclude_kv_cache), *applied.notes]
+    if needs_fit:
+        require_settled(applied.dimensions, applied.dims)
+        result = fit(model)
+        applied.changes += result.applied
+        notes += [f"{node} was left alone: {why}" for node, why in result.declined.items()]
+    return EditResult([shown(path) for path in save_model(model, destination)], applied.changes, notes)

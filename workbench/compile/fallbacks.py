@@ -1,0 +1,156 @@
+"""Say why a node stayed on the CPU, and what to do. Providers rarely say more than "Failed to add node"."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import onnx_ir as ir
+
+from workbench.compile.report import Remedy
+from workbench.compile.request import Request
+from workbench.model.signature import dtype_name
+from workbench.targets.registry import QNN, Target
+
+_CONTROL_FLOW = ("If", "Loop", "Scan")
+_ATTENTION = ("GroupQueryAttention", "MultiHeadAttention", "Attention")
+_LOOK_UPS = ("Gather", "GatherBlockQuantized")
+_FOREIGN_TYPES = (ir.DataType.DOUBLE, ir.DataType.STRING, ir.DataType.BFLOAT16, ir.DataType.COMPLEX64)
+_QNN_MAX_RANK = 5
+
+
+@dataclass(frozen=True)
+class Circumstances:
+    request: Request
+    target: Target
+    has_cache: bool = False
+    declined: Mapping[str, str] = field(default_factory=dict)
+    """Why fitting left a node alone."""
+    fittable: frozenset[str] = frozenset()
+    """With fitting off, the nodes that it would have rewritten."""
+
+
+class Why(NamedTuple):
+    reason: str
+    advice: str
+    remedy: Remedy | None = None
+
+
+class Explainer:
+    def __init__(self, compiled: ir.Model, circumstances: Circumstances) -> None:
+        self._circumstances = circumstances
+        self._main_graph = compiled.graph
+        self._open_since = _origins_of_open_shapes(compiled.graph)
+
+    def explain(self, node: ir.Node, user_name: str, provider_reason: str) -> Why:
+        return (
+            self._by_setting(node, user_name)
+            or self._by_structure(node, user_name)
+            or self._by_shape(node)
+            or self._by_tensors(node)
+            or _by_operator(node, provider_reason)
+        )
+
+    def _by_setting(self, node: ir.Node, user_name: str) -> Why | None:
+        in_branches = node.op_type == "If" or node.graph is not self._main_graph
+        if self._circumstances.has_cache and (node.op_type in _ATTENTION or in_branches):
+            return Why(
+                "It chooses between passes with and without the KV cache, which the NPU cannot do."
+                if in_branches
+                else "The NPU does not take attention with a KV cache.",
+                "For a single pass, exclude the KV cache (--exclude-kv-cache). To generate, compile a GenAI folder.",
+                "exclude_kv_cache",
+            )
+        if user_name in self._circumstances.fittable:
+            return Why(
+                "The NPU does not take this operator as it is, and fitting is off.",
+                "Turn fitting on (leave out --no-fit): it rewrites the operator into equal ones.",
+                "fit",
+            )
+        if self._circumstances.request.optimize == "none" and (node in self._open_since or node.op_type == "Shape"):
+            return Why(
+                "With optimisation off, shapes are computed at run time.",
+                "Use the basic optimisation level (--optimize basic), which computes them in advance.",
+                "optimize",
+            )
+        return None
+
+    def _by_structure(self, node: ir.Node, user_name: str) -> Why | None:
+        if node.op_type in _CONTROL_FLOW or node.graph is not self._main_graph:
+            return Why(
+                "The NPU runs one fixed sequence of operators: no branches or loops, nor what is inside them.",
+                "Export the branch or the loop's body as a model of its own, and call it from your code.",
+            )
+        if because := self._circumstances.declined.get(user_name):
+            return Why(
+                f"The NPU does not take this operator, and it was not rewritten: {because.rstrip('.')}.",
+                "Export the model with plain operators in its place.",
+            )
+        return None
+
+    def _by_shape(self, node: ir.Node) -> Why | None:
+        if (origin := self._open_since.get(node)) is None:
+            return None
+        tensor = next((v.name for v in origin.inputs if v is not None and not v.is_initializer()), None)
+        return Why(
+            f"Its shape depends on the data, from {origin.op_type} node {origin.name} on. The NPU needs fixed shapes.",
+            f"No dimension cures that. Cut the model before that node, at {tensor}, to compile the part above it; "
+            "export the rest with its length as an input dimension, and pad to that.",
+        )
+
+    def _by_tensors(self, node: ir.Node) -> Why | None:
+        values = [value for value in (*node.inputs, *node.outputs) if value is not None]
+        if foreign := next((value.dtype for value in values if value.dtype in _FOREIGN_TYPES), None):
+            return Why(f"The NPU has no {dtype_name(foreign)} tensors.", "Export this part in float32 or float16.")
+        if any(value.type is not None and not isinstance(value.type, ir.TensorType) for value in values):
+            return Why("The NPU takes tensors only, not sequences of them.", "Export it with Split and Concat.")
+        shapes = [value.shape for value in values if value.shape is not None]
+        if any(0 in shape for shape in shapes):
+            return Why("One of its tensors is empty, which the NPU does not allow.", "Use no dimension of size 0.")
+        rank = max(map(len, shapes), default=0)
+        if self._circumstances.target.provider == QNN and rank > _QNN_MAX_RANK:
+            return Why(
+                f"It has a tensor of {rank} dimensions; the NPU takes at most {_QNN_MAX_RANK}.",
+                "Merge neighbouring dimensions in the source model.",
+            )
+        if _is_quantized_look_up(node) or (
+            node.op_type == "DequantizeLinear" and any(map(_is_quantized_look_up, node.predecessors()))
+        ):
+            return Why(
+                "The NPU does not look up rows in a table that is quantized this way.",
+                "Usually harmless: it is cheap and runs before the NPU's part. To move it, leave Gather unquantized.",
+            )
+        return None
+
+
+def _is_quantized_look_up(node: ir.Node) -> bool:
+    table = node.inputs[0] if node.op_type in _LOOK_UPS else None
+    return table is not None and table.is_initializer() and table.dtype is not None and table.dtype.bitwidth <= 8
+
+
+def _by_operator(node: ir.Node, provider_reason: str) -> Why:
+    types = ", ".join(dict.fromkeys(dtype_name(value.dtype) for value in node.inputs if value is not None))
+    said = "" if provider_reason.startswith("Failed to add node") else provider_reason
+    advice = "Replace it in the source model with other operators; at either end of the model, do it in your own code."
+    if not provider_reason:
+        return Why(f"The provider did not take {node.op_type} here, and gave no reason.", advice)
+    if "no op builder" in said.lower() or "not supported" in said.lower():
+        return Why(f"The NPU's compiler has no {node.op_type} operator.", advice)
+    return Why(f"The compiler refused {node.op_type} with these attributes on {types}. {said}".strip(), advice)
+
+
+def _origins_of_open_shapes(graph: ir.Graph) -> dict[ir.Node, ir.Node]:
+    """For each node that touches a shape which is not fixed, the first node upstream that opened it."""
+    origins: dict[ir.Node, ir.Node] = {}
+    for node in graph:
+        open_inputs = [value.producer() for value in node.inputs if value is not None and _is_open(value)]
+        if upstream := next((origins[producer] for producer in open_inputs if producer in origins), None):
+            origins[node] = upstream
+        elif any(value.shape is not None and _is_open(value) for value in node.outputs) or (
+            node.op_type in ("Reshape", "Expand", "Slice", "Resize") and _is_open(node.outputs[0])
+        ):
+            origins[node] = node
+    return origins
+
+
+def _is_open(value: ir.Value) -> bool:
+    return not value.is_initializer() and (value.shape is None or not value.shape.is_static())

@@ -1,0 +1,45 @@
+"""Hand a graph to the worker without copying the weights that are on disk already."""
+
+import os
+import secrets
+from pathlib import Path
+
+import onnx_ir as ir
+
+from workbench.compile.run import Run
+from workbench.model.weights import append_tensor, in_memory, is_large, on_disk, tensors, tensors_replaced
+
+_INLINE_IN_MEMORY_BYTES = 16 * 2**20
+
+
+def hand_over(run: Run, model: ir.Model) -> tuple[Path, Path]:
+    """The graph's file, and the one folder under which the runtime finds all its weights."""
+    graph = run.staging.scratch / f"{secrets.token_hex(4)}.onnx"
+    spill = graph.with_suffix(".data")
+    large = [tensor for tensor in tensors(model) if is_large(tensor)]
+    folders = {os.path.dirname(tensor.path) for tensor in large if isinstance(tensor, ir.ExternalTensor)}
+    held = sum(tensor.nbytes for tensor in large if not isinstance(tensor, ir.ExternalTensor))
+    spill_held = held > _INLINE_IN_MEMORY_BYTES
+    if spill_held or not folders:
+        folders.add(os.path.realpath(spill.parent))
+    try:
+        root, spill_all = Path(os.path.commonpath(list(folders))), False
+    except ValueError:  # different drives
+        root, spill_all = Path(os.path.realpath(spill.parent)), True
+
+    with spill.open("wb") as data:
+
+        def place(tensor: ir.TensorProtocol) -> ir.TensorProtocol:
+            run.check_cancelled()
+            if not is_large(tensor):
+                return in_memory(tensor)
+            if isinstance(tensor, ir.ExternalTensor) and not spill_all:
+                return on_disk(tensor, Path(tensor.path).relative_to(root).as_posix(), tensor.offset or 0)
+            if spill_held or spill_all:
+                location = Path(os.path.realpath(spill)).relative_to(root).as_posix()
+                return on_disk(tensor, location, append_tensor(data, tensor))
+            return tensor
+
+        with tensors_replaced(model, place):
+            graph.write_bytes(ir.to_proto(model).SerializeToString())
+    return graph, root

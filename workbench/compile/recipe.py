@@ -1,0 +1,81 @@
+"""A whole job as a small file with relative paths, to keep in git. docs/formats.md describes it."""
+
+import contextlib
+import os
+from collections.abc import Callable
+from pathlib import Path, PureWindowsPath
+
+import msgspec
+from msgspec.structs import replace
+
+from workbench.compile.request import Request
+from workbench.errors import WorkbenchError
+from workbench.files import StrPath, absolute, atomic_write, read_small, shown
+from workbench.model.finding import GENAI_CONFIG
+from workbench.targets.registry import find_target
+
+FORMAT = 1
+SUFFIX = ".recipe.json"
+
+# These name programs on one machine, or allow deleting: a file from a colleague must not decide them.
+_NOT_STORED = ("python", "provider_library", "overwrite", "force")
+
+
+def is_recipe(path: Path) -> bool:
+    return path.suffix.lower() == ".json" and path.name.lower() != GENAI_CONFIG and not path.is_dir()
+
+
+def write_recipe(request: Request, destination: StrPath) -> None:
+    path = absolute(destination)
+
+    def relative(text: str) -> str:
+        with contextlib.suppress(ValueError):  # on another drive
+            text = os.path.relpath(text, shown(path.parent))
+        return Path(text).as_posix()
+
+    stored = msgspec.to_builtins(_with_paths(request, relative))
+    content = {"format": FORMAT, "source": stored["source"], "target": request.target, **stored}
+    with atomic_write(path) as file:
+        file.write(msgspec.json.format(msgspec.json.encode({k: v for k, v in content.items() if k not in _NOT_STORED})))
+        file.write(b"\n")
+
+
+def read_recipe(path: Path) -> Request:
+    return parse_recipe(read_small(path), path)
+
+
+def parse_recipe(data: bytes, path: Path) -> Request:
+    def refusal(cause: object, advice: str = "Correct it, or save the recipe again from the window.") -> WorkbenchError:
+        return WorkbenchError(f"{path.name} is not a usable recipe: {cause}.", advice)
+
+    try:
+        content = msgspec.json.decode(data.decode("utf-8-sig"), type=dict[str, object])
+        if "source" not in content or type(version := content.pop("format", None)) is not int:
+            raise refusal('it lacks "format" or "source"', "Open an .onnx file, a GenAI folder or a recipe.")
+        if version != FORMAT:
+            raise refusal(f"it has format {version}, and this version reads {FORMAT}", "Update NPU Workbench.")
+        if forbidden := [key for key in _NOT_STORED if key in content]:
+            raise refusal(f"a recipe cannot set {forbidden[0]}", "Remove it, and give it on the command line.")
+        request = msgspec.convert(content, Request)
+    except UnicodeDecodeError as error:
+        raise refusal("it is not UTF-8 text", "Save it as UTF-8.") from error
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise refusal(error) from error
+
+    def resolved(text: str) -> str:
+        if "\0" in text:
+            raise refusal("a path holds a null character")
+        return shown(absolute(path.parent / PureWindowsPath(text).as_posix()))
+
+    return replace(_with_paths(request, resolved), target=find_target(request.target).id)
+
+
+def _with_paths(request: Request, convert: Callable[[str], str]) -> Request:
+    steps = tuple(replace(step, spec=convert(step.spec)) if step.is_file else step for step in request.edits.steps)
+    return replace(
+        request,
+        source=convert(request.source),
+        output=request.output and convert(request.output),
+        inputs=request.inputs and convert(request.inputs),
+        edits=replace(request.edits, steps=steps),
+    )

@@ -1,0 +1,126 @@
+"""What a job found. docs/formats.md describes the stored form."""
+
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec import Struct, field
+
+from workbench.compile.request import Verify
+from workbench.errors import WorkbenchError, file_error
+from workbench.files import shown
+
+Place = Literal["npu", "cpu", "removed"]
+Remedy = Literal["exclude_kv_cache", "fit", "optimize"]
+
+
+class Fallback(Struct, frozen=True):
+    """A node on the CPU. `node` is the user's own name for it; `remedy` is a setting of ours that would help."""
+
+    node: str
+    op: str
+    reason: str
+    advice: str
+    remedy: Remedy | None = None
+    planned: bool = False
+
+
+class Placement(Struct):
+    npu_nodes: int = 0
+    cpu_nodes: int = 0
+    partitions: int = 0
+    fallbacks: list[Fallback] = []
+    nodes: dict[str, Place] = {}
+    """Where each of the user's nodes went."""
+
+    @property
+    def unplanned(self) -> list[Fallback]:
+        return [fallback for fallback in self.fallbacks if not fallback.planned]
+
+    def grouped(self) -> list[list[Fallback]]:
+        """Fallbacks that share an operator and a reason: unplanned before planned, then the largest group first."""
+        groups: dict[tuple[str, str], list[Fallback]] = {}
+        for fallback in self.fallbacks:
+            groups.setdefault((fallback.op, fallback.reason), []).append(fallback)
+        return sorted(groups.values(), key=lambda group: (group[0].planned, -len(group)))
+
+
+class OutputCheck(Struct, frozen=True):
+    """The figures are None where they have no meaning, as with NaN or a different shape."""
+
+    name: str
+    cosine: float | None
+    max_abs_diff: float | None
+    top1_agreement: float | None = None
+    problem: str | None = None
+
+
+class Timing(Struct, frozen=True):
+    load_ms: float
+    latency_ms: float
+
+
+class Verification(Struct):
+    level: Verify = "none"
+    status: Literal["passed", "failed", "not_run"] = "not_run"
+    reason: str | None = None
+    outputs: list[OutputCheck] = []
+    ran_on: Literal["device", "emulator", "cpu"] | None = None
+    overflow_node: str | None = None
+    device_timing: Timing | None = None
+    cpu_timing: Timing | None = None
+
+
+class OutputFile(Struct, frozen=True):
+    name: str
+    bytes: int
+    sha256: str
+
+
+class Problem(Struct, frozen=True):
+    message: str
+    advice: str
+
+
+class Provenance(Struct, frozen=True):
+    """Digest of the settings and versions, and each input file's size and modification time (None if absent)."""
+
+    settings: str
+    files: dict[str, tuple[int, int] | None]
+
+
+class Report(Struct, kw_only=True):
+    format: Literal[1] = 1
+    status: Literal["done", "failed", "cancelled"] = "failed"
+    source: str
+    output: str | None = None
+    kept: str | None = None
+    files: list[OutputFile] = []
+    target: str
+    versions: dict[str, str] = {}
+    dims: dict[str, int] = {}
+    edits: list[str] = []
+    placement: Placement = field(default_factory=Placement)
+    verification: Verification = field(default_factory=Verification)
+    usage: str = ""
+    error: Problem | None = None
+    notes: list[str] = []
+    command: str = ""
+    up_to_date: bool = False
+    provenance: Provenance | None = None
+    log: str = ""
+    """The end of the compiler's log, for a failed job."""
+
+    def to_json(self) -> str:
+        return msgspec.json.encode(self).decode()
+
+
+def read_report(path: Path) -> Report:
+    try:
+        return msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=Report)
+    except OSError as error:
+        raise file_error(error, f"read {shown(path)}") from error
+    except (ValueError, RecursionError, msgspec.DecodeError) as error:
+        raise WorkbenchError(
+            f"{shown(path)} is not a report that this version can read: {error}.", "Compile the model again."
+        ) from error

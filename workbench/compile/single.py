@@ -1,0 +1,126 @@
+"""Edit, fit, compile and verify one ONNX model."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import onnx_ir as ir
+
+from workbench.compile import provenance
+from workbench.compile.compiler import compile_graph, provider_of
+from workbench.compile.fallbacks import Circumstances
+from workbench.compile.placement import read_placement
+from workbench.compile.report import Placement
+from workbench.compile.run import Run
+from workbench.compile.sources import Source
+from workbench.compile.verdict import counted
+from workbench.compile.weights import PlaceInitializer
+from workbench.errors import WorkbenchError
+from workbench.files import shown
+from workbench.model.dimensions import require_settled
+from workbench.model.weights import tensors
+from workbench.targets.compiled import compiled_for
+from workbench.targets.providers import usage_lines
+from workbench.targets.registry import TARGETS, Target
+from workbench.transforms.apply import apply_edits
+from workbench.transforms.fit.run import fit
+from workbench.transforms.kv_cache.detect import find_cache
+from workbench.transforms.origins import origin_of
+
+
+@dataclass(frozen=True)
+class Compiled:
+    placement: Placement
+    runner: str | None
+    """What can run it on this machine: "device", "emulator", "cpu" or nothing."""
+
+
+def build_model(run: Run, source: Source, place: PlaceInitializer | None) -> Path:
+    """Fill the staging folder and the report. Returns the model's path."""
+    request, target = run.request, TARGETS[run.request.target]
+    output = run.staging.output / f"{source.stem}_ctx.onnx"
+    for note in source.notes(cache_excluded=request.edits.exclude_kv_cache):
+        run.note(note)
+    compiled = compile_model(run, source, target, output, place)
+    run.report.placement = compiled.placement
+    judge_placement(run, compiled.placement, target)
+    run.report.usage = usage_lines(target, request.options, shown(run.destination / output.name))
+    if request.verify != "none":
+        from workbench.compile.verify.model import verify_model
+
+        run.report.verification = verify_model(run, source, output, target, compiled.runner)
+    return output
+
+
+def compile_model(
+    run: Run, source: Source, target: Target, output: Path, place: PlaceInitializer | None = None
+) -> Compiled:
+    request, report = run.request, run.report
+    model = open_source(run, source)
+    with run.worker() as worker:
+        found = worker.call("providers.describe", {"provider": provider_of(run, target)})
+        report.versions.update(found["versions"])
+
+        run.stage("edit")
+        user_ops = _operators(model)
+        applied = run.compute(lambda: apply_edits(model, request.edits, source.folder, propose=True))
+        report.dims.update(applied.dims)
+        report.edits += applied.changes
+        if target.is_npu:
+            require_settled(applied.dimensions, applied.dims)
+        for note in applied.notes:
+            run.note(note)
+
+        run.stage("fit")
+        user_ops |= _operators(model)
+        circumstances = run.compute(lambda: _fit(run, model, target))
+
+        run.stage("compile")
+        trace = compile_graph(run, worker, model, target, output, place=place)
+    placement = run.compute(lambda: read_placement(model, output, trace, circumstances, user_ops))
+    return Compiled(placement, found["runner"])
+
+
+def open_source(run: Run, source: Source) -> ir.Model:
+    model = run.compute(source.open)
+    if built := compiled_for(model):
+        raise WorkbenchError(
+            f"The model is already compiled, for {built.chip or built.provider}.",
+            "Compile the original model that it was made from.",
+        )
+    if run.report.provenance:
+        files = {Path(tensor.path) for tensor in tensors(model) if isinstance(tensor, ir.ExternalTensor)}
+        for path, stamp in provenance.stamp(files).items():
+            run.report.provenance.files.setdefault(path, stamp)
+    return model
+
+
+def judge_placement(run: Run, placement: Placement, target: Target) -> None:
+    if not target.is_npu:
+        return
+    groups = [group for group in placement.grouped() if not group[0].planned]
+    advice = f"{groups[0][0].op}: {groups[0][0].reason} {groups[0][0].advice}" if groups else ""
+    if not placement.partitions:
+        raise WorkbenchError(
+            "Nothing was placed on the NPU, so the whole model would run on the CPU.",
+            advice or "The model computes nothing from its inputs. Check that it is the one you meant.",
+        )
+    if run.request.require_full_npu and groups:
+        fell_back = counted(len(placement.unplanned), "node")
+        raise WorkbenchError(f"The whole model is required on the NPU, but {fell_back} fell back to the CPU.", advice)
+
+
+def _operators(model: ir.Model) -> dict[str, str]:
+    return {origin_of(node): node.op_type for node in model.graph.all_nodes()}
+
+
+def _fit(run: Run, model: ir.Model, target: Target) -> Circumstances:
+    has_cache = find_cache(model) is not None
+    if not target.needs_fit:
+        return Circumstances(run.request, target, has_cache)
+    if run.request.fit:
+        result = fit(model)
+        run.report.edits += result.applied
+        return Circumstances(run.request, target, has_cache, result.declined)
+    fit(trial := model.clone())
+    rewritten = _operators(model).keys() - {node.name for node in trial.graph.all_nodes()}
+    return Circumstances(run.request, target, has_cache, fittable=frozenset(rewritten))

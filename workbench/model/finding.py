@@ -1,0 +1,65 @@
+"""Turn the paths that users drop or type into the things to open."""
+
+import os
+import re
+from pathlib import Path
+
+from workbench.errors import WorkbenchError, file_error
+from workbench.files import StrPath, absolute, portable_name, shown
+from workbench.limits import MAX_FOLDER_DEPTH, MAX_FOLDER_ENTRIES
+
+GENAI_CONFIG = "genai_config.json"
+REPORT = "report.json"
+
+_SAYS_NOTHING = re.compile(r"onnx|models?|snapshots|blobs|main|[0-9a-f]{12,}|", re.IGNORECASE)
+
+
+def is_genai_folder(path: Path) -> bool:
+    return path.is_dir() and any(entry.name.lower() == GENAI_CONFIG for entry in path.glob("*"))
+
+
+def find_sources(path: StrPath) -> list[Path]:
+    """The model files and GenAI folders that a path stands for."""
+    path = absolute(path)
+    try:
+        path.stat()
+        if not path.is_dir():
+            return [path.parent if path.name.lower() == GENAI_CONFIG else path]
+        found = _search(path)
+    except OSError as error:
+        raise file_error(error, f"open {shown(path)}") from error
+    if not found:
+        raise WorkbenchError(
+            f"{shown(path)} holds no .onnx file and no {GENAI_CONFIG}, down to {MAX_FOLDER_DEPTH} levels.",
+            "Choose the model's own folder. Weights in safetensors or GGUF must be exported to ONNX first.",
+        )
+    return found
+
+
+def _search(top: Path) -> list[Path]:
+    found: list[Path] = []
+    entries = 0
+    for name, subfolders, files in os.walk(top):
+        folder, lowered = Path(name), {file.lower() for file in files}
+        entries += len(subfolders) + len(files)
+        if entries > MAX_FOLDER_ENTRIES:
+            raise WorkbenchError(
+                f"{shown(top)} holds more than the limit of {MAX_FOLDER_ENTRIES:,} files.",
+                "Choose the model's own folder.",
+            )
+        is_earlier_output = folder != top and {REPORT, "compile.log"} <= lowered
+        if not is_earlier_output:
+            models = [folder / file for file in files if file.lower().endswith(".onnx") and not file.startswith("._")]
+            found += [folder] if GENAI_CONFIG in lowered else sorted(models)
+        descend = GENAI_CONFIG not in lowered and len(folder.relative_to(top).parts) < MAX_FOLDER_DEPTH
+        subfolders[:] = sorted(sub for sub in subfolders if descend and not sub.startswith("."))
+    return found
+
+
+def model_name(source: Path) -> str:
+    """The file's stem or, where that is just `model`, the nearest folder name that says something."""
+    if not source.is_dir() and source.stem.lower() != "model":
+        return portable_name(source.stem)
+    folders = [source, *source.parents] if source.is_dir() else source.parents
+    name = next((folder.name for folder in folders if not _SAYS_NOTHING.fullmatch(folder.name)), "model")
+    return portable_name(name.rpartition("--")[2] if name.startswith("models--") else name)

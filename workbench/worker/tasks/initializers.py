@@ -1,0 +1,57 @@
+"""Put each initializer of the compiled model where the parent says."""
+
+import contextlib
+import ctypes
+import os
+from typing import Any, BinaryIO
+
+import onnxruntime as ort
+
+from workbench.worker.channel import Channel
+
+_ALIGNMENT = 64
+_CHUNK_BYTES = 4 * 2**20
+_STRING = 8
+
+
+class InitializerWriter(contextlib.ExitStack):
+    def __init__(self, channel: Channel, data_folder: str, output_folder: str) -> None:
+        super().__init__()
+        self._channel = channel
+        self._data_folder = data_folder
+        self._output_folder = output_folder
+        self._files: dict[str, BinaryIO] = {}
+
+    def place(self, name: str, value: Any, source: Any) -> Any:
+        if value.element_type() == _STRING or not (size := value.tensor_size_in_bytes()):
+            return None
+        path = os.path.normpath(os.path.join(self._data_folder, source.filepath)) if source else None
+        offset = source.file_offset if source else 0
+        answer = self._channel.ask(
+            name=name, dtype=value.element_type(), shape=value.shape(), bytes=size, path=path, offset=offset
+        )
+        if answer is None:
+            return None
+        if not answer["keep"]:
+            file = self._open(answer["file"])
+            file.write(bytes(-file.tell() % _ALIGNMENT))
+            source_offset, offset = offset, file.tell()
+            if path:
+                _copy(path, source_offset, size, file)  # reading the runtime's mapping would make it all resident
+            else:
+                file.write((ctypes.c_char * size).from_address(value.data_ptr()))
+        return ort.OrtExternalInitializerInfo(answer["file"], offset, size)
+
+    def _open(self, name: str) -> BinaryIO:
+        if name not in self._files:
+            path = os.path.normpath(os.path.join(self._output_folder, name))
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            self._files[name] = self.enter_context(open(path, "ab"))  # noqa: SIM115
+        return self._files[name]
+
+
+def _copy(path: str, offset: int, size: int, destination: BinaryIO) -> None:
+    with open(path, "rb") as source:
+        source.seek(offset)
+        for start in range(0, size, _CHUNK_BYTES):
+            destination.write(source.read(min(_CHUNK_BYTES, size - start)))
