@@ -5,6 +5,9 @@ from msgspec import Struct
 from workbench.errors import UsageError
 
 QNN = "QNNExecutionProvider"
+OPENVINO = "OpenVINOExecutionProvider"
+VITIS_AI = "VitisAIExecutionProvider"
+TENSORRT_RTX = "NvTensorRTRTXExecutionProvider"
 CPU = "CPUExecutionProvider"
 FALLBACK_TARGET = "snapdragon-x-elite"
 
@@ -32,6 +35,9 @@ TARGETS = {
     for target in (
         _snapdragon("snapdragon-x-elite", "Snapdragon X Elite", "60", "73"),
         _snapdragon("snapdragon-x2-elite", "Snapdragon X2 Elite", "88", "81"),
+        Target("intel-npu", "Intel NPU", OPENVINO, {"device_type": "NPU"}),
+        Target("amd-npu", "AMD Ryzen AI NPU", VITIS_AI),
+        Target("nvidia-rtx", "NVIDIA RTX GPU", TENSORRT_RTX),
         Target("cpu", "CPU", CPU),
     )
 }
