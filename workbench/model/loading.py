@@ -32,6 +32,12 @@ def load_model(source: StrPath | bytes, *, data_folder: StrPath | None = None) -
         refuse_foreign(head, name)
     else:
         path = absolute(source)
+        if path.suffix.lower() == ".onnxtxt":
+            from workbench.model.text import read_text_model  # it imports this module
+
+            model = read_text_model(path)
+            model.meta[DATA_FILES] = {}
+            return model
         name, folder = path.name, path.parent
         head, source = _skim_file(path)
     try:

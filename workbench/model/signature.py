@@ -16,6 +16,11 @@ def dtype_name(dtype: ir.DataType | None) -> str:
     return "unknown" if dtype is None else _DTYPE_NAMES.get(dtype, dtype.name.lower())
 
 
+def data_type(name: str) -> ir.DataType:
+    """The reverse of `dtype_name`."""
+    return {dtype_name(dtype): dtype for dtype in ir.DataType}[name]
+
+
 def dim_name(value: ir.Value, axis: int) -> int | str:
     """An axis's size or name. An unnamed one is called after its place, so that users can refer to it."""
     assert value.shape is not None

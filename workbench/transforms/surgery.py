@@ -11,7 +11,7 @@ class Names:
     """Hands out names that no node or value of a graph has."""
 
     def __init__(self, graph: ir.Graph) -> None:
-        self._taken = {node.name for node in graph.all_nodes()} | {value.name for value in _all_values(graph)}
+        self._taken = {node.name for node in graph.all_nodes()} | {value.name for value in all_values(graph)}
 
     def fresh(self, wish: str) -> str:
         name, number = wish, 1
@@ -53,7 +53,7 @@ def inline_branch(model: ir.Model, node: ir.Node, condition: bool, names: Names)
     _detach(branch_of(node, not condition).all_nodes())
     node.attributes.clear()
     # A name that was private to the branch may be in use elsewhere.
-    elsewhere = {value.name for value in _all_values(model.graph)}
+    elsewhere = {value.name for value in all_values(model.graph)}
     for value in (*weights, *(output for inner in nodes for output in inner.outputs)):
         if value.name and value.name in elsewhere:
             value.name = names.fresh(value.name)
@@ -93,7 +93,7 @@ def _detach(nodes: Iterable[ir.Node]) -> None:
             node.replace_input_with(index, None)
 
 
-def _all_values(graph: ir.Graph) -> Iterable[ir.Value]:
+def all_values(graph: ir.Graph) -> Iterable[ir.Value]:
     for body in (graph, *graph.subgraphs()):
         yield from body.inputs
         yield from body.initializers.values()

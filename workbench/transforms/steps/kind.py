@@ -1,0 +1,34 @@
+"""What every kind of step has in common."""
+
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+
+from msgspec import Meta, Struct
+
+if TYPE_CHECKING:
+    from workbench.transforms.steps.editor import Editor
+
+Side = Literal["pre", "post"]
+ElementType = Literal[
+    "float32", "float16", "float64", "int64", "int32", "int16", "int8", "uint64", "uint32", "uint16", "uint8", "bool"
+]
+
+On = Annotated[str | None, Meta(description="The input or output; the first if not given", extra={"names": "ends"})]
+Axis = Annotated[int, Meta(description="The axis to work along; -1 is the last")]
+Mask = Annotated[
+    str | None,
+    Meta(
+        description="The input that marks real tokens, or none; found by name if not given", extra={"names": "inputs"}
+    ),
+]
+
+
+class StepKind(Struct, frozen=True, kw_only=True, rename="kebab"):
+    """A subclass's fields are the step's parameters, and its docstring is the step's help."""
+
+    name: ClassVar[str]
+    sides: ClassVar[tuple[Side, ...]] = ("post",)
+    oldest_opset: ClassVar[int] = 1
+
+    def apply(self, graph: "Editor") -> str:
+        """Change the model, and say what was done."""
+        raise NotImplementedError

@@ -1,0 +1,34 @@
+"""Apply one step to a model."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import onnx_ir as ir
+
+from workbench.model.loading import load_model
+from workbench.transforms.edits import Step
+from workbench.transforms.steps.catalogue import read_step
+from workbench.transforms.steps.editor import Editor
+from workbench.transforms.steps.joining import join
+from workbench.transforms.steps.opsets import raise_opset
+
+
+def apply_step(model: ir.Model, step: Step, *, folder: Path | None, dims: Mapping[str, int]) -> str:
+    """Change the model in place, and return a line for the report. After an error the model is of no further use.
+
+    `folder` is the source model's, where its configs lie, and `dims` are the sizes that the user gave.
+    """
+    opset = model.opset_imports.get("")
+    if step.is_file:
+        path = Path(step.spec)
+        graph = Editor(model, step.side, path.name, folder, dims)
+        done = join(graph, load_model(path))
+    else:
+        kind = read_step(step)
+        raise_opset(model, kind.oldest_opset)
+        graph = Editor(model, step.side, kind.name, folder, dims)
+        done = kind.apply(graph)
+    model.graph.sort()
+    if opset and model.opset_imports[""] != opset:
+        done += f"; raised the opset from {opset} to {model.opset_imports['']}"
+    return f"{graph.label}: {done}"
