@@ -78,7 +78,7 @@ def append_tensor(file: BinaryIO, tensor: ir.TensorProtocol) -> int:
     """Stream a tensor to the end of a data file, and return its offset."""
     file.write(bytes(-file.tell() % _ALIGNMENT))
     offset = file.tell()
-    if isinstance(tensor, ir.TensorBase):
+    if hasattr(tensor, "tofile"):
         tensor.tofile(file)
     else:
         file.write(tensor.tobytes())
