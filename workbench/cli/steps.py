@@ -1,7 +1,5 @@
 """`workbench steps`: what can go before and after a model."""
 
-import inspect
-
 import click
 
 from workbench.transforms.steps.catalogue import KINDS
@@ -19,7 +17,7 @@ def steps(names: tuple[str, ...]) -> None:
     page.write_text(_USAGE)
     for kind in (KINDS[name] for name in names or KINDS):
         with page.section(f"{kind.name} ({', '.join(f'--{side}' for side in kind.sides)})"):
-            page.write_text(" ".join(str(inspect.getdoc(kind)).split()))
+            page.write_text(kind.help())
             with page.indentation():
                 page.write_dl([_row(parameter) for parameter in parameters_of(kind)])
     click.echo(page.getvalue(), nl=False)

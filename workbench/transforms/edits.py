@@ -28,7 +28,14 @@ class Edits(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def steps_of(pre: Iterable[str | os.PathLike[str]], post: Iterable[str | os.PathLike[str]]) -> tuple[Step, ...]:
-    return (*(Step("pre", os.fspath(spec)) for spec in pre), *(Step("post", os.fspath(spec)) for spec in post))
+    """The steps that a user wrote. Raises UsageError for one that is malformed."""
+    steps = (*(Step("pre", os.fspath(spec)) for spec in pre), *(Step("post", os.fspath(spec)) for spec in post))
+    for step in steps:
+        if not step.is_file:
+            from workbench.transforms.steps.catalogue import read_step  # a job without steps does not load them
+
+            read_step(step)
+    return steps
 
 
 class StepError(WorkbenchError):

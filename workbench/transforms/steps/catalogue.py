@@ -44,4 +44,6 @@ def read_step(step: Step) -> StepKind:
     if step.side not in kind.sides:
         side = kind.sides[0]
         raise UsageError(f"The step {name} goes {PLACES[side]} the model.", f"Use --{side} {name}.")
-    return build(kind, values)
+    typed = build(kind, values)
+    typed.check(step.side)
+    return typed

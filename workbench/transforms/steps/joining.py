@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import onnx_ir as ir
 
 from workbench.errors import WorkbenchError
+from workbench.model.loading import DATA_FILES
 from workbench.model.signature import fed_inputs
 from workbench.transforms.steps.editor import Dim, Editor
 from workbench.transforms.steps.opsets import changed_nodes, inline_functions, raise_ir_version, raise_opset
@@ -22,7 +23,7 @@ def join(graph: Editor, other: ir.Model) -> str:
     _reconcile_opsets(graph, other)
     graph.names = Names(model.graph)
     first, second = (other, model) if graph.side == "pre" else (model, other)
-    links = _links(graph, first.graph.outputs, fed_inputs(second.graph))
+    links = _links(graph, first.graph, fed_inputs(second.graph))
     fed = {target for _, target in links}
     # A mask, say, that both models read.
     shared = _by_name(fed_inputs(first.graph), [value for value in fed_inputs(second.graph) if value not in fed])
@@ -34,6 +35,7 @@ def join(graph: Editor, other: ir.Model) -> str:
     wishes = {value: str(value.name) for value in (*inputs, *outputs)}
     _carry_dimensions(graph, second, links + shared)
     _move(other, graph)
+    model.meta[DATA_FILES] = {**other.meta.get(DATA_FILES, {}), **model.meta.get(DATA_FILES, {})}
     for source, target in links + shared:
         target.replace_all_uses_with(source, replace_graph_outputs=True)
     defaults = [value for value in model.graph.inputs if value.is_initializer()]
@@ -64,10 +66,12 @@ def _reconcile_opsets(graph: Editor, other: ir.Model) -> None:
     raise_ir_version(model, max(other.ir_version, 4))
 
 
-def _links(graph: Editor, outputs: Sequence[ir.Value], inputs: list[ir.Value]) -> list[Link]:
+def _links(graph: Editor, first: ir.Graph, inputs: list[ir.Value]) -> list[Link]:
     if not inputs:
         raise WorkbenchError(f"{graph.label} cannot be joined: the second model has no input.", "Give it one.")
-    return _by_name(outputs, inputs) or [(outputs[0], inputs[0])]
+    shared = {value.name for value in fed_inputs(first)}
+    target = next((value for value in inputs if value.name not in shared), inputs[0])
+    return _by_name(first.outputs, inputs) or [(first.outputs[0], target)]
 
 
 def _by_name(sources: Sequence[ir.Value], targets: list[ir.Value]) -> list[Link]:

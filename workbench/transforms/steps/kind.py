@@ -29,6 +29,13 @@ class StepKind(Struct, frozen=True, kw_only=True, rename="kebab"):
     sides: ClassVar[tuple[Side, ...]] = ("post",)
     oldest_opset: ClassVar[int] = 1
 
+    @classmethod
+    def help(cls) -> str:
+        return " ".join((cls.__doc__ or "").split())
+
+    def check(self, side: Side) -> None:
+        """Raise UsageError for values that contradict each other, whatever the model."""
+
     def apply(self, graph: "Editor") -> str:
         """Change the model, and say what was done."""
         raise NotImplementedError

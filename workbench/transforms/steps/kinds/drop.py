@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 from msgspec import Meta
 
 from workbench.errors import UsageError, WorkbenchError
-from workbench.transforms.steps.kind import StepKind
+from workbench.transforms.steps.kind import Side, StepKind
 
 if TYPE_CHECKING:
     import onnx_ir as ir
@@ -24,6 +24,10 @@ class Drop(StepKind, frozen=True):
     ] = None
     value: Annotated[float | None, Meta(description="What to fill an input with, if the model reads it")] = None
 
+    def check(self, side: Side) -> None:
+        if side == "post" and self.value is not None:
+            raise UsageError("Only an input can be filled with a value.", "Leave value out, or use --pre.")
+
     def apply(self, graph: "Editor") -> str:
         pattern = (self.on or "").replace("[", "[[]")
         matches = [end for end in graph.ends if "*" in pattern and fnmatch.fnmatchcase(str(end.name), pattern)]
@@ -35,8 +39,6 @@ class Drop(StepKind, frozen=True):
             for value in dropped:
                 self._fill(graph, value)
             return f"removed {what}" + ("" if self.value is None else f"; the model reads {self.value:g} instead")
-        if self.value is not None:
-            raise UsageError("Only an input can be filled with a value.", "Leave value out, or use --pre.")
         if len(dropped) == len(graph.ends):
             raise WorkbenchError(f"Dropping {what} would leave the model with no output.", "Expose another first.")
         for value in dropped:

@@ -1,0 +1,234 @@
+"""The Edit tab: the list of steps, the chosen one's form, and the signature that results."""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+from msgspec.structs import replace
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QKeySequence, QShortcut
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QScrollArea, QSplitter, QVBoxLayout, QWidget
+
+from workbench.errors import WorkbenchError
+from workbench.model.description import Description
+from workbench.transforms.edits import Step, StepError
+from workbench.transforms.steps.syntax import format_spec
+from workbench.ui.edit.add_menu import AddMenu, choose_model
+from workbench.ui.edit.form import StepForm
+from workbench.ui.edit.history import History, Steps
+from workbench.ui.edit.step_list import StepList
+from workbench.ui.signature import SignatureView
+from workbench.ui.widgets import button, label, tooltip
+
+
+class EditTab(QWidget):
+    steps_changed = Signal(object)
+    save_as_requested = Signal()
+    save_recipe_requested = Signal()
+    pick_tensor_requested = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._history = History()
+        self._results: dict[Steps, Description] = {}
+        self._latest: Description | None = None
+        self._error: WorkbenchError | None = None
+        self._row = -1
+        self._picking = False
+
+        self._add = QPushButton("Add step")
+        self._add.setMenu(menu := AddMenu(self))
+        menu.chosen.connect(self._append)
+        self.list = StepList()
+        self.list.currentRowChanged.connect(self._select)
+        self.list.switched.connect(self._switch)
+        self.list.dragged.connect(self._move)
+        self._remove = self._command("Remove", self._remove_step, self.list, "Del")
+        self._up = self._command("Up", lambda: self._move(self._row, self._row - 1), self.list, "Ctrl+Up")
+        self._down = self._command("Down", lambda: self._move(self._row, self._row + 1), self.list, "Ctrl+Down")
+        self._undo = self._command("Undo", lambda: self._travel(self._history.undo), self, "Ctrl+Z")
+        self._redo = self._command("Redo", lambda: self._travel(self._history.redo), self, "Ctrl+Y", "Ctrl+Shift+Z")
+        self._save_as = button("Save as…", lambda: self._save(self.save_as_requested.emit))
+        self._save_recipe = button("Save recipe…", lambda: self._save(self.save_recipe_requested.emit))
+        self.signature = SignatureView()
+        self.problem = label(role="error", wrap=True)
+        self.problem.setAccessibleName("Problem")
+        self.form = StepForm(None)
+        self._scroll = QScrollArea(widgetResizable=True, focusPolicy=Qt.FocusPolicy.NoFocus)
+        self._lay_out()
+        self._refresh(-1)
+
+    def show_steps(self, steps: Steps, edited: Description | None, error: WorkbenchError | None) -> None:
+        """While there is no `edited`, the last signature stays, greyed."""
+        self._error = error
+        self.signature.setEnabled(edited is not None)
+        if edited is not None:
+            if edited != self._latest:
+                self.signature.show_signature(edited)
+            self._latest = self._results[steps] = edited
+        if steps == self._history.steps:
+            self._refresh()
+        else:
+            self._history.steps = steps
+            self._refresh(error.index if isinstance(error, StepError) else max(self._row, 0))
+
+    def reset_history(self) -> None:
+        self._history.forget()
+        self._results.clear()
+        self._refresh(self._row)
+
+    def use_tensor(self, name: str) -> None:
+        """Fill the form that waits for a tensor; otherwise expose it, or rename it if it is an input or output."""
+        model = self._latest
+        if self.form.takes_inner_tensor and (self._picking or not self.form.value("on")):
+            self.form.set_tensor(name)
+        elif model and any(tensor.name == name for tensor in (*model.inputs, *model.outputs)):
+            is_input = any(tensor.name == name for tensor in model.inputs)
+            self._append(Step("pre" if is_input else "post", format_spec("rename", {"on": name})))
+        else:
+            self._append(Step("post", format_spec("expose", {"on": name})))
+        self._picking = False
+
+    def _command(self, text: str, run: Callable[[], object], scope: QWidget, *keys: str) -> QPushButton:
+        widget = button(text, run)
+        widget.setToolTip(tooltip(keys[0]))
+        shortcut = QShortcut(scope)
+        shortcut.setKeys([QKeySequence(key) for key in keys])
+        shortcut.setContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
+        shortcut.activated.connect(widget.click)
+        return widget
+
+    def _lay_out(self) -> None:
+        commands = _row(self._add, self._remove, self._up, self._down, None, self._undo, self._redo)
+        left = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
+        left.addWidget(self.list)
+        left.addWidget(self.signature)
+        left.setSizes([400, 600])
+        card = QFrame()
+        card.setProperty("role", "card")
+        card.setMinimumWidth(220)
+        inside = QVBoxLayout(card)
+        inside.addWidget(self._scroll)
+        inside.setContentsMargins(2, 2, 2, 2)
+        self._scroll.setStyleSheet("QScrollArea, QScrollArea > QWidget, StepForm { background: transparent; }")
+        sides = QSplitter(childrenCollapsible=False)
+        sides.addWidget(left)
+        sides.addWidget(card)
+        sides.setSizes([520, 480])
+        column = QVBoxLayout(self)
+        column.addLayout(commands)
+        column.addWidget(sides, 1)
+        column.addWidget(self.problem)
+        column.addLayout(_row(None, self._save_recipe, self._save_as))
+
+    def _append(self, step: Step) -> None:
+        self.form.finish_typing()
+        self._change((*self._history.steps, step), len(self._history.steps))
+        self.list.setFocus()
+        self.form.focus_missing_value()
+
+    def _remove_step(self) -> None:
+        steps = self._history.steps
+        self._change(steps[: self._row] + steps[self._row + 1 :], self._row)
+
+    def _move(self, row: int, to: int) -> None:
+        self.form.finish_typing()
+        steps = list(self._history.steps)
+        steps.insert(to, steps.pop(row))
+        self._change(tuple(steps), to)
+
+    def _switch(self, row: int, enabled: bool) -> None:
+        self._change(self._with(row, enabled=enabled))
+
+    def _edit(self, spec: str, key: str) -> None:
+        if self.sender() is self.form:  # a form that was replaced speaks once more as it loses the focus
+            self._change(self._with(self._row, spec=spec), edit=(self._row, key))
+
+    def _browse(self) -> None:
+        if path := choose_model(self, self._history.steps[self._row].spec):
+            self._change(self._with(self._row, spec=path), self._row)
+
+    def _pick(self) -> None:
+        self._picking = True
+        self.pick_tensor_requested.emit()
+
+    def _save(self, request: Callable[[], object]) -> None:
+        self.form.finish_typing()
+        request()
+
+    def _select(self, row: int) -> None:
+        self.form.finish_typing()
+        self._refresh(row)
+
+    def _with(self, row: int, **changes: object) -> Steps:
+        steps = self._history.steps
+        return (*steps[:row], replace(steps[row], **changes), *steps[row + 1 :])
+
+    def _change(self, steps: Steps, row: int | None = None, edit: object = None) -> None:
+        if steps != self._history.steps:
+            self._history.change(steps, edit)
+            self._publish(row)
+
+    def _travel(self, move: Callable[[], None]) -> None:
+        self.form.finish_typing()
+        before = self._history.steps
+        move()
+        after = self._history.steps
+        self._publish(next((row for row, step in enumerate(after) if before[row : row + 1] != (step,)), self._row))
+
+    def _publish(self, row: int | None) -> None:
+        self._error = None
+        self._refresh(row)
+        self.steps_changed.emit(self._history.steps)
+
+    def _refresh(self, row: int | None = None) -> None:
+        """With a row, that step gets a new form."""
+        steps, error = self._history.steps, self._error
+        failing = error.index if isinstance(error, StepError) else None
+        self.list.show_steps(steps, failing)
+        if row is not None:
+            self._open_form(min(row, len(steps) - 1))
+        if model := self._results.get(steps[: max(self._row, 0)], self._latest):
+            self.form.suggest(model)
+        self.problem.setText(("" if failing is None else f"Step {failing + 1}: ") + str(error or ""))
+        self.problem.setVisible(error is not None)
+        for widget, enabled in (
+            (self._remove, self._row >= 0),
+            (self._up, self._row > 0),
+            (self._down, 0 <= self._row < len(steps) - 1),
+            (self._undo, bool(self._history.past)),
+            (self._redo, bool(self._history.future)),
+            (self._save_as, error is None),
+        ):
+            if widget.hasFocus() and not enabled:
+                self.list.setFocus()
+            widget.setEnabled(enabled)
+
+    def _open_form(self, row: int) -> None:
+        self._row, self._picking = row, False
+        was_blocked = self.list.blockSignals(True)
+        self.list.setCurrentRow(row)
+        self.list.blockSignals(was_blocked)
+        old, self.form = self.form, StepForm(self._history.steps[row] if row >= 0 else None)
+        self.form.edited.connect(self._edit)
+        self.form.pick_requested.connect(self._pick)
+        self.form.browse_requested.connect(self._browse)
+        if (focused := self.focusWidget()) and old.isAncestorOf(focused):
+            self.list.setFocus()
+        self._scroll.takeWidget()
+        old.deleteLater()  # it may be in the middle of a signal
+        self._scroll.setWidget(self.form)
+        commands = (self._add, self._remove, self._up, self._down, self._undo, self._redo)
+        order = [*commands, self.list, *self.form.controls, self.signature, self._save_recipe, self._save_as]
+        for first, second in pairwise(order):
+            self.setTabOrder(first, second)
+
+
+def _row(*widgets: QWidget | None) -> QHBoxLayout:
+    """None is a stretch."""
+    row = QHBoxLayout()
+    for widget in widgets:
+        if widget:
+            row.addWidget(widget)
+        else:
+            row.addStretch()
+    return row
