@@ -8,6 +8,7 @@ from typing import Any
 
 import onnx_ir as ir
 
+from workbench.compile.context import finish_context
 from workbench.compile.handover import hand_over
 from workbench.compile.placement import Trace
 from workbench.compile.run import Run
@@ -16,9 +17,10 @@ from workbench.errors import UsageError, WorkbenchError
 from workbench.files import format_bytes
 from workbench.model.loading import DATA_FILES
 from workbench.model.signature import dtype_name
-from workbench.model.summary import weight_bytes
+from workbench.model.summary import count_operators, weight_bytes
+from workbench.targets.advice import advice_on
 from workbench.targets.providers import provider_spec
-from workbench.targets.registry import Target
+from workbench.targets.registry import OPENVINO, Target
 from workbench.transforms.sink_constants import sink_constants
 from workbench.worker.process import TaskFailed, Worker
 
@@ -27,8 +29,10 @@ _NEARLY_FULL = 2**20
 
 
 def provider_of(run: Run, target: Target) -> dict[str, Any]:
-    options = run.request.options if target.id == run.request.target else {}
-    return provider_spec(target, options, run.request.provider_library, run.staging.scratch)
+    request = run.request
+    if target.id != request.target:
+        return provider_spec(target, {}, None, run.staging.scratch)
+    return provider_spec(target, request.options, request.provider_library, run.staging.scratch)
 
 
 def compile_graph(
@@ -42,6 +46,9 @@ def compile_graph(
     place: PlaceInitializer | None = None,
 ) -> Trace:
     """`entries` are session options on top of the user's; `place` replaces the request's policy for weights."""
+    if advice := advice_on(target, count_operators(model), model.opset_imports):
+        run.note(advice)
+    provider = provider_of(run, target)
     run.compute(lambda: sink_constants(model))
     graph, data_folder = hand_over(run, model)
     place = place or weights_policy(run.request, f"{output.name}.data", weight_bytes(model))
@@ -50,7 +57,7 @@ def compile_graph(
         "graph": graph,
         "data_folder": data_folder,
         "output": output,
-        "provider": provider_of(run, target),
+        "provider": provider,
         "entries": {**run.request.session_options, **(entries or {})},
         "optimize": run.request.optimize,
         "embed": run.request.embed,
@@ -64,9 +71,17 @@ def compile_graph(
             "Check the dimensions, and that the model runs on the CPU with them. The log has the details.",
         ) from error
     _require_room(output.parent)
+    if trace.get("weights"):
+        finish_context(output, Path(trace["weights"]), placer.answer)
     for real, name in placer.kept.items():
         run.copy_in(real, (output.parent / name).relative_to(run.staging.output).as_posix())
-    return Trace(set(trace["taken"]), trace["refused"])
+    return Trace(set(trace["taken"]), trace["refused"], _device_name(target, provider["kind"]))
+
+
+def _device_name(target: Target, kind: str) -> str:
+    if target.provider == OPENVINO and kind != "NPU":
+        return f"OpenVINO {kind} device"
+    return kind if target.is_npu else "NPU"
 
 
 def runtime_words(message: str) -> str:

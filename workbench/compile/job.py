@@ -10,6 +10,7 @@ import msgspec
 
 from workbench import __version__
 from workbench.compile import provenance
+from workbench.compile.availability import require_targets, with_remembered
 from workbench.compile.command import command_line
 from workbench.compile.events import Finished, Listener
 from workbench.compile.recipe import is_recipe, read_recipe
@@ -59,7 +60,7 @@ class Job:
         self._cancelled.set()
 
     def run(self, pool: WorkerPool) -> Report:
-        request = self.request
+        request = with_remembered(self.request)
         report = Report(source=request.source, target=request.target, versions={"workbench": __version__})
         report.verification = Verification(request.verify, reason="It was not asked for.")
         if request.verify != "none":
@@ -79,7 +80,7 @@ class Job:
         return report
 
     def _attempt(self, run: Run, pool: WorkerPool) -> Report:
-        request, report = self.request, run.report
+        request, report = run.request, run.report
         run.stage("open")
         if self._caller.source is None:
             _require_source(absolute(request.source))
@@ -90,6 +91,7 @@ class Job:
             pool.warm()
         for note in check_options(TARGETS[request.target], request.options, request.session_options):
             run.note(note)
+        require_targets(run)
         if self._caller.source is None:
             report.command = command_line(request)
             report.provenance = provenance.record(request)
@@ -105,7 +107,7 @@ class Job:
         """The report of the output that is there already, if this job would only make it again."""
         if not run.destination.exists():
             return None
-        earlier = None if self._caller != FromCaller() else provenance.unchanged_report(self.request)
+        earlier = None if self._caller != FromCaller() else provenance.unchanged_report(run.request)
         if earlier and not run.compute(lambda: provenance.is_intact(run.destination, earlier)):
             earlier = None
         if not self.request.overwrite:

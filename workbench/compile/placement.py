@@ -24,6 +24,7 @@ class Trace:
 
     taken: set[str]
     refused: dict[str, str]
+    device: str = "NPU"
 
 
 def read_placement(
@@ -36,7 +37,7 @@ def read_placement(
     places = _place_sent_nodes(sent, compiled, trace.taken)
     partitions = len(nodes) - len(on_cpu)
     npu_nodes = len(trace.taken) or sum(place == "npu" for place in places.values())
-    placement = Placement(npu_nodes if partitions else 0, len(on_cpu), partitions)
+    placement = Placement(npu_nodes if partitions else 0, len(on_cpu), partitions, device=trace.device)
 
     placement.nodes = dict.fromkeys(user_ops, "removed")
     for node, place in places.items():

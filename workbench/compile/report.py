@@ -32,6 +32,8 @@ class Placement(Struct):
     fallbacks: list[Fallback] = []
     nodes: dict[str, Place] = {}
     """Where each of the user's nodes went."""
+    device: str = "NPU"
+    """What "npu" stands for here: a GPU target, or OpenVINO's `device_type`, makes it something else."""
 
     @property
     def unplanned(self) -> list[Fallback]:

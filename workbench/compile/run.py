@@ -15,6 +15,7 @@ from workbench.compile.request import Request
 from workbench.compile.staging import Staging
 from workbench.errors import Cancelled
 from workbench.files import absolute
+from workbench.targets.providers import Origin
 from workbench.worker.pool import WorkerPool
 from workbench.worker.process import Worker
 
@@ -34,6 +35,7 @@ class Run:
         self.staging = Staging(absolute(request.output))
         self.destination = absolute(request.output) / request.folder_name
         self.log = ""
+        self.origin: Origin | None = None
         self._pool = pool
         self._listener = listener
         self._cancelled = cancelled
@@ -79,6 +81,7 @@ class Run:
     def worker(self, *, fresh: bool = False, own_python: bool = False) -> Iterator[Worker]:
         """A child in the request's Python, or in this one. A `fresh` one has done nothing yet, and is not reused."""
         python = None if own_python else self.request.python
+        fresh = fresh or bool(self.request.provider_library)  # a kept worker may hold another library of that name
         with Worker(python) if fresh else self._pool.lease(python) as worker:
             self._workers.append(worker)
             try:

@@ -1,17 +1,16 @@
 """What the app remembers between runs. docs/formats.md describes the file."""
 
 import contextlib
-import os
-from pathlib import Path
 from typing import Literal
 
 import msgspec
-import platformdirs
 from msgspec import Struct
 
 from workbench.compile.request import Request
 from workbench.errors import WorkbenchError
 from workbench.files import atomic_write, read_small
+from workbench.home import home as home
+from workbench.home import settings_file
 
 _RECENT_FILES = 10
 
@@ -33,13 +32,9 @@ class Settings(Struct, kw_only=True):
         self.recent = [path, *(other for other in self.recent if other != path)][:_RECENT_FILES]
 
 
-def home() -> Path:
-    return Path(os.environ.get("WORKBENCH_HOME") or platformdirs.user_data_dir("NPU Workbench", appauthor=False))
-
-
 def load_settings() -> tuple[Settings, str]:
     """The settings, and a notice if a file that could not be read was set aside."""
-    path = home() / "settings.json"
+    path = settings_file()
     if not path.exists():
         return Settings(), ""
     try:
@@ -52,5 +47,5 @@ def load_settings() -> tuple[Settings, str]:
 
 
 def save_settings(settings: Settings) -> None:
-    with atomic_write(home() / "settings.json") as file:
+    with atomic_write(settings_file()) as file:
         file.write(msgspec.json.format(msgspec.json.encode(settings)))

@@ -43,7 +43,7 @@ def build_model(run: Run, source: Source, place: PlaceInitializer | None) -> Pat
     compiled = compile_model(run, source, target, output, place)
     run.report.placement = compiled.placement
     judge_placement(run, compiled.placement, target)
-    run.report.usage = usage_lines(target, request.options, shown(run.destination / output.name))
+    run.report.usage = usage_lines(target, request.options, shown(run.destination / output.name), run.origin)
     if request.verify != "none":
         from workbench.compile.verify.model import verify_model
 
@@ -101,7 +101,7 @@ def judge_placement(run: Run, placement: Placement, target: Target) -> None:
     advice = f"{groups[0][0].op}: {groups[0][0].reason} {groups[0][0].advice}" if groups else ""
     if not placement.partitions:
         raise WorkbenchError(
-            "Nothing was placed on the NPU, so the whole model would run on the CPU.",
+            f"Nothing was placed on the {placement.device}, so the whole model would run on the CPU.",
             advice or "The model computes nothing from its inputs. Check that it is the one you meant.",
         )
     if run.request.require_full_npu and groups:

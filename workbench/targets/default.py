@@ -1,9 +1,35 @@
 """Choose the target when the user names none."""
 
-from workbench.targets.registry import FALLBACK_TARGET
+from collections.abc import Callable
+
+from workbench.targets.hardware import find_chips
+from workbench.targets.registry import FALLBACK_TARGET, QNN, TARGETS, Target
+from workbench.targets.remembered import Setup, remembered
+from workbench.targets.status import TargetStatus, check_target, read_status
+from workbench.targets.vendors import VENDORS
 from workbench.worker.pool import WorkerPool
 
 
 def default_target(pool: WorkerPool) -> tuple[str, str]:
-    """The target's id, and a notice for the user if there is one."""
-    return FALLBACK_TARGET, ""
+    """The target's id, and a notice for the user if there is one. Only an Intel or AMD NPU makes it ask a worker."""
+
+    def status_of(target: Target) -> TargetStatus:
+        if (setup := remembered(target.id)) != Setup():
+            return check_target(target, setup)
+        with pool.lease() as worker:
+            return read_status(target, setup, {}, worker.call)
+
+    return choose_default(status_of)
+
+
+def choose_default(status_of: Callable[[Target], TargetStatus]) -> tuple[str, str]:
+    targets = (TARGETS[chip.target] for chip in find_chips())
+    own = next((target for target in targets if VENDORS[target.provider].kind == "NPU"), None)
+    if own is None:
+        return FALLBACK_TARGET, ""
+    if own.provider == QNN or (status := status_of(own)).ready:
+        return own.id, ""
+    return FALLBACK_TARGET, (
+        f"This machine's {own.label} is not ready, so the target is {TARGETS[FALLBACK_TARGET].label}. "
+        f"{status.reason}\n{status.advice}"
+    )

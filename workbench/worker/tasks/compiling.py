@@ -1,4 +1,4 @@
-"""Run ONNX Runtime's compile API."""
+"""Have ONNX Runtime compile a graph, and say which nodes the provider took."""
 
 import contextlib
 import json
@@ -10,9 +10,10 @@ from typing import Any
 import onnxruntime as ort
 
 from workbench.errors import file_error
+from workbench.files import shown
 from workbench.worker.channel import Channel
 from workbench.worker.tasks.initializers import InitializerWriter
-from workbench.worker.tasks.providers import QNN, session_options
+from workbench.worker.tasks.providers import CPU, QNN, session_options
 from workbench.worker.tasks.sessions import DATA_FOLDER_KEY, LEAN
 
 _LEVELS = {
@@ -34,6 +35,12 @@ def compile_graph(
     embed: bool,
 ) -> dict[str, Any]:
     """Returns `taken`, the names of the nodes that the provider took, and `refused`, its reasons for others."""
+    entries = {**LEAN, **entries, DATA_FOLDER_KEY: data_folder}
+    if provider["name"] not in (QNN, CPU):
+        result = _compile_in_session(graph, output, provider, entries, optimize, embed)
+        # A session writes nothing if the provider takes nothing. The compile API does, so the nodes can be explained.
+        if os.path.exists(output):
+            return result
     trace = Path(provider["scratch"], "qnn_op_trace.json")
     if provider["name"] == QNN:
         provider["options"] |= {"enable_framework_op_trace": "1", "framework_op_trace_dir": provider["scratch"]}
@@ -55,7 +62,7 @@ def compile_graph(
             return call
 
         compiler = ort.ModelCompiler(
-            session_options(provider, {**LEAN, **entries, DATA_FOLDER_KEY: data_folder}),
+            session_options(provider, entries),
             Path(graph).read_bytes(),
             embed_compiled_data_into_model=embed,
             graph_optimization_level=_LEVELS[optimize],
@@ -66,6 +73,26 @@ def compile_graph(
             compiler.set_ep_context_binary_information(folder + os.sep, name)
         compiler.compile_to_stream(guarded(file.write))
     return _take_trace(trace)
+
+
+def _compile_in_session(
+    graph: str, output: str, provider: dict[str, Any], entries: dict[str, str], optimize: str, embed: bool
+) -> dict[str, Any]:
+    """Only a session gives the runtime's assignment record. It leaves all initializers in the file `weights`."""
+    weights = f"{output}.unplaced"
+    context = {
+        "ep.context_enable": "1",
+        "ep.context_file_path": shown(output),
+        "ep.context_embed_mode": str(int(embed)),
+        "ep.context_model_external_initializers_file_name": os.path.basename(weights),
+        "session.record_ep_graph_assignment_info": "1",
+    }
+    options = session_options(provider, entries | context)
+    options.graph_optimization_level = _LEVELS[optimize]
+    session = ort.InferenceSession(Path(graph).read_bytes(), options, enable_fallback=False)
+    record = getattr(session, "get_provider_graph_assignment_info", list)()  # new in 1.24
+    taken = [node.name for part in record if part.ep_name != CPU for node in part.get_nodes()]
+    return {"taken": taken, "refused": {}, "weights": weights}
 
 
 @contextlib.contextmanager

@@ -1,61 +1,119 @@
-"""Find an execution provider and put it on a session's options."""
+"""Put an execution provider on a session's options. It is the one asked for or an error, never the CPU."""
 
-import functools
+import os
 import platform
 import sys
 from typing import Any
 
 import onnxruntime as ort
 
-from workbench.errors import WorkbenchError
 from workbench.worker.channel import Channel
+from workbench.worker.tasks.plugins import Plugin, Unavailable, locate, register
 
 QNN = "QNNExecutionProvider"
 CPU = "CPUExecutionProvider"
+_OPENVINO = "OpenVINOExecutionProvider"
+_QNN_BACKEND = "QnnHtp.dll" if sys.platform == "win32" else "libQnnHtp.so"
 
 ort.disable_telemetry_events()
 
 
 def preload(channel: Channel) -> None:
-    _register_qnn()
+    register(QNN, locate(QNN, "onnxruntime_qnn", None))
+
+
+def survey(channel: Channel, provider: dict[str, Any]) -> dict[str, Any]:
+    """All that can be learnt of a provider, with `problem` and `lacks` set if it cannot be used.
+
+    `runner` is what would run a compiled model here: "device", "emulator", "cpu" or None.
+    """
+    versions = {"onnxruntime": ort.__version__}
+    found: dict[str, Any] = {"versions": versions, "devices": [], "origin": None, "problem": None}
+    try:
+        plugin = _locate(provider)
+        found["origin"] = {"kind": plugin.kind, "name": plugin.name}
+        versions |= {"provider": plugin.version} if plugin.version else {}
+        register(provider["name"], plugin)
+        devices = _devices(provider["name"])
+        # QNN lists the CPU of any PC that it can compile on, which is no device of its own.
+        own = [device for device in devices if provider["name"] != QNN or device.device.type.name != "CPU"]
+        found["devices"] = list(dict.fromkeys(map(_device_name, own)))
+        if devices and (version := devices[0].ep_metadata.get("version")):
+            versions.setdefault("provider", version)
+        session_options(provider, {})
+        found["runner"] = _runner(provider, devices)
+    except Unavailable as error:
+        found |= {"problem": error.message, "lacks": error.lacks}
+    return found
 
 
 def describe(channel: Channel, provider: dict[str, Any]) -> dict[str, Any]:
-    """Versions, and `runner`: what would run a compiled model here ("device", "emulator", "cpu" or None)."""
-    versions = {"onnxruntime": ort.__version__, "provider": ort.__version__}
-    if provider["name"] == CPU:
-        return {"versions": versions, "runner": "cpu"}
-    versions["provider"] = _register_qnn().__version__
-    has_npu = _qnn_device().device.type == ort.OrtHardwareDeviceType.NPU
-    has_emulator = (sys.platform, platform.machine()) == ("linux", "x86_64")
-    return {"versions": versions, "runner": "device" if has_npu else "emulator" if has_emulator else None}
+    """As `survey`, for a provider that must be usable."""
+    found = survey(channel, provider)
+    if found["problem"]:
+        raise Unavailable(found["problem"])
+    return found
 
 
 def session_options(provider: dict[str, Any], entries: dict[str, str]) -> Any:
     options = ort.SessionOptions()
     for key, value in entries.items():
         options.add_session_config_entry(key, value)
-    if provider["name"] == CPU:
-        options.add_provider(CPU, {})
-        return options
-    settings = provider["options"]
-    if "backend_type" not in settings:
-        settings = {"backend_path": _register_qnn().get_qnn_htp_path(), **settings}
-    options.add_provider_for_devices([_qnn_device()], settings)
+    name, settings = provider["name"], dict(provider.get("options", {}))
+    plugin = _locate(provider)
+    register(name, plugin)
+    if "cache" in provider:
+        os.makedirs(provider["cache"], exist_ok=True)
+    if name == QNN and "backend_type" not in settings:
+        # The backend beside the plugin is of its own release; one on the search path may not be.
+        backend = os.path.join(os.path.dirname(plugin.path), _QNN_BACKEND)
+        settings.setdefault("backend_path", backend if os.path.exists(backend) else _QNN_BACKEND)
+    if plugin.kind == "built_in":
+        try:
+            options.add_provider(name, settings)
+        except Exception as error:
+            raise Unavailable(
+                f"{name} finds no {provider['kind']} device, or refuses its options.", "device"
+            ) from error
+    else:
+        if name == _OPENVINO:
+            del settings["device_type"]  # the plugin goes by the device that it is given
+        options.add_provider_for_devices([_choose_device(provider)], settings)
     return options
 
 
-@functools.cache
-def _register_qnn() -> Any:
-    try:
-        import onnxruntime_qnn
-    except ImportError as error:
-        raise WorkbenchError("Qualcomm's compiler is not installed.", "Run: pip install onnxruntime-qnn") from error
-    ort.register_execution_provider_library(QNN, onnxruntime_qnn.get_library_path())
-    return onnxruntime_qnn
+def _locate(provider: dict[str, Any]) -> Plugin:
+    name = provider["name"]
+    return locate(name, provider.get("module"), None if name == CPU else provider.get("library"))
 
 
-def _qnn_device() -> Any:
-    _register_qnn()
-    devices = [device for device in ort.get_ep_devices() if device.ep_name == QNN]
-    return min(devices, key=lambda device: device.device.type != ort.OrtHardwareDeviceType.NPU)
+def _devices(name: str) -> list[Any]:
+    listed = ort.get_ep_devices() if hasattr(ort, "get_ep_devices") else []
+    return [device for device in listed if device.ep_name.lower() == name.lower()]
+
+
+def _choose_device(provider: dict[str, Any]) -> Any:
+    name, kind = provider["name"], provider["kind"]
+    devices = _devices(name)
+    if name == QNN and devices:  # it compiles for a Snapdragon on any PC
+        return min(devices, key=lambda device: device.device.type.name != kind)
+    for device in devices:
+        # OpenVINO numbers its GPUs, and lists its AUTO mode as further devices.
+        own_name = device.ep_metadata.get("ov_device", device.device.type.name)
+        is_wanted = kind in (own_name, own_name.split(".")[0]) and "ov_meta_device" not in device.ep_metadata
+        if is_wanted and device.device.vendor_id == provider["pci_id"]:
+            return device
+    raise Unavailable(f"{name} is installed, but finds no {kind} device that it can drive.", "device")
+
+
+def _device_name(device: Any) -> str:
+    hardware = device.device
+    return str(hardware.metadata.get("Description") or f"{hardware.vendor} {hardware.type.name}".strip())
+
+
+def _runner(provider: dict[str, Any], devices: list[Any]) -> str | None:
+    if provider["name"] != QNN:
+        return "cpu" if provider["kind"] == "CPU" else "device"
+    if any(device.device.type.name == "NPU" for device in devices):
+        return "device"
+    return "emulator" if (sys.platform, platform.machine()) == ("linux", "x86_64") else None

@@ -1,0 +1,39 @@
+"""Make a Python environment apart. It is a task so that cancelling the worker ends pip too."""
+
+import importlib.util
+import subprocess
+import sys
+
+from workbench.errors import WorkbenchError
+from workbench.worker.channel import Channel
+
+
+def create(channel: Channel, folder: str, python: str, requirement: str) -> None:
+    """`python` is the executable that the environment will have."""
+    has_pip = importlib.util.find_spec("pip") is not None
+    _run(
+        [sys.executable, "-m", "venv", "--clear", *["--without-pip"] * has_pip, folder],
+        f"Cannot make an environment in {folder}",
+        "Check that the folder can be written, and that no job is using it.",
+    )
+    pip = [sys.executable, "-m", "pip", "--python", python] if has_pip else [python, "-m", "pip"]
+    _run(
+        [*pip, "install", "--no-input", "--disable-pip-version-check", "--only-binary", ":all:", requirement],
+        f"Cannot install {requirement}",
+        "Check the connection, and pip's proxy settings if your network has a proxy.",
+    )
+
+
+def _run(command: list[str], failure: str, advice: str) -> None:
+    result = subprocess.run(
+        command,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        check=False,
+    )
+    if result.returncode:
+        last_words = (result.stderr.strip() or result.stdout.strip() or "no reason given").splitlines()[-1]
+        raise WorkbenchError(f"{failure}: {last_words.removeprefix('ERROR: ').rstrip('.')}.", advice)

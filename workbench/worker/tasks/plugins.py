@@ -1,0 +1,68 @@
+"""Find an execution provider in this Python, and register it with the runtime."""
+
+import ctypes
+import functools
+import importlib
+import importlib.metadata
+import importlib.util
+import os
+import re
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import onnxruntime as ort
+
+from workbench.errors import WorkbenchError
+from workbench.worker.tasks import windows_ml
+
+_BUILT_IN = ort.get_available_providers()  # registered plugins join this list later
+
+
+class Plugin(NamedTuple):
+    kind: str
+    name: str = ""
+    path: str = ""
+    version: str = ""
+
+
+class Unavailable(WorkbenchError):
+    """`lacks` is "provider" or "device"."""
+
+    def __init__(self, message: str, lacks: str = "provider") -> None:
+        super().__init__(message, "See what to install with: workbench targets")
+        self.lacks = lacks
+
+
+def locate(name: str, module: str | None, library: str | None) -> Plugin:
+    """Nothing is downloaded."""
+    if library:
+        if not os.path.isfile(library):
+            raise Unavailable(f"The plugin library {library} is not a file.")
+        return Plugin("library", library, library)
+    if name in _BUILT_IN:
+        return Plugin("built_in", version=ort.__version__)
+    if module and importlib.util.find_spec(module):
+        package = importlib.import_module(module)
+        version = getattr(package, "__version__", None) or importlib.metadata.version(module)
+        return Plugin("package", module, package.get_library_path(), version)
+    if entry := windows_ml.installed(name):
+        return Plugin("windows_ml", entry.name, entry.library_path, entry.version)
+    raise Unavailable(f"{name} is not installed.")
+
+
+@functools.cache
+def register(name: str, plugin: Plugin) -> None:
+    if plugin.kind == "built_in":
+        return
+    own_runtime = Path(ort.__file__).with_name("capi") / "onnxruntime.dll"
+    if sys.platform == "win32" and plugin.name != "onnxruntime_qnn" and own_runtime.exists():
+        ctypes.CDLL(str(own_runtime))  # or a plugin that links to it gets the older one in System32
+    try:
+        ort.register_execution_provider_library(name, plugin.path)
+    except Exception as error:
+        words = re.sub(r"^\[ONNXRuntimeError\] : \d+ : \w+ : (Failed to load library .* with error: )?", "", str(error))
+        raise Unavailable(
+            f"ONNX Runtime {ort.__version__} cannot load {os.path.basename(plugin.path)}: {words.strip().rstrip('.')}.",
+            "device" if re.search(r"libcuda\.|nvcuda", words) else "provider",
+        ) from error

@@ -1,0 +1,52 @@
+"""Windows ML's catalogue of providers. Only `download` uses the network."""
+
+import contextlib
+import functools
+import importlib
+import importlib.util
+import threading
+from typing import Any
+
+from workbench.errors import WorkbenchError
+from workbench.worker.channel import Channel
+
+_TICK_SECONDS = 0.25
+
+
+def installed(name: str) -> Any:
+    """The catalogue's entry for a provider that is on this machine already, or None."""
+    if importlib.util.find_spec("windowsml"):
+        with contextlib.suppress(ImportError, OSError):
+            entry = _entry(name)
+            if entry and entry.ready_state.name != "NotPresent":
+                entry.ensure_ready()  # each process must, to be allowed into the provider's package
+                return entry
+    return None
+
+
+def download(channel: Channel, name: str, needs: str) -> None:
+    """Tells `fraction` as it goes."""
+    done, fractions = threading.Event(), [0.0]
+    try:
+        if (entry := _entry(name)) is None:
+            raise WorkbenchError(f"Windows ML offers no {name} for this machine.", f"It needs {needs}.")
+        with entry.ensure_ready_async(on_complete=done.set, on_progress=fractions.append) as operation:
+            while not done.wait(_TICK_SECONDS):
+                channel.tell(fraction=fractions[-1])
+            operation.wait()
+    except OSError as error:
+        raise WorkbenchError(
+            f"Windows ML could not get {name}: {error}.",
+            "Check the connection, and that Windows Update is not paused, blocked or waiting for a restart.",
+        ) from error
+
+
+def _entry(name: str) -> Any:
+    # The catalogue and the runtime differ in the letter case of NVIDIA's name.
+    return next((entry for entry in _catalogue().find_all_providers() if entry.name.lower() == name.lower()), None)
+
+
+@functools.cache
+def _catalogue() -> Any:
+    """Kept, because its entries end with it."""
+    return importlib.import_module("windowsml").EpCatalog()
