@@ -49,7 +49,9 @@ def _search(top: Path) -> list[Path]:
             )
         is_earlier_output = folder != top and {REPORT, "compile.log"} <= lowered
         if not is_earlier_output:
-            models = [folder / file for file in files if file.lower().endswith(".onnx") and not file.startswith("._")]
+            # Text beside a model is more likely a snippet to join to it.
+            suffix = ".onnx" if any(file.endswith(".onnx") for file in lowered) else ".onnxtxt"
+            models = [folder / file for file in files if file.lower().endswith(suffix) and not file.startswith("._")]
             found += [folder] if GENAI_CONFIG in lowered else sorted(models)
         descend = GENAI_CONFIG not in lowered and len(folder.relative_to(top).parts) < MAX_FOLDER_DEPTH
         subfolders[:] = sorted(sub for sub in subfolders if descend and not sub.startswith("."))

@@ -54,14 +54,25 @@ def parse_model(text: str) -> ir.Model:
         raise _at(_line_of(culprit and culprit[1], code), f"{cause}.") from error
     if not model.graph.outputs:
         raise _at(1, "The model has no output.", "List one after =>.")
-    if any(isinstance(tensor, ir.ExternalTensor) for tensor in tensors(model)):
-        raise _at(1, "A model in text cannot keep weights in other files.", "Create it in Python instead.")
+    for tensor in tensors(model):
+        _check_numbers(tensor, code)
     name_nodes(model)
     try:
         check_model(model)
     except InvalidModel as error:
         raise _at(_line_of(error.tensor, code), error.message, error.advice) from error
     return model
+
+
+def _check_numbers(tensor: ir.TensorProtocol, code: str) -> None:
+    if isinstance(tensor, ir.ExternalTensor):
+        message, advice = "A model in text cannot keep weights in other files.", "Create it in Python instead."
+        raise _at(_line_of(tensor.name, code), message, advice)
+    try:
+        tensor.numpy()
+    except (ValueError, TypeError) as error:
+        message = f"The values of {tensor.name or 'a constant'} do not match its shape."
+        raise _at(_line_of(tensor.name, code), message, f"List {tensor.size:,}.") from error
 
 
 def _refuse_unparsable(code: str) -> None:

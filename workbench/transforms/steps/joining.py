@@ -8,7 +8,6 @@ from collections.abc import Sequence
 import onnx_ir as ir
 
 from workbench.errors import WorkbenchError
-from workbench.model.loading import DATA_FILES
 from workbench.model.signature import fed_inputs
 from workbench.transforms.steps.editor import Dim, Editor
 from workbench.transforms.steps.opsets import changed_nodes, inline_functions, raise_ir_version, raise_opset
@@ -35,7 +34,6 @@ def join(graph: Editor, other: ir.Model) -> str:
     wishes = {value: str(value.name) for value in (*inputs, *outputs)}
     _carry_dimensions(graph, second, links + shared)
     _move(other, graph)
-    model.meta[DATA_FILES] = {**other.meta.get(DATA_FILES, {}), **model.meta.get(DATA_FILES, {})}
     for source, target in links + shared:
         target.replace_all_uses_with(source, replace_graph_outputs=True)
     defaults = [value for value in model.graph.inputs if value.is_initializer()]

@@ -61,7 +61,8 @@ class Projection:
         for node, place in self.links:
             node.replace_input_with(place, rows)
             rows = node.outputs[0]
-            rows.shape = None
+            if not rows.is_graph_output():  # the caller declares that one, going by its old shape
+                rows.shape = None
         return rows
 
 
