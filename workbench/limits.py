@@ -1,6 +1,7 @@
 """Sizes past which input is refused. docs/limits.md states them for users."""
 
 MAX_NODES = 500_000
+MAX_DRAWN_NODES = 20_000
 MAX_SUBGRAPH_DEPTH = 16
 MAX_FOLDER_ENTRIES = 20_000
 MAX_FOLDER_DEPTH = 4

@@ -11,7 +11,7 @@ from workbench import __version__
 from workbench.cli.terminal import complain
 from workbench.errors import Cancelled, UsageError, WorkbenchError, file_error
 
-_COMMANDS = ("compile", "config", "demo", "edit", "inspect", "open", "steps", "targets")
+_COMMANDS = ("compile", "config", "demo", "edit", "inspect", "open", "preview", "steps", "targets")
 
 
 class _Commands(click.Group):

@@ -35,8 +35,9 @@ def main() -> None:
     while True:
         task, arguments, wants_reply = channel.receive()
         try:
-            module, function = task.split(".")
-            run = getattr(importlib.import_module(f"workbench.worker.tasks.{module}"), function)
+            module, _, function = task.rpartition(".")
+            module = module if "." in module else f"workbench.worker.tasks.{module}"
+            run = getattr(importlib.import_module(module), function)
             kind, body = "result", run(channel, **arguments)
         except WorkbenchError as error:
             kind, body = "refusal", [error.message, error.advice]

@@ -1,0 +1,194 @@
+// Drives Netron: open a drawing, colour it, select and report clicks. The window and the browser's controls both use it.
+"use strict";
+
+class Viewer {
+  // `tell(kind, text)` hears: drawn, failed, node and tensor.
+  constructor(view, tell) {
+    this.view = view;
+    this.tell = tell;
+    this.nodes = new Map();
+    this.wanted = this.drawn = this.selected = null;
+    this.busy = this.picking = false;
+    view.error = async (error) => {
+      this.error = error.message;
+    };
+    this.after("render", () => this.paint());
+    this.after("refresh", () => this.paint());
+    this.onActivate("showNodeProperties", (node) => node.outputs.flatMap((output) => output.value).find((v) => v.name));
+    this.onActivate("showConnectionProperties", (value) => value);
+    document.addEventListener("keydown", (event) => this.onKey(event));
+    document.getElementById("target").setAttribute("aria-label", "Graph");
+  }
+
+  // `nodes` says for each drawn node which of the user's it stands for, and where it runs.
+  async show(url, nodes) {
+    this.wanted = { url, nodes };
+    if (this.busy) {
+      if (url !== this.opening) this.abandonLayout();
+      return;
+    }
+    this.busy = true;
+    while (this.wanted) {
+      const job = this.wanted;
+      this.wanted = this.error = null;
+      this.nodes = new Map(job.nodes.map((node) => [node.name, node]));
+      if (job.url === this.drawn) {
+        this.paint();
+      } else {
+        await this.open(job.url);
+      }
+    }
+    this.busy = false;
+    this.tell(this.drawn ? "drawn" : "failed", this.drawn ?? this.error ?? "Netron cannot read it.");
+  }
+
+  async open(url) {
+    const zoom = this.view.target?.zoom ?? 1;
+    this.opening = url;
+    this.drawn = null;
+    if ((await this.view.host._openModel(url, "model.onnx", document.title)) === "" && this.view.target) {
+      this.drawn = url;
+      this.view.target.zoom = zoom;
+      await this.reveal();
+    }
+  }
+
+  abandonLayout() {
+    const worker = this.view._worker;
+    const resolve = worker._resolve;
+    if (resolve) {
+      worker._resolve = worker._reject = undefined;
+      worker.cancel(true);
+      resolve({ type: "cancel" });
+    }
+  }
+
+  // Selects everything that stands for one of the user's nodes.
+  async select(origin) {
+    this.selected = origin;
+    if (this.drawn && !this.busy) await this.reveal();
+  }
+
+  async reveal() {
+    const { view } = this;
+    const matches = (node) => this.selected !== null && this.nodes.get(node.name)?.origin === this.selected;
+    if (!view.activeTarget.nodes.some(matches)) {
+      const path = pathTo(view.model.modules[0], matches);
+      if (path) await view._updateTarget(view.model, path);
+    }
+    if (view._sidebar.identifier === "node") view._sidebar.close();
+    view.target?.scrollTo(view.target.select(view.activeTarget.nodes.filter(matches)), "instant");
+  }
+
+  paint(graph = this.view.target) {
+    for (const [node, shape] of graph?._table ?? []) {
+      if (shape.class !== "graph-node" || !shape.element) continue;
+      const drawn = node.type?.name ? this.nodes.get(node.name) : undefined;
+      if (drawn?.place) shape.element.dataset.place = drawn.place;
+      else delete shape.element.dataset.place;
+      for (const block of shape.blocks) if (block.target) this.paint(block.target);
+    }
+    if (graph === this.view.target) replaceCjkBrackets();
+  }
+
+  pick(picking) {
+    this.picking = picking;
+    document.documentElement.classList.toggle("picking", picking);
+  }
+
+  find() {
+    this.view.find();
+  }
+
+  // Without a call to this, the page follows the system.
+  setDark(dark) {
+    this.darkRules ??= [...document.styleSheets]
+      .flatMap((sheet) => [...sheet.cssRules])
+      .filter((rule) => rule.media?.mediaText.includes("prefers-color-scheme: dark"));
+    for (const rule of this.darkRules) rule.media.mediaText = dark ? "all" : "not all";
+  }
+
+  // Netron takes the canvas out of the page while it exports, which loses the scroll position.
+  async export(file) {
+    const container = document.getElementById("target");
+    const { scrollLeft, scrollTop } = container;
+    await this.view.export(file);
+    container.scrollTo(scrollLeft, scrollTop);
+  }
+
+  after(method, action) {
+    const original = this.view[method].bind(this.view);
+    this.view[method] = async (...args) => {
+      const result = await original(...args);
+      action();
+      return result;
+    };
+  }
+
+  onActivate(method, tensorOf) {
+    const original = this.view[method].bind(this.view);
+    this.view[method] = (item, ...rest) => {
+      if (this.picking) {
+        const tensor = tensorOf(item);
+        if (tensor) this.tell("tensor", tensor.name);
+        return;
+      }
+      original(item, ...rest);
+      if (method === "showNodeProperties") {
+        this.selected = this.nodes.get(item.name)?.origin ?? null;
+        this.tell("node", item.name);
+        const shape = this.view.target.find(item);
+        if (shape) this.view.target.scrollTo([shape.element], "instant"); // the properties may have covered it
+      }
+    };
+  }
+
+  onKey(event) {
+    const command = event.ctrlKey || event.metaKey;
+    if (!this.view.target || event.altKey || (!command && event.target.matches("input, select"))) return;
+    const zoom = { "+": "zoomIn", "=": "zoomIn", "-": "zoomOut", 0: "resetZoom" }[event.key];
+    const action = command && event.key === "f" ? "find" : zoom;
+    if (action) {
+      event.preventDefault();
+      this.view[action]();
+    }
+  }
+}
+
+// Netron's stack of open graphs, innermost first, down to the one that holds a matching node.
+function pathTo(graph, matches) {
+  const here = { target: graph, signature: null };
+  if (graph.nodes.some(matches)) return [here];
+  for (const node of graph.nodes) {
+    for (const argument of [...(node.attributes ?? []), ...(node.blocks ?? [])]) {
+      const path = argument.type === "graph" && argument.value && pathTo(argument.value, matches);
+      if (path) return [...path, here];
+    }
+  }
+  return null;
+}
+
+// Shapes stand in brackets that only CJK fonts have.
+function replaceCjkBrackets() {
+  for (const span of document.querySelectorAll(".node-argument tspan")) {
+    const text = span.textContent;
+    if (text.includes("\u3008")) span.textContent = text.replace("\u3008", " \u27e8").replace("\u3009", "\u27e9");
+  }
+}
+
+// Inside the window, Qt provides the channel.
+if (window.qt) {
+  window.netronStarted.then((view) => {
+    new QWebChannel(qt.webChannelTransport, ({ objects: { bridge } }) => {
+      window.viewer = new Viewer(view, (kind, text) => bridge.tell(kind, text));
+      view.host.save = undefined; // hides the button that saves a tensor
+      view.host.export = async (_file, blob) => {
+        const reader = new FileReader();
+        reader.onload = () => bridge.tell("picture", reader.result.slice(reader.result.indexOf(",") + 1));
+        reader.readAsDataURL(blob);
+      };
+      window.exportPicture = (file) => viewer.export(file).catch((error) => bridge.tell("no-picture", `${error}`));
+      bridge.tell("ready", "");
+    });
+  });
+}

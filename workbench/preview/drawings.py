@@ -1,0 +1,55 @@
+"""Have drawings made in a child process. On a thread, that work would hold the GIL and stall the window."""
+
+import threading
+
+import msgspec
+
+from workbench.errors import Cancelled, WorkbenchError
+from workbench.preview.views import Drawing, View
+from workbench.worker.process import TaskFailed, Worker
+
+_KEPT = 6
+_REUSABLE_BYTES = 300 * 2**20
+
+
+class Drawings:
+    """The latest few drawings. Any thread may ask for one."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._kept: dict[str, Drawing] = {}
+        self._worker: Worker | None = None
+        self._closed = False
+
+    def get(self, view: View) -> Drawing:
+        with self._lock:
+            drawing = self._kept.pop(view.key, None) or self._make(view)
+            self._kept = dict([*self._kept.items(), (view.key, drawing)][-_KEPT:])
+            return drawing
+
+    def close(self) -> None:
+        self._closed = True
+        if worker := self._worker:
+            worker.cancel()
+        with self._lock:
+            self._end_worker()
+
+    def _make(self, view: View) -> Drawing:
+        if self._worker and not self._worker.alive:
+            self._end_worker()
+        if self._closed:
+            raise Cancelled
+        worker = self._worker = self._worker or Worker()
+        try:
+            reply = worker.call("workbench.preview.weightless.task", {"view": msgspec.to_builtins(view)})
+        except TaskFailed as error:
+            raise WorkbenchError(f"The graph cannot be drawn: {error.message}", "Please report it.") from error
+        finally:
+            if worker.memory() > _REUSABLE_BYTES:
+                self._end_worker()
+        return msgspec.convert(reply, Drawing)
+
+    def _end_worker(self) -> None:
+        if self._worker:
+            self._worker.close()
+            self._worker = None

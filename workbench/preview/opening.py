@@ -1,0 +1,79 @@
+"""Preview a path in the system browser, for the command line and for Python callers."""
+
+import os
+import webbrowser
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from workbench.compile.planning import with_settings
+from workbench.compile.recipe import is_recipe, read_recipe
+from workbench.compile.report import Report, read_report
+from workbench.compile.request import Request
+from workbench.files import StrPath, absolute, shown
+from workbench.model.finding import REPORT
+from workbench.preview.drawings import Drawings
+from workbench.preview.server import Preview
+from workbench.preview.views import views_of
+from workbench.targets.registry import find_target
+from workbench.transforms.edits import Edits, steps_of
+
+
+def preview_model(
+    path: StrPath,
+    *,
+    dims: Mapping[str, int] | None = None,
+    exclude_kv_cache: bool = False,
+    pre: Sequence[StrPath] = (),
+    post: Sequence[StrPath] = (),
+    target: str | None = None,
+    fit: bool = True,
+    open_browser: bool = True,
+) -> Preview:
+    """Draw a model, a GenAI folder, a recipe or a job's output folder in the browser, until the result is closed."""
+    steps = steps_of(*([side] if isinstance(side, str | os.PathLike) else side for side in (pre, post)))
+    preview = serve(path, Edits(dict(dims or {}), exclude_kv_cache, steps), target, fit=fit)
+    if open_browser:
+        webbrowser.open(preview.url)
+    return preview
+
+
+def serve(path: StrPath, edits: Edits, target: str | None, *, fit: bool) -> Preview:
+    """Raises at once if the model cannot be opened or the edits do not apply."""
+    path = absolute(path)
+    report = _report_in(path)
+    if report:
+        base = Request(source=report.source, target=report.target)
+    else:
+        base = read_recipe(path) if is_recipe(path) else Request(source=shown(path))
+    settings = {"edits": edits, "fit": fit and base.fit, "target": find_target(target or base.target).id}
+    request = with_settings(base, settings | {"output": "."})
+    if edits.dims:
+        from workbench.compile.planning import check_dimension_names
+        from workbench.compile.sources import source_of
+
+        check_dimension_names([source_of(request.source)], request.edits)
+    views = views_of(request, report)
+    is_edited = request.edits != Edits()
+    if report:
+        # A report does not hold its job's edits, and an output may have been moved away from its source.
+        wanted = {"original": os.path.exists(absolute(report.source)), "edited": is_edited, "compiled": True}
+        views = [view for view in views if wanted[view.kind]] or views
+    views.sort(key=lambda view: not (is_edited and view.kind == "edited"))
+    drawings = Drawings()
+    try:
+        drawings.get(views[0])
+        preview = Preview(drawings)
+    except BaseException:
+        drawings.close()
+        raise
+    preview.show(request.name or "", views, report)
+    return preview
+
+
+def _report_in(path: Path) -> Report | None:
+    folder = path.parent if path.name.lower() == REPORT else path
+    if not os.path.isfile(folder / REPORT):
+        return None
+    return replace(read_report(folder / REPORT), output=shown(folder))

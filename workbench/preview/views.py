@@ -1,0 +1,105 @@
+"""What can be drawn of a job, and how a drawing's nodes stand for the user's. These records need no ONNX library."""
+
+import hashlib
+import os
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from workbench.compile.report import Place, Placement, Report
+from workbench.compile.request import Request
+from workbench.files import absolute, shown
+from workbench.targets.registry import TARGETS
+from workbench.transforms.edits import Edits
+
+PLACE_NAMES: dict[Place, str] = {"npu": "NPU", "cpu": "CPU", "removed": "Removed"}
+PLACE_SENTENCES: dict[Place, str] = {
+    "npu": "Runs on the NPU.",
+    "cpu": "Runs on the CPU.",
+    "removed": "Runs nowhere: an edit or the optimiser removed it, or computed it in advance.",
+}
+
+
+class View(Struct, frozen=True):
+    """Equal views give equal drawings."""
+
+    kind: Literal["original", "edited", "compiled"]
+    label: str
+    path: str
+    stamps: tuple[str, ...]
+    """These change when the files do."""
+    edits: Edits = Edits()
+    fit: bool = False
+
+    @property
+    def key(self) -> str:
+        return hashlib.sha256(msgspec.json.encode(self)).hexdigest()[:16]
+
+
+class DrawnNode(Struct, frozen=True):
+    name: str
+    op: str
+    origin: str
+    """The user's node that it stands for."""
+    place: Place | None = None
+
+
+class Drawing(Struct, frozen=True):
+    model: bytes
+    """An ONNX file without weights."""
+    nodes: list[DrawnNode]
+    note: str = ""
+
+    def placed(self, placement: Placement | None) -> list[DrawnNode]:
+        """The nodes with the places that a compile gave them. Those of a compiled model know theirs already."""
+        if placement is None:
+            return self.nodes
+        # A compiled model keeps no record of origins, but the report lists its CPU nodes in the same order.
+        waiting: dict[str, list[str]] = {}
+        for fallback in reversed(placement.fallbacks):
+            waiting.setdefault(fallback.op, []).append(fallback.node)
+
+        def locate(node: DrawnNode) -> DrawnNode:
+            if node.place is None:
+                return DrawnNode(node.name, node.op, node.origin, placement.nodes.get(node.origin))
+            if node.place == "cpu" and node.name not in placement.nodes and waiting.get(node.op):
+                return DrawnNode(node.name, node.op, waiting[node.op].pop(), "cpu")
+            return node
+
+        named = {node.name for node in self.nodes}
+        waiting = {op: [name for name in names if name not in named] for op, names in waiting.items()}
+        return [locate(node) for node in self.nodes]
+
+
+def views_of(request: Request, report: Report | None) -> list[View]:
+    """The original, the edited model, and each ONNX file that the compile wrote."""
+    source = request.source
+    steps = [step.spec for step in request.edits.steps if step.is_file]
+    fit = request.fit and TARGETS[request.target].needs_fit
+    views = [
+        View("original", "Original", source, (_stamp(source),)),
+        View("edited", "Edited", source, tuple(map(_stamp, [source, *steps])), request.edits, fit),
+    ]
+    if report is None or not (written := report.output or report.kept):
+        return views
+    files = [file for file in report.files if file.name.lower().endswith(".onnx")]
+    folder = Path(written).parent if Path(written).name in {file.name for file in files} else Path(written)
+    for file in files:
+        label = "Compiled" if len(files) == 1 else f"Compiled: {file.name}"
+        views.append(View("compiled", label, shown(folder / file.name), (file.sha256,)))
+    return views
+
+
+def placement_of(report: Report | None) -> Placement | None:
+    """A job that failed may still have found where each node runs."""
+    return report.placement if report and (report.placement.nodes or report.placement.fallbacks) else None
+
+
+def _stamp(path: str) -> str:
+    try:
+        status = os.stat(absolute(path))
+    except OSError:
+        return "missing"  # drawing it names the reason
+    return f"{status.st_size}:{status.st_mtime_ns}"

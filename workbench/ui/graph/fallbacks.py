@@ -1,0 +1,119 @@
+"""The list beside the graph: fallbacks by operator and reason, and what is known of the chosen node."""
+
+from PySide6.QtCore import QSignalBlocker, Qt, Signal
+from PySide6.QtWidgets import QScrollArea, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
+
+from workbench.compile.report import Fallback, Place, Placement, Remedy
+from workbench.compile.verdict import counted
+from workbench.preview.views import PLACE_SENTENCES
+from workbench.ui.widgets import button, label, tooltip
+
+_REMEDIES: dict[Remedy, str] = {
+    "exclude_kv_cache": "Exclude the KV cache",
+    "fit": "Turn fitting on",
+    "optimize": "Use basic optimisation",
+}
+_HINT = "Choose a row or a node to see where it runs, and why."
+
+
+class FallbackPanel(QWidget):
+    node_chosen = Signal(str)
+    remedy_chosen = Signal(str)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._placement = Placement()
+        self._groups: list[list[Fallback]] = []
+        self._remedy: Remedy | None = None
+        self.heading = label(role="heading", wrap=True)
+        self.basis = label(role="muted", wrap=True)
+        self.tree = QTreeWidget()
+        self.tree.setAccessibleName("Fallbacks by operator and reason")
+        self.tree.setHeaderHidden(True)
+        self.tree.setIndentation(14)
+        self.tree.itemExpanded.connect(self._fill)
+        self.tree.currentItemChanged.connect(self._choose)
+        self.tree.itemClicked.connect(self._choose)
+        self.name = label(role="heading", wrap=True)
+        self.reason = label(wrap=True)
+        self.advice = label(role="muted", wrap=True)
+        self.remedy = button("", lambda: self.remedy_chosen.emit(self._remedy), "primary")
+
+        details = QScrollArea(widgetResizable=True)
+        details.setAccessibleName("The chosen node")
+        details.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        details.setWidget(text := QWidget())
+        lines = QVBoxLayout(text)
+        lines.setContentsMargins(0, 0, 0, 0)
+        for line in (self.name, self.reason, self.advice):
+            line.setMinimumWidth(1)  # or one long word widens them all
+            lines.addWidget(line)
+        lines.addStretch()
+        column = QVBoxLayout(self)
+        column.setContentsMargins(4, 0, 0, 0)
+        column.setSpacing(4)
+        for widget, stretch in ((self.heading, 0), (self.basis, 0), (self.tree, 1), (details, 1), (self.remedy, 0)):
+            column.addWidget(widget, stretch)
+        self.setMinimumWidth(170)
+
+    def show_placement(self, placement: Placement, target: str) -> None:
+        self._placement, self._groups = placement, placement.grouped()
+        fallbacks = len(placement.fallbacks)
+        self.heading.setText(f"{counted(fallbacks, 'node')} on the CPU" if fallbacks else "No fallbacks")
+        self.basis.setText(f"Last compile: {target}")
+        with QSignalBlocker(self.tree):
+            self.tree.clear()
+            for group in self._groups:
+                first = group[0]
+                title = f"{len(group):,} × {first.op}{', by plan' * first.planned}"
+                row = QTreeWidgetItem(self.tree, [f"{title}\n{first.reason}"])
+                row.setToolTip(0, tooltip(first.reason))
+                row.setChildIndicatorPolicy(QTreeWidgetItem.ChildIndicatorPolicy.ShowIndicator)
+        self.tree.setVisible(bool(fallbacks))
+        self._explain("", None, None)
+
+    def show_node(self, name: str, place: Place | None = None) -> None:
+        """`place` is that of the drawn node, which may be one that the user's model lacks."""
+        rows = ((g, n) for g, group in enumerate(self._groups) for n, each in enumerate(group) if each.node == name)
+        found = next(rows, None)
+        with QSignalBlocker(self.tree):
+            if found and (row := self.tree.topLevelItem(found[0])):
+                self._fill(row)
+                row.setExpanded(True)
+                self.tree.setCurrentItem(row.child(found[1]))
+            else:
+                self.tree.selectionModel().clear()
+        fallback = self._groups[found[0]][found[1]] if found else None
+        self._explain(name, place or self._placement.nodes.get(name), fallback)
+
+    def _fill(self, row: QTreeWidgetItem) -> None:
+        """A group can hold thousands of nodes, so its rows are made when it opens."""
+        if not row.childCount():
+            group = self._groups[self.tree.indexOfTopLevelItem(row)]
+            children = [QTreeWidgetItem([fallback.node]) for fallback in group]
+            for child in children:
+                child.setToolTip(0, tooltip(child.text(0)))
+            row.addChildren(children)
+
+    def _choose(self, row: QTreeWidgetItem | None) -> None:
+        if row is None:
+            return
+        parent = row.parent()
+        group = self._groups[self.tree.indexOfTopLevelItem(parent or row)]
+        fallback = group[parent.indexOfChild(row) if parent else 0]
+        self._explain(fallback.node, "cpu", fallback)
+        self.node_chosen.emit(fallback.node)
+
+    def _explain(self, name: str, place: Place | None, fallback: Fallback | None) -> None:
+        self.name.setText(name)
+        self.name.setToolTip(tooltip(name))
+        if fallback:
+            self.reason.setText(f"{PLACE_SENTENCES['cpu']} {fallback.reason}")
+        else:
+            self.reason.setText(PLACE_SENTENCES[place] if place else "It was not in the last compile." * bool(name))
+        self.advice.setText(fallback.advice if fallback else "" if name else _HINT)
+        for line in (self.name, self.reason, self.advice):
+            line.setVisible(bool(line.text()))
+        self._remedy = fallback.remedy if fallback else None
+        self.remedy.setText(_REMEDIES[self._remedy] if self._remedy else "")
+        self.remedy.setVisible(self._remedy is not None)

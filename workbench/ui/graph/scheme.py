@@ -1,0 +1,8 @@
+"""What must happen before QApplication exists, so that Qt WebEngine can be loaded later."""
+
+from PySide6.QtCore import QCoreApplication, Qt
+
+
+def register_scheme() -> None:
+    """The scheme itself can wait for the first profile (see `profile.py`), which spares start-up the import."""
+    QCoreApplication.setAttribute(Qt.ApplicationAttribute.AA_ShareOpenGLContexts)

@@ -1,0 +1,252 @@
+"""The Graph tab: a model's views, coloured by where each node runs, beside the list of fallbacks."""
+
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import Qt, QUrl, Signal
+from PySide6.QtGui import QDesktopServices, QKeySequence, QShortcut, QShowEvent
+from PySide6.QtWidgets import QComboBox, QHBoxLayout, QSizePolicy, QSplitter, QVBoxLayout, QWidget
+
+from workbench.compile.report import Report
+from workbench.compile.request import Request
+from workbench.errors import WorkbenchError
+from workbench.preview.drawings import Drawings
+from workbench.preview.views import Drawing, DrawnNode, View, placement_of, views_of
+from workbench.targets.registry import TARGETS
+from workbench.ui.background import Background
+from workbench.ui.graph.exporting import Exporter
+from workbench.ui.graph.fallbacks import FallbackPanel
+from workbench.ui.graph.legend import Legend
+from workbench.ui.graph.stage import Stage
+from workbench.ui.widgets import button, label, show_error, tooltip
+
+if TYPE_CHECKING:
+    from workbench.preview.server import Preview
+    from workbench.ui.graph.canvas import Canvas
+
+_PICK = "Click a node or an edge to choose its tensor. Esc cancels."
+_CANNOT_PICK = "Picking needs the built-in viewer. Find the tensor's name in the browser, and type it."
+
+
+class GraphTab(QWidget):
+    remedy_chosen = Signal(str)
+    tensor_picked = Signal(str)
+    drawn = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._request: Request | None = None
+        self._report: Report | None = None
+        self._views: list[View] = []
+        self._shown: tuple[View, Report | None] | None = None
+        self._listed: Report | None = None
+        self._selected: str | None = None
+        self._note = ""
+        self._drawings = Drawings()
+        self._background = Background(self)
+        self._browser: Preview | None = None
+        self._exporter = Exporter(self)
+
+        self.view_box = QComboBox()
+        self.view_box.setAccessibleName("View")
+        self.view_box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.view_box.setMinimumContentsLength(10)
+        self.find_button = button("Find", self._find)
+        self.export_button = button("Export…", self._export)
+        self.browser_button = button("Open in browser", self._open_browser)
+        self.stage, self.panel, self.legend = Stage(), FallbackPanel(), Legend()
+        self.status = label(role="muted")
+        self._cancel_picking = QShortcut(QKeySequence.StandardKey.Cancel, self, lambda: self._set_picking(False))
+        self._lay_out()
+
+        self.view_box.activated.connect(self._refresh)
+        self.stage.started.connect(self._adopt)
+        self.stage.lost.connect(self._forget_drawing)
+        self.stage.browser_wanted.connect(self._open_browser)
+        self.panel.node_chosen.connect(self._select_in_graph)
+        self.panel.remedy_chosen.connect(self.remedy_chosen)
+        self._exporter.progressed.connect(self._tell)
+        self._set_picking(False)
+        self._forget_drawing()
+
+    def show_model(self, request: Request | None, report: Report | None) -> None:
+        if (request and request.source) != (self._request and self._request.source):
+            self._select_in_graph(None)
+            self._set_picking(False)
+        self._request, self._report = request, report if request else None
+        if self.isVisible() or self._browser:
+            self._refresh()
+
+    def select_node(self, name: str) -> None:
+        self._select_in_graph(name)
+        self.panel.show_node(name)
+
+    def start_picking(self) -> None:
+        """Picks from the original, since steps cannot name the tensors that fitting or compiling made."""
+        self.view_box.setCurrentIndex(0)
+        self._set_picking(True)
+        self._refresh()
+
+    def shutdown(self) -> None:
+        self._request = self._report = None
+        self._background.forget()
+        self.stage.shutdown()
+        self._drawings.close()
+        if self._browser:
+            self._browser.close()
+            self._browser = None
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        self._refresh()
+
+    def _lay_out(self) -> None:
+        tools, footer = QHBoxLayout(), QHBoxLayout()
+        tools.addWidget(self.view_box)
+        tools.addWidget(self.find_button)
+        tools.addStretch()
+        tools.addWidget(self.export_button)
+        tools.addWidget(self.browser_button)
+        self.status.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        footer.addWidget(self.legend)
+        footer.addWidget(self.status, 1)
+        splitter = QSplitter(Qt.Orientation.Horizontal, childrenCollapsible=False)
+        splitter.addWidget(self.stage)
+        splitter.addWidget(self.panel)
+        splitter.setStretchFactor(0, 1)
+        splitter.setSizes([500, 235])
+        self.panel.hide()
+        column = QVBoxLayout(self)
+        column.addLayout(tools)
+        column.addWidget(splitter, 1)
+        column.addLayout(footer)
+
+    def _refresh(self) -> None:
+        views = views_of(self._request, self._report) if self._request else []
+        if self._browser and (views != self._views or self._report is not self._listed):
+            self._browser.show(self._title(), views, self._report)
+        if [view.label for view in views] != [view.label for view in self._views]:
+            chosen = self.view_box.currentText()
+            self.view_box.clear()
+            self.view_box.addItems([view.label for view in views])
+            self.view_box.setCurrentText(chosen)
+        self._views = views
+        self.browser_button.setEnabled(bool(views))
+        self._list_fallbacks()
+        if not views:
+            self._forget_drawing()
+            self.stage.say("No model is open.")
+        elif self.isVisible():
+            self._draw(views[self.view_box.currentIndex()])
+
+    def _list_fallbacks(self) -> None:
+        if self._report is self._listed:
+            return
+        report = self._listed = self._report
+        placement = placement_of(report)
+        self.panel.setVisible(placement is not None)
+        if report and placement:
+            self.panel.show_placement(placement, TARGETS[report.target].label)
+            if self._selected is not None:
+                self.panel.show_node(self._selected)
+
+    def _draw(self, view: View) -> None:
+        self.stage.start()
+        if self.stage.trouble or self._shown == (view, self._report):
+            return
+        self._shown = view, self._report
+        self._set_drawn(False)
+        self._tell("Drawing…")
+        placement = placement_of(self._report)
+
+        def prepare() -> tuple[View, Drawing, list[DrawnNode]]:
+            drawing = self._drawings.get(view)
+            return view, drawing, drawing.placed(placement)
+
+        self._background.run(prepare, lambda prepared: self._show(*prepared), self._fail)
+
+    def _show(self, view: View, drawing: Drawing, nodes: list[DrawnNode]) -> None:
+        if canvas := self.stage.canvas:
+            self._note = drawing.note
+            self.legend.setVisible(any(node.place for node in nodes))
+            self.stage.show_canvas()
+            canvas.draw(view.key, drawing.model, nodes)
+
+    def _adopt(self, canvas: "Canvas") -> None:
+        canvas.drawn.connect(self._on_drawn)
+        canvas.failed.connect(lambda why: self._fail(WorkbenchError(f"The graph cannot be drawn: {why}")))
+        canvas.node_clicked.connect(self._on_node)
+        canvas.tensor_clicked.connect(self._on_tensor)
+        canvas.select(self._selected)
+        canvas.set_picking(self._cancel_picking.isEnabled())
+        self._shown = None
+        self._refresh()
+
+    def _on_drawn(self) -> None:
+        if not self._background.busy:
+            self._set_drawn(True)
+            self._tell(self._note)
+            self.drawn.emit()
+
+    def _on_node(self, node: DrawnNode) -> None:
+        self._selected = node.origin
+        self.panel.show_node(node.origin, node.place)
+
+    def _on_tensor(self, name: str) -> None:
+        self._set_picking(False)
+        self.tensor_picked.emit(name)
+
+    def _fail(self, error: WorkbenchError) -> None:
+        self._forget_drawing()
+        self.stage.show_error(error)
+
+    def _forget_drawing(self) -> None:
+        self._shown, self._note = None, ""
+        self._background.forget()
+        self._set_drawn(False)
+        self.legend.hide()
+        self._tell("")
+
+    def _set_drawn(self, drawn: bool) -> None:
+        self.find_button.setEnabled(drawn)
+        self.export_button.setEnabled(drawn)
+
+    def _set_picking(self, picking: bool) -> None:
+        self._cancel_picking.setEnabled(picking)
+        if self.stage.canvas:
+            self.stage.canvas.set_picking(picking)
+        self._tell(self._note)
+
+    def _select_in_graph(self, name: str | None) -> None:
+        self._selected = name
+        for viewer in (self.stage.canvas, self._browser):
+            if viewer:
+                viewer.select(name)
+
+    def _tell(self, text: str) -> None:
+        if self._cancel_picking.isEnabled():
+            text = _CANNOT_PICK if self.stage.trouble else _PICK
+        self.status.setText(text)
+        self.status.setToolTip(tooltip(text))
+
+    def _title(self) -> str:
+        return (self._request and self._request.name) or "model"
+
+    def _find(self) -> None:
+        if self.stage.canvas:
+            self.stage.canvas.search()
+
+    def _export(self) -> None:
+        if (path := self._exporter.ask(self._title())) and self.stage.canvas:
+            self._exporter.export(self.stage.canvas, path)
+
+    def _open_browser(self) -> None:
+        from workbench.preview.server import Preview
+
+        try:
+            self._browser = self._browser or Preview(self._drawings)
+        except WorkbenchError as error:
+            show_error(self, error)
+            return
+        self._browser.show(self._title(), self._views, self._report)
+        if not QDesktopServices.openUrl(QUrl(self._browser.url)):
+            show_error(self, WorkbenchError("No browser was found.", f"Open {self._browser.url} in one."))
