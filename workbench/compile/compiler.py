@@ -44,13 +44,14 @@ def compile_graph(
     *,
     entries: Mapping[str, str] | None = None,
     place: PlaceInitializer | None = None,
+    copy_to: Path | None = None,
 ) -> Trace:
     """`entries` are session options on top of the user's; `place` replaces the request's policy for weights."""
     if advice := advice_on(target, count_operators(model), model.opset_imports):
         run.note(advice)
     provider = provider_of(run, target)
     run.compute(lambda: sink_constants(model))
-    graph, data_folder = hand_over(run, model)
+    graph, data_folder = hand_over(run, model, copy_to)
     place = place or weights_policy(run.request, f"{output.name}.data", weight_bytes(model))
     placer = _Placer(place, model.meta.get(DATA_FILES, {}), output.name)
     arguments = {

@@ -12,9 +12,9 @@ from workbench.model.weights import append_tensor, in_memory, is_large, on_disk,
 _INLINE_IN_MEMORY_BYTES = 16 * 2**20
 
 
-def hand_over(run: Run, model: ir.Model) -> tuple[Path, Path]:
-    """The graph's file, and the one folder under which the runtime finds all its weights."""
-    graph = run.staging.scratch / f"{secrets.token_hex(4)}.onnx"
+def hand_over(run: Run, model: ir.Model, copy_to: Path | None = None) -> tuple[Path, Path]:
+    """The graph's file, and the one folder under which the runtime finds all its weights: `copy_to`, if given."""
+    graph = (copy_to or run.staging.scratch) / f"{secrets.token_hex(4)}.onnx"
     spill = graph.with_suffix(".data")
     large = [tensor for tensor in tensors(model) if is_large(tensor)]
     folders = {os.path.dirname(tensor.path) for tensor in large if isinstance(tensor, ir.ExternalTensor)}
@@ -26,6 +26,8 @@ def hand_over(run: Run, model: ir.Model) -> tuple[Path, Path]:
         root, spill_all = Path(os.path.commonpath(list(folders))), False
     except ValueError:  # different drives
         root, spill_all = Path(os.path.realpath(spill.parent)), True
+    if copy_to:
+        root, spill_all = Path(os.path.realpath(copy_to)), True
 
     with spill.open("wb") as data:
 
