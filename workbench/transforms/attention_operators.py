@@ -23,6 +23,13 @@ ATTENTION_OPERATORS: dict[Operator, Slots] = {
     ("", "Attention"): Slots((1, 2), (4, 5), (1, 2)),
 }
 
+CAUSAL_CONVOLUTIONS = {(domain, "CausalConvWithState") for domain in ("", MICROSOFT)}
+
+# Hybrid decoders keep a state of a fixed size beside the KV cache. Without it, these start from zeros.
+STATE_OPERATORS: dict[Operator, Slots] = dict.fromkeys(
+    (*CAUSAL_CONVOLUTIONS, ("", "LinearAttention"), (MICROSOFT, "LinearAttention")), Slots((), (3,), (1,))
+)
+
 # These have no form without a cache.
 CACHE_BOUND_OPERATORS: dict[Operator, Slots] = {
     (MICROSOFT, "DecoderMaskedMultiHeadAttention"): Slots((1, 2), (5, 6), (1, 2)),

@@ -1,5 +1,6 @@
 """Edits that keep a graph valid: rewiring a value, inlining a branch, clearing away what is dead."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 import onnx_ir as ir
@@ -11,7 +12,8 @@ class Names:
     """Hands out names that no node or value of a graph has."""
 
     def __init__(self, graph: ir.Graph) -> None:
-        self._taken = {node.name for node in graph.all_nodes()} | {value.name for value in all_values(graph)}
+        self._bearers = Counter(value.name for value in all_values(graph))
+        self._taken = {node.name for node in graph.all_nodes()} | self._bearers.keys()
 
     def fresh(self, wish: str) -> str:
         name, number = wish, 1
@@ -20,6 +22,15 @@ class Names:
             name = f"{wish}_{number}"
         self._taken.add(name)
         return name
+
+    def forget(self, values: Iterable[ir.Value]) -> None:
+        self._bearers.subtract(value.name for value in values)
+
+    def make_unique(self, value: ir.Value) -> None:
+        """A name that was private to a branch may be in use elsewhere."""
+        if value.name and self._bearers[value.name] > 1:
+            self.forget([value])
+            value.name = self.fresh(value.name)
 
 
 def replace_value(old: ir.Value, new: ir.Value, names: Names) -> None:
@@ -42,21 +53,22 @@ def branch_of(node: ir.Node, condition: bool) -> ir.Graph:
     return node.attributes["then_branch" if condition else "else_branch"].as_graph()
 
 
+def bodies_of(node: ir.Node) -> list[ir.Graph]:
+    return [attribute.as_graph() for attribute in node.attributes.values() if attribute.type == ir.AttributeType.GRAPH]
+
+
 def inline_branch(model: ir.Model, node: ir.Node, condition: bool, names: Names) -> None:
     """Replace an If by the branch that it takes."""
-    graph, branch = node.graph, branch_of(node, condition)
-    assert graph is not None
+    graph, branch = node.graph or model.graph, branch_of(node, condition)
     nodes, weights, results = list(branch), list(branch.initializers.values()), list(branch.outputs)
     branch.outputs.clear()
     branch.initializers.clear()
     branch.remove(nodes)
     _detach(branch_of(node, not condition).all_nodes())
+    names.forget(all_values(branch_of(node, not condition)))
     node.attributes.clear()
-    # A name that was private to the branch may be in use elsewhere.
-    elsewhere = {value.name for value in all_values(model.graph)}
     for value in (*weights, *(output for inner in nodes for output in inner.outputs)):
-        if value.name and value.name in elsewhere:
-            value.name = names.fresh(value.name)
+        names.make_unique(value)
     for weight in weights:
         graph.register_initializer(weight)
     graph.insert_before(node, nodes)
@@ -73,18 +85,18 @@ def remove_dead(graph: ir.Graph) -> None:
 
 def _sweep(graph: ir.Graph) -> None:
     for node in reversed(graph):
-        bodies = [a.as_graph() for a in node.attributes.values() if a.type == ir.AttributeType.GRAPH]
+        bodies = bodies_of(node)
         if any(map(is_used, node.outputs)):
             for body in bodies:
                 _sweep(body)
         else:
             _detach(inner for body in bodies for inner in body.all_nodes())
             graph.remove(node, safe=True)
-    for name, weight in list(graph.initializers.items()):
-        if not is_used(weight):
-            if weight.is_graph_input():
-                graph.inputs.remove(weight)
-            del graph.initializers[name]
+    unused = {weight: name for name, weight in graph.initializers.items() if not is_used(weight)}
+    if any(weight.is_graph_input() for weight in unused):
+        graph.inputs[:] = [value for value in graph.inputs if value not in unused]
+    for name in unused.values():
+        del graph.initializers[name]
 
 
 def _detach(nodes: Iterable[ir.Node]) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import onnx_ir as ir
 
-from workbench.transforms.attention_operators import ATTENTION_OPERATORS
+from workbench.transforms.attention_operators import ATTENTION_OPERATORS, STATE_OPERATORS
 from workbench.transforms.builder import Builder
 from workbench.transforms.values import Operator, dtype_of, is_used, operand, operator
 
@@ -16,12 +16,17 @@ class Declined(Exception):
     """The node stays as it is. The message says why, in a sentence."""
 
 
+class Needless(Exception):
+    """The node stays as it is, because it turns out that the target takes it."""
+
+
 class Rewrite(NamedTuple):
     summary: str
     operators: Collection[Operator]
     build: Callable[[Builder, ir.Node], Outputs]
     """Returns what stands for each of the node's outputs, as far as it computes them, or None if it edited in place."""
     applies: Callable[[ir.Node], bool] = lambda _: True
+    """Asked before shapes are worked out, when it says whether that is worth doing, and again afterwards."""
     needs_shapes: bool = True
 
 
@@ -55,7 +60,7 @@ def understand(node: ir.Node, *, inputs: Collection[int], attributes: Collection
 
 
 def require_no_cache(node: ir.Node) -> None:
-    slots = ATTENTION_OPERATORS[operator(node)]
+    slots = (ATTENTION_OPERATORS | STATE_OPERATORS)[operator(node)]
     is_read = any(is_used(output) for index, output in enumerate(node.outputs) if index in slots.present)
     if is_read or any(operand(node, index) is not None for index in slots.past):
         raise Declined("It has a KV cache. Exclude the cache to put it on the NPU.")

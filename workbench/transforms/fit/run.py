@@ -6,28 +6,34 @@ from dataclasses import dataclass, field
 
 import onnx_ir as ir
 
-from workbench.model.shapes import infer_shapes
 from workbench.transforms.builder import Builder, Workshop
 from workbench.transforms.fit import (
+    causal_convolution,
     constant_if,
     embed_layer_norm,
+    empty_slice,
     gelu,
     group_query_attention,
+    half_to_bool,
     mask_constants,
     multi_head_attention,
+    norm_rows,
     onnx_attention,
     packed_attention,
     rms_norm,
     rotary_embedding,
     skip_layer_norm,
 )
-from workbench.transforms.fit.rewrite import Declined, Rewrite
+from workbench.transforms.fit.propagation import propagate
+from workbench.transforms.fit.rewrite import Declined, Needless, Rewrite
 from workbench.transforms.surgery import remove_dead, replace_value
 from workbench.transforms.values import is_used, operator
 
 REWRITES = (
-    constant_if.REWRITE,
     mask_constants.REWRITE,
+    half_to_bool.REWRITE,
+    empty_slice.REWRITE,
+    norm_rows.REWRITE,
     rms_norm.REWRITE,
     skip_layer_norm.REWRITE,
     embed_layer_norm.REWRITE,
@@ -37,6 +43,7 @@ REWRITES = (
     multi_head_attention.REWRITE,
     packed_attention.REWRITE,
     onnx_attention.REWRITE,
+    causal_convolution.REWRITE,
 )
 _OLDEST_OPSET = 11
 
@@ -51,31 +58,36 @@ class FitResult:
 
 def fit(model: ir.Model, *, keep_attention: bool = False) -> FitResult:
     """Rewrite the model in place. With `keep_attention`, GroupQueryAttention stays as it is."""
-    rewrites = [r for r in REWRITES if not (keep_attention and r is group_query_attention.REWRITE)]
     counts: Counter[str] = Counter()
-    declined: dict[str, str] = {}
-    # One round can uncover work for the next: a branch's nodes, or shapes behind an operator that ONNX does not know.
+    # Branches come first, so that nothing is rewritten in one that goes.
+    declined = _exhaust(model, [constant_if.REWRITE], counts)
+    rewrites = [r for r in REWRITES if not (keep_attention and r is group_query_attention.REWRITE)]
+    declined |= _exhaust(model, rewrites, counts)
+    lines = (f"{summary} ({count} node{'s' * (count != 1)})" for summary, count in counts.items())
+    return FitResult(tuple(lines), declined)
+
+
+def _exhaust(model: ir.Model, rewrites: Sequence[Rewrite], counts: Counter[str]) -> dict[str, str]:
+    """Rewrite until nothing changes, since what one rewrite makes may need another. Returns what was declined."""
     while work := _find_work(model, rewrites):
         if any(rewrite.needs_shapes for rewrite, _ in work):
-            infer_shapes(model)
+            propagate(model)
+            work = _find_work(model, rewrites)
         workshop, done, declined = Workshop(model), counts.total(), {}
         for rewrite, node in work:
             try:
                 _apply(rewrite, node, workshop)
+            except Needless:
+                pass
             except Declined as reason:
                 declined[node.name or ""] = str(reason)
-                continue
-            counts[rewrite.summary.format(op=node.op_type)] += 1
-            if node.op_type == "If":
-                declined = {}
-                break  # The rest of the list may lie in the branch that is gone.
-        remove_dead(model.graph)
+            else:
+                counts[rewrite.summary.format(op=node.op_type)] += 1
+        if work:
+            remove_dead(model.graph)
         if counts.total() == done:
-            break
-    else:
-        declined = {}
-    lines = (f"{summary} ({count} node{'s' * (count != 1)})" for summary, count in counts.items())
-    return FitResult(tuple(lines), declined)
+            return declined
+    return {}
 
 
 def _find_work(model: ir.Model, rewrites: Sequence[Rewrite]) -> list[tuple[Rewrite, ir.Node]]:

@@ -6,6 +6,7 @@ import onnx_ir as ir
 
 from workbench.model.description import CacheInfo
 from workbench.model.signature import fed_inputs
+from workbench.transforms.attention_operators import STATE_OPERATORS
 from workbench.transforms.kv_cache.flow import FUSED, is_fused_present, keys_and_values, sources
 from workbench.transforms.kv_cache.layout import bytes_per_token, length_axis
 from workbench.transforms.surgery import branch_of
@@ -20,6 +21,9 @@ class Switch:
     flag: ir.Value
     first_pass: bool
 
+    def dropped_nodes(self) -> set[ir.Node]:
+        return set(branch_of(self.node, not self.first_pass).all_nodes())
+
 
 @dataclass(frozen=True)
 class Cache:
@@ -27,6 +31,8 @@ class Cache:
     """Inputs that grow with each token."""
     cross: list[ir.Value]
     """Inputs that hold the keys and values of an encoder's output."""
+    states: list[ir.Value]
+    """Inputs of a fixed size that a hybrid decoder's other layers carry from pass to pass."""
     bookkeeping: list[ir.Value]
     """Other inputs that only the cache needs."""
     present: list[ir.Value]
@@ -48,19 +54,29 @@ def locate_cache(graph: ir.Graph) -> Cache | None:
     origins = {output: sources([output]) for output in graph.outputs}
     updated = set(sources(value for chain in origins.values() for value in chain if _is_update(value)))
     past = [value for value in candidates if value in updated or _fills_past_slot(value)]
-    present = [output for output, chain in origins.items() if _is_present(chain, attended, past)]
+    growing = set(past)
+    present = [output for output, chain in origins.items() if _is_present(chain, attended, growing)]
     if not (past or present) or len(present) == len(graph.outputs):
         return None
-    cross = [value for value in candidates if past and value not in past and rank_of(value) == 4]
+    cross = [value for value in candidates if past and value not in growing and rank_of(value) == 4]
     switch = _find_switch(graph, past)
-    bookkeeping = [value for value in inputs if value not in past + cross and _only_serves_cache(value, switch)]
-    removed = {*past, *cross, *bookkeeping}
+    size = _total_bytes(past or _growing(present, inputs))
+    states = [value for value in inputs if _is_state(value)]
+    present += [output for output in graph.outputs if _is_new_state(output)]
+    removed = {*past, *cross, *states}
+    dropped = switch.dropped_nodes() if switch else set()
+    bookkeeping = [
+        value
+        for value in inputs
+        if value not in removed and ((switch and value is switch.flag) or _only_serves_cache(value, dropped))
+    ]
+    removed.update(bookkeeping)
     info = CacheInfo(
         inputs=tuple(value.name or "" for value in inputs if value in removed),
         outputs=tuple(value.name or "" for value in present),
-        bytes_per_token=_total_bytes(past or _growing(present, inputs)),
+        bytes_per_token=size,
     )
-    return Cache(past, cross, bookkeeping, present, switch, info)
+    return Cache(past, cross, states, bookkeeping, present, switch, info)
 
 
 def _is_update(value: ir.Value) -> bool:
@@ -72,7 +88,7 @@ def _fills_past_slot(value: ir.Value) -> bool:
     return any(operator(node) in FUSED and index in FUSED[operator(node)].past for node, index in value.uses())
 
 
-def _is_present(chain: list[ir.Value], attended: set[ir.Value], past: list[ir.Value]) -> bool:
+def _is_present(chain: list[ir.Value], attended: set[ir.Value], past: set[ir.Value]) -> bool:
     if any(is_fused_present(value) or value in past for value in chain):
         return True
     # Hidden states can serve as keys too, but they are not split into heads.
@@ -92,10 +108,22 @@ def _find_switch(graph: ir.Graph, past: list[ir.Value]) -> Switch | None:
     return None
 
 
-def _only_serves_cache(value: ir.Value, switch: Switch | None) -> bool:
-    if switch and value is switch.flag:
-        return True
-    dropped = set(branch_of(switch.node, not switch.first_pass).all_nodes()) if switch else set()
+def _is_state(value: ir.Value) -> bool:
+    return bool(value.uses()) and all(
+        (slots := STATE_OPERATORS.get(operator(node))) and index in slots.past for node, index in value.uses()
+    )
+
+
+def _is_new_state(value: ir.Value) -> bool:
+    node = value.producer()
+    return (
+        node is not None
+        and (slots := STATE_OPERATORS.get(operator(node))) is not None
+        and value.index() in slots.present
+    )
+
+
+def _only_serves_cache(value: ir.Value, dropped: set[ir.Node]) -> bool:
     return bool(value.uses()) and all(
         node in dropped or (operator(node) in FUSED and index in FUSED[operator(node)].bookkeeping)
         for node, index in value.uses()

@@ -35,18 +35,23 @@ def exclude_kv_cache(model: ir.Model) -> CacheInfo | None:
     shapes = {past: _empty_shape(past) for past in cache.past + cache.cross if past.shape}
     if tokens is not None:
         unify_lengths(graph, cache, tokens)
-    for output in cache.present:
-        graph.outputs.remove(output)
+    present = set(cache.present)
+    graph.outputs[:] = [output for output in graph.outputs if output not in present]
+    for state in cache.states:
+        for reader, index in state.uses():
+            reader.replace_input_with(index, None)
     if cache.switch:
         inline_branch(model, cache.switch.node, cache.switch.first_pass, workshop.names)
         if cache.switch.flag.uses():
             _fix_flag(cache.switch.flag, cache.switch.first_pass, workshop)
     _bypass({value for past in cache.past for value in carried(past)}, workshop.names)
     remove_dead(graph)
+    workshop.made.clear()  # Some of those nodes may just have gone.
     for past, shape in shapes.items():
         if past.uses() and tokens is not None:
             _answer_shape_readers(past, shape, tokens, workshop)
-    graph.inputs[:] = [value for value in graph.inputs if value.name not in cache.info.inputs]
+    removed = set(cache.info.inputs)
+    graph.inputs[:] = [value for value in graph.inputs if value.name not in removed]
     remove_dead(graph)
     return cache.info
 

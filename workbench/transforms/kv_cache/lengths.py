@@ -13,7 +13,8 @@ Dim = int | str
 
 
 def kept_inputs(graph: ir.Graph, cache: Cache) -> list[ir.Value]:
-    return [value for value in fed_inputs(graph) if value.name not in cache.info.inputs]
+    removed = set(cache.info.inputs)
+    return [value for value in fed_inputs(graph) if value.name not in removed]
 
 
 def token_input(graph: ir.Graph, cache: Cache) -> ir.Value | None:

@@ -20,10 +20,10 @@ def first_pass_feeds(original: ir.Model, dims: Mapping[str, int]) -> dict[str, A
         return {}
     tokens = token_input(original.graph, cache)
     batch, sequence = (_size(tokens, axis, dims) or 1 if tokens else 1 for axis in (0, 1))
-    feeds = {}
-    for value in (*cache.past, *cache.cross, *cache.bookkeeping):
+    feeds, growing = {}, set(cache.past)
+    for value in (*cache.past, *cache.cross, *cache.states, *cache.bookkeeping):
         shape = [_size(value, axis, dims) for axis in range(len(value.shape or ()))]
-        if value in cache.past and shape:
+        if value in growing and shape:
             shape = known_sizes(value)
             axis = length_axis(value)
             shape[axis] = shape[axis] or _capacity(value, sequence)

@@ -10,7 +10,6 @@ from workbench.transforms.kv_cache.detect import Cache
 from workbench.transforms.kv_cache.flow import CARRIERS, carried
 from workbench.transforms.kv_cache.layout import length_axis
 from workbench.transforms.kv_cache.lengths import token_input, total_length_axes
-from workbench.transforms.surgery import branch_of
 from workbench.transforms.values import operand, operator, size_of
 
 _USE_FIRST_PASS = "Use the export's first-pass or merged decoder (decoder_model.onnx, decoder_model_merged.onnx)."
@@ -19,7 +18,7 @@ _USE_OPEN_SHAPES = "Exclude the cache from the model as it was exported, before 
 
 
 def check_excludable(graph: ir.Graph, cache: Cache) -> None:
-    dropped = set(branch_of(cache.switch.node, not cache.switch.first_pass).all_nodes()) if cache.switch else set()
+    dropped = cache.switch.dropped_nodes() if cache.switch else set()
 
     def readers(tensor: ir.Value) -> Iterator[tuple[ir.Node, int]]:
         for value in carried(tensor):
