@@ -20,8 +20,11 @@ def add_option(qtbot, table, key, value):
     table.adder.setEditText(key)
     qtbot.keyClick(table.adder, Qt.Key.Key_Return)
     editor = open_editor(qtbot, table)
-    qtbot.keyClick(editor, Qt.Key.Key_A, Qt.KeyboardModifier.ControlModifier)
-    qtbot.keyClicks(editor, value)
+    if isinstance(editor, QComboBox) and not editor.isEditable():
+        editor.setCurrentText(value)
+    else:
+        qtbot.keyClick(editor, Qt.Key.Key_A, Qt.KeyboardModifier.ControlModifier)
+        qtbot.keyClicks(editor, value)
     qtbot.keyClick(editor, Qt.Key.Key_Return)
     qtbot.waitUntil(lambda: table.rows.state() != table.rows.State.EditingState)
 
@@ -71,3 +74,11 @@ def test_a_wrong_value_is_pointed_out(qtbot, table):
 
 def test_it_fits_a_narrow_panel(table):
     assert table.minimumSizeHint().width() <= 270
+
+
+def test_commit_takes_a_value_that_is_still_being_typed(qtbot, table):
+    table.adder.setEditText("note")
+    qtbot.keyClick(table.adder, Qt.Key.Key_Return)
+    qtbot.keyClicks(open_editor(qtbot, table), "half")
+    table.commit()
+    assert table.values()["note"] == "half"

@@ -116,6 +116,11 @@ class OptionTable(QWidget):
         for item in self.rows.findItems(key, Qt.MatchFlag.MatchExactly, _KEY):
             self.rows.setCurrentItem(item)
 
+    def commit(self) -> None:
+        """Take the value that is being typed, as leaving its field would."""
+        if editor := self.rows.indexWidget(self.rows.currentIndex().siblingAtColumn(_VALUE)):
+            self._editors.finish(editor)
+
     def enter(self, key: str, text: str) -> None:
         """Take a value as the user's. A new option that was left empty is dropped."""
         if text != self._values.get(key, ""):
@@ -213,7 +218,7 @@ class _ValueEditors(QStyledItemDelegate):
             if editor.isEditable():
                 editor.setCompleter(QCompleter([], editor))  # or cpu:0 would complete itself to cpu:0;gpu:0
             editor.setCurrentText(value or ("" if option.key in self._table.values() else offered[0]))
-            editor.activated.connect(lambda: self._finish(editor))
+            editor.activated.connect(lambda: self.finish(editor))
         else:
             hint = {"integer": "A whole number", "number": "A number"}.get(option.type, "")
             editor = QLineEdit(value, parent, placeholderText=hint)
@@ -227,7 +232,7 @@ class _ValueEditors(QStyledItemDelegate):
         assert isinstance(editor, QComboBox | QLineEdit)
         self._table.enter(_key_at(index), editor.currentText() if isinstance(editor, QComboBox) else editor.text())
 
-    def _finish(self, editor: QWidget) -> None:
+    def finish(self, editor: QWidget) -> None:
         self.commitData.emit(editor)
         self.closeEditor.emit(editor, QStyledItemDelegate.EndEditHint.NoHint)
 

@@ -1,0 +1,1 @@
+"""Read, edit, check and measure a genai_config.json."""

@@ -38,6 +38,16 @@ class Section(Struct, frozen=True):
     def takes_run_options(self) -> bool:
         return len(self.place) == 2 or "pipeline" in self.place or bool(self.run)
 
+    @property
+    def can_inherit(self) -> bool:
+        return self.name not in _INDEPENDENT
+
+    def options(self, group: str) -> dict[str, Any]:
+        """The options in effect for `session`, `run` or `provider:NAME`."""
+        if group.startswith("provider:"):
+            return self.provider(group.removeprefix("provider:")) or {}
+        return self.run if group == "run" else self.session
+
     def provider(self, name: str) -> dict[str, Any] | None:
         """A provider's options, under any spelling of its name."""
         return next((each for key, each in self.providers.items() if provider_id(key) == provider_id(name)), None)

@@ -31,11 +31,15 @@ def config_file(path: StrPath) -> Path:
 
 
 def read_config(file: Path) -> Source:
+    return parse_config(read_text(file), file.name)
+
+
+def read_text(file: Path) -> str:
     data = read_small(file)
     if data.startswith((b"\xff\xfe", b"\xfe\xff")) or data[:2].count(0) == 1:
         raise BadSyntax(f"{file.name} is UTF-16 from line 1 on, which the runtime refuses.", "Save it as UTF-8.")
     try:
-        return parse_config(data.decode("utf-8"), file.name)
+        return data.decode("utf-8")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise BadSyntax(f"{file.name} is not UTF-8 text, at line {line}.", "Save it as UTF-8.", line) from error

@@ -1,0 +1,77 @@
+"""The providers that a config lists, and the native code that it would load."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from workbench.catalogue import provider_id
+from workbench.genai.config.checks.finding import Fault, Fix, renaming, writing
+from workbench.genai.config.sections import Section, provider_nodes
+from workbench.genai.config.source import Source
+from workbench.genai.config.syntax import Node
+from workbench.genai.config.values import PROVIDER_NAMES, as_text, nearest, provider_spelling
+
+# GenAI hands other names to ONNX Runtime, which knows these in some builds.
+_PASSED_ON = ("azure", "coreml", "js", "migraphx", "rocm", "snpe", "webnn", "xnnpack")
+_NICKNAMES = {"directml": "DML", "trtrtx": "NvTensorRtRtx", "tensorrtrtx": "NvTensorRtRtx", "vitis": "VitisAI"}
+_LIBRARY_KEYS = ("custom_ops_library", "op_packages", "backend_path", "qnn_saver_path", "qnn_ir_backend_path")
+_QNN_LIBRARY = re.compile(r"(lib)?Qnn(Htp|Cpu|Gpu|Saver|Ir)\.(dll|so)")
+
+
+def native_libraries(source: Source) -> list[Node]:
+    """Every value that makes the runtime load a library of the config's choosing."""
+    return [
+        node
+        for node in source.root.walk()
+        if node.key in _LIBRARY_KEYS
+        and node.scalar
+        and (node.key == "custom_ops_library" or not _QNN_LIBRARY.fullmatch(as_text(node.scalar)))
+    ]
+
+
+def check_libraries(source: Source) -> Iterator[Fault]:
+    for node in native_libraries(source):
+        message = f"{node.key} runs the native code in {node.scalar} when the model loads. Use it only if you trust it."
+        yield Fault("warning", node.place, message)
+
+
+def check_providers(source: Source, section: Section) -> Iterator[Fault]:
+    yield from _shape(source, source.find((*section.place, "session_options", "provider_options")))
+    for node in provider_nodes(source, section.place):
+        name = provider_id(node.key)
+        if name == "cpu" and node.children:
+            fix = Fix("Remove its options", partial(source.replace, node, {}))
+            yield Fault("error", node.place, "The cpu provider takes no options, so the model will not load.", fix)
+        elif not provider_spelling(name) and name not in _PASSED_ON:
+            meant = _NICKNAMES.get(re.sub(r"[-_ ]", "", name)) or nearest(name, PROVIDER_NAMES, 0.7)
+            advice = f"Did you mean {meant}?" if meant else f"It knows {', '.join(PROVIDER_NAMES)}."
+            message = (
+                f'The runtime has no provider "{node.key}", so the model loads only if the application registers one '
+                f"of that name. {advice}"
+            )
+            is_plugin = node.key.endswith("ExecutionProvider") and not meant
+            fix_name = renaming(source, node.place, meant) if meant else None
+            yield Fault("warning" if is_plugin else "error", node.place, message, fix_name)
+
+
+def check_devices(sections: list[Section]) -> Iterator[Fault]:
+    """A section that falls to the CPU beside a decoder that does not is sometimes meant, so it is only noted."""
+    decoder = next((section for section in sections if section.name == "decoder"), None)
+    devices = [name for name in decoder.providers if provider_id(name) != "cpu"] if decoder else []
+    for section in sections:
+        if devices and section.can_inherit and not section.providers:
+            message = (
+                f"{section.name} has its own session options and no provider: it runs on the CPU, not {devices[0]}."
+            )
+            yield Fault("note", (*section.place, "session_options"), message)
+
+
+def _shape(source: Source, node: Node | None) -> Iterator[Fault]:
+    if not node or (node.kind == "list" and all(entry.kind == "object" for entry in node.children)):
+        return
+    value = source.get(*node.place)
+    entries = value if isinstance(value, list) else [] if value is None else [value]
+    listed = [{entry: {}} if isinstance(entry, str) else entry for entry in entries]
+    fix = writing(source, node.place, listed) if all(isinstance(entry, dict) for entry in listed) else None
+    message = 'Wrong type: provider_options must be a list of objects, as in [{"cuda": {}}].'
+    yield Fault("error", node.place, message, fix and Fix("Write it as such a list", fix.apply))

@@ -1,0 +1,146 @@
+"""The installed runtime's own verdict, in plain words.
+
+It names only its first objection, so each is taken out of a scratch copy and it is asked again.
+"""
+
+import contextlib
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from workbench.catalogue import provider_id
+from workbench.genai.config.checks.finding import Fault, Fix, Severity, removing, renaming, writing
+from workbench.genai.config.checks.options import KIND_NAMES
+from workbench.genai.config.sections import Section, provider_nodes
+from workbench.genai.config.source import Source
+from workbench.genai.config.syntax import BadSyntax, Node
+from workbench.genai.config.values import SEARCH, known_options, nearest, provider_spelling
+from workbench.worker.process import Worker
+
+_MAX_OBJECTIONS = 50
+_POSITION = re.compile(r"JSON Error: (.*) at line (\d+) index (\d+)\s*$", re.S)
+_EXPECTED = re.compile(r"Expected (?:a|an) (\w+) but saw")
+_FORMER_NAMES = {"visual_features": "image_features"}
+# Candidates for a misspelt key. The runtime is asked before one is proposed.
+_COMMON_KEYS = """
+    model search engine type vocab_size context_length pad_token_id bos_token_id eos_token_id decoder encoder vision
+    speech embedding filename config_filename adapter_filename session_options run_options provider_options pipeline
+    inputs outputs head_size hidden_size num_attention_heads num_hidden_layers num_key_value_heads sliding_window
+    input_ids inputs_embeds attention_mask position_ids past_key_names past_value_names logits present_key_names
+    present_value_names pixel_values image_features audio_features inherit_session_options
+"""
+_PACKAGES = {
+    "cuda": "onnxruntime-genai-cuda",
+    "DML": "onnxruntime-genai-directml",
+    "QNN": "onnxruntime-qnn",
+    "OpenVINO": "Intel's OpenVINO provider",
+    "VitisAI": "AMD's Ryzen AI Software",
+    "RyzenAI": "AMD's Ryzen AI Software",
+    "NvTensorRtRtx": "NVIDIA's TensorRT RTX provider",
+}
+
+
+class Runtime:
+    """Only parses: no model or library that the config names is loaded."""
+
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+        facts = worker.call("genai.describe", {})
+        self._name = f"ONNX Runtime GenAI {facts['version']}"
+        self._providers = [name for each in facts["providers"] if (name := provider_spelling(each))]
+
+    def check(self, source: Source, sections: list[Section], has_models: bool) -> Iterator[Fault]:
+        yield from self._objections(source)
+        kind = source.get("model", "type") or ""
+        probe = json.dumps({"model": {"type": kind, "context_length": 1}})
+        if isinstance(kind, str) and not self._worker.call("genai.knows_model_type", {"text": probe}):
+            severity: Severity = "error" if has_models else "warning"
+            message = f'{self._name} has no model type "{kind}". Check its spelling, or use the release that it needs.'
+            yield Fault(severity, ("model", "type"), message)
+        listed = {provider_id(n.key): n for each in reversed(sections) for n in provider_nodes(source, each.place)}
+        for node in listed.values():
+            if (name := provider_spelling(node.key)) and name not in self._providers:
+                message = (
+                    f"This installation can use {' and '.join(self._providers)}, but not {name}. "
+                    f"Where the model is to run, it needs {_PACKAGES.get(name, f'a build with {name}')}."
+                )
+                yield Fault("note", node.place, message)
+
+    def _objections(self, source: Source) -> Iterator[Fault]:
+        scratch = source.readable()
+        removed = set()
+        for _ in range(_MAX_OBJECTIONS):
+            words, node = self._ask(scratch)
+            if words is None:
+                return
+            if node is None or node.parent is None:
+                yield from self._unplaced(words, removed)
+                return
+            yield self._explain(source, scratch, node, words)
+            removed.add(node.key)
+            # Taking out one item would renumber the others.
+            scratch = scratch.cut(node.parent if node.parent.kind == "list" else node)
+
+    def _unplaced(self, words: str, removed: set[str]) -> Iterator[Fault]:
+        if "context_length" not in words:
+            place = tuple(match[1].split(".")) if (match := re.match(r"(model[\w.]+): ", words)) else ()
+            yield Fault("error", place, f"{self._name} refuses the config: {words}")
+        elif not any(nearest(key, ["context_length", "model"]) for key in removed):
+            message = "context_length is missing. The runtime needs the most tokens that the model can hold."
+            yield Fault("error", ("model", "context_length"), message)
+
+    def _ask(self, source: Source) -> tuple[str | None, Node | None]:
+        words = self._worker.call("genai.refusal", {"text": source.text})
+        if not words or not (match := _POSITION.search(words)):
+            return words, None
+        # It counts bytes, from the line end before the line, up to just after the value or bracket that it refuses.
+        lines = source.text.encode().split(b"\n")[: int(match[2])]
+        read = b"\n".join([*lines[:-1], lines[-1][: int(match[3]) - (len(lines) > 1)]])
+        offset = len(read.decode(errors="ignore"))
+        return match[1].strip(), [source.root, *(node for node in source.root.walk() if node.lead < offset)][-1]
+
+    def _objection_at(self, source: Source, node: Node) -> str | None:
+        """What the runtime says of the value that stands where `node` stood."""
+        words, refused = self._ask(source)
+        return words if refused and refused.lead == node.lead else None
+
+    def _explain(self, source: Source, scratch: Source, node: Node, words: str) -> Fault:
+        if "Unknown value" not in words and not _EXPECTED.search(words):
+            return Fault("error", node.place, f"{self._name} refuses this: {words}.")
+        if wanted := self._wanted_kind(scratch, node, words):
+            name = node.key if isinstance(node.place[-1], str) else f"each item of {node.place[-2]}"
+            seen = KIND_NAMES[node.kind] if node.kind in ("list", "object") else scratch.spelling(node)
+            message = f"Wrong type: {name} must be {KIND_NAMES[wanted]}, not {seen}. The runtime refuses the config."
+            return Fault("error", node.place, message, _converting(source, node, wanted))
+        meant = _FORMER_NAMES.get(node.key) or nearest(node.key, [*_COMMON_KEYS.split(), *known_options(SEARCH)], 0.8)
+        if meant and not self._objection_at(scratch.splice(node.lead, node.key_end, f'"{meant}"'), node):
+            cause = f"Older releases used it for {meant}." if node.key in _FORMER_NAMES else f"Did you mean {meant}?"
+            fix = renaming(source, node.place, meant)
+        else:
+            cause, fix = "It is misplaced, or the config was written for an older, newer or vendor's release.", None
+        return Fault("error", node.place, f'{self._name} refuses the key "{node.key}" here. {cause}', fix)
+
+    def _wanted_kind(self, scratch: Source, node: Node, words: str) -> str | None:
+        """It calls a known key "unknown" when the value has the wrong shape, so other shapes are tried."""
+        if expected := _EXPECTED.search(words):
+            return {"bool": "boolean"}.get(expected[1], expected[1])
+        trials: dict[str, Any] = {"number": 1, "object": {}, "list": []}
+        for kind, value in trials.items():
+            objection = self._objection_at(scratch.replace(node, value), node)
+            if objection is None:
+                return kind
+            if _EXPECTED.search(objection):
+                return self._wanted_kind(scratch, node, objection)
+        return None
+
+
+def _converting(source: Source, node: Node, wanted: str) -> Fix | None:
+    if node.kind == "null":
+        return removing(source, node.place)
+    value = node.children[0].scalar if node.kind == "list" and node.children else node.scalar
+    if isinstance(value, str) and wanted != "string":
+        with contextlib.suppress(BadSyntax):
+            value = Source(value).root.scalar if Source(value).root.end == len(value) else None
+    kinds = {"number": (int, float), "boolean": (bool,), "string": (str,)}
+    return writing(source, node.place, value) if type(value) in kinds.get(wanted, ()) else None

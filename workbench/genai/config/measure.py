@@ -1,0 +1,126 @@
+"""Measure what the low-memory preset saves, by generating with and without it."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from workbench.errors import UsageError, WorkbenchError
+from workbench.files import format_bytes
+from workbench.genai.config.checks.providers import native_libraries
+from workbench.genai.config.checks.run import check
+from workbench.genai.config.memory import with_low_memory, without_low_memory
+from workbench.genai.config.source import Source
+from workbench.genai.config.workers import Workers
+from workbench.worker.process import TaskFailed
+
+PROMPT_TOKENS = 256
+STEPS = ("Loaded", "After run 1", "After run 2")
+
+_NEW_TOKENS = 16
+# Two runs of one config differ by about a MiB.
+_NOISE_BYTES, _NOISE_SHARE = 4 * 2**20, 0.01
+_WRITES_FILES = ("enable_profiling", "ep.context_enable", "profiling_file_path", "dump_json_qnn_graph")
+
+
+class NeedsConsent(WorkbenchError):
+    """Going on would run native code that the config names."""
+
+
+class Readings(Struct, frozen=True):
+    """Resident bytes of the process that holds the model."""
+
+    loaded: int
+    first_run: int
+    second_run: int
+
+
+class Measurement(Struct, frozen=True):
+    """`saved_bytes` compares the second runs, and is negative where the preset costs memory."""
+
+    without_preset: Readings
+    with_preset: Readings
+    saved_bytes: int
+    prompt_tokens: int
+    new_tokens: int
+    same_tokens: bool
+
+    @property
+    def summary(self) -> str:
+        before = self.without_preset.second_run
+        size = f"{format_bytes(abs(self.saved_bytes))} ({abs(self.saved_bytes) / before:.0%})"
+        if abs(self.saved_bytes) < max(_NOISE_BYTES, before * _NOISE_SHARE):
+            verdict = "No saving was measured"
+        else:
+            verdict = f"The preset {'saves' if self.saved_bytes > 0 else 'costs'} {size}"
+        tokens = "are the same" if self.same_tokens else "differ"
+        return f"{verdict} after two runs with a prompt of {self.prompt_tokens} tokens. The generated tokens {tokens}."
+
+    def rows(self) -> list[tuple[str, tuple[int, int, int]]]:
+        named = ("Without the preset", self.without_preset), ("With the preset", self.with_preset)
+        return [(name, (each.loaded, each.first_run, each.second_run)) for name, each in named]
+
+
+def require_consent(source: Source) -> None:
+    if libraries := dict.fromkeys(f"{node.scalar} ({node.key})" for node in native_libraries(source)):
+        raise NeedsConsent(
+            f"Loading this model runs the native code in {', '.join(libraries)}.",
+            "That code can do whatever you can. Allow it only if you trust where the model came from.",
+        )
+
+
+def measure(
+    source: Source,
+    folder: Path,
+    workers: Workers,
+    *,
+    prompt_tokens: int = PROMPT_TOKENS,
+    allow_native_code: bool = False,
+    on_stage: Callable[[str], object] = lambda stage: None,
+) -> Measurement:
+    """Each variant runs in a new process, from the text given. Nothing in the folder changes."""
+    if prompt_tokens < 1:
+        raise UsageError("The prompt needs at least one token.")
+    if not allow_native_code:
+        require_consent(source)
+    source = source.readable()
+    while writers := [node for node in source.root.walk() if node.key in _WRITES_FILES]:
+        source = source.cut(writers[0])
+    plain = without_low_memory(source)
+    on_stage("Checking the config")
+    for finding in check(plain, folder, workers):
+        if finding.severity == "error" and finding.place[:1] != ("search",):
+            raise WorkbenchError(f"The model cannot run: {finding.message}", "Check the config, and fix its errors.")
+    context = int(source.get("model", "context_length") or 0)
+    new_tokens = min(_NEW_TOKENS, context // 2)
+    vocabulary = max(int(source.get("model", "vocab_size") or 0), 8)
+    # Low ids are ordinary text in most vocabularies, but the very first are often special.
+    prompt = [4 + index * 7 % min(vocabulary - 4, 1000) for index in range(min(prompt_tokens, context - new_tokens))]
+    task = {"folder": folder, "prompt": prompt, "max_length": len(prompt) + new_tokens, "tokens": new_tokens}
+    on_stage("Generating without the preset")
+    before, tokens_before = _run(workers, {**task, "text": plain.text})
+    on_stage("Generating with the preset")
+    after, tokens_after = _run(workers, {**task, "text": with_low_memory(source).text})
+    saved = before.second_run - after.second_run
+    return Measurement(before, after, saved, len(prompt), len(tokens_after), tokens_before == tokens_after)
+
+
+def _run(workers: Workers, task: dict[str, Any]) -> tuple[Readings, list[int]]:
+    sizes: list[int] = []
+    tokens: list[int] = []
+    with workers.start() as worker:
+
+        def read(step: dict[str, Any]) -> None:
+            sizes.append(worker.memory())
+            tokens[:] = step["tokens"] or []
+
+        try:
+            worker.call("genai.generate_runs", task, read)
+        except TaskFailed as error:
+            if not sizes:
+                advice = "Check the config: its files and providers must be on this machine."
+                raise WorkbenchError(f"The runtime could not load the model: {error.message}", advice) from error
+            advice = "Only a model that generates from text alone can be measured."
+            raise WorkbenchError(f"The runtime could not generate: {error.message}", advice) from error
+    return Readings(*sizes), tokens
