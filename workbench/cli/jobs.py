@@ -11,10 +11,9 @@ from workbench.compile.events import Event, Notice, Progress
 from workbench.compile.job import Job
 from workbench.compile.report import Report
 from workbench.compile.request import Request
-from workbench.compile.verdict import check_sentence, counted, placement_sentence, progress_line, verdict
+from workbench.compile.verdict import findings, placement_sentence, progress_line, verdict
 from workbench.worker.pool import WorkerPool
 
-_NAMES_SHOWN = 3
 _LOG_LINES_SHOWN = 8
 
 
@@ -77,19 +76,8 @@ def _say_findings(request: Request, report: Report) -> None:
         say(f"{request.folder_name}: {verdict(report)}")
     elif report.placement.partitions:
         say(f"{request.folder_name}: {placement_sentence(report.placement)}")
-    for edit in report.edits:
-        say(f"  {edit}")
-    for group in report.placement.grouped():
-        first = group[0]
-        names = list(dict.fromkeys(fallback.node for fallback in group))
-        more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
-        say(f"  {first.op}: {counted(len(group), 'node')} on the CPU{' by plan' * first.planned}", bold=True)
-        for line in (", ".join(names[:_NAMES_SHOWN]) + more, first.reason, first.advice):
-            say(f"    {line}")
-    for check in report.verification.outputs:
-        say(f"  {check.name}: {check_sentence(check)}")
-    if report.verification.status == "passed" and report.verification.reason:
-        say(f"  {report.verification.reason}")
+    for line in findings(report):
+        say(f"  {line}")
     if report.output:
         say(f"  Wrote {report.output}" if not report.up_to_date else f"  Kept {report.output}")
 

@@ -13,6 +13,7 @@ _STAGES = {
     "verify": "Verifying",
     "publish": "Publishing",
 }
+_NAMES_SHOWN = 3
 _WHERE = {"device": " on the device", "emulator": " in the emulator", "cpu": "", None: ""}
 
 
@@ -31,7 +32,8 @@ def verdict(report: Report) -> str:
 
 
 def placement_sentence(placement: Placement) -> str:
-    on_npu = f"{counted(placement.npu_nodes, 'node')} on the NPU, in {counted(placement.partitions, 'partition')}"
+    partitions = counted(placement.partitions, "partition")
+    on_npu = f"{counted(placement.npu_nodes, 'node')} on the {placement.device}, in {partitions}"
     if not placement.cpu_nodes:
         return f"All {on_npu}." if placement.npu_nodes > 1 else f"{on_npu}."
     unplanned = len(placement.unplanned)
@@ -68,6 +70,21 @@ def check_sentence(check: OutputCheck) -> str:
         ("top-1 agreement {:.0%}", check.top1_agreement),
     )
     return ", ".join(text.format(value) for text, value in figures if value is not None) or str(check.problem)
+
+
+def findings(report: Report) -> list[str]:
+    """What lies behind the verdict: fallbacks by operator, the comparison, and the edits."""
+    lines = []
+    for group in report.placement.grouped():
+        first = group[0]
+        names = list(dict.fromkeys(fallback.node for fallback in group))
+        more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+        lines.append(f"{first.op}: {counted(len(group), 'node')} on the CPU{' by plan' * first.planned}")
+        lines += [f"  {line}" for line in (", ".join(names[:_NAMES_SHOWN]) + more, first.reason, first.advice) if line]
+    lines += [f"{check.name}: {check_sentence(check)}" for check in report.verification.outputs]
+    if report.verification.status == "passed" and report.verification.reason:
+        lines.append(report.verification.reason)
+    return lines + report.edits
 
 
 def progress_line(progress: Progress) -> str:

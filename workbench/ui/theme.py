@@ -40,6 +40,10 @@ QLabel[role="warning"] {{ color: {warning}; }}
 QLabel[role="error"] {{ color: {error}; }}
 QFrame[role="card"] {{ background: {surface}; border: 1px solid {border}; border-radius: 6px; }}
 QFrame[role="dropzone"] {{ background: {surface}; border: 2px dashed {border}; border-radius: 14px; }}
+QFrame[role="dropping"] {{ background: {selection}; border: 2px dashed {accent}; border-radius: 14px; }}
+QLineEdit[role="proposed"] {{ color: {muted}; font-style: italic; }}
+QPlainTextEdit[role="bare"] {{ border: none; background: transparent; }}
+QStatusBar {{ color: {muted}; }}
 QPushButton {{ background: {surface}; border: 1px solid {border}; border-radius: 5px; padding: 4px 12px; }}
 QPushButton:hover, QPushButton:checked {{ background: {selection}; }}
 QPushButton:focus {{ border-color: {accent}; }}

@@ -1,0 +1,36 @@
+"""Start the application."""
+
+import sys
+from collections.abc import Sequence
+from importlib import resources
+
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QIcon
+from PySide6.QtWidgets import QApplication
+
+from workbench import __version__
+from workbench.ui.graph.scheme import register_scheme
+from workbench.ui.theme import follow_system_theme
+from workbench.ui.window import MainWindow
+
+# The UI thread waits this long for the GIL each time it needs it back from a busy thread, many times in one repaint.
+_SWITCH_SECONDS = 0.0005
+
+
+def create_application() -> QApplication:
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    register_scheme()
+    app = QApplication(sys.argv[:1])
+    app.setApplicationName("NPU Workbench")
+    app.setApplicationVersion(__version__)
+    app.setWindowIcon(QIcon(str(resources.files("workbench.resources") / "icons" / "workbench.svg")))
+    follow_system_theme(app)
+    return app
+
+
+def run_window(paths: Sequence[str]) -> int:
+    app = create_application()
+    window = MainWindow()
+    window.show()
+    QTimer.singleShot(0, lambda: window.start(paths))
+    return app.exec()

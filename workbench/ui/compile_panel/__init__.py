@@ -1,0 +1,1 @@
+"""The right-hand panel: what to compile for, and how."""

@@ -1,0 +1,90 @@
+"""A field for each open dimension. Proposals are filled in, and marked as such."""
+
+import contextlib
+import functools
+from collections.abc import Mapping
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QRegularExpressionValidator
+from PySide6.QtWidgets import QGridLayout, QLabel, QLineEdit, QWidget
+
+from workbench.errors import WorkbenchError
+from workbench.model.description import Dimension
+from workbench.model.dimensions import settle
+from workbench.ui.widgets import ElidedLabel, label, set_role, tooltip
+
+
+class DimensionForm(QWidget):
+    changed = Signal(object)
+    """All the values that the user has typed."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.fields: dict[str, QLineEdit] = {}
+        self._marks: dict[str, QLabel] = {}
+        self._dimensions: tuple[Dimension, ...] = ()
+        self._given: Mapping[str, int] = {}
+        self._grid = QGridLayout(self)
+        self._grid.setContentsMargins(0, 0, 0, 0)
+        self._grid.setVerticalSpacing(4)
+        self._grid.setColumnStretch(0, 1)
+        self._grid.setColumnMinimumWidth(2, self.fontMetrics().horizontalAdvance("proposed"))
+
+    def show_dimensions(self, dimensions: tuple[Dimension, ...], given: Mapping[str, int]) -> None:
+        if dimensions != self._dimensions:
+            self._rebuild(dimensions)
+        self._given = given
+        values = dict(given)
+        with contextlib.suppress(WorkbenchError):  # the Overview shows the contradiction
+            values = settle(dimensions, given, propose=True)
+        for dimension in dimensions:
+            name = dimension.name
+            field, mark = self.fields[name], self._marks[name]
+            text = str(values.get(name, ""))
+            field.setPlaceholderText(text)
+            if field.text() != text and not (field.hasFocus() and field.isModified()):
+                field.setText(text)
+            kind = "" if name in given else "follows" if dimension.formula else "proposed" if text else "needed"
+            mark.setText(kind)
+            mark.setToolTip(tooltip(dimension.formula or dimension.basis))
+            field.setAccessibleDescription(kind)
+            set_role(mark, "error" if kind == "needed" else "muted")
+            set_role(field, "" if name in given else "proposed")
+
+    def _rebuild(self, dimensions: tuple[Dimension, ...]) -> None:
+        self._dimensions, self.fields, self._marks = dimensions, {}, {}
+        while item := self._grid.takeAt(0):
+            if widget := item.widget():
+                widget.hide()
+                widget.deleteLater()
+        previous: QWidget = self
+        for row, dimension in enumerate(dimensions):
+            title = ElidedLabel()
+            title.setText(dimension.name)
+            self.fields[dimension.name] = field = QLineEdit(readOnly=dimension.formula is not None)
+            field.setAccessibleName(f"Dimension {dimension.name}")
+            field.setAlignment(Qt.AlignmentFlag.AlignRight)
+            field.setFixedWidth(64)
+            field.setValidator(QRegularExpressionValidator("[0-9]{0,9}", field))
+            field.textEdited.connect(functools.partial(self._typed, dimension.name))
+            field.editingFinished.connect(functools.partial(self._left, field))
+            self._marks[dimension.name] = mark = label()
+            for column, widget in enumerate((title, field, mark)):
+                self._grid.addWidget(widget, row, column)
+            _follow_in_tab_order(previous, field)
+            previous = field
+
+    def _typed(self, name: str, text: str) -> None:
+        others = {key: value for key, value in self._given.items() if key != name}
+        self.changed.emit(others | ({name: int(text)} if text else {}))
+
+    def _left(self, field: QLineEdit) -> None:
+        """An emptied field shows its proposal again."""
+        field.setText(field.placeholderText())
+
+
+def _follow_in_tab_order(previous: QWidget, field: QWidget) -> None:
+    """Widgets made late come last in the tab order, and Qt moves them only behind one that takes focus."""
+    while not previous.focusPolicy() & Qt.FocusPolicy.TabFocus and (before := previous.previousInFocusChain()):
+        previous = before
+    QWidget.setTabOrder(previous, field)

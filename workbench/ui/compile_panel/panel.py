@@ -1,0 +1,166 @@
+"""Target, dimensions, the KV cache, the output folder, and Compile."""
+
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QCheckBox, QFileDialog, QMenu, QPushButton, QScrollArea, QToolButton, QVBoxLayout, QWidget
+
+from workbench.files import absolute
+from workbench.model.facts import cache_text
+from workbench.targets.advice import before_compiling
+from workbench.targets.registry import TARGETS
+from workbench.ui.compile_panel.advanced import AdvancedForm
+from workbench.ui.compile_panel.dimensions import DimensionForm
+from workbench.ui.compile_panel.form import RequestForm
+from workbench.ui.opened import Opened
+from workbench.ui.widgets import button, label, show_text
+from workbench.ui.workspace import Workspace
+
+if TYPE_CHECKING:
+    from workbench.ui.package_settings import PackageSettings
+
+_VERIFY = {"load": "Reload it", "full": "Compare the numbers", "none": "No"}
+
+
+class CompilePanel(QWidget):
+    compile_requested = Signal()
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._workspace = workspace
+        self.target = RequestForm()
+        self.target.add_choice("target", "Target", {target.id: target.label for target in TARGETS.values()})
+        self._target_advice = label(role="warning", wrap=True)
+        self._dimensions_title = label(role="heading")
+        self._dimensions_note = label(role="muted", wrap=True)
+        self.dimensions = DimensionForm()
+        self.package: PackageSettings | None = None
+        self.exclude_cache = QCheckBox("Exclude KV cache")
+        self.cache_note = label(role="muted", wrap=True)
+        self.output = RequestForm()
+        self.output.add_path("output", "Output", self._browse_output, "Choose a folder", "")
+        self.output.add_choice("verify", "Verify", _VERIFY, "Comparing runs the original and the result on one input.")
+        self.unfold = QToolButton(text="Advanced", checkable=True, autoRaise=True, arrowType=Qt.ArrowType.RightArrow)
+        self.unfold.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.advanced: AdvancedForm | None = None
+        self._more_targets = QMenu(self)
+        self._obstacle = label(role="muted", wrap=True)
+        self.compile = button("&Compile", self.compile_requested.emit, "primary")
+        self.compile.setMinimumHeight(36)
+        self._lay_out()
+
+        for form in (self.target, self.output):
+            form.changed.connect(self._change)
+        self.dimensions.changed.connect(lambda dims: workspace.edit(dims=dims))
+        self.exclude_cache.clicked.connect(lambda checked: workspace.edit(exclude_kv_cache=checked))
+        self.unfold.toggled.connect(self._fold)
+        workspace.changed.connect(self._refresh)
+        self._refresh()
+
+    def more_targets(self) -> list[str]:
+        return [action.data() for action in self._more_targets.actions() if action.isChecked()]
+
+    def _lay_out(self) -> None:
+        content = QWidget()
+        self._column = QVBoxLayout(content)
+        self._column.setContentsMargins(8, 10, 10, 4)
+        for group in (
+            (self.target, self._target_advice),
+            (self._dimensions_title, self._dimensions_note, self.dimensions),
+            (self.exclude_cache, self.cache_note),
+            (self.output, self.unfold),
+        ):
+            for widget in group:
+                self._column.addWidget(widget)
+            self._column.addSpacing(8)
+        self._column.addStretch()
+        scroller = QScrollArea(widgetResizable=True, focusPolicy=Qt.FocusPolicy.NoFocus)
+        scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        scroller.setWidget(content)
+        footer = QVBoxLayout()
+        footer.setContentsMargins(8, 0, 10, 4)
+        footer.addWidget(self._obstacle)
+        footer.addWidget(self.compile)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(scroller)
+        layout.addLayout(footer)
+        self.setMinimumWidth(300)
+
+    def _change(self, fields: dict[str, object]) -> None:
+        self._workspace.change(**fields)
+
+    def _refresh(self) -> None:
+        if (model := self._workspace.current) is None:
+            return
+        for form in (self.target, self.output, self.advanced):
+            if form:
+                form.show_request(model.request)
+        described = model.reading.edited or model.reading.original
+        show_text(self._target_advice, before_compiling(TARGETS[model.request.target], described) if described else "")
+        self._show_sizes(model)
+        self._show_cache(model)
+        show_text(self._obstacle, obstacle := model.obstacle())
+        self.compile.setEnabled(not obstacle)
+
+    def _show_sizes(self, model: Opened) -> None:
+        described = model.reading.edited or model.reading.original
+        dimensions = described.dimensions if described and not model.makes_package else ()
+        self._dimensions_title.setText("GenAI package" if model.makes_package else "Dimensions")
+        is_fixed = described is not None and not dimensions and not model.makes_package
+        show_text(self._dimensions_note, "Every shape is fixed already." * is_fixed)
+        self.dimensions.show_dimensions(dimensions, model.request.edits.dims)
+        self.dimensions.setVisible(bool(dimensions))
+        if model.makes_package:
+            self._package_settings().show_folder(absolute(model.request.source), model.request)
+        if self.package:
+            self.package.setVisible(model.makes_package)
+
+    def _package_settings(self) -> "PackageSettings":
+        if self.package is None:
+            from workbench.ui.package_settings import PackageSettings
+
+            self.package = PackageSettings()
+            self.package.changed.connect(self._change)
+            self._column.insertWidget(self._column.indexOf(self.dimensions), self.package)
+        return self.package
+
+    def _show_cache(self, model: Opened) -> None:
+        original, excluded = model.reading.original, model.request.edits.exclude_kv_cache
+        self.exclude_cache.setChecked(excluded)
+        self.exclude_cache.setEnabled(excluded or bool(original and original.cache))
+        if original is None:
+            note = ""
+        elif original.cache is None:
+            note = "This model has no KV cache."
+        elif excluded and model.is_genai_folder:
+            note = "The result is a plain ONNX model. GenAI needs the cache and cannot use it."
+        else:
+            note = f"For use in a single pass. Removes {cache_text(original.cache)}."
+        show_text(self.cache_note, note)
+
+    def _fold(self, unfolded: bool) -> None:
+        self.unfold.setArrowType(Qt.ArrowType.DownArrow if unfolded else Qt.ArrowType.RightArrow)
+        if self.advanced is None:
+            self.advanced = AdvancedForm()
+            self.advanced.changed.connect(self._change)
+            self.advanced.rows.insertRow(1, "Also for", self._more_targets_button())
+            self._column.insertWidget(self._column.indexOf(self.unfold) + 1, self.advanced)
+            self._refresh()
+        self.advanced.setVisible(unfolded)
+
+    def _more_targets_button(self) -> QPushButton:
+        chooser = QPushButton("No other target", accessibleName="Also compile for")
+        chooser.setMenu(self._more_targets)
+        for target in TARGETS.values():
+            action = self._more_targets.addAction(target.label)
+            action.setCheckable(True)
+            action.setData(target.id)
+        self._more_targets.triggered.connect(
+            lambda: chooser.setText(f"{len(self.more_targets())} more" if self.more_targets() else "No other target")
+        )
+        return chooser
+
+    def _browse_output(self) -> str:
+        current = self._workspace.current
+        return QFileDialog.getExistingDirectory(self, "Output folder", current.request.output if current else "")

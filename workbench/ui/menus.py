@@ -1,0 +1,62 @@
+"""The menu bar, which also gives every main action its shortcut."""
+
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QMenu
+
+if TYPE_CHECKING:
+    from workbench.ui.window import MainWindow
+
+
+def add_menus(window: "MainWindow") -> None:
+    need_a_model = []
+
+    def add(menu: QMenu, text: str, act: Callable[[], object], keys: str = "") -> QAction:
+        action = menu.addAction(text)
+        action.setShortcut(keys)
+        action.triggered.connect(lambda: act())
+        return action
+
+    file = window.menuBar().addMenu("&File")
+    add(file, "&Open…", window.browse_files, "Ctrl+O")
+    add(file, "Open a &folder…", window.browse_folder, "Ctrl+Shift+O")
+    recent = file.addMenu("Open &recent")
+    add(file, "Try a sa&mple", window.open_sample)
+    add(file, "&New model from text…", window.new_text_model, "Ctrl+N")
+    file.addSeparator()
+    need_a_model += [
+        add(file, "&Compile", lambda: window.bench().compile_current(), "Ctrl+Return"),
+        add(file, "Compile a&ll", lambda: window.bench().compile_all(), "Ctrl+Shift+Return"),
+        add(file, "Save the edited model &as…", lambda: window.bench().saver.save_model(), "Ctrl+Shift+S"),
+        add(file, "Save the job as a reci&pe…", lambda: window.bench().saver.save_recipe()),
+        add(file, "Clos&e the model", lambda: window.bench().close_current(), "Ctrl+W"),
+    ]
+    file.addSeparator()
+    add(file, "&Quit", window.close, "Ctrl+Q")
+
+    view = window.menuBar().addMenu("&View")
+    need_a_model += [
+        add(view, "&Overview", lambda: window.bench().tabs.setCurrentIndex(0), "Ctrl+1"),
+        add(view, "&Graph", lambda: window.bench().tabs.setCurrentIndex(1), "Ctrl+2"),
+        add(view, "&Edit", lambda: window.bench().tabs.setCurrentIndex(2), "Ctrl+3"),
+    ]
+    view.addSeparator()
+    add(view, "&Targets…", window.show_targets, "Ctrl+T")
+    add(window.menuBar().addMenu("&Help"), "&About NPU Workbench", window.show_about)
+
+    def list_recent() -> None:
+        recent.clear()
+        for path in window.preferences.settings.recent:
+            add(recent, path.replace("&", "&&"), functools.partial(window.workspace.open, [path]))
+        recent.setEnabled(not recent.isEmpty())
+
+    def enable() -> None:
+        for action in need_a_model:
+            action.setEnabled(window.workspace.current is not None)
+
+    file.aboutToShow.connect(list_recent)
+    window.workspace.selected.connect(enable)
+    enable()

@@ -1,0 +1,120 @@
+"""What the window knows of one opened model. Nothing here needs Qt."""
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from workbench.compile.recipe import is_recipe, read_recipe
+from workbench.compile.report import Report
+from workbench.compile.request import Request
+from workbench.errors import WorkbenchError
+from workbench.files import absolute, shown
+from workbench.model.description import Description
+from workbench.model.finding import find_sources, is_genai_folder, model_name
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A model before and after the user's edits. `error` is why the first missing one is missing."""
+
+    original: Description | None = None
+    edited: Description | None = None
+    error: WorkbenchError | None = None
+
+
+@dataclass(eq=False)
+class Opened:
+    path: str
+    """What was opened: the model, or the recipe that names it."""
+    title: str
+    request: Request
+    is_genai_folder: bool = False
+    parts: list["Opened"] = field(default_factory=list)
+    reading: Reading = Reading()
+    report: Report | None = None
+
+    @property
+    def from_recipe(self) -> bool:
+        return self.path != self.request.source
+
+    @property
+    def makes_package(self) -> bool:
+        return self.is_genai_folder and not self.request.edits.exclude_kv_cache
+
+    def obstacle(self) -> str:
+        """Why a compile is sure to fail, if it is."""
+        original = self.reading.original
+        if not self.request.output:
+            return "Choose an output folder."
+        if original and original.compiled:
+            return "This model is compiled already."
+        if self.reading.error and not self.makes_package:
+            return self.reading.error.message
+        return ""
+
+    def job_request(self) -> Request:
+        """Values typed for dimensions that an edit has since removed are kept for its undoing, but not sent."""
+        original, edited, edits = self.reading.original, self.reading.edited, self.request.edits
+        if original is None or edited is None:
+            return self.request
+        known = {dimension.name for dimension in edited.dimensions}
+        if any(step.enabled for step in edits.steps):
+            known |= {dimension.name for dimension in original.dimensions}  # a step may read them
+        dims = {} if self.makes_package else {name: size for name, size in edits.dims.items() if name in known}
+        return replace(self.request, edits=replace(edits, dims=dims))
+
+
+def find_models(paths: Sequence[str], defaults: Request) -> tuple[list[Opened], list[WorkbenchError]]:
+    """One bad path does not stop the others."""
+    models, errors = [], []
+    for path in map(absolute, paths):
+        try:
+            if is_recipe(path):
+                recipe = read_recipe(path)
+                models.append(_opened(path, replace(recipe, output=recipe.output or defaults.output)))
+            else:
+                models += [_opened(source, replace(defaults, source=shown(source))) for source in find_sources(path)]
+        except WorkbenchError as error:
+            errors.append(error)
+    return models, errors
+
+
+def _opened(path: Path, request: Request) -> Opened:
+    source = absolute(request.source)
+    request = replace(request, name=request.name or model_name(source))
+    model = Opened(shown(path), path.name if path != source else str(request.name), request, is_genai_folder(source))
+    if model.is_genai_folder:
+        model.parts = list_folder_parts(request)
+    return model
+
+
+def list_folder_parts(request: Request) -> list[Opened]:
+    from workbench.genai.config.parts import list_parts
+
+    plain = replace(request, edits=Request().edits, parts={})
+    with contextlib.suppress(WorkbenchError):  # the config tab explains a broken config
+        return [
+            Opened(
+                shown(part.path),
+                part.section,
+                replace(plain, source=shown(part.path), name=f"{request.name}-{part.section.replace('/', '-')}"),
+            )
+            for part in list_parts(absolute(request.source))
+        ]
+    return []
+
+
+def read_model(request: Request, original: Description | None) -> Reading:
+    """`original` is an earlier reading of the same file, if there is one."""
+    from workbench.compile.describe import describe
+    from workbench.compile.sources import source_of
+
+    try:
+        source = source_of(request.source)
+        original = original or describe(source)
+        return Reading(original, original if request.edits == Request().edits else describe(source, request.edits))
+    except WorkbenchError as error:
+        return Reading(original, error=error)

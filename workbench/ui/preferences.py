@@ -1,0 +1,61 @@
+"""The window's share of the remembered settings."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import platformdirs
+from msgspec.structs import replace
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from workbench.compile.request import Request
+from workbench.compile.settings import Settings, load_settings, save_settings
+from workbench.errors import WorkbenchError
+from workbench.files import shown
+from workbench.targets.registry import TARGETS
+
+SHARED_FIELDS = frozenset(Request.__struct_fields__) - {"source", "name", "edits", "inputs", "context_length", "parts"}
+"""The rest belong to one model."""
+
+_SAVE_AFTER_MS = 1000
+
+
+class Preferences(QObject):
+    recent_changed = Signal()
+    not_saved = Signal(str)
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.settings, self.notice = load_settings()
+        if self.settings.target not in TARGETS:
+            self.settings.target = None
+        self.own_target = Request().target
+        self._timer = QTimer(self, singleShot=True, interval=_SAVE_AFTER_MS)
+        self._timer.timeout.connect(self.save)
+
+    @property
+    def defaults(self) -> Request:
+        """What a newly opened model starts from."""
+        job = self.settings.job
+        output = job.output or shown(platformdirs.user_documents_path() / "NPU Workbench")
+        return replace(job, output=output, target=self.settings.target or self.own_target)
+
+    def set_defaults(self, **fields: Any) -> None:
+        self.settings.target = fields.pop("target", self.settings.target)
+        self.settings.job = replace(self.settings.job, **fields)
+        self._timer.start()
+
+    def remember(self, paths: Sequence[str]) -> None:
+        for path in reversed(paths):
+            self.settings.remember(path)
+        self.recent_changed.emit()
+        self._timer.start()
+
+    def save(self) -> None:
+        """Other parts of the app, and other instances, write the same file: leave their fields as they are now."""
+        self._timer.stop()
+        mine: Settings = self.settings
+        try:
+            stored, _ = load_settings()
+            save_settings(replace(stored, recent=mine.recent, target=mine.target, job=mine.job, geometry=mine.geometry))
+        except WorkbenchError as error:
+            self.not_saved.emit(f"The settings were not saved. {error}")

@@ -1,0 +1,69 @@
+"""Save the current model with its edits, or its whole job as a recipe."""
+
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtWidgets import QFileDialog, QWidget
+
+from workbench.compile.planning import with_settings
+from workbench.compile.recipe import SUFFIX, write_recipe
+from workbench.errors import WorkbenchError
+from workbench.files import absolute, shown
+from workbench.ui.background import Background
+from workbench.ui.widgets import show_error
+from workbench.ui.workspace import Workspace
+
+
+class Saver(QObject):
+    told = Signal(str)
+
+    def __init__(self, workspace: Workspace, window: QWidget) -> None:
+        super().__init__(window)
+        self._workspace = workspace
+        self._window = window
+        self._background = Background(self)
+
+    @property
+    def busy(self) -> bool:
+        return self._background.busy
+
+    def save_model(self) -> None:
+        if (model := self._workspace.current) is None or self.busy:
+            return
+        request = model.job_request()
+        suggestion = absolute(request.output or ".") / f"{request.name}-edited.onnx"
+        if not (path := self._choose("Save the edited model", shown(suggestion), "ONNX models (*.onnx)", ".onnx")):
+            return
+
+        def save() -> str:
+            from workbench.compile.export import export
+            from workbench.compile.sources import source_of
+
+            result = export(source_of(request.source), path, request.edits)
+            return " ".join([f"Saved {result.files[0]}.", *result.notes])
+
+        self.told.emit(f"Saving {path}…")
+        self._background.run(save, self.told.emit, self._fail)
+
+    def save_recipe(self) -> None:
+        if (model := self._workspace.current) is None:
+            return
+        request = model.job_request()
+        suggestion = model.path if model.from_recipe else absolute(request.source).parent / f"{request.name}{SUFFIX}"
+        if path := self._choose("Save the job as a recipe", shown(suggestion), "Recipes (*.json)", ".json"):
+            try:
+                write_recipe(with_settings(request, {}), path)
+            except WorkbenchError as error:
+                self._fail(error)
+            else:
+                self.told.emit(f"Saved {path}.")
+
+    def _choose(self, title: str, suggestion: str, kinds: str, suffix: str) -> str:
+        dialog = QFileDialog(self._window, title, suggestion, kinds)
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.setDefaultSuffix(suffix)
+        path = dialog.selectedFiles()[0] if dialog.exec() else ""
+        dialog.deleteLater()
+        return path
+
+    def _fail(self, error: WorkbenchError) -> None:
+        self.told.emit("")
+        show_error(self._window, error)

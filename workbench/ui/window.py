@@ -1,0 +1,171 @@
+"""The main window: what is dropped on it, what it shows, and how it closes."""
+
+import importlib
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QByteArray, Qt
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDragLeaveEvent, QDropEvent
+from PySide6.QtWidgets import QDialog, QFileDialog, QMainWindow, QStackedWidget
+
+from workbench.compile.settings import home
+from workbench.errors import WorkbenchError
+from workbench.files import shown
+from workbench.ui.background import Background
+from workbench.ui.menus import add_menus
+from workbench.ui.preferences import Preferences
+from workbench.ui.welcome import Welcome
+from workbench.ui.widgets import show_error
+from workbench.ui.workspace import Workspace
+from workbench.worker.pool import WorkerPool
+
+if TYPE_CHECKING:
+    from workbench.ui.bench import Bench
+
+_KINDS = "Models, configs and recipes (*.onnx *.onnxtxt *.json);;All files (*)"
+_LOADED_AHEAD = ("workbench.ui.bench", "workbench.compile.describe")
+
+
+class MainWindow(QMainWindow):
+    def __init__(self) -> None:
+        super().__init__(windowTitle="NPU Workbench", acceptDrops=True)
+        self.preferences = Preferences(self)
+        self.workspace = Workspace(self.preferences, self)
+        self.welcome = Welcome()
+        self._pool = WorkerPool()
+        self._bench: Bench | None = None
+        self._pages = QStackedWidget()
+        self._pages.addWidget(self.welcome)
+        self.setCentralWidget(self._pages)
+        add_menus(self)
+        self.resize(1280, 720)
+        self.restoreGeometry(QByteArray.fromBase64(self.preferences.settings.geometry.encode()))
+        self._show_recent()
+        self._tell(self.preferences.notice)
+
+        self.welcome.open_requested.connect(self.browse_files)
+        self.welcome.open_folder_requested.connect(self.browse_folder)
+        self.welcome.sample_requested.connect(self.open_sample)
+        self.welcome.recent_chosen.connect(lambda path: self.workspace.open([path]))
+        self.preferences.recent_changed.connect(self._show_recent)
+        self.preferences.not_saved.connect(self._tell)
+        self.workspace.selected.connect(self._show_page)
+        self.workspace.failed.connect(self._complain)
+
+    def start(self, paths: Sequence[str]) -> None:
+        """Once the window shows: open the command line's paths, and get ready for a drop."""
+        if paths:
+            self.workspace.open(paths)
+        Background(self).run(self._get_ready, lambda found: self._take_own_target(*found), self._complain)
+
+    def bench(self) -> "Bench":
+        if self._bench is None:
+            from workbench.ui.bench import Bench
+
+            self._bench = Bench(self.workspace, self._pool)
+            self._bench.told.connect(self._tell)
+            self._bench.models.open_requested.connect(self.browse_files)
+            self._pages.addWidget(self._bench)
+        return self._bench
+
+    def browse_files(self) -> None:
+        if paths := QFileDialog.getOpenFileNames(self, "Open", "", _KINDS)[0]:
+            self.workspace.open(paths)
+
+    def browse_folder(self) -> None:
+        if path := QFileDialog.getExistingDirectory(self, "Open a folder"):
+            self.workspace.open([path])
+
+    def open_sample(self) -> None:
+        def write() -> list[str]:
+            from workbench.model.sample import write_sample
+
+            return [shown(write_sample(home()))]
+
+        Background(self).run(write, self.workspace.open, self._complain)
+
+    def new_text_model(self) -> None:
+        from workbench.ui.edit.text_model import TextModelDialog
+
+        dialog = TextModelDialog(self)
+        dialog.created.connect(lambda path: self.workspace.open([path]))
+        _open_once(dialog)
+
+    def show_targets(self) -> None:
+        from workbench.ui.targets_page import TargetsDialog
+
+        dialog = TargetsDialog(self)
+        dialog.changed.connect(lambda: self.start([]))
+        _open_once(dialog)
+
+    def show_about(self) -> None:
+        from workbench.ui.about import AboutDialog
+
+        _open_once(AboutDialog(self))
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if _local_paths(event):
+            event.setDropAction(Qt.DropAction.CopyAction)  # after a move, the file manager would delete the source
+            event.accept()
+            self.welcome.set_hovering(True)
+
+    def dragLeaveEvent(self, event: QDragLeaveEvent) -> None:
+        self.welcome.set_hovering(False)
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        self.welcome.set_hovering(False)
+        event.setDropAction(Qt.DropAction.CopyAction)
+        event.accept()
+        self.workspace.open(_local_paths(event))
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if self._bench and not self._bench.confirm_close():
+            event.ignore()
+            return
+        for dialog in self.findChildren(QDialog):
+            dialog.reject()
+        if self._bench:
+            self._bench.shutdown()
+        self._pool.close()
+        self.preferences.settings.geometry = bytes(self.saveGeometry().toBase64().data()).decode()
+        self.preferences.save()
+
+    def _get_ready(self) -> tuple[str, str]:
+        self._pool.warm()
+        for module in _LOADED_AHEAD:
+            importlib.import_module(module)
+        from workbench.targets.default import default_target
+
+        return default_target(self._pool)
+
+    def _take_own_target(self, target: str, notice: str) -> None:
+        if self.preferences.settings.target is None:
+            self.preferences.own_target = target
+            self.workspace.apply_defaults(target=target)
+            self.workspace.changed.emit()
+            if notice:
+                self._tell(notice)
+
+    def _show_page(self) -> None:
+        model = self.workspace.current
+        has_jobs = self._bench is not None and bool(self._bench.board.unfinished)
+        self._pages.setCurrentWidget(self.bench() if model or has_jobs else self.welcome)
+        self.setWindowTitle(f"{model.title} – NPU Workbench" if model else "NPU Workbench")
+
+    def _show_recent(self) -> None:
+        self.welcome.show_recent(self.preferences.settings.recent)
+
+    def _tell(self, text: str) -> None:
+        self.statusBar().showMessage(text)
+
+    def _complain(self, error: WorkbenchError) -> None:
+        show_error(self, error)
+
+
+def _local_paths(event: QDropEvent) -> list[str]:
+    return [url.toLocalFile() for url in event.mimeData().urls() if url.isLocalFile()]
+
+
+def _open_once(dialog: QDialog) -> None:
+    dialog.finished.connect(dialog.deleteLater)
+    dialog.open()
