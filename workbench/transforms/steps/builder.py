@@ -41,6 +41,8 @@ class Builder:
         return self.op(op_type, value, self.constant([axis], "int64"), **attributes)
 
     def cast(self, value: ir.Value, dtype: str) -> ir.Value:
+        if value.dtype == ir.DataType.UINT8 and dtype == "float32":
+            value = self.cast(value, "int32")  # in one Cast, Qualcomm's compiler takes the bytes for 0 or 1
         return value if value.dtype == data_type(dtype) else self.op("Cast", value, to=int(data_type(dtype)))
 
     def constant(self, numbers: float | Sequence[Any], dtype: str) -> ir.Value:

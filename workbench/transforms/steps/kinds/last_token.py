@@ -37,6 +37,12 @@ def _last(graph: "Editor", tokens: "ir.Value", mask: "ir.Value | None") -> "ir.V
         return graph.along("Squeeze", graph.op("Slice", tokens, last, end, axis), 1)
     real = real_tokens(graph, mask, tokens)
     # Counted from the end, the last real token is number 1. Positions would be inexact in half precision past 2048.
-    count = graph.op("CumSum", real, graph.constant(1, "int64"), reverse=1)
+    count = _reversed(graph, graph.op("CumSum", _reversed(graph, real), graph.constant(1, "int64")))
     is_last = graph.op("Mul", real, graph.op("Relu", graph.op("Sub", graph.constant(2, "float32"), count)))
     return weighted_sum(graph, is_last, tokens)
+
+
+def _reversed(graph: "Editor", rows: "ir.Value") -> "ir.Value":
+    """Qualcomm's compiler refuses CumSum's own `reverse`."""
+    back, before_first, axis = (graph.constant([number], "int64") for number in (-1, 1 - 2**31, 1))
+    return graph.op("Slice", rows, back, before_first, axis, back)
