@@ -53,7 +53,7 @@ def attend(
     softcap: float = 0.0,
     sink: ir.Value | None = None,
 ) -> ir.Value:
-    """All tensors are batch × heads × tokens × size. `sink` is a score for each head that takes weight from the keys."""
+    """All tensors are batch × heads × tokens × size. `sink`, a score for each head, takes weight from the keys."""
 
     def product(left: ir.Value, right: ir.Value) -> ir.Value:
         if heads == kv_heads:

@@ -6,8 +6,8 @@ Qualcomm's compiler takes it, but for many sizes its result is wrong unless all 
 import onnx_ir as ir
 
 from workbench.transforms.builder import Builder
-from workbench.transforms.fit.rewrite import Outputs, Rewrite, known, required
-from workbench.transforms.values import is_used, operand, rank_of, shape_of, width_of
+from workbench.transforms.fit.rewrite import Outputs, Rewrite, float_type, known, required
+from workbench.transforms.values import dtype_of, is_used, operand, rank_of, shape_of, width_of
 
 
 def _applies(node: ir.Node) -> bool:
@@ -23,7 +23,7 @@ def _build(build: Builder, node: ir.Node) -> Outputs:
     source, weight = required(node, 0), required(node, 1)
     width = known(width_of(source) or width_of(weight), "width")
     rows = build.reshape(source, 1, -1, width)
-    rows.shape = ir.Shape([1, None, width])
+    rows.dtype, rows.shape = dtype_of(source) or float_type(node), ir.Shape([1, None, width])
     settings = {name: attribute.value for name, attribute in node.attributes.items()} | {"axis": -1}
     return [build.op("Reshape", build.op(node.op_type, rows, weight, **settings), build.op("Shape", source))]
 

@@ -13,6 +13,7 @@ import onnx
 import onnx_ir as ir
 
 from workbench.transforms.fit.foreign_shapes import foreign_shapes
+from workbench.transforms.fit.or_equal import COMPARISONS, SHAPED_SINCE
 from workbench.transforms.surgery import bodies_of, branch_of
 from workbench.transforms.values import Array, dtype_of, operand, shape_of, small_constant
 
@@ -48,7 +49,7 @@ class _Walk:
             for value, fact in zip(node.outputs, self._facts(node), strict=False):
                 if fact.dtype is not None and value.type is None:
                     value.dtype = fact.dtype
-                if fact.shape is not None:
+                if fact.shape is not None and value.type is not None:
                     value.shape = _merged(fact.shape, value.shape)
                 if fact.content is not None:
                     self._contents[value] = fact.content
@@ -85,6 +86,8 @@ class _Walk:
 
     def _ask(self, node: onnx.NodeProto, inputs: dict[str, _Fact]) -> list[_Fact]:
         opset = self._model.opset_imports.get("", 1)
+        if node.op_type in COMPARISONS:
+            opset = max(opset, SHAPED_SINCE)
         contents = {name: fact.content for name, fact in inputs.items() if fact.content is not None}
         try:
             types = onnx.shape_inference.infer_node_outputs(

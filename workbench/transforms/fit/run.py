@@ -8,6 +8,7 @@ import onnx_ir as ir
 
 from workbench.transforms.builder import Builder, Workshop
 from workbench.transforms.fit import (
+    batched_gather,
     causal_convolution,
     constant_if,
     embed_layer_norm,
@@ -19,6 +20,7 @@ from workbench.transforms.fit import (
     multi_head_attention,
     norm_rows,
     onnx_attention,
+    or_equal,
     packed_attention,
     rms_norm,
     rotary_embedding,
@@ -32,6 +34,8 @@ from workbench.transforms.values import is_used, operator
 REWRITES = (
     mask_constants.REWRITE,
     half_to_bool.REWRITE,
+    or_equal.REWRITE,
+    batched_gather.REWRITE,
     empty_slice.REWRITE,
     norm_rows.REWRITE,
     rms_norm.REWRITE,
