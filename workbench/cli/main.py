@@ -1,5 +1,6 @@
 """The `workbench` command: its subcommands, and what errors mean for the exit code."""
 
+import glob
 import importlib
 import io
 import os
@@ -10,8 +11,9 @@ import click
 from workbench import __version__
 from workbench.cli.terminal import complain
 from workbench.errors import Cancelled, UsageError, WorkbenchError, file_error
+from workbench.files import shown
 
-_COMMANDS = ("compile", "config", "demo", "edit", "inspect", "open", "preview", "steps", "targets")
+_COMMANDS = ("ask", "compile", "config", "demo", "edit", "inspect", "open", "preview", "steps", "targets")
 
 
 class _Commands(click.Group):
@@ -53,16 +55,30 @@ def main() -> None:
 
 def _run() -> int:
     try:
-        return int(workbench.main(prog_name="workbench", standalone_mode=False) or 0)
+        return int(workbench.main(_arguments(), prog_name="workbench", standalone_mode=False) or 0)
     except click.ClickException as error:
         error.show()
         return error.exit_code
     except (click.Abort, Cancelled):
         return 130
     except (WorkbenchError, OSError) as error:
-        problem = file_error(error, f"use {error.filename or 'a file'}") if isinstance(error, OSError) else error
+        problem = error
+        if isinstance(problem, OSError):
+            problem = file_error(problem, f"use {shown(str(problem.filename or 'a file'))}")
         complain(problem.message, problem.advice)
         return 2 if isinstance(error, UsageError) else 1
+
+
+def _arguments() -> list[str]:
+    """Windows shells leave ~ and wildcards to us. Click's own expansion would also rewrite [1], %A% and $A in names."""
+    if sys.platform != "win32":
+        return sys.argv[1:]
+    arguments = []
+    for word in sys.argv[1:]:
+        word = os.path.expanduser(word) if word.startswith(("~/", "~\\")) else word
+        matches = glob.glob(word.replace("[", "[[]")) if "*" in word or "?" in word else []
+        arguments += sorted(matches) or [word]
+    return arguments
 
 
 def _prepare_streams() -> None:

@@ -1,5 +1,6 @@
 """What a job found. docs/formats.md describes the stored form."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -32,12 +33,21 @@ class Placement(Struct):
     fallbacks: list[Fallback] = []
     nodes: dict[str, Place] = {}
     """Where each of the user's nodes went."""
+    operators: dict[str, dict[Place, int]] = {}
+    """The same, counted by operator."""
     device: str = "NPU"
     """What "npu" stands for here: a GPU target, or OpenVINO's `device_type`, makes it something else."""
 
     @property
     def unplanned(self) -> list[Fallback]:
         return [fallback for fallback in self.fallbacks if not fallback.planned]
+
+    def count_operators(self, user_ops: Mapping[str, str]) -> None:
+        """Fill `operators`, given the operator of each of the user's nodes."""
+        self.operators = {}
+        for name, op in user_ops.items():
+            counts, place = self.operators.setdefault(op, {}), self.nodes.get(name, "removed")
+            counts[place] = counts.get(place, 0) + 1
 
     def grouped(self) -> list[list[Fallback]]:
         """Fallbacks that share an operator and a reason: unplanned before planned, then the largest group first."""
@@ -68,6 +78,8 @@ class Verification(Struct):
     reason: str | None = None
     outputs: list[OutputCheck] = []
     ran_on: Literal["device", "emulator", "cpu"] | None = None
+    twin: bool = False
+    """An unshared twin of a GenAI package ran in its place, because the emulator cannot load shared weights."""
     overflow_node: str | None = None
     device_timing: Timing | None = None
     cpu_timing: Timing | None = None

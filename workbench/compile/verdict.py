@@ -50,7 +50,7 @@ def _cpu_sentence(placement: Placement) -> str:
 def _verification_sentence(verification: Verification) -> str:
     if verification.status != "passed":
         return "Not verified." if verification.level == "none" else f"Not verified: {verification.reason}"
-    sentences = [f"Reloads{_WHERE[verification.ran_on]}."]
+    sentences = [f"{'An unshared twin reloads' if verification.twin else 'Reloads'}{_WHERE[verification.ran_on]}."]
     if cosines := [output.cosine for output in verification.outputs if output.cosine is not None]:
         sentences.append(f"Cosine {min(cosines):.5f}.")
     if (device := verification.device_timing) and (cpu := verification.cpu_timing):

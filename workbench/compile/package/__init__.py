@@ -1,0 +1,1 @@
+"""Compile a GenAI folder into a GenAI folder."""

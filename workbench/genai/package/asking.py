@@ -1,0 +1,85 @@
+"""Put a prompt to a GenAI folder, compiled or not."""
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from workbench.errors import Cancelled, UsageError, WorkbenchError
+from workbench.files import StrPath
+from workbench.genai.config.sections import find_sections
+from workbench.genai.config.storage import config_file, read_config
+from workbench.genai.package.loading import chat_template, own_libraries, quiet_text, whole_number, window_of
+from workbench.worker.process import TaskFailed, Worker, WorkerDied
+
+DEFAULT_MAX_TOKENS = 256
+
+_TICK_SECONDS = 0.05
+_QNN_ADVICE = (
+    "It needs a Snapdragon. Qualcomm's emulator (Linux x86-64) runs it only if compiled with --no-share-weights."
+)
+
+
+class NeedsConsent(WorkbenchError):
+    def __init__(self, libraries: list[str]) -> None:
+        super().__init__(
+            f"Loading this folder runs a native library that its config names: {', '.join(libraries)}.",
+            "If you trust it, add --allow-libraries.",
+        )
+
+
+def ask(
+    folder: StrPath,
+    prompt: str,
+    *,
+    max_tokens: int = DEFAULT_MAX_TOKENS,
+    allow_libraries: bool = False,
+    on_text: Callable[[str], object] | None = None,
+    cancel: threading.Event | None = None,
+) -> str:
+    """The reply of a GenAI folder, under its own search options and through its chat template if it has one.
+
+    `on_text` gets each token's text as it is made. Setting `cancel` ends the runtime and raises Cancelled.
+    """
+    if not prompt.strip():
+        raise UsageError("The prompt is empty.", "Write a question.")
+    if max_tokens < 1:
+        raise UsageError("A reply needs at least one token.", "Use a larger --max-tokens.")
+    file = config_file(folder)
+    config = read_config(file)
+    if (libraries := own_libraries(config)) and not allow_libraries:
+        raise NeedsConsent(libraries)
+    arguments = {
+        "folder": file.parent,
+        "text": quiet_text(config),
+        "prompt": prompt.encode(errors="replace").decode(),
+        "chat": bool(chat_template(file.parent)),
+        "window": window_of(config),
+        "context": whole_number(config, "context_length"),
+        "max_tokens": max_tokens,
+    }
+    pieces: list[str] = []
+
+    def heard(event: dict[str, Any]) -> None:
+        if cancel and cancel.is_set():
+            raise Cancelled
+        pieces.append(event["text"])
+        if on_text:
+            on_text(event["text"])
+
+    try:
+        with Worker() as worker:
+            if cancel:
+                threading.Thread(target=_end_on, args=(cancel, worker), name="ask-watch", daemon=True).start()
+            worker.call("generation.reply", arguments, heard)
+    except (TaskFailed, WorkerDied) as error:
+        on_qnn = any(section.provider("qnn") is not None for section in find_sections(config).values())
+        advice = _QNN_ADVICE if on_qnn else "`workbench config check` may name the cause."
+        raise WorkbenchError(f"The GenAI runtime cannot run {file.parent.name}: {error.message}", advice) from error
+    return "".join(pieces)
+
+
+def _end_on(cancel: threading.Event, worker: Worker) -> None:
+    while worker.alive:
+        if cancel.wait(_TICK_SECONDS):
+            worker.cancel()
+            return

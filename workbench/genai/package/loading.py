@@ -1,0 +1,63 @@
+"""What must be known of a GenAI folder before the runtime loads it. No model is opened for that."""
+
+import contextlib
+import re
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from workbench.errors import WorkbenchError
+from workbench.genai.config.sections import find_sections
+from workbench.genai.config.source import Source
+
+_WRITES_FILES = ("enable_profiling", "ep.context_enable")
+
+
+def own_libraries(config: Source) -> list[str]:
+    """The native libraries that loading the folder would run."""
+    sections = find_sections(config).values()
+    named = [section.session.get("custom_ops_library") for section in sections]
+    backends = [options.get("backend_path") for section in sections for options in section.providers.values()]
+    named += [path for path in backends if path and not re.fullmatch(r"(lib)?Qnn\w+\.(dll|so)", str(path))]
+    return list(dict.fromkeys(str(path) for path in named if path))
+
+
+def quiet_text(config: Source) -> str:
+    """The config without the options that would write files into the folder."""
+    config = config.readable()
+    for section in find_sections(config).values():
+        for group in ("session_options", "run_options"):
+            for key in _WRITES_FILES:
+                config = config.remove((*section.place, group, key))
+    return config.text
+
+
+def window_of(config: Source) -> int:
+    """The multiple to which the runtime pads a prompt."""
+    sliding = config.get("model", "decoder", "sliding_window")
+    pads = isinstance(sliding, dict) and sliding.get("slide_inputs", True)
+    return whole_number(config, "decoder", "sliding_window", "window_size") if pads else 1
+
+
+def chat_template(folder: Path) -> str:
+    """Empty if the folder has none."""
+    with contextlib.suppress(OSError):
+        return (folder / "chat_template.jinja").read_text("utf-8", errors="replace")
+    return str(tokenizer_settings(folder).get("chat_template") or "")
+
+
+def tokenizer_settings(folder: Path) -> dict[str, Any]:
+    with contextlib.suppress(OSError, ValueError, msgspec.DecodeError):  # the runtime's own message is the better one
+        return msgspec.json.decode((folder / "tokenizer_config.json").read_text("utf-8-sig"), type=dict[str, Any])
+    return {}
+
+
+def whole_number(config: Source, *place: str) -> int:
+    value = config.get("model", *place)
+    if isinstance(value, bool) or not isinstance(value, int | float) or value < 1 or value % 1:
+        raise WorkbenchError(
+            f"model.{'.'.join(place)} in genai_config.json must be a positive whole number.",
+            "Correct it; `workbench config check` lists what else is wrong.",
+        )
+    return int(value)

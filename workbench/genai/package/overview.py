@@ -1,0 +1,37 @@
+"""What a folder offers for packaging, for whoever chooses the settings."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from workbench.errors import WorkbenchError
+from workbench.genai.config.parts import list_parts
+from workbench.genai.config.storage import config_file, read_config
+from workbench.genai.package.lengths import Lengths
+from workbench.targets.registry import QNN, TARGETS
+
+
+class Overview(Struct, frozen=True):
+    """`lengths` is None if the decoder cannot be packaged, and `refusal` then says why."""
+
+    parts: list[str]
+    lengths: Lengths | None = None
+    refusal: str = ""
+
+
+def overview(folder: Path) -> Overview:
+    """Opens the decoder's graph, but none of its weights."""
+    # These load ONNX, which the window must not wait for.
+    from workbench.genai.package.decoder import open_decoder
+    from workbench.genai.package.windowing import lengths_of
+
+    parts = [part.section for part in list_parts(folder)]
+    try:
+        return Overview(parts, lengths_of(open_decoder(folder, read_config(config_file(folder)))))
+    except WorkbenchError as error:
+        return Overview(parts, refusal=str(error))
+
+
+def packages_decoder(target_id: str) -> bool:
+    """Whether a decoder becomes a windowed pipeline for this target."""
+    return target_id in TARGETS and TARGETS[target_id].provider == QNN

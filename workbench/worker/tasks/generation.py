@@ -1,0 +1,112 @@
+"""Generate with a GenAI folder: a reply for the user, or logits to compare. `text` is the config to load it with."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import onnxruntime_genai as genai
+
+from workbench.errors import WorkbenchError
+from workbench.worker.channel import Channel
+from workbench.worker.tasks.genai import load_model
+
+_QUESTION = "What is the capital of France?"
+_BACKGROUND = "A river runs past the old town, and boats carry grain to the sea each autumn. "
+_GREEDY = {"do_sample": False, "repetition_penalty": 1.0, "no_repeat_ngram_size": 0}
+_ONE_SEQUENCE = {"num_beams": 1, "num_return_sequences": 1, "batch_size": 1}
+
+
+def load(channel: Channel, folder: str, text: str) -> None:
+    model = load_model(folder, text)
+    genai.Tokenizer(model)
+
+
+def reply(
+    channel: Channel, folder: str, text: str, prompt: str, chat: bool, window: int, context: int, max_tokens: int
+) -> None:
+    """Tells each piece of text as it is made."""
+    model = load_model(folder, text)
+    tokenizer = genai.Tokenizer(model)
+    tokens = _encode(tokenizer, prompt, chat)
+    if not tokens:
+        raise WorkbenchError("The tokenizer makes no token of that prompt.", "Write another.")
+    if (taken := _padded(len(tokens), window)) >= context:
+        padding = f", {taken:,} with the window's padding" * (taken > len(tokens))
+        raise WorkbenchError(
+            f"The prompt has {len(tokens):,} tokens{padding}, which leaves no room in a context of {context:,}.",
+            "Shorten it, or compile with a smaller --window or a larger --context-length.",
+        )
+    generator = _start(model, tokens, max_length=min(context, taken + max_tokens), min_length=0)
+    stream = tokenizer.create_stream()
+    while not generator.is_done():
+        generator.generate_next_token()
+        try:
+            piece = stream.decode(generator.get_next_tokens()[0])
+        except UnicodeDecodeError as error:
+            piece = error.object.decode(errors="replace")
+        channel.tell(text=piece)
+
+
+def record(
+    channel: Channel, folder: str, text: str, chat: bool, window: int, context: int, steps: int, logits: str
+) -> dict[str, Any]:
+    """Answer a prompt shorter than the window and one longer. Returns what `replay` takes, and saves the logits."""
+    model = load_model(folder, text)
+    tokenizer = genai.Tokenizer(model)
+    question, long = _encode(tokenizer, _QUESTION, chat), []
+    for repeats in range(1, window + 1):
+        if len(long := _encode(tokenizer, _BACKGROUND * repeats + _QUESTION, chat)) > window:
+            break
+    prompts = {"short prompt": question[-max(1, window - 1) :]}
+    if (room := (context - steps) // window * window) > window or (room := context // window * window) > window:
+        prompts["long prompt"] = long[-room:]
+    trials, scores = {}, {}
+    for name, prompt in prompts.items():
+        length = min(context, _padded(len(prompt), window) + steps)
+        count = max(1, length - _padded(len(prompt), window))
+        scores[name] = _follow(model, prompt, length, [None] * (count - 1))
+        trials[name] = {"prompt": prompt, "max_length": length, "tokens": scores[name][:-1].argmax(-1).tolist()}
+    np.savez(logits, **scores)
+    return trials
+
+
+def replay(channel: Channel, folder: str, text: str, trials: dict[str, Any], logits: str) -> None:
+    """Follow the recorded tokens, so that each step stays comparable after a near tie has gone the other way."""
+    model = load_model(folder, text)
+    np.savez(logits, **{name: _follow(model, **trial) for name, trial in trials.items()})
+
+
+def _follow(model: Any, prompt: list[int], max_length: int, tokens: Sequence[int | None]) -> Any:
+    """The logits after the prompt and after each token; None stands for the likeliest. Stops at an end token."""
+    generator = _start(model, prompt, max_length=max_length, min_length=0, **_GREEDY)
+    rows = [np.array(generator.get_logits(), np.float32)]
+    for token in tokens:
+        if token is not None:
+            forced = np.zeros_like(rows[-1])
+            forced[..., token] = 1
+            generator.set_logits(forced)
+        generator.generate_next_token()
+        if generator.is_done():
+            break
+        rows.append(np.array(generator.get_logits(), np.float32))
+    return np.stack([row.ravel() for row in rows])
+
+
+def _start(model: Any, prompt: list[int], **search: Any) -> Any:
+    parameters = genai.GeneratorParams(model)
+    parameters.set_search_options(**_ONE_SEQUENCE, **search)
+    generator = genai.Generator(model, parameters)
+    generator.append_tokens(np.array(prompt, np.int32))
+    return generator
+
+
+def _encode(tokenizer: Any, prompt: str, chat: bool) -> list[int]:
+    if chat:
+        messages = json.dumps([{"role": "user", "content": prompt}], ensure_ascii=False)
+        prompt = tokenizer.apply_chat_template(messages, add_generation_prompt=True)
+    return [int(token) for token in tokenizer.encode(prompt)]
+
+
+def _padded(length: int, window: int) -> int:
+    return -(-length // window) * window
