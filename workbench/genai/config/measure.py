@@ -15,7 +15,8 @@ from workbench.genai.config.source import Source
 from workbench.genai.config.workers import Workers
 from workbench.worker.process import TaskFailed
 
-PROMPT_TOKENS = 256
+# A short prompt fits in the arena that loading left behind, so there is nothing to give back.
+PROMPT_TOKENS = 1024
 STEPS = ("Loaded", "After run 1", "After run 2")
 
 _NEW_TOKENS = 16

@@ -99,13 +99,13 @@ def _check_option(source: Source, group: str, node: Node, section: Section | Non
         seen = KIND_NAMES[node.kind] if node.kind in ("list", "object") else source.spelling(node)
         message = f"Wrong type: {node.key} must be {KIND_NAMES[wanted]}, not {seen}. The runtime refuses the config."
         fix = misnamed.fix if misnamed and misnamed.fix else _retyping(source, group, node)
-        yield Fault("error", node.place, message, fix)
+        yield Fault("error", node.place, f"{message} {misnamed.message}" if misnamed else message, fix)
+    elif misnamed:
+        yield misnamed
     elif problem := option.problem(_plainly(node.scalar)):
         # Providers gain values faster than a catalogue does, and often pass over those that they do not know.
         severity: Severity = "warning" if option.quoted else "error"
         yield Fault(severity, node.place, problem, _correcting(source, group, node, option))
-    if misnamed:
-        yield misnamed
 
 
 def _misnamed(source: Source, group: str, node: Node, section: Section | None) -> Fault | None:

@@ -1,0 +1,1 @@
+"""The GenAI config tab."""

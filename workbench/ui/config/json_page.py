@@ -1,0 +1,60 @@
+"""The config's raw text."""
+
+from PySide6.QtCore import QEvent, QObject, QSignalBlocker, QTimer, Signal
+from PySide6.QtGui import QKeyEvent, QKeySequence, QTextCursor
+from PySide6.QtWidgets import QVBoxLayout, QWidget
+
+from workbench.ui.config.dialogs import code_view
+
+_PAUSE_MS = 400
+
+
+class JsonPage(QWidget):
+    """`typed` carries the lines once the user pauses. Undo belongs to the tab, so that all pages share one history."""
+
+    typed = Signal(list)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.editor = code_view("JSON text")
+        self.editor.setUndoRedoEnabled(False)
+        self.editor.installEventFilter(self)
+        self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MS)
+        self._pause.timeout.connect(lambda: self.typed.emit(self._lines()))
+        self.editor.textChanged.connect(self._pause.start)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self.editor)
+
+    def show_lines(self, lines: list[str]) -> None:
+        self._pause.stop()
+        if lines == self._lines():
+            return
+        position, scroll = self.editor.textCursor().position(), self.editor.verticalScrollBar().value()
+        with QSignalBlocker(self.editor):
+            self.editor.setPlainText("\n".join(lines))
+        cursor = self.editor.textCursor()
+        cursor.setPosition(min(position, self.editor.document().characterCount() - 1))
+        self.editor.setTextCursor(cursor)
+        self.editor.verticalScrollBar().setValue(scroll)
+
+    def go_to(self, line: int) -> None:
+        cursor = QTextCursor(self.editor.document().findBlockByNumber(line - 1))
+        cursor.movePosition(QTextCursor.MoveOperation.EndOfBlock, QTextCursor.MoveMode.KeepAnchor)
+        self.editor.setTextCursor(cursor)
+        self.editor.centerCursor()
+        self.editor.setFocus()
+
+    def commit(self) -> None:
+        if self._pause.isActive():
+            self._pause.stop()
+            self.typed.emit(self._lines())
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() != QEvent.Type.ShortcutOverride or not isinstance(event, QKeyEvent):
+            return False
+        return event.matches(QKeySequence.StandardKey.Undo) or event.matches(QKeySequence.StandardKey.Redo)
+
+    def _lines(self) -> list[str]:
+        # toPlainText would turn no-break spaces into plain ones.
+        return self.editor.document().toRawText().split("\u2029")
