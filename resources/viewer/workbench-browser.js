@@ -76,7 +76,7 @@ class Controls {
     if (!drawing.nodes) return;
     this.note = drawing.note;
     const entries = drawing.nodes.some((node) => node.place) ? Object.entries(this.job.legend) : [];
-    this.legend.replaceChildren(...entries.map(([place, name]) => element("span", { className: place }, name)));
+    this.legend.replaceChildren(...entries.map(([place, [name]]) => element("span", { className: place }, name)));
     this.viewer.show(`${key}.onnx`, drawing.nodes);
   }
 
@@ -92,7 +92,7 @@ class Controls {
 
   explain(node) {
     const fallback = this.job.groups.flat().find((each) => each.node === node?.origin);
-    const lines = [this.job.sentences[fallback ? "cpu" : node?.place], fallback?.reason, fallback?.advice];
+    const lines = [this.job.legend[fallback ? "cpu" : node?.place]?.[1], fallback?.reason, fallback?.advice];
     const paragraphs = lines.filter(Boolean).map((line) => element("p", {}, line));
     this.details.replaceChildren(...(paragraphs.length ? [element("b", {}, node.origin), ...paragraphs] : []));
   }

@@ -1,10 +1,39 @@
 """A job's report as one self-contained HTML page."""
 
-import html
+import functools
+from importlib import resources
 
-from workbench.compile.report import Report
-from workbench.compile.verdict import verdict
+import jinja2
+
+from workbench.compile.report import Place, Placement, Report
+from workbench.compile.verdict import counted, verdict
+from workbench.files import format_bytes
+from workbench.targets.registry import TARGETS
 
 
 def render_page(report: Report) -> str:
-    return f"<!doctype html><meta charset=utf-8><p>{html.escape(verdict(report))}</p>"
+    return _template().render(
+        report=report,
+        target=TARGETS[report.target],
+        verdict=verdict(report),
+        operators=_operator_rows(report.placement),
+    )
+
+
+@functools.cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {"counted": counted, "bytes": format_bytes, "figure": _figure}
+    source = resources.files("workbench.resources") / "report.html.jinja"
+    return environment.from_string(source.read_text(encoding="utf-8"))
+
+
+def _figure(value: float | None, form: str) -> str:
+    return "–" if value is None else format(value, form)
+
+
+def _operator_rows(placement: Placement) -> list[tuple[str, dict[Place, int]]]:
+    """Those with the most nodes on the CPU come first, then the commonest."""
+    return sorted(placement.operators.items(), key=lambda row: (-row[1].get("cpu", 0), -sum(row[1].values()), row[0]))

@@ -40,6 +40,10 @@ def build_model(run: Run, source: Source, place: PlaceInitializer | None) -> Pat
     output = run.staging.output / f"{source.stem}_ctx.onnx"
     for note in source.notes(cache_excluded=request.edits.exclude_kv_cache):
         run.note(note)
+    if request.inputs:
+        from workbench.compile.verify.model import check_inputs
+
+        check_inputs(run, source)
     compiled = compile_model(run, source, target, output, place)
     run.report.placement = compiled.placement
     judge_placement(run, compiled.placement, target)
@@ -77,6 +81,7 @@ def compile_model(
         run.stage("compile")
         trace = compile_graph(run, worker, model, target, output, place=place)
     placement = run.compute(lambda: read_placement(model, output, trace, circumstances, user_ops))
+    placement.count_operators(user_ops)
     return Compiled(placement, found["runner"])
 
 

@@ -10,12 +10,12 @@ from typing import Any, Self
 
 import msgspec
 
-from workbench.compile.report import Report
+from workbench.compile.report import Placement, Report
 from workbench.compile.verdict import placement_sentence
 from workbench.errors import Cancelled, WorkbenchError
 from workbench.preview.drawings import Drawings
 from workbench.preview.site import BROWSER_INDEX, File, model_file, viewer_file
-from workbench.preview.views import PLACE_NAMES, PLACE_SENTENCES, View, placement_of
+from workbench.preview.views import View, legend, placement_of
 
 
 class Preview:
@@ -61,8 +61,7 @@ class Preview:
                     "views": [{"key": view.key, "label": view.label} for view in views],
                     "summary": placement_sentence(placement) if placement and placement.partitions else "",
                     "groups": placement.grouped() if placement else [],
-                    "legend": PLACE_NAMES,
-                    "sentences": PLACE_SENTENCES,
+                    "legend": legend((placement or Placement()).device),
                 }
             )
         key, _, suffix = name.partition(".")

@@ -14,13 +14,6 @@ from workbench.files import absolute, shown
 from workbench.targets.registry import TARGETS
 from workbench.transforms.edits import Edits
 
-PLACE_NAMES: dict[Place, str] = {"npu": "NPU", "cpu": "CPU", "removed": "Removed"}
-PLACE_SENTENCES: dict[Place, str] = {
-    "npu": "Runs on the NPU.",
-    "cpu": "Runs on the CPU.",
-    "removed": "Runs nowhere: an edit or the optimiser removed it, or computed it in advance.",
-}
-
 
 class View(Struct, frozen=True):
     """Equal views give equal drawings."""
@@ -40,7 +33,6 @@ class View(Struct, frozen=True):
 
 class DrawnNode(Struct, frozen=True):
     name: str
-    op: str
     origin: str
     """The user's node that it stands for."""
     place: Place | None = None
@@ -56,21 +48,26 @@ class Drawing(Struct, frozen=True):
         """The nodes with the places that a compile gave them. Those of a compiled model know theirs already."""
         if placement is None:
             return self.nodes
-        # A compiled model keeps no record of origins, but the report lists its CPU nodes in the same order.
-        waiting: dict[str, list[str]] = {}
-        for fallback in reversed(placement.fallbacks):
-            waiting.setdefault(fallback.op, []).append(fallback.node)
+        return [_locate(node, placement.nodes) for node in self.nodes]
 
-        def locate(node: DrawnNode) -> DrawnNode:
-            if node.place is None:
-                return DrawnNode(node.name, node.op, node.origin, placement.nodes.get(node.origin))
-            if node.place == "cpu" and node.name not in placement.nodes and waiting.get(node.op):
-                return DrawnNode(node.name, node.op, waiting[node.op].pop(), "cpu")
-            return node
 
-        named = {node.name for node in self.nodes}
-        waiting = {op: [name for name in names if name not in named] for op, names in waiting.items()}
-        return [locate(node) for node in self.nodes]
+def _locate(node: DrawnNode, places: dict[str, Place]) -> DrawnNode:
+    if node.place is None:
+        return DrawnNode(node.name, node.origin, places.get(node.origin))
+    # A compiled model keeps no record of origins, but rewrites and fusions name a node `origin/suffix`.
+    origin = node.name
+    while origin and origin not in places:
+        origin = origin.rpartition("/")[0]
+    return DrawnNode(node.name, origin or node.name, node.place)
+
+
+def legend(device: str) -> dict[Place, tuple[str, str]]:
+    """Each place's name, and a sentence on a node that is there."""
+    return {
+        "npu": (device, f"Runs on the {device}."),
+        "cpu": ("CPU", "Runs on the CPU."),
+        "removed": ("Removed", "Runs nowhere: an edit or the optimiser removed it, or computed it in advance."),
+    }
 
 
 def views_of(request: Request, report: Report | None) -> list[View]:

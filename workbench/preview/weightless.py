@@ -40,7 +40,7 @@ def draw(view: View) -> Drawing:
         _shorten_blobs(node)
     infer_shapes(model)
     knows_places = is_compiled or view.kind == "compiled"
-    drawn = [DrawnNode(n.name or "", n.op_type, origin_of(n), _place(n) if knows_places else None) for n in nodes]
+    drawn = [DrawnNode(n.name or "", origin_of(n), _place(n) if knows_places else None) for n in nodes]
     return Drawing(weightless_proto(model).SerializeToString(), drawn, note)
 
 

@@ -1,6 +1,7 @@
 """The inputs that verification feeds: the user's own, or seeded and plausible ones."""
 
 import zipfile
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -42,17 +43,18 @@ def make_inputs(model: ir.Model, file: Path | None) -> tuple[dict[str, Array], l
 def _read(file: Path) -> dict[str, Array]:
     try:
         with file.open("rb") as stream:
-            return dict(np.lib.npyio.NpzFile(stream))
+            members = dict(np.lib.npyio.NpzFile(stream))
+        return {name: member for name, member in members.items() if isinstance(member, np.ndarray)}
     except OSError as error:
         raise file_error(error, f"read {shown(file)}") from error
-    except (ValueError, EOFError, zipfile.BadZipFile) as error:
+    except (ValueError, EOFError, RuntimeError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
         raise WorkbenchError(
             f"{file.name} is not an .npz file of plain arrays.", "Save it with numpy.savez(path, input_name=array)."
         ) from error
 
 
 def _conform(array: Array, value: ir.Value) -> Array:
-    info, dtype = tensor_info(value), _numpy_type(value)
+    info, dtype = tensor_info(value), _feed_type(value)
     wanted = array.shape if info.shape is None else info.shape
     if len(wanted) != array.ndim or any(
         isinstance(w, int) and w != n for w, n in zip(wanted, array.shape, strict=True)
@@ -61,23 +63,35 @@ def _conform(array: Array, value: ir.Value) -> Array:
             f"The given {info.name} has the shape {' × '.join(map(str, array.shape))}, not {info.shape_text}.",
             "Set the dimensions to match with --dim, or pad the array.",
         )
-    both_whole = array.dtype.kind in "iub" and dtype.kind in "iub" and (array.astype(dtype) == array).all()
-    if not (both_whole or (dtype.kind == "f" and array.dtype.kind in "iubf") or array.dtype.kind == dtype.kind == "U"):
-        raise WorkbenchError(f"The given {info.name} is {array.dtype}, not {info.dtype}.", "Save it in that type.")
-    return array.astype(dtype)
+    with np.errstate(invalid="ignore", over="ignore"):
+        if array.dtype.kind in "iubf" and dtype.kind in "iubf":
+            converted = array.astype(dtype)
+            # Whole numbers may come in any type, as the float64 of numpy.ones; only floats may be rounded.
+            if dtype.kind == "f" or (converted == array).all():
+                return converted
+        elif array.dtype.kind == dtype.kind:
+            return array.astype(dtype)
+    raise WorkbenchError(
+        f"The given {info.name} is {array.dtype}, with values that {info.dtype} cannot hold.", "Save it in that type."
+    )
 
 
-def _numpy_type(value: ir.Value) -> np.dtype[Any]:
+def numpy_type(value: ir.Value) -> np.dtype[Any] | None:
+    """None for sequences and for types that numpy lacks, such as bfloat16."""
     dtype = value.dtype if isinstance(value.type, ir.TensorType) else None
     if dtype == ir.DataType.STRING:
         return np.dtype(str)
-    if dtype is None or not dtype.numpy().isbuiltin == 1:
+    return dtype.numpy() if dtype and dtype.numpy().isbuiltin == 1 else None
+
+
+def _feed_type(value: ir.Value) -> np.dtype[Any]:
+    if (dtype := numpy_type(value)) is None:
         raise WorkbenchError(f"The input {value.name} has a type that numpy cannot feed.", "Use --verify load.")
-    return dtype.numpy()
+    return dtype
 
 
 def _generate(value: ir.Value, model: ir.Model, random: np.random.Generator) -> Array:
-    name, dtype = (value.name or "").lower(), _numpy_type(value)
+    name, dtype = (value.name or "").lower(), _feed_type(value)
     if value.shape is None or dtype.kind == "U":
         raise WorkbenchError(f"No plausible values can be made for {value.name}.", "Give them with --inputs FILE.npz.")
     shape = tuple(dim if isinstance(dim, int) and dim >= 0 else 1 for dim in value.shape)

@@ -13,7 +13,8 @@ from workbench.compile.report import Timing, Verification
 from workbench.compile.run import Run
 from workbench.compile.sources import Source
 from workbench.compile.verify.compare import compare
-from workbench.compile.verify.inputs import make_inputs
+from workbench.compile.verify.inputs import make_inputs, numpy_type
+from workbench.compile.verify.overflow import expose_values, first_overflow
 from workbench.errors import WorkbenchError
 from workbench.files import absolute
 from workbench.targets.registry import Target
@@ -23,7 +24,7 @@ from workbench.worker.process import TaskFailed, WorkerDied
 
 Runner = Literal["device", "emulator", "cpu"]
 
-_HALF_MAX = float(np.finfo(np.float16).max)
+_MAKE_SCORES = ("Softmax", "LogSoftmax", "Gemm")
 _NAMES_SCORES = re.compile("logit|score|prob|class", re.IGNORECASE)
 
 
@@ -46,6 +47,24 @@ def verify_model(run: Run, source: Source, output: Path, target: Target, runner:
     return verification
 
 
+def check_inputs(run: Run, source: Source) -> None:
+    """Refuse an unusable file of inputs now, rather than after a long compile."""
+    if run.request.verify == "full":
+        run.compute(lambda: _edit_and_feed(run, source))
+    else:
+        run.note("The file of inputs is not used, since only --verify full runs the model.")
+
+
+def _edit_and_feed(run: Run, source: Source) -> tuple[ir.Model, dict[str, int], dict[str, Any]]:
+    """The edited model, its dimensions, and an array for each of its inputs."""
+    edited = source.open()
+    dims = apply_edits(edited, run.request.edits, source.folder, propose=True).dims
+    feeds, notes = make_inputs(edited, absolute(run.request.inputs) if run.request.inputs else None)
+    for note in notes:
+        run.note(note)
+    return edited, dims, feeds
+
+
 class _Comparison:
     def __init__(self, run: Run, source: Source, verification: Verification) -> None:
         self._run = run
@@ -57,7 +76,8 @@ class _Comparison:
         run, verification = self._run, self._verification
         run.stage("verify", "running the original")
         edited, reference, feeds, past = run.compute(self._prepare)
-        names = [value.name or "" for value in edited.graph.outputs]
+        outputs = self._comparable(edited.graph)
+        names = list(outputs)
         expected, actual = self._new_files(names), self._new_files(names)
         inputs = self._save(feeds)
         reference_inputs = inputs | self._save(past)
@@ -71,26 +91,32 @@ class _Comparison:
         if timed:
             verification.device_timing, verification.cpu_timing = Timing(**times), Timing(**cpu_times)
 
-        for name, value in zip(names, edited.graph.outputs, strict=True):
+        for name, value in outputs.items():
             made_by = getattr(value.producer(), "op_type", "")
-            scores = "Softmax" in made_by or bool(_NAMES_SCORES.search(name))
+            scores = made_by in _MAKE_SCORES or bool(_NAMES_SCORES.search(name))
             pair = np.load(expected[name]), np.load(actual[name])
             verification.outputs.append(compare(name, *pair, run.request, scores=scores, ranked=made_by == "TopK"))
+            run.check_cancelled()
         if wrong := next((check for check in verification.outputs if check.problem), None):
             verification.reason = f"The output {wrong.name} {wrong.problem}."
             if target.is_npu:
                 self._find_overflow(reference, reference_inputs)
 
+    def _comparable(self, graph: ir.Graph) -> dict[str, ir.Value]:
+        outputs = {v.name or "": v for v in graph.outputs if v.type is None or numpy_type(v) is not None}
+        if not outputs:
+            raise WorkbenchError("No output is a tensor that numpy can compare.", "Use --verify load.")
+        if others := [value.name or "" for value in graph.outputs if value.name not in outputs]:
+            self._run.note(f"Not compared, since they are not tensors that numpy can hold: {', '.join(others)}.")
+        return outputs
+
     def _prepare(self) -> tuple[ir.Model, ir.Model, dict[str, Any], dict[str, Any]]:
         """The reference is the user's model with its cache and nothing rewritten; only the user's steps are added."""
         request, source = self._run.request, self._source
-        edited, reference = source.open(), source.open()
-        dims = apply_edits(edited, request.edits, source.folder, propose=True).dims
+        edited, dims, feeds = _edit_and_feed(self._run, source)
+        reference = source.open()
         past = first_pass_feeds(reference, dims) if request.edits.exclude_kv_cache else {}
         apply_steps(reference, request.edits, source.folder)
-        feeds, notes = make_inputs(edited, absolute(request.inputs) if request.inputs else None)
-        for note in notes:
-            self._run.note(note)
         taken = {value.name for value in reference.graph.inputs}
         return edited, reference, feeds, {name: array for name, array in past.items() if name in taken}
 
@@ -108,28 +134,14 @@ class _Comparison:
 
     def _find_overflow(self, reference: ir.Model, inputs: dict[str, Path]) -> None:
         self._run.stage("verify", "looking for overflow")
-        graph = reference.graph
-        values = [
-            value
-            for node in graph
-            if node.op_type != "Constant"
-            for value in node.outputs
-            if value.uses() or value.is_graph_output()
-        ]
-        graph.outputs.extend([value for value in values if not value.is_graph_output()])
+        self._run.compute(lambda: expose_values(reference.graph))
         try:
             peaks = self._on_cpu("peaks", reference, inputs)
         except WorkbenchError:
             return  # keeping every tensor can exhaust memory; the verdict stands without a cause
-        for value in values:
-            if (peak := peaks.get(value.name, 0)) > _HALF_MAX and (node := value.producer()):
-                self._verification.overflow_node = node.name
-                self._verification.reason = (
-                    f"{self._verification.reason} The likely cause is overflow: the NPU computes in half precision, "
-                    f"which ends at {_HALF_MAX:,.0f}, and node {node.name} ({node.op_type}) is the first to pass that, "
-                    f"with {peak:.3g}. Scale the values down before that node and up after it."
-                )
-                return
+        if overflow := first_overflow(reference.graph, peaks):
+            self._verification.overflow_node = overflow.node
+            self._verification.reason = f"{self._verification.reason} {overflow.explanation}"
 
     def _new_files(self, names: list[str]) -> dict[str, Path]:
         self._files += 1

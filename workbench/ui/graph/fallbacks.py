@@ -5,8 +5,8 @@ from PySide6.QtWidgets import QScrollArea, QTreeWidget, QTreeWidgetItem, QVBoxLa
 
 from workbench.compile.report import Fallback, Place, Placement, Remedy
 from workbench.compile.verdict import counted
-from workbench.preview.views import PLACE_SENTENCES
-from workbench.ui.widgets import button, label, tooltip
+from workbench.preview.views import legend
+from workbench.ui.widgets import button, label, show_text, tooltip
 
 _REMEDIES: dict[Remedy, str] = {
     "exclude_kv_cache": "Exclude the KV cache",
@@ -105,15 +105,12 @@ class FallbackPanel(QWidget):
         self.node_chosen.emit(fallback.node)
 
     def _explain(self, name: str, place: Place | None, fallback: Fallback | None) -> None:
-        self.name.setText(name)
+        place = "cpu" if fallback else place
+        where = legend(self._placement.device)[place][1] if place else "It was not in the last compile."
+        show_text(self.name, name)
         self.name.setToolTip(tooltip(name))
-        if fallback:
-            self.reason.setText(f"{PLACE_SENTENCES['cpu']} {fallback.reason}")
-        else:
-            self.reason.setText(PLACE_SENTENCES[place] if place else "It was not in the last compile." * bool(name))
-        self.advice.setText(fallback.advice if fallback else "" if name else _HINT)
-        for line in (self.name, self.reason, self.advice):
-            line.setVisible(bool(line.text()))
+        show_text(self.reason, f"{where} {fallback.reason}" if fallback else where if name else "")
+        show_text(self.advice, fallback.advice if fallback else "" if name else _HINT)
         self._remedy = fallback.remedy if fallback else None
         self.remedy.setText(_REMEDIES[self._remedy] if self._remedy else "")
         self.remedy.setVisible(self._remedy is not None)

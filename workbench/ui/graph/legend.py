@@ -2,7 +2,7 @@
 
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
-from workbench.preview.views import PLACE_NAMES, PLACE_SENTENCES
+from workbench.preview.views import legend
 from workbench.ui.theme import Colours
 from workbench.ui.widgets import label, tooltip
 
@@ -21,8 +21,13 @@ class Legend(QWidget):
         row = QHBoxLayout(self)
         row.setContentsMargins(0, 0, 0, 0)
         row.setSpacing(4)
-        for place, name in PLACE_NAMES.items():
-            chip = label(name)
+        self._chips = {place: label() for place in _STYLES}
+        for place, chip in self._chips.items():
             chip.setStyleSheet(f"QLabel {{ {_STYLES[place]}; border-radius: 4px; padding: 1px 4px }}")
-            chip.setToolTip(tooltip(PLACE_SENTENCES[place]))
             row.addWidget(chip)
+        self.name_device("NPU")
+
+    def name_device(self, device: str) -> None:
+        for place, (name, sentence) in legend(device).items():
+            self._chips[place].setText(name)
+            self._chips[place].setToolTip(tooltip(sentence))

@@ -30,7 +30,7 @@ class OfflineProfile(QWebEngineProfile):
     """Off the record: it keeps nothing on disk. `models` adds files to the viewer's own."""
 
     def __init__(self) -> None:
-        _prepare_chromium()
+        prepare_chromium()
         super().__init__()
         self.models: dict[str, File] = {}
         self.gate = _Gate(self)
@@ -66,7 +66,7 @@ class _Gate(QWebEngineUrlRequestInterceptor):
 
 
 @functools.cache
-def _prepare_chromium() -> None:
+def prepare_chromium() -> None:
     """Chromium reads its flags and its schemes once, when the first profile is made."""
     os.environ["QTWEBENGINE_CHROMIUM_FLAGS"] = f"{os.environ.get('QTWEBENGINE_CHROMIUM_FLAGS', '')} {_FLAGS}".strip()
     scheme = QWebEngineUrlScheme(_SCHEME.encode())

@@ -84,7 +84,6 @@ class Stage(QStackedWidget):
             self._give_up(f"The built-in viewer needs Qt WebEngine, which cannot be loaded here ({error}).")
             return
         # A web view needs another kind of surface. Without one of its own, Qt would close and reopen the window.
-        self.setAttribute(Qt.WidgetAttribute.WA_DontCreateNativeAncestors)
         self.setAttribute(Qt.WidgetAttribute.WA_NativeWindow)
         self.canvas = Canvas(self)
         self.canvas.died.connect(self._on_death, Qt.ConnectionType.QueuedConnection)

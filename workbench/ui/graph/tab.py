@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt, QUrl, Signal
 from PySide6.QtGui import QDesktopServices, QKeySequence, QShortcut, QShowEvent
-from PySide6.QtWidgets import QComboBox, QHBoxLayout, QSizePolicy, QSplitter, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QComboBox, QHBoxLayout, QSplitter, QVBoxLayout, QWidget
 
-from workbench.compile.report import Report
+from workbench.compile.report import Placement, Report
 from workbench.compile.request import Request
 from workbench.errors import WorkbenchError
 from workbench.preview.drawings import Drawings
@@ -17,7 +17,7 @@ from workbench.ui.graph.exporting import Exporter
 from workbench.ui.graph.fallbacks import FallbackPanel
 from workbench.ui.graph.legend import Legend
 from workbench.ui.graph.stage import Stage
-from workbench.ui.widgets import button, label, show_error, tooltip
+from workbench.ui.widgets import ElidedLabel, button, show_error
 
 if TYPE_CHECKING:
     from workbench.preview.server import Preview
@@ -54,7 +54,7 @@ class GraphTab(QWidget):
         self.export_button = button("Export…", self._export)
         self.browser_button = button("Open in browser", self._open_browser)
         self.stage, self.panel, self.legend = Stage(), FallbackPanel(), Legend()
-        self.status = label(role="muted")
+        self.status = ElidedLabel("muted")
         self._cancel_picking = QShortcut(QKeySequence.StandardKey.Cancel, self, lambda: self._set_picking(False))
         self._lay_out()
 
@@ -106,7 +106,6 @@ class GraphTab(QWidget):
         tools.addStretch()
         tools.addWidget(self.export_button)
         tools.addWidget(self.browser_button)
-        self.status.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         footer.addWidget(self.legend)
         footer.addWidget(self.status, 1)
         splitter = QSplitter(Qt.Orientation.Horizontal, childrenCollapsible=False)
@@ -144,6 +143,7 @@ class GraphTab(QWidget):
         report = self._listed = self._report
         placement = placement_of(report)
         self.panel.setVisible(placement is not None)
+        self.legend.name_device((placement or Placement()).device)
         if report and placement:
             self.panel.show_placement(placement, TARGETS[report.target].label)
             if self._selected is not None:
@@ -226,7 +226,6 @@ class GraphTab(QWidget):
         if self._cancel_picking.isEnabled():
             text = _CANNOT_PICK if self.stage.trouble else _PICK
         self.status.setText(text)
-        self.status.setToolTip(tooltip(text))
 
     def _title(self) -> str:
         return (self._request and self._request.name) or "model"

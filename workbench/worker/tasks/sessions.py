@@ -47,14 +47,15 @@ def run(
 
 
 def peaks(channel: Channel, model: str, inputs: dict[str, str], data_folder: str) -> dict[str, float]:
-    """The largest magnitude in each floating-point output, on the CPU."""
+    """The largest magnitude in each floating-point input and output, on the CPU."""
     session = _open(model, None, data_folder)
-    results = session.run(None, {name: np.load(path) for name, path in inputs.items()})
+    tensors = {name: np.load(path) for name, path in inputs.items()}
+    tensors.update(zip([output.name for output in session.get_outputs()], session.run(None, tensors), strict=True))
     return {
         # Huge negative numbers are attention masks, which saturate harmlessly.
-        output.name: float(np.abs(result).max(initial=0, where=result > -_MASK_MAGNITUDE / 2))
-        for output, result in zip(session.get_outputs(), results, strict=True)
-        if isinstance(result, np.ndarray) and result.dtype.kind == "f"
+        name: float(np.abs(tensor).max(initial=0, where=tensor > np.float64(-_MASK_MAGNITUDE / 2)))
+        for name, tensor in tensors.items()
+        if isinstance(tensor, np.ndarray) and tensor.dtype.kind == "f"
     }
 
 

@@ -1,0 +1,99 @@
+"""The preview for the system browser."""
+
+import contextlib
+import http.client
+import json
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from urllib.parse import urljoin, urlsplit
+
+import psutil
+import pytest
+
+from tests.graph.browsing import FILLS, NO_MARKUP, SELECTED, click, evaluate, wait_for
+from tests.graph.models import REFUSED
+from tests.support import workbench
+from workbench.errors import WorkbenchError
+from workbench.preview.opening import preview_model
+
+
+def get(url, **headers):
+    parts = urlsplit(url)
+    with contextlib.closing(http.client.HTTPConnection(parts.netloc)) as connection:
+        connection.request("GET", parts.path, headers=headers)
+        response = connection.getresponse()
+        return response.status, response.read()
+
+
+@pytest.fixture(scope="module")
+def preview(job, tmp_path_factory):
+    moved = shutil.copytree(Path(job[1].output).parent, tmp_path_factory.mktemp("moved") / "output")
+    with preview_model(moved, open_browser=False) as preview:
+        yield preview
+
+
+def test_it_listens_on_loopback_and_serves_only_its_table_behind_its_token(preview):
+    address = urlsplit(preview.url)
+    listening = [c.laddr for c in psutil.Process().net_connections() if c.status == psutil.CONN_LISTEN]
+    assert [ip for ip, port in listening if port == address.port] == ["127.0.0.1"]
+    token = address.path.split("/")[1]
+    assert len(token) >= 32
+    assert get(preview.url)[0] == 200
+    assert get(preview.url, Host="example.invalid")[0] == 404
+    for path in ("/", "/browser.html", f"/{token[:-1]}/job.json", f"/{token}/../view.js", f"/{token}/server.py"):
+        assert get(f"http://{address.netloc}{path}")[0] == 404
+
+
+def test_a_browser_gets_the_colours_the_list_and_the_views(preview, job, qtbot):
+    widgets = pytest.importorskip("PySide6.QtWebEngineWidgets", reason="needs Qt WebEngine", exc_type=ImportError)
+    from workbench.ui.graph.profile import prepare_chromium
+
+    prepare_chromium()  # the tab's tests may come later in this process
+    qtbot.addWidget(browser := widgets.QWebEngineView())
+    browser.resize(1200, 700)
+    browser.show()
+    browser.load(preview.url)
+    wait_for(qtbot, browser, "Boolean(window.viewer?.drawn)")
+    fills = evaluate(qtbot, browser, FILLS)
+    assert fills["project"] == fills["last"] != fills[REFUSED]
+
+    evaluate(qtbot, browser, "document.querySelector('#workbench-list summary').click()")
+    wait_for(qtbot, browser, SELECTED, [REFUSED])
+    details = "document.getElementById('workbench-details').textContent"
+    assert REFUSED in evaluate(qtbot, browser, details)
+    assert job[1].placement.fallbacks[0].reason in evaluate(qtbot, browser, details)
+    assert evaluate(qtbot, browser, NO_MARKUP)
+    click(qtbot, browser, "node-name-project")
+    wait_for(qtbot, browser, details, "projectRuns on the NPU.")
+
+    views = "document.querySelector('#workbench-tools select')"
+    evaluate(qtbot, browser, f"({views}.selectedIndex = 1, {views}.onchange())")
+    wait_for(qtbot, browser, "Boolean(document.getElementById('canvas')?.textContent.includes('EPContext'))")
+
+
+def test_the_command_serves_the_edited_model_until_it_is_interrupted(job):
+    command = [sys.executable, "-m", "workbench", "preview", job[0].source, "--dim", "batch_size=3", "--no-browser"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            url = process.stdout.readline().strip()
+            first = json.loads(get(urljoin(url, "job.json"))[1])["views"][0]
+            assert first["label"] == "Edited"
+            assert "batch_size=3" in json.loads(get(urljoin(url, f"{first['key']}.json"))[1])["note"]
+            if sys.platform != "win32":
+                process.send_signal(signal.SIGINT)
+                assert process.wait(60) == 0
+        finally:
+            process.kill()
+
+
+def test_bad_input_is_refused_before_anything_is_served(job, tmp_path):
+    (tmp_path / "notes.onnx").write_text("not a model")
+    result = workbench("preview", tmp_path / "notes.onnx", "--no-browser")
+    assert (result.returncode, result.stdout) == (1, "")
+    assert "notes.onnx" in result.stderr
+    assert "Traceback" not in result.stderr
+    with pytest.raises(WorkbenchError, match="The dimensions are: batch_size"):
+        preview_model(job[0].source, dims={"batch": 1}, open_browser=False)
