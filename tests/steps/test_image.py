@@ -58,6 +58,11 @@ def test_an_open_camera_takes_pictures_of_any_size(tmp_path, name, kernel):
         assert_close(run_on_cpu(path, {"x": pixels})["y"], planes(resized(pixels, 8, 10, kernel)), 1e-4)
 
 
+def test_a_side_that_the_model_fixes_wins_over_the_cameras(tmp_path):
+    source, pixels = passing_on(tmp_path, 17, "float[n, 3, 4, width]"), picture(12, 20)
+    assert_close(outputs_after(source, {"x": pixels}, pre=["image:camera=12/20"])["y"], planes(resized(pixels, 4, 20)))
+
+
 def test_the_nearest_filter_picks_pixels(tmp_path):
     source, pixels = passing_on(tmp_path, 17, "float[n, 3, 4, 4]"), picture(12, 20)
     output = outputs_after(source, {"x": pixels}, pre=["image:camera=12/20,filter=nearest"])["y"]

@@ -85,3 +85,17 @@ def test_a_shape_that_cannot_be_inferred_can_be_stated(tmp_path):
 def test_impossible_edits_are_explained(source, edits, words):
     with pytest.raises(WorkbenchError, match=words):
         edited(source, **edits)
+
+
+def test_branches_that_use_the_same_names_keep_their_own_shapes(tmp_path):
+    def branch(name, sizes):
+        return f"""{name} () => (float total) {{
+            {sizes}  zeros = ConstantOfShape(sizes)  total = ReduceSum<keepdims = 0>(zeros) }}"""
+
+    first, second = branch("a", "sizes = Shape(x)"), branch("b", "s = Shape<end = 1>(x)  sizes = Abs(s)")
+    body = f"{{ sum = If(which) <then_branch = {first}, else_branch = {second}>  h = Add(x, sum)  y = Neg(h) }}"
+    source = model_at(tmp_path, 17, "g (float[2, 3] x, bool which) => (float[2, 3] y)" + body)
+    assert_close(outputs_after(source, {"x": X, "which": np.array(True)}, post=["expose:on=h"])["h"], X)
+    branches = onnx.load(source.with_name("edited.onnx")).graph.node[0].attribute
+    zeros = [value.type.tensor_type for each in branches for value in each.g.value_info if value.name == "zeros"]
+    assert [len(each.shape.dim) for each in zeros] == [2, 1]

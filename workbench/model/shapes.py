@@ -14,8 +14,10 @@ def weightless_proto(model: ir.Model) -> onnx.ModelProto:
 
 def infer_shapes(model: ir.Model) -> None:
     """Fill in the types and shapes that ONNX can infer. What follows an operator it does not know stays as it was."""
+    # ONNX keeps computed sizes by name, so it mixes up branches that use the same names.
+    names = [value.name for node in model.graph.all_nodes() for value in node.outputs if value.name]
     try:
-        inferred = onnx.shape_inference.infer_shapes(weightless_proto(model), data_prop=True)
+        inferred = onnx.shape_inference.infer_shapes(weightless_proto(model), data_prop=len(names) == len(set(names)))
     except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError):
         return  # Runtimes accept models that ONNX does not, and the compiler names real faults better.
     _copy_shapes(inferred.graph, model.graph)

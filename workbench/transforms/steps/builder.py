@@ -53,7 +53,7 @@ class Builder:
         return self.op("Gather", self.op("Shape", value), [axis])
 
     def _constant(self, numbers: float | Sequence[Any], dtype: ir.DataType | None) -> ir.Value:
-        tensor = ir.tensor(numbers, dtype=dtype)  # type: ignore[arg-type]
+        tensor = ir.tensor(numbers, dtype=dtype)
         value = self._add("Constant", [], {"value": tensor}, 1).outputs[0]
         value.dtype, value.shape = tensor.dtype, ir.Shape(tensor.shape.numpy())
         return value

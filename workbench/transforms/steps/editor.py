@@ -202,7 +202,8 @@ class Editor(Builder):
         if not isinstance(value.type, ir.TensorType) or value.dtype is None:
             return False
         if value.dtype.is_floating_point() or value.dtype.is_integer():
-            return value.dtype.min <= number <= value.dtype.max and (number % 1 == 0 or not value.dtype.is_integer())
+            in_range = float(value.dtype.min) <= number <= float(value.dtype.max)
+            return in_range and (number % 1 == 0 or not value.dtype.is_integer())
         return value.dtype == ir.DataType.BOOL and number in (0, 1)
 
     @staticmethod

@@ -92,7 +92,7 @@ def _first_choice(info: inspect.Type) -> inspect.Type:
 
 def _choices(annotation: Any) -> tuple[str, ...]:
     """In the order written, which msgspec does not keep."""
-    return annotation.__args__ if annotation.__origin__ is Literal else _choices(annotation.__args__[0])  # type: ignore[no-any-return]
+    return annotation.__args__ if annotation.__origin__ is Literal else _choices(annotation.__args__[0])
 
 
 def _expects(info: inspect.Type) -> str:

@@ -45,7 +45,9 @@ class StepForm(QWidget):
             self._introduce("Build on this model", _INTRODUCTION)
         elif step.is_file:
             self._introduce(f"Join {Path(step.spec).name} {PLACES[step.side]} the model", _JOINING)
-            self._column.addWidget(QLineEdit(step.spec, readOnly=True, accessibleName="The joined file"))
+            path = QLineEdit(step.spec, readOnly=True)
+            path.setAccessibleName("The joined file")
+            self._column.addWidget(path)
             browse = button("Choose another…", self.browse_requested.emit)
             self._column.addWidget(browse, alignment=Qt.AlignmentFlag.AlignLeft)
         else:

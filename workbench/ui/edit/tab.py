@@ -53,7 +53,8 @@ class EditTab(QWidget):
         self.problem = label(role="error", wrap=True)
         self.problem.setAccessibleName("Problem")
         self.form = StepForm(None)
-        self._scroll = QScrollArea(widgetResizable=True, focusPolicy=Qt.FocusPolicy.NoFocus)
+        self._scroll = QScrollArea(widgetResizable=True)
+        self._scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._lay_out()
         self._refresh(-1)
 

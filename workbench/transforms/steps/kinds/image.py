@@ -79,7 +79,7 @@ class Image(StepKind, frozen=True):
         wanted = self.size or (own if len(own) == 2 else ()) or config.final_size or self.resize or self.camera
         if not (wanted and all(wanted)):
             return None
-        size = _pair(wanted)
+        size = _pair(tuple(a if isinstance(a, int) else b for a, b in zip(own_size, _pair(wanted), strict=True)))
         # The config's margin belongs to the config's size.
         config_fits = config.final_size and _pair(config.final_size) == size
         resize = self.resize or (config.resize if config_fits else ()) or size
