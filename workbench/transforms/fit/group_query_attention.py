@@ -78,7 +78,10 @@ def _normalised(build: Builder, node: ir.Node, heads: ir.Value, slot: int, lette
 
 
 def _rotated(build: Builder, node: ir.Node, heads: ir.Value, positions: ir.Value, size: int) -> ir.Value:
-    ids = operand(node, _POSITION_IDS) or build.unsqueeze(positions, 0)
+    ids = build.unsqueeze(positions, 0)
+    if given := operand(node, _POSITION_IDS):
+        # With no past, the operator reads only the very first id, and counts on from it in every row.
+        ids = build.add(ids, build.cast(build.slice(build.reshape(given, -1), 0, 0, 1), ir.DataType.INT32))
     cos, sin = (build.unsqueeze(build.op("Gather", required(node, slot), ids), 1) for slot in (_COS, _SIN))
     rotated = 2 * known(size_of(operand(node, _COS), -1), "rotary table's width")
     interleaved = bool(node.attributes.get_int("rotary_interleaved"))

@@ -3,7 +3,7 @@
 import onnx_ir as ir
 
 from workbench.transforms.builder import Builder
-from workbench.transforms.fit.attention import attend, band, merge_heads, penalty, split_heads
+from workbench.transforms.fit.attention import MASKED, attend, band, merge_heads, penalty, split_heads
 from workbench.transforms.fit.rewrite import (
     Declined,
     Outputs,
@@ -48,6 +48,12 @@ def _build(build: Builder, node: ir.Node) -> Outputs:
         biases=[bias],
         softcap=setting.get_float("softcap", 0.0),
     )
+    if bias is not None and (operand(node, _MASK) or setting.get_int("left_window_size", -1) >= 0):
+        # A query that sees no key gives zeros.
+        best = build.op("ReduceMax", bias, build.constant([-1]), keepdims=1)
+        attended = build.op(
+            "Mul", attended, build.cast(build.op("Greater", best, build.constant(MASKED / 2, dtype)), dtype)
+        )
     return [attended if is_split else merge_heads(build, attended)]
 
 
@@ -60,6 +66,8 @@ def _bias(build: Builder, node: ir.Node, query: ir.Value, key: ir.Value, dtype: 
             bias = penalty(build, bias, dtype)
         elif dtype_of(bias) != dtype:
             raise Declined("Its mask is neither boolean nor of the queries' type.")
+        else:
+            bias = build.op("Max", bias, build.constant(MASKED, dtype))
     back = node.attributes.get_int("left_window_size", -1)
     ahead = 0 if node.attributes.get_int("is_causal") else node.attributes.get_int("right_window_size", -1)
     if max(back, ahead) < 0:
