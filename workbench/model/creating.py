@@ -104,7 +104,7 @@ def _attributes(node: Node, opset: int) -> list[ir.Attr]:
     defined = onnx.defs.get_schema(node.op, opset).attributes if onnx.defs.has(node.op, opset) else {}
     attributes = []
     for key, given in node.attributes.items():
-        kind = ir.AttributeType(defined[key].type.value) if key in defined else None
+        kind = ir.AttributeType(defined[key].type.value) if key in defined else None  # type: ignore[attr-defined]
         try:
             content = _tensor(key, given) if isinstance(given, np.ndarray) else given
             attributes.append(ir.convenience.convert_attribute(key, content, kind))
