@@ -9,6 +9,7 @@ from typing import Any
 import onnx_ir as ir
 
 from workbench.compile.context import finish_context
+from workbench.compile.control_flow import optimise_ahead
 from workbench.compile.handover import hand_over
 from workbench.compile.placement import Trace
 from workbench.compile.run import Run
@@ -20,7 +21,7 @@ from workbench.model.signature import dtype_name
 from workbench.model.summary import count_operators, weight_bytes
 from workbench.targets.advice import advice_on
 from workbench.targets.providers import provider_spec
-from workbench.targets.registry import OPENVINO, Target
+from workbench.targets.registry import OPENVINO, QNN, Target
 from workbench.transforms.sink_constants import sink_constants
 from workbench.worker.process import TaskFailed, Worker
 
@@ -51,12 +52,9 @@ def compile_graph(
         run.note(advice)
     provider = provider_of(run, target)
     run.compute(lambda: sink_constants(model))
-    graph, data_folder = hand_over(run, model, copy_to)
     place = place or weights_policy(run.request, f"{output.name}.data", weight_bytes(model))
     placer = _Placer(place, model.meta.get(DATA_FILES, {}), output.name)
     arguments = {
-        "graph": graph,
-        "data_folder": data_folder,
         "output": output,
         "provider": provider,
         "entries": {**run.request.session_options, **(entries or {})},
@@ -64,6 +62,9 @@ def compile_graph(
         "embed": run.request.embed,
     }
     try:
+        if target.provider == QNN and any(True for _ in model.graph.subgraphs()):
+            model = optimise_ahead(run, worker, model)
+        arguments["graph"], arguments["data_folder"] = hand_over(run, model, copy_to)
         trace = worker.call("compiling.compile_graph", arguments, placer.answer)
     except TaskFailed as error:
         _require_room(output.parent)

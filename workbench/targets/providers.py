@@ -141,7 +141,8 @@ def usage_lines(target: Target, options: Mapping[str, str], model_path: str, ori
         lines.append(f"devices = [d for d in ort.get_ep_devices() if d.ep_name == {name!r}]")
         if name == OPENVINO:
             del settings["device_type"]
-            lines.append(f"devices = [d for d in devices if d.ep_metadata['ov_device'].startswith({kind!r})]")
+        if "." in kind:
+            lines.append(f"devices = [d for d in devices if d.ep_metadata['ov_device'] == {kind!r}]")
         else:
             lines.append(f"devices.sort(key=lambda d: d.device.type != ort.OrtHardwareDeviceType.{kind})")
         attach = f"options.add_provider_for_devices(devices[:1], {settings!r})"

@@ -1,7 +1,6 @@
 """Whether a target can compile on this machine, why, and what to install if it cannot."""
 
 import functools
-import os
 import platform
 import sys
 import threading
@@ -109,16 +108,17 @@ def _explain_silence(error: WorkbenchError, setup: Setup) -> str:
 
 
 def _remedy(status: TargetStatus, lacks: str) -> str:
+    if lacks == "options":
+        return "Correct or remove them. The log has the provider's own words."
     vendor = VENDORS.get(status.provider)
     if vendor and vendor.needs and lacks == "device":
         return f"It compiles only on the machine itself, and needs {vendor.needs}."
     ways = []
     if status.can_download:
         ways.append(f"get it through Windows ML, on the Targets page or with: workbench targets download {status.id}")
-    if vendor and vendor.package:
-        python = status.python if status.python and lacks == "provider" else sys.executable
-        upgrade = "--force-reinstall --no-deps " * bool(status.origin and status.origin.kind == "package")
-        ways.append(f"install the plugin: {_quoted(python)} -m pip install {upgrade}{vendor.package}")
+    if vendor and vendor.package and not status.python:  # in a vendor's Python it could overwrite their runtime
+        again = "--force-reinstall --no-deps " * bool(status.origin and status.origin.kind == "package")
+        ways.append(f"install the plugin: {_own_python()} -m pip install {again}{vendor.package}")
     if vendor and vendor.own_python:
         ways.append(f"name the Python of {vendor.own_python}: workbench targets use {status.id} --python EXE")
     lines = [f"Or {way}" if index else way[0].upper() + way[1:] for index, way in enumerate(ways)]
@@ -132,8 +132,7 @@ def _remedy(status: TargetStatus, lacks: str) -> str:
     return "\n".join(lines)
 
 
-def _quoted(path: str) -> str:
-    # The window runs under pythonw, in which pip would print nothing.
-    folder, name = os.path.split(path)
-    path = os.path.join(folder, name.replace("pythonw", "python"))
-    return f'"{path}"' if " " in path else path
+def _own_python() -> str:
+    """As the first word of a command, for PowerShell on Windows."""
+    path = sys.executable.replace("pythonw.exe", "python.exe")  # in the former, pip would print nothing
+    return f'{"& " * (sys.platform == "win32")}"{path}"' if " " in path else path

@@ -12,6 +12,7 @@ import onnxruntime as ort
 from workbench.errors import file_error
 from workbench.files import shown
 from workbench.worker.channel import Channel
+from workbench.worker.tasks.code_page import ascii_name, in_ascii
 from workbench.worker.tasks.initializers import InitializerWriter
 from workbench.worker.tasks.providers import CPU, QNN, session_options
 from workbench.worker.tasks.sessions import DATA_FOLDER_KEY, LEAN
@@ -42,10 +43,9 @@ def compile_graph(
         if os.path.exists(output):
             return result
     trace = Path(provider["scratch"], "qnn_op_trace.json")
-    if provider["name"] == QNN:
-        provider["options"] |= {"enable_framework_op_trace": "1", "framework_op_trace_dir": provider["scratch"]}
     folder, name = os.path.split(output)
     with (
+        in_ascii(folder, provider["scratch"]) as (binary_folder, trace_folder),
         _keeping_disk_errors() as disk_errors,
         open(output, "wb") as file,
         InitializerWriter(channel, data_folder, folder) as initializers,
@@ -61,6 +61,8 @@ def compile_graph(
 
             return call
 
+        if provider["name"] == QNN:
+            provider["options"] |= {"enable_framework_op_trace": "1", "framework_op_trace_dir": trace_folder}
         compiler = ort.ModelCompiler(
             session_options(provider, entries),
             Path(graph).read_bytes(),
@@ -70,7 +72,7 @@ def compile_graph(
         )
         if hasattr(compiler, "set_ep_context_binary_information"):
             # Without this, the context binary is written beside the source. The separator is required.
-            compiler.set_ep_context_binary_information(folder + os.sep, name)
+            compiler.set_ep_context_binary_information(binary_folder + os.sep, ascii_name(name))
         compiler.compile_to_stream(guarded(file.write))
     return _take_trace(trace)
 

@@ -35,5 +35,5 @@ def _run(command: list[str], failure: str, advice: str) -> None:
         check=False,
     )
     if result.returncode:
-        last_words = (result.stderr.strip() or result.stdout.strip() or "no reason given").splitlines()[-1]
+        last_words = (result.stderr.strip() or f"exit code {result.returncode}").splitlines()[-1]
         raise WorkbenchError(f"{failure}: {last_words.removeprefix('ERROR: ').rstrip('.')}.", advice)

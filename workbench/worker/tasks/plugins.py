@@ -27,7 +27,7 @@ class Plugin(NamedTuple):
 
 
 class Unavailable(WorkbenchError):
-    """`lacks` is "provider" or "device"."""
+    """`lacks` is "provider", "device" or "options"."""
 
     def __init__(self, message: str, lacks: str = "provider") -> None:
         super().__init__(message, "See what to install with: workbench targets")

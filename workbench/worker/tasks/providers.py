@@ -13,6 +13,7 @@ from workbench.worker.tasks.plugins import Plugin, Unavailable, locate, register
 QNN = "QNNExecutionProvider"
 CPU = "CPUExecutionProvider"
 _OPENVINO = "OpenVINOExecutionProvider"
+_OLDEST_RUNTIME = (1, 23)
 _QNN_BACKEND = "QnnHtp.dll" if sys.platform == "win32" else "libQnnHtp.so"
 
 ort.disable_telemetry_events()
@@ -38,7 +39,7 @@ def survey(channel: Channel, provider: dict[str, Any]) -> dict[str, Any]:
         # QNN lists the CPU of any PC that it can compile on, which is no device of its own.
         own = [device for device in devices if provider["name"] != QNN or device.device.type.name != "CPU"]
         found["devices"] = list(dict.fromkeys(map(_device_name, own)))
-        if devices and (version := devices[0].ep_metadata.get("version")):
+        if devices and (version := _metadata(devices[0], "ep_metadata").get("version")):
             versions.setdefault("provider", version)
         session_options(provider, {})
         found["runner"] = _runner(provider, devices)
@@ -69,12 +70,7 @@ def session_options(provider: dict[str, Any], entries: dict[str, str]) -> Any:
         backend = os.path.join(os.path.dirname(plugin.path), _QNN_BACKEND)
         settings.setdefault("backend_path", backend if os.path.exists(backend) else _QNN_BACKEND)
     if plugin.kind == "built_in":
-        try:
-            options.add_provider(name, settings)
-        except Exception as error:
-            raise Unavailable(
-                f"{name} finds no {provider['kind']} device, or refuses its options.", "device"
-            ) from error
+        _add_built_in(options, provider, settings)
     else:
         if name == _OPENVINO:
             del settings["device_type"]  # the plugin goes by the device that it is given
@@ -82,14 +78,28 @@ def session_options(provider: dict[str, Any], entries: dict[str, str]) -> Any:
     return options
 
 
+def _add_built_in(options: Any, provider: dict[str, Any], settings: dict[str, str]) -> None:
+    name = provider["name"]
+    try:
+        options.add_provider(name, settings)
+    except Exception as error:
+        # The runtime's words are the same for a missing device and a bad option, so try without the options.
+        try:
+            options.add_provider(name, {key: value for key, value in settings.items() if key == "device_type"})
+        except Exception:
+            raise Unavailable(f"{name} is installed, but finds no {provider['kind']} device.", "device") from error
+        raise Unavailable(f"{name} refuses these options: {', '.join(settings)}.", "options") from error
+
+
 def _locate(provider: dict[str, Any]) -> Plugin:
+    if tuple(map(int, ort.__version__.split(".")[:2])) < _OLDEST_RUNTIME:
+        raise Unavailable(f"ONNX Runtime {ort.__version__} is too old: 1.23 is the first with all that a job needs.")
     name = provider["name"]
     return locate(name, provider.get("module"), None if name == CPU else provider.get("library"))
 
 
 def _devices(name: str) -> list[Any]:
-    listed = ort.get_ep_devices() if hasattr(ort, "get_ep_devices") else []
-    return [device for device in listed if device.ep_name.lower() == name.lower()]
+    return [device for device in ort.get_ep_devices() if device.ep_name.lower() == name.lower()]
 
 
 def _choose_device(provider: dict[str, Any]) -> Any:
@@ -99,16 +109,25 @@ def _choose_device(provider: dict[str, Any]) -> Any:
         return min(devices, key=lambda device: device.device.type.name != kind)
     for device in devices:
         # OpenVINO numbers its GPUs, and lists its AUTO mode as further devices.
-        own_name = device.ep_metadata.get("ov_device", device.device.type.name)
-        is_wanted = kind in (own_name, own_name.split(".")[0]) and "ov_meta_device" not in device.ep_metadata
+        metadata = _metadata(device, "ep_metadata")
+        own_name = metadata.get("ov_device", device.device.type.name)
+        is_wanted = kind in (own_name, own_name.split(".")[0]) and "ov_meta_device" not in metadata
         if is_wanted and device.device.vendor_id == provider["pci_id"]:
             return device
-    raise Unavailable(f"{name} is installed, but finds no {kind} device that it can drive.", "device")
+    raise Unavailable(f"{name} is installed, but finds no {kind} device.", "device")
 
 
 def _device_name(device: Any) -> str:
     hardware = device.device
-    return str(hardware.metadata.get("Description") or f"{hardware.vendor} {hardware.type.name}".strip())
+    return _metadata(hardware, "metadata").get("Description") or f"{hardware.vendor} {hardware.type.name}".strip()
+
+
+def _metadata(owner: Any, table: str) -> dict[str, str]:
+    """On Windows the runtime stores a plugin's path in the ANSI code page, and then cannot read the table back."""
+    try:
+        return dict(getattr(owner, table))
+    except UnicodeDecodeError:
+        return {}
 
 
 def _runner(provider: dict[str, Any], devices: list[Any]) -> str | None:

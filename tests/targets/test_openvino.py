@@ -1,0 +1,73 @@
+"""Intel's real provider, in a Python of its own, on OpenVINO's CPU device."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+import workbench as api
+from tests.support import workbench, write_model
+from workbench.compile.readiness import set_up_target
+from workbench.compile.verdict import placement_sentence
+from workbench.targets.hardware import find_chips
+
+ON_CPU = {"target": "intel-npu", "options": {"device_type": "CPU"}}
+RELOAD = """
+import sys, onnxruntime as ort
+providers = [("OpenVINOExecutionProvider", {"device_type": "CPU"})]
+ort.InferenceSession(sys.argv[1], providers=providers, enable_fallback=False)
+"""
+
+
+@pytest.mark.parametrize("flags", [[], ["--embed"]])
+def test_the_verdict_is_true_to_a_plain_reload(openvino_python, sample, tmp_path, flags):
+    flags = [*flags, "--target", "intel-npu", "--python", openvino_python, "--option", "device_type=CPU", "--json"]
+    result = workbench("compile", sample, "-o", tmp_path / "ö ut", *flags)
+    report = json.loads(result.stdout)
+    model = report["output"] or Path(report["kept"], "sample_ctx.onnx")
+    (context,) = onnx.load(model).graph.node
+    assert onnx.helper.get_node_attr_value(context, "source") == b"OpenVINOExecutionProvider"
+    assert report["placement"]["npu_nodes"] == len(onnx.load(sample).graph.node)
+    reloads = subprocess.run([openvino_python, "-c", RELOAD, model], check=False).returncode == 0
+    outcome = report["status"], report["verification"]["status"], result.returncode
+    assert outcome == (("done", "passed", 0) if reloads else ("failed", "failed", 1))
+
+
+def test_nodes_left_over_are_named_and_keep_their_weights(openvino_python, tmp_path):
+    weight, counts = np.ones((40, 40), np.float32), np.arange(1600, dtype=np.int32).reshape(40, 40)
+    source = write_model(
+        tmp_path / "in" / "m.onnx",
+        """<ir_version: 10, opset_import: ["": 18]>
+        m (float[40, 40] x, int32[40, 40] k) => (float y, int32[40, 40] z) {
+            [product] a = MatMul(x, weight)
+            [relu] b = Relu(a)
+            [determinant] y = Det(b)
+            [remainder] z = Mod(k, counts)
+        }""",
+        weight=weight,
+        counts=counts,
+    )
+    set_up_target("intel-npu", python=openvino_python)
+    report = api.compile_model(source, tmp_path / "out", verify="none", weights="external", **ON_CPU)
+    assert report.placement.nodes == {"product": "npu", "relu": "npu", "determinant": "cpu", "remainder": "cpu"}
+    assert "2 nodes on the OpenVINO CPU device" in placement_sentence(report.placement)
+    (kept,) = onnx.load(report.output).graph.initializer
+    np.testing.assert_array_equal(onnx.numpy_helper.to_array(kept), counts)
+    assert {Path(file.name).suffix for file in report.files} == {".onnx", ".bin", ".data"}
+    assert list(source.parent.iterdir()) == [source]
+
+
+def test_a_model_of_which_nothing_is_taken_fails(openvino_python, tmp_path):
+    source = write_model(tmp_path / "m.onnx", "m (float[4, 4] x) => (float y) { y = Det(x) }")
+    with pytest.raises(api.JobFailed, match=r"Nothing was placed.*Det"):
+        api.compile_model(source, tmp_path / "out", python=openvino_python, **ON_CPU)
+
+
+@pytest.mark.skipif(bool(find_chips()), reason="describes a machine with no accelerator")
+def test_without_the_npu_its_cpu_device_does_not_stand_in(openvino_python, sample, tmp_path):
+    with pytest.raises(api.JobFailed, match="finds no NPU device"):
+        api.compile_model(sample, tmp_path / "out", target="intel-npu", python=openvino_python)
+    assert not (tmp_path / "out").exists()
