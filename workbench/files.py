@@ -5,6 +5,7 @@ import os
 import re
 import secrets
 import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -14,14 +15,17 @@ from workbench.limits import MAX_TEXT_BYTES
 
 StrPath = str | os.PathLike[str]
 
-_WINDOWS_RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\..*)?", re.IGNORECASE)
-_EXTENDED, _EXTENDED_UNC = "\\\\?\\", "\\\\?\\UNC\\"
+_WINDOWS_FORBIDDEN = re.compile(r'[<>:"/\\|?*\x00-\x1f]')
+_WINDOWS_RESERVED = re.compile(r"(con|conin\$|conout\$|prn|aux|nul|(com|lpt)[0-9¹²³]) *(\..*)?", re.IGNORECASE)
+_EXTENDED, _EXTENDED_UNC, _DEVICE = "\\\\?\\", "\\\\?\\UNC\\", "\\\\.\\"
+_PAUSES_SECONDS = (0.02, 0.1, 0.3, 0.6)
 
 
 def absolute(path: StrPath) -> Path:
     """The path in a form that works at any length. Links are not followed; `shown` turns it back."""
     text = os.path.abspath(path)
     if sys.platform == "win32" and not text.startswith(_EXTENDED):
+        text = text.removeprefix(_DEVICE)
         text = _EXTENDED_UNC + text[2:] if text.startswith("\\\\") else _EXTENDED + text
     return Path(text)
 
@@ -33,8 +37,27 @@ def shown(path: StrPath) -> str:
 
 def portable_name(name: str) -> str:
     """A file name that Windows accepts too, since outputs are moved between machines."""
-    name = re.sub(r'[<>:"/\\|?*\x00-\x1f]', "_", name).strip(" .") or "model"
+    name = _WINDOWS_FORBIDDEN.sub("_", name).strip(" .") or "model"
     return f"_{name}" if _WINDOWS_RESERVED.fullmatch(name) else name
+
+
+def require_allowed_names(path: Path) -> None:
+    """The form that `absolute` gives would let us create names that Explorer can neither open nor delete."""
+    if sys.platform == "win32":
+        plain = Path(shown(path))
+        for name in plain.relative_to(plain.anchor).parts:
+            if _WINDOWS_FORBIDDEN.search(name) or _WINDOWS_RESERVED.fullmatch(name):
+                raise WorkbenchError(f"Windows does not allow the name {name}.", f"Try {portable_name(name)}.")
+
+
+def move(source: Path, destination: Path) -> None:
+    """Rename, replacing a file. On Windows, virus scanners and indexers hold new files open for a moment."""
+    for pause in _PAUSES_SECONDS if sys.platform == "win32" else ():
+        with contextlib.suppress(PermissionError):
+            source.replace(destination)
+            return
+        time.sleep(pause)
+    source.replace(destination)
 
 
 def format_bytes(count: float) -> str:
@@ -63,6 +86,7 @@ def read_small(path: Path) -> bytes:
 @contextlib.contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """Write a file that appears whole or not at all."""
+    require_allowed_names(path)
     partial = path.with_name(f".{secrets.token_hex(6)}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -70,7 +94,7 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        move(partial, path)
     except OSError as error:
         raise file_error(error, f"write {shown(path)}") from error
     finally:

@@ -87,4 +87,6 @@ def _prepare_streams() -> None:
         if (stream := getattr(sys, name)) is None:
             setattr(sys, name, open(os.devnull, "w", encoding="utf-8"))  # noqa: SIM115
         elif isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+            # A Windows console takes Unicode, but a pipe or a file would get the code page.
+            use_utf8 = sys.platform == "win32" and "PYTHONIOENCODING" not in os.environ
+            stream.reconfigure(encoding="utf-8" if use_utf8 else None, errors="backslashreplace")

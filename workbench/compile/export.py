@@ -8,7 +8,7 @@ from msgspec import Struct
 from workbench.compile.planning import check_dimension_names
 from workbench.compile.sources import Source
 from workbench.errors import UsageError
-from workbench.files import StrPath, absolute, shown
+from workbench.files import StrPath, absolute, require_allowed_names, shown
 from workbench.model.dimensions import require_settled
 from workbench.model.loading import DATA_FILES
 from workbench.model.saving import save_model
@@ -27,6 +27,7 @@ class EditResult(Struct, frozen=True):
 def export(source: Source, destination: StrPath, edits: Edits, fit_for: str | None = None) -> EditResult:
     """Dimensions without a value stay open, unless the model is fitted: the rewrites need fixed shapes."""
     needs_fit = fit_for is not None and find_target(fit_for).needs_fit
+    require_allowed_names(absolute(destination))
     check_dimension_names([source], edits)
     model = source.open()
     if Path(os.path.realpath(absolute(destination))) in model.meta.get(DATA_FILES, {}):

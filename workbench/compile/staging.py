@@ -10,7 +10,7 @@ from typing import Self
 from filelock import FileLock, Timeout
 
 from workbench.errors import WorkbenchError, file_error
-from workbench.files import shown
+from workbench.files import move, require_allowed_names, shown
 
 _PREFIX = ".staging-"
 _PUBLISH_ATTEMPTS = 5
@@ -34,6 +34,7 @@ class Staging:
         self.scratch = self._root / "scratch"
 
     def __enter__(self) -> Self:
+        require_allowed_names(self._root)
         try:
             self._root.parent.mkdir(parents=True, exist_ok=True)
             self._lock.acquire()
@@ -63,8 +64,8 @@ class Staging:
                         raise OutputExists(destination)
                     replaced = self._root / f"replaced-{attempt}"
                     replaced.mkdir()
-                    destination.rename(replaced / destination.name)
-                self.output.rename(destination)
+                    move(destination, replaced / destination.name)
+                move(self.output, destination)
                 return
             except OSError as error:
                 failure = error

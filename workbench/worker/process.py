@@ -4,11 +4,12 @@ import collections
 import contextlib
 import json
 import os
+import queue
 import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from pathlib import Path
 from typing import IO, Any, Self
@@ -19,6 +20,7 @@ from workbench.errors import Cancelled, WorkbenchError
 from workbench.worker.lifetime import end_with_this_process
 
 _LOG_LINES = 5000
+_WAKE_SECONDS = 0.1
 
 Listener = Callable[[dict[str, Any]], Any]
 
@@ -50,7 +52,8 @@ class Worker:
             ) from error
         assert self._process.stdin and self._process.stdout
         self._requests: IO[bytes] = self._process.stdin
-        self._replies: IO[bytes] = self._process.stdout
+        self._replies: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        threading.Thread(target=self._read, args=(self._process.stdout,), name="worker-replies", daemon=True).start()
 
     def __enter__(self) -> Self:
         return self
@@ -69,7 +72,7 @@ class Worker:
     def call(self, task: str, arguments: Mapping[str, Any], listener: Listener | None = None) -> Any:
         """Run `MODULE.FUNCTION(channel, **arguments)`. The listener gets its events, and answers its questions."""
         self._send([task, arguments, True])
-        for line in self._replies:
+        for line in self._lines():
             match parse_message(line):
                 case "result", result:
                     return result
@@ -109,14 +112,15 @@ class Worker:
 
     def close(self) -> None:
         self._end()
-        self._replies.close()
         with contextlib.suppress(OSError):
             self._requests.close()
 
     def _keep(self, started: Future[subprocess.Popen[bytes]]) -> None:
         environment = {**os.environ, "PYTHONUTF8": "1"}
-        if self.python:
+        if self.python or sys.flags.isolated:
             environment = {k: v for k, v in environment.items() if k not in ("PYTHONHOME", "PYTHONPATH")}
+        if sys.flags.no_user_site and not self.python:
+            environment["PYTHONNOUSERSITE"] = "1"  # the bundle must not load the packages of a user's own Python
         try:
             process = subprocess.Popen(
                 [self.python or sys.executable, "-X", "faulthandler", str(Path(__file__).with_name("child.py"))],
@@ -136,6 +140,24 @@ class Worker:
             for line in process.stderr:
                 # The runtime logs in UTF-16 on Windows, among other libraries' single bytes.
                 self._log.append(line.replace(b"\0", b"").decode(errors="replace"))
+
+    def _read(self, replies: IO[bytes]) -> None:
+        with replies:
+            for line in replies:
+                self._replies.put(line)
+        self._replies.put(b"")
+
+    def _lines(self) -> Iterator[bytes]:
+        """Until the child's last. On Windows, Ctrl+C cannot interrupt a wait, so this one keeps waking up."""
+        while True:
+            try:
+                line = self._replies.get(timeout=_WAKE_SECONDS)
+            except queue.Empty:
+                continue
+            if not line:
+                self._replies.put(line)  # for later calls
+                return
+            yield line
 
     def _send(self, message: object) -> None:
         with contextlib.suppress(OSError):  # a dead child shows as the end of its replies
