@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from PySide6.QtCore import QAbstractItemModel, QModelIndex, QPersistentModelIndex, Qt, Signal
-from PySide6.QtGui import QKeySequence, QShortcut
+from PySide6.QtGui import QKeyEvent, QKeySequence, QShortcut, QWheelEvent
 from PySide6.QtWidgets import (
     QComboBox,
     QCompleter,
@@ -23,16 +23,30 @@ from workbench.catalogue import Option
 from workbench.ui.widgets import button, label, set_role, tooltip
 
 _KEY, _VALUE, _ORIGIN = range(3)
-_ROWS_WITHOUT_SCROLLING = 12
+_ROWS_WITHOUT_SCROLLING = 14
 
 Index = QModelIndex | QPersistentModelIndex
 
 
+class _DeliberateBox(QComboBox):
+    """Choosing an entry is an edit, so neither the wheel nor an arrow key may do it in passing."""
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_Up, Qt.Key.Key_Down, Qt.Key.Key_PageUp, Qt.Key.Key_PageDown):
+            self.showPopup()
+        else:
+            super().keyPressEvent(event)
+
+
 def completing_box(placeholder: str) -> QComboBox:
     """A list that can also be typed in, and that then offers the entries that contain the text."""
-    box = QComboBox(editable=True, insertPolicy=QComboBox.InsertPolicy.NoInsert)
+    box = _DeliberateBox(editable=True, insertPolicy=QComboBox.InsertPolicy.NoInsert)
     box.setAccessibleName(placeholder)
     box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    box.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
     line, completer = box.lineEdit(), box.completer()
     assert line and completer
     line.setPlaceholderText(placeholder)
@@ -213,7 +227,7 @@ class _ValueEditors(QStyledItemDelegate):
         value = self._table.values().get(option.key, option.default or "")
         editor: QComboBox | QLineEdit
         if offered := option.allowed or option.suggestions:
-            editor = QComboBox(parent, editable=not option.allowed)
+            editor = _DeliberateBox(parent, editable=not option.allowed)
             editor.addItems([*offered, *([value] if value and value not in offered else [])])
             if editor.isEditable():
                 editor.setCompleter(QCompleter([], editor))  # or cpu:0 would complete itself to cpu:0;gpu:0

@@ -55,8 +55,8 @@ class Measurement(Struct, frozen=True):
             verdict = "No saving was measured"
         else:
             verdict = f"The preset {'saves' if self.saved_bytes > 0 else 'costs'} {size}"
-        tokens = "are the same" if self.same_tokens else "differ"
-        return f"{verdict} after two runs with a prompt of {self.prompt_tokens} tokens. The generated tokens {tokens}."
+        reply = "is the same" if self.same_tokens else "differs"
+        return f"{verdict} after two runs on {self.prompt_tokens:,} tokens. The reply {reply}."
 
     def rows(self) -> list[tuple[str, tuple[int, int, int]]]:
         named = ("Without the preset", self.without_preset), ("With the preset", self.with_preset)

@@ -89,7 +89,7 @@ class Source:
             return self.replace(parent, {key: value}) if parent else self.put(place[:-1], {key: value})
         # Before the last member, so that no other line has to gain a comma.
         last = parent.children[-1]
-        member = f"{_dumps(key)}{self._colon()}{self._render(value, last)},{self._gap_before(last)}"
+        member = f"{_dumps(key)}{self._colon(last)}{self._render(value, last)},{self._gap_before(last)}"
         return self.splice(last.lead, last.lead, member)
 
     def append(self, place: Place, value: Any) -> "Source":
@@ -135,20 +135,21 @@ class Source:
         """A value laid out for the position of `like`."""
         gap = self._gap_before(like)
         if "\n" not in gap:
-            return _dumps(value, separators=("," + gap, self._colon()))
+            return _dumps(value, separators=("," + gap, self._colon(like)))
         first_indent = self._gap_before(self.root.children[0]).rpartition("\n")[2]
-        return _dumps(value, indent=first_indent, separators=(",", self._colon())).replace("\n", gap)
+        return _dumps(value, indent=first_indent, separators=(",", self._colon(like))).replace("\n", gap)
 
     def _gap_before(self, node: Node) -> str:
         """The line end and indentation of a node that starts its line; else what follows a comma on one line."""
         line_start = self.text.rfind("\n", 0, node.lead) + 1
         if line_start and _INDENT.fullmatch(self.text, line_start, node.lead):
             return ("\r\n" if self.text.endswith("\r\n", 0, line_start) else "\n") + self.text[line_start : node.lead]
-        return " " if self._colon().endswith(" ") else ""
+        return " " if self._colon(node).endswith(" ") else ""
 
-    def _colon(self) -> str:
-        first = next(iter(self.root.children), None)
-        colon = self.text[first.key_end : first.start] if first else ""
+    def _colon(self, near: Node) -> str:
+        colon = self.text[near.key_end : near.start]
+        if not colon and near.parent:
+            return self._colon(near.parent)
         return colon if colon in (":", " : ") else ": "
 
 

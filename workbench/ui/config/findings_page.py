@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QScrollArea, QSizePolicy, QVBoxLayout, QWidget
 
 from workbench.genai.config.checks.finding import Finding
@@ -75,6 +75,7 @@ class FindingsPage(QWidget):
         jump = button(f"Line {finding.line}", partial(self.line_requested.emit, finding.line))
         jump.setAccessibleName(f"Show line {finding.line}: {finding.severity}: {finding.message}")
         top = QHBoxLayout()
+        top.setSpacing(6)
         top.addWidget(label(finding.severity.capitalize(), _ROLES[finding.severity]))
         top.addWidget(place, 1)
         top.addWidget(jump)
@@ -90,5 +91,5 @@ class FindingsPage(QWidget):
             top.addWidget(fix)
             remedy = label(f"Fix: {finding.fix}.", "muted", wrap=True)
             remedy.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-            layout.addWidget(remedy, alignment=Qt.AlignmentFlag.AlignTop)
+            layout.addWidget(remedy)
         return card

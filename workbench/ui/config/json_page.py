@@ -45,10 +45,12 @@ class JsonPage(QWidget):
         self.editor.centerCursor()
         self.editor.setFocus()
 
-    def commit(self) -> None:
-        if self._pause.isActive():
+    def commit(self) -> bool:
+        """Report typing now, without waiting for the pause. False if there was none."""
+        if was_typing := self._pause.isActive():
             self._pause.stop()
             self.typed.emit(self._lines())
+        return was_typing
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() != QEvent.Type.ShortcutOverride or not isinstance(event, QKeyEvent):

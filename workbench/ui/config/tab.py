@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QButtonGroup, QHBoxLayout, QSizePolicy, QStackedWi
 
 from workbench.errors import WorkbenchError
 from workbench.genai.config.checks.finding import Finding
-from workbench.genai.config.checks.run import syntax_finding
+from workbench.genai.config.checks.run import syntax_finding, tally
 from workbench.genai.config.draft import Draft
 from workbench.genai.config.edits import inheritance_notices
 from workbench.genai.config.source import Source
@@ -99,6 +99,7 @@ class ConfigTab(QWidget):
             bar.addWidget(switch)
         bar.addStretch()
         for each in (self.undo_button, self.redo_button, self.save_button):
+            each.setMinimumWidth(50)
             bar.addWidget(each)
         layout = QVBoxLayout(self)
         layout.addLayout(bar)
@@ -108,6 +109,7 @@ class ConfigTab(QWidget):
     def _load(self) -> None:
         assert self._folder
         self.shutdown()
+        self._show_findings([])
         try:
             self._draft = Draft(config_file(self._folder))
         except WorkbenchError as error:
@@ -198,7 +200,8 @@ class ConfigTab(QWidget):
         self._checker.fix_all(self._draft.source, self._draft.file.parent)
 
     def _take_fixes(self, fixed: Source, findings: list[Finding]) -> None:
-        self._apply(lambda _: fixed, f"Fixed {len(findings)}. Nothing is saved yet.")
+        if not self.json.commit():  # else they were made for an older text
+            self._apply(lambda _: fixed, f"Fixed {len(findings)}. Nothing is saved yet.")
 
     def _show_findings(self, findings: list[Finding]) -> None:
         self.checks.show_findings(findings)
@@ -206,7 +209,7 @@ class ConfigTab(QWidget):
         self._switches.button(self._pages.indexOf(self.checks)).setText(f"Checks ({count})" if count else "Checks")
         errors = [finding for finding in findings if finding.severity == "error"]
         if errors and not self.notice.text() and not self.checks.isVisible():
-            self._say(f"{errors[0].message} See Checks.", "error")
+            self._say(f"The runtime will fail with this config: {tally(errors)}. See Checks.", "error")
 
     def _show_line(self, line: int) -> None:
         self.show_page(self.json)

@@ -6,7 +6,7 @@ from typing import Any
 
 from workbench.catalogue import Option, provider_id
 from workbench.errors import UsageError
-from workbench.genai.config.checks.finding import Fault, Fix, Severity, removing, renaming, writing
+from workbench.genai.config.checks.finding import Fault, Fix, Severity, removing, writing
 from workbench.genai.config.memory import BARE_SHRINKAGE
 from workbench.genai.config.sections import Section, provider_nodes
 from workbench.genai.config.source import Source
@@ -116,7 +116,8 @@ def _misnamed(source: Source, group: str, node: Node, section: Section | None) -
             home = (*section.place, _HOMES[other], key)
             # A section's first session option would end its inheritance.
             can_move = section.takes_run_options if other == RUN else not section.inherits_from
-            fix = Fix(f"Move it to {_HOMES[other]}", partial(_moved, source, node, home)) if can_move else None
+            can_move = can_move and _typed_or_none(other, key, node.scalar) is not None
+            fix = Fix(f"Move it to {_HOMES[other]}", partial(_moved, source, other, node, home)) if can_move else None
             fix = removing(source, node.place) if source.find(home) else fix
             message = f"{key} is a {other} option, and does nothing among the {group} options."
             return Fault("warning", node.place, message, fix)
@@ -126,9 +127,10 @@ def _misnamed(source: Source, group: str, node: Node, section: Section | None) -
     meant = certain if certain in known else nearest(key, known)
     if not meant:
         return None
-    fix = renaming(source, node.place, meant) if certain or _is_slip(key, meant) else None
-    if fix:
-        fix = Fix(fix.description, partial(_renamed, source, group, node, meant))
+    # The real key may want another type than the unknown one did, or refuse this value.
+    value = _typed_or_none(group, meant, node.scalar)
+    is_safe = (certain or _is_slip(key, meant)) and value is not None and not source.find((*node.place[:-1], meant))
+    fix = Fix(f"Rename it to {meant}", partial(_renamed, source, node, meant, value)) if is_safe else None
     return Fault("warning", node.place, f"{key} is not a known {group} option. Did you mean {meant}?", fix)
 
 
@@ -168,15 +170,12 @@ def _correcting(source: Source, group: str, node: Node, option: Option) -> Fix |
     return None if value is None else writing(source, node.place, value)
 
 
-def _renamed(source: Source, group: str, node: Node, key: str) -> Source:
-    """The real key may want another type than the runtime took for the unknown one."""
-    value = _typed_or_none(group, key, node.scalar)
-    source = source.rename(node.place, key)
-    return source if value is None else source.put((*node.place[:-1], key), value)
+def _renamed(source: Source, node: Node, key: str, value: Any) -> Source:
+    return source.rename(node.place, key).put((*node.place[:-1], key), value)
 
 
-def _moved(source: Source, node: Node, home: Place) -> Source:
-    return source.put(home, source.get(*node.place)).remove(node.place)
+def _moved(source: Source, group: str, node: Node, home: Place) -> Source:
+    return source.put(home, typed(group, node.key, node.scalar)).remove(node.place)
 
 
 def _flattened(source: Source, node: Node) -> Source:
