@@ -92,6 +92,15 @@ def runtime_words(message: str) -> str:
     return re.sub(r"\S+\.(cc|h):\d+ [^\n]*?\)( const)?( \[[^\]]*\])? ", "", message)[:1000]
 
 
+def require_working_provider(log: str) -> None:
+    """When a provider cannot start, the runtime only logs it, and leaves every node on the CPU."""
+    if failure := re.search(r"GetCapability\(\) for (\w+) failed with error: (.*)", log):
+        raise WorkbenchError(
+            f"Nothing was placed, because {failure[1]} failed: {runtime_words(failure[2]).rstrip('.')}.",
+            "Check the provider options. To see whether the provider works at all, run: workbench targets test",
+        )
+
+
 def _require_room(folder: Path) -> None:
     """A provider writes its binary itself, and may not notice that the disk is full."""
     if shutil.disk_usage(folder).free < _NEARLY_FULL:

@@ -9,6 +9,9 @@ import onnx_ir as ir
 from workbench.compile.run import Run
 from workbench.model.weights import append_tensor, in_memory, is_large, on_disk, tensors, tensors_replaced
 
+INLINE_IN_BODY_BYTES = 127
+"""See control_flow.py."""
+
 _INLINE_IN_MEMORY_BYTES = 16 * 2**20
 
 
@@ -16,7 +19,13 @@ def hand_over(run: Run, model: ir.Model, copy_to: Path | None = None) -> tuple[P
     """The graph's file, and the one folder under which the runtime finds all its weights: `copy_to`, if given."""
     graph = (copy_to or run.staging.scratch) / f"{secrets.token_hex(4)}.onnx"
     spill = graph.with_suffix(".data")
-    large = [tensor for tensor in tensors(model) if is_large(tensor)]
+    in_bodies = {id(value.const_value) for body in model.graph.subgraphs() for value in body.initializers.values()}
+
+    def stays_out(tensor: ir.TensorProtocol) -> bool:
+        is_on_disk_in_body = isinstance(tensor, ir.ExternalTensor) and id(tensor) in in_bodies
+        return is_large(tensor) or (is_on_disk_in_body and tensor.nbytes > INLINE_IN_BODY_BYTES)
+
+    large = list(filter(stays_out, tensors(model)))
     folders = {os.path.dirname(tensor.path) for tensor in large if isinstance(tensor, ir.ExternalTensor)}
     held = sum(tensor.nbytes for tensor in large if not isinstance(tensor, ir.ExternalTensor))
     spill_held = held > _INLINE_IN_MEMORY_BYTES
@@ -33,12 +42,13 @@ def hand_over(run: Run, model: ir.Model, copy_to: Path | None = None) -> tuple[P
 
         def place(tensor: ir.TensorProtocol) -> ir.TensorProtocol:
             run.check_cancelled()
-            if not is_large(tensor):
+            if not stays_out(tensor):
                 return in_memory(tensor)
             if isinstance(tensor, ir.ExternalTensor) and not spill_all:
-                return on_disk(tensor, Path(tensor.path).relative_to(root).as_posix(), tensor.offset or 0)
+                # With the system's own separator: Windows takes no "/" in the long form of a path.
+                return on_disk(tensor, str(Path(tensor.path).relative_to(root)), tensor.offset or 0)
             if spill_held or spill_all:
-                location = Path(os.path.realpath(spill)).relative_to(root).as_posix()
+                location = str(Path(os.path.realpath(spill)).relative_to(root))
                 return on_disk(tensor, location, append_tensor(data, tensor))
             return tensor
 

@@ -43,6 +43,9 @@ def read_placement(
     for node, place in places.items():
         name = origin_of(node)
         placement.nodes[name] = max(place, placement.nodes.get(name, "removed"), key=_PRECEDENCE.index)
+    if partitions:
+        # The user's own nodes, as the graph shows them; the provider's count only where none is wholly on the NPU.
+        placement.npu_nodes = sum(place == "npu" for place in placement.nodes.values()) or len(trace.taken)
 
     if on_cpu and circumstances.target.is_npu:
         infer_shapes(compiled)

@@ -19,6 +19,7 @@ SUFFIX = ".recipe.json"
 
 # These name programs on one machine, or allow deleting: a file from a colleague must not decide them.
 _NOT_STORED = ("python", "provider_library", "overwrite", "force")
+_OPTIONS_THAT_LOAD_CODE = ("backend_path", "op_packages", "qnn_saver_path")
 
 
 def is_recipe(path: Path) -> bool:
@@ -27,6 +28,7 @@ def is_recipe(path: Path) -> bool:
 
 def write_recipe(request: Request, destination: StrPath) -> None:
     path = absolute(destination)
+    _refuse_loading_code(request)
 
     def relative(text: str) -> str:
         with contextlib.suppress(ValueError):  # on another drive
@@ -62,12 +64,23 @@ def parse_recipe(data: bytes, path: Path) -> Request:
     except (msgspec.DecodeError, RecursionError) as error:
         raise refusal(error) from error
 
+    _refuse_loading_code(request)
+
     def resolved(text: str) -> str:
         if "\0" in text:
             raise refusal("a path holds a null character")
         return shown(absolute(path.parent / PureWindowsPath(text).as_posix()))
 
     return replace(_with_paths(request, resolved), target=find_target(request.target).id)
+
+
+def _refuse_loading_code(request: Request) -> None:
+    for key in (*request.options, *request.session_options):
+        if key.lower().endswith(_OPTIONS_THAT_LOAD_CODE):
+            raise WorkbenchError(
+                f"A recipe cannot hold the option {key}, which loads a library from one machine.",
+                "Remove it, and give it on the command line.",
+            )
 
 
 def _with_paths(request: Request, convert: Callable[[str], str]) -> Request:

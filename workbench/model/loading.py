@@ -1,5 +1,6 @@
 """Open a model as a graph whose weights stay on disk."""
 
+import logging
 import mmap
 import os
 from pathlib import Path, PureWindowsPath
@@ -13,12 +14,15 @@ from workbench.files import StrPath, absolute, format_bytes, shown
 from workbench.limits import MAX_NODES, MAX_SUBGRAPH_DEPTH
 from workbench.model.foreign import refuse_foreign, unreadable
 from workbench.model.skim import SAME_FILE, skim
+from workbench.model.soundness import find_damage
 from workbench.model.weights import on_disk, replace_tensors
 
 DATA_FILES = "workbench.data_files"
 """Key in `model.meta`: each external data file's real path, with the location that the source gives it."""
 
 _HEAD_BYTES = 64
+
+logging.getLogger("onnx_ir").addHandler(logging.NullHandler())  # what it would warn of, the errors here say
 
 
 def load_model(source: StrPath | bytes, *, data_folder: StrPath | None = None) -> ir.Model:
@@ -49,9 +53,11 @@ def load_model(source: StrPath | bytes, *, data_folder: StrPath | None = None) -
     _check_size(proto.graph, name)
     try:
         model = ir.from_proto(proto)
-    except (ir.serde.SerdeError, ValueError) as error:
-        raise WorkbenchError(f"{name} is not a valid ONNX model: {_root_cause(error)}", "Export it again.") from error
-    _locate_weights(model, name, path, folder)
+        if damage := find_damage(model):
+            raise _invalid(name, damage)
+        _locate_weights(model, name, path, folder)
+    except (ir.serde.SerdeError, TypeError, ValueError) as error:
+        raise _invalid(name, _root_cause(error)) from error
     name_nodes(model)
     return model
 
@@ -103,6 +109,10 @@ def _too_deep(name: str) -> WorkbenchError:
     )
 
 
+def _invalid(name: str, cause: str) -> WorkbenchError:
+    return WorkbenchError(f"{name} is not a valid ONNX model: {cause.rstrip('.')}.", "Download or export it again.")
+
+
 def _root_cause(error: BaseException) -> str:
     return _root_cause(error.__cause__) if error.__cause__ else str(error)[:300]
 
@@ -112,6 +122,8 @@ def _locate_weights(model: ir.Model, name: str, path: Path | None, folder: Path 
     files: dict[str, tuple[Path, int]] = {}
 
     def locate(tensor: ir.TensorProtocol) -> ir.TensorProtocol:
+        if tensor.dtype == ir.DataType.UNDEFINED:
+            raise ValueError(f"the tensor {tensor.name} has no type")
         if not isinstance(tensor, ir.ExternalTensor):
             return tensor
         location = os.fspath(tensor.location)
