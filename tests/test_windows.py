@@ -113,7 +113,7 @@ def test_a_file_held_open_is_named_and_kept(tmp_path):
     path.write_bytes(b"earlier")
     with (
         path.open("rb"),
-        pytest.raises(WorkbenchError, match="settings.json.*program has") as _,
+        pytest.raises(WorkbenchError, match=r"settings.json.*program has"),
         atomic_write(path) as file,
     ):
         file.write(b"later")

@@ -21,6 +21,7 @@ _OVERRIDES = (
     # Never Wine's copies: a clean Windows has none, so the bundle must bring its own.
     "vcruntime140,vcruntime140_1,msvcp140,msvcp140_1,msvcp140_2,msvcp140_atomic_wait,vcomp140=n",
 )
+_DPI = "144"  # 150 %, as on most laptops
 _INHERITED = ("PATH", "TMPDIR")
 
 
@@ -98,6 +99,9 @@ def new_prefix(work: Path, bundle: Path) -> Iterator[Prefix]:
         try:
             prefix.restart()
             prefix.run("winecfg", "-v", "win10")
+            prefix.run(
+                "reg", "add", r"HKCU\Control Panel\Desktop", "/v", "LogPixels", "/t", "REG_DWORD", "/d", _DPI, "/f"
+            )
             prefix.shut_down()
             qt_core = bundle / RUNTIME / SITE_PACKAGES / "PySide6" / "Qt6Core.dll"
             add_stand_ins(work, prefix.drive / "windows" / "system32", qt_core)

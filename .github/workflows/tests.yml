@@ -1,0 +1,31 @@
+name: Tests
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  linux:
+    runs-on: ubuntu-24.04
+    # The oldest Python that the package supports, and root, so that .ci/run can install Qt's system packages.
+    container: python:3.11-bookworm
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - run: .ci/run
+
+  windows:
+    runs-on: windows-2025
+    timeout-minutes: 60
+    env:
+      WORKBENCH_TEST_SHARE: \\localhost\C$\Windows\Temp
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.14" # the installer's
+      - run: python installer/bootstrap.py test

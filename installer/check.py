@@ -1,0 +1,56 @@
+"""Build the installer, then install it, use it and uninstall it under Wine."""
+
+import argparse
+import shlex
+import subprocess
+import sys
+
+from installer.build import add_options, build
+from installer.tools import Failure, find
+from installer.wine import installing, suite, using
+from installer.wine.prefix import new_prefix
+from installer.wine.trial import Trial
+
+_STEPS = (
+    installing.refuse_anothers_folder,
+    installing.install,
+    using.compile_decoder,
+    using.load_libraries,
+    using.open_window,
+    using.cancel_job,
+    using.kill_job,
+    installing.upgrade,
+    installing.uninstall,
+    installing.portable_zip,
+)
+
+
+def check(options: argparse.Namespace) -> None:
+    for tool in ("wine", "wineserver", "Xvfb", "import"):
+        find(tool)
+    work = options.work.resolve()
+    built = build(work, work / "dist", reuse=options.reuse, compress=not options.no_compress)
+    with new_prefix(work, built.bundle) as prefix:
+        trial = Trial(prefix, built, work / "window.png")
+        for step in _STEPS:
+            print(f"{step.__name__.replace('_', ' ').capitalize()}: ", end="", flush=True)
+            print(step(trial), flush=True)
+        if options.tests is not None:
+            suite.run_tests(prefix, suite.prepare_python(work, built.bundle), shlex.split(options.tests))
+    print("All checks passed under Wine.")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m installer.check", description=__doc__)
+    add_options(parser)
+    parser.add_argument(
+        "--tests", nargs="?", const="", metavar="ARGUMENTS", help="then run the core's tests, or pytest with these"
+    )
+    try:
+        check(parser.parse_args())
+    except (Failure, subprocess.TimeoutExpired) as failure:
+        sys.exit(f"FAILED\n{failure}")
+
+
+if __name__ == "__main__":
+    main()
