@@ -9,7 +9,8 @@ NUMBERS = {"zero": np.int64(0), "limit": np.int64(3)}
 
 
 def choice(result, condition, then, otherwise):
-    return f"{result} = If({condition}) <then_branch = a () => (r) {{ {then} }}, else_branch = b () => (r) {{ {otherwise} }}>"
+    return f"""{result} = If({condition}) <
+        then_branch = a () => (r) {{ {then} }}, else_branch = b () => (r) {{ {otherwise} }}>"""
 
 
 @pytest.mark.parametrize(("length", "left"), [(2, "Neg"), (5, "Relu")])

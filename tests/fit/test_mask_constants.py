@@ -29,3 +29,9 @@ def test_two_masks_add_up_within_half_precision(penalty, lowest):
 @pytest.mark.parametrize("ending", ["y = Identity(masked)", "y = LogSoftmax(masked)"])
 def test_a_constant_whose_value_shows_in_an_output_stays(ending):
     assert not fit(masked(PENALTIES[0], ending, -1e9)).applied
+
+
+def test_a_query_with_no_key_still_gets_no_weight():
+    ending = "weights = Softmax <axis = -1> (masked) lost = IsNaN(weights) y = Where(lost, one, weights)"
+    feeds = FEEDS | {"mask": np.array([[0, 0, 0, 0], [0, 1, 1, 1]], np.float32)}
+    check_rewrite(masked(PENALTIES[1], ending, -np.inf), feeds, gone="IsNaN", tolerance=1e-7)

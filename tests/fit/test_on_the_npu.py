@@ -22,7 +22,8 @@ BODY = """
     channels = Transpose <perm = [0, 2, 1]> (x) convolved, state = com.microsoft.CausalConvWithState(channels, kernel)
     seen = Cast <to = 9> (mask) flat = Flatten <axis = 2> (seen) found = Gather(flat, places) row = Reshape(found, rows)
         before = LessOrEqual(steps, limit) both = And(row, before) masked = Where(both, x, epsilon)
-    half = Cast <to = 10> (mask) set = Cast <to = 9> (half) column = Reshape(set, rows) chosen = Where(column, x, epsilon)
+    half = Cast <to = 10> (mask) set = Cast <to = 9> (half) column = Reshape(set, rows)
+        chosen = Where(column, x, epsilon)
     rest = Slice(x, width, end, last) whole = Concat <axis = -1> (x, rest) joined = Neg(whole)
 """
 OUTPUTS = [

@@ -93,3 +93,9 @@ def test_an_empty_slice_leaves_its_concat(turned):
     else:
         result = fit(model)
         assert not result.applied and not result.declined
+
+
+@given(st.lists(st.integers(1, 4), min_size=1, max_size=3), st.sampled_from([12, 18]))
+def test_gather_nd_of_booleans(sizes, opset):
+    places = np.random.default_rng(0).integers(np.negative(sizes), sizes, (2, 5, len(sizes)))
+    check_rewrite(*one_node("GatherND", [normal(*sizes) > 0, places], weights=[1], opset=opset), gone="GatherND")

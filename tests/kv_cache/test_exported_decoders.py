@@ -89,7 +89,7 @@ def test_the_flag_says_so_when_there_is_no_cache(tmp_path):
 def test_the_whole_decoder_runs_on_the_npu_with_a_padded_batch(name, tmp_path):
     model = opened(name)
     exclude_kv_cache(model)
-    feeds, real, _ = padded(model, name, *sides_of(name)[:2])
+    feeds, real, _ = padded(model, name, *sides_of(name)[-2:], "right")
     np.savez(tmp_path / "inputs.npz", **feeds)
     result = workbench(
         *("compile", DECODERS / name / "model.onnx", "-o", tmp_path, "--target", "snapdragon-x-elite", "--json"),

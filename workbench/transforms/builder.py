@@ -12,6 +12,7 @@ from workbench.transforms.surgery import Names
 from workbench.transforms.values import size_of
 
 _AXES_AS_INPUT = 13
+_MAX_AXES_AS_INPUT = 18
 
 
 class Workshop:
@@ -57,6 +58,11 @@ class Builder:
         if self.opset < _AXES_AS_INPUT:
             return self.op("ReduceSum", value, axes=[axis], keepdims=0)
         return self.op("ReduceSum", value, self.constant([axis]), keepdims=0)
+
+    def last_axis_max(self, value: ir.Value) -> ir.Value:
+        if self.opset < _MAX_AXES_AS_INPUT:
+            return self.op("ReduceMax", value, axes=[-1], keepdims=1)
+        return self.op("ReduceMax", value, self.constant([-1]), keepdims=1)
 
     def slice(self, value: ir.Value, axis: int, start: int, stop: int, step: int = 1) -> ir.Value:
         return self.op("Slice", value, *(self.constant([number]) for number in (start, stop, axis, step)))

@@ -1,5 +1,6 @@
 """What can be told about a graph's values without running it."""
 
+import itertools
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -27,11 +28,13 @@ def is_used(value: ir.Value) -> bool:
     return bool(value.uses()) or value.is_graph_output()
 
 
-def reach(starts: Iterable[ir.Value | None], step: Callable[[ir.Value], Iterable[ir.Value | None]]) -> list[ir.Value]:
-    """The starting values and all that repeated steps lead to, nearest first."""
+def reach(
+    starts: Iterable[ir.Value | None], step: Callable[[ir.Value], Iterable[ir.Value | None]], limit: int | None = None
+) -> list[ir.Value]:
+    """The starting values and all that repeated steps lead to, nearest first. At most `limit` steps are taken."""
     found = [value for value in dict.fromkeys(starts) if value is not None]
     seen = set(found)
-    for value in found:
+    for value in itertools.islice(found, limit):
         for neighbour in step(value):
             if neighbour is not None and neighbour not in seen:
                 seen.add(neighbour)

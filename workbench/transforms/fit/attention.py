@@ -23,6 +23,11 @@ def penalty(build: Builder, allowed: ir.Value, dtype: ir.DataType, amount: float
     return build.op("Where", allowed, build.constant(0, dtype), build.constant(max(amount, MASKED), dtype))
 
 
+def sees_nothing(build: Builder, scores: ir.Value, dtype: ir.DataType) -> ir.Value:
+    """Whether all of a query's keys are masked. The last axis stays, with the size 1."""
+    return build.op("Less", build.last_axis_max(scores), build.constant(MASKED / 2, dtype))
+
+
 def band(build: Builder, queries: ir.Value, keys: ir.Value, *, back: int = -1, ahead: int = 0) -> ir.Value:
     """Whether a query may see a key, given their positions. A negative reach is no limit; one must be set."""
     distance = build.op("Sub", build.unsqueeze(queries, 1), build.unsqueeze(keys, 0))

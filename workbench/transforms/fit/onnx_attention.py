@@ -3,7 +3,7 @@
 import onnx_ir as ir
 
 from workbench.transforms.builder import Builder
-from workbench.transforms.fit.attention import MASKED, attend, band, merge_heads, penalty, split_heads
+from workbench.transforms.fit.attention import MASKED, attend, band, merge_heads, penalty, sees_nothing, split_heads
 from workbench.transforms.fit.rewrite import (
     Declined,
     Outputs,
@@ -49,11 +49,7 @@ def _build(build: Builder, node: ir.Node) -> Outputs:
         softcap=setting.get_float("softcap", 0.0),
     )
     if bias is not None and (operand(node, _MASK) or setting.get_int("left_window_size", -1) >= 0):
-        # A query that sees no key gives zeros.
-        best = build.op("ReduceMax", bias, build.constant([-1]), keepdims=1)
-        attended = build.op(
-            "Mul", attended, build.cast(build.op("Greater", best, build.constant(MASKED / 2, dtype)), dtype)
-        )
+        attended = build.op("Where", sees_nothing(build, bias, dtype), build.constant(0, dtype), attended)
     return [attended if is_split else merge_heads(build, attended)]
 
 

@@ -9,6 +9,7 @@ import onnx_ir as ir
 from workbench.transforms.builder import Builder, Workshop
 from workbench.transforms.fit import (
     batched_gather,
+    boolean_gather_nd,
     causal_convolution,
     constant_if,
     embed_layer_norm,
@@ -36,6 +37,7 @@ REWRITES = (
     half_to_bool.REWRITE,
     or_equal.REWRITE,
     batched_gather.REWRITE,
+    boolean_gather_nd.REWRITE,
     empty_slice.REWRITE,
     norm_rows.REWRITE,
     rms_norm.REWRITE,

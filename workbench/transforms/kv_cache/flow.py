@@ -18,6 +18,7 @@ CARRIERS = {
 _WRITERS = {"ScatterElements", "ScatterND", "TensorScatter"}
 _PRODUCTS = {"Einsum", "FusedMatMul", "MatMul", "MatMulInteger"}
 _AROUND_SOFTMAX = CARRIERS | {"Add", "Clip", "Concat", "Div", "Dropout", "Max", "Mul", "Sub", "Tanh", "Where"}
+_NEARBY = 200  # values searched around each Softmax, so that a long chain of them takes linear time
 
 
 def keys_and_values(graph: ir.Graph) -> Iterator[ir.Value | None]:
@@ -68,7 +69,9 @@ def _weighted_values(softmax: ir.Node) -> list[ir.Value]:
     def step(value: ir.Value) -> list[ir.Value]:
         return [node.outputs[0] for node in value.consumers() if node.op_type in _AROUND_SOFTMAX - {"Add"}]
 
-    return _second_factors(node for value in reach(softmax.outputs, step) for node, index in value.uses() if index == 0)
+    return _second_factors(
+        node for value in reach(softmax.outputs, step, _NEARBY) for node, index in value.uses() if index == 0
+    )
 
 
 def _scored_keys(softmax: ir.Node) -> list[ir.Value]:
@@ -76,7 +79,7 @@ def _scored_keys(softmax: ir.Node) -> list[ir.Value]:
         node = value.producer()
         return node.inputs if node and node.op_type in _AROUND_SOFTMAX else ()
 
-    return _second_factors(value.producer() for value in reach(softmax.inputs, step))
+    return _second_factors(value.producer() for value in reach(softmax.inputs, step, _NEARBY))
 
 
 def _second_factors(nodes: Iterable[ir.Node | None]) -> list[ir.Value]:
