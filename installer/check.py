@@ -2,6 +2,7 @@
 
 import argparse
 import shlex
+import signal
 import subprocess
 import sys
 
@@ -46,6 +47,7 @@ def main() -> None:
     parser.add_argument(
         "--tests", nargs="?", const="", metavar="ARGUMENTS", help="then run the core's tests, or pytest with these"
     )
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that Wine is shut down then too
     try:
         check(parser.parse_args())
     except (Failure, subprocess.TimeoutExpired) as failure:

@@ -3,11 +3,10 @@
 import contextlib
 import os
 import subprocess
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import psutil
 
@@ -43,26 +42,28 @@ class Prefix:
         return text.replace("/", "\\")
 
     def start(
-        self, *command: str | Path, output: IO[bytes] | None = None, cwd: Path | None = None, **variables: str
+        self,
+        *command: str | Path,
+        output: int = subprocess.DEVNULL,
+        cwd: Path | None = None,
+        variables: dict[str, str] | None = None,
     ) -> subprocess.Popen[bytes]:
-        """Output goes to a file, because Wine's services inherit a pipe and keep it open."""
+        """`output` is DEVNULL or PIPE: Python under Wine cannot start with a Linux file as its output."""
         arguments = [self.windows_path(part) if isinstance(part, Path) else part for part in command]
         return subprocess.Popen(
             [find("wine"), *arguments],
             cwd=cwd or self.folder,
-            env=self.environment | variables,
+            env=self.environment | (variables or {}),
             stdin=subprocess.DEVNULL,
-            stdout=output or subprocess.DEVNULL,
+            stdout=output,
             stderr=subprocess.STDOUT,
         )
 
     def run(self, *command: str | Path, exit_code: int = 0, timeout: float = 600, **options: Any) -> str:
         """What the program printed, on either stream."""
-        with tempfile.TemporaryFile() as output:
-            code = self.start(*command, output=output, **options).wait(timeout)
-            output.seek(0)
-            text = output.read().decode(errors="replace").replace("\r\n", "\n")
-        if code != exit_code:
+        program = self.start(*command, output=subprocess.PIPE, **options)
+        text = program.communicate(timeout=timeout)[0].decode(errors="replace").replace("\r\n", "\n")
+        if (code := program.returncode) != exit_code:
             raise Failure(f"{' '.join(map(str, command))} ended with {code}, not {exit_code}:\n{text[-4000:]}")
         return text
 
@@ -86,7 +87,7 @@ class Prefix:
     def restart(self) -> None:
         self.shut_down()
         subprocess.run([find("wineserver"), "--persistent"], env=self.environment, check=True)
-        self.run("wineboot")
+        self.start("wineboot").wait()  # with no pipe, which the services that it starts would keep open
 
     def _is_ours(self, process: psutil.Process) -> bool:
         return process.environ().get("WINEPREFIX") == str(self.folder)

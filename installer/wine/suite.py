@@ -2,7 +2,7 @@
 
 import os
 import shutil
-import sys
+import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from installer.runtime import project_table
 from installer.tools import Failure, remove
 from installer.wine.prefix import Prefix
 
-CORE_TESTS = ("tests", "--ignore", "tests/ui", "--ignore", "tests/graph")  # Qt WebEngine does not run under Wine
+CORE_TESTS = ("tests", "--ignore", "tests/window", "--ignore", "tests/graph")  # Qt WebEngine does not run under Wine
 
 
 def prepare_python(work: Path, bundle: Path) -> Path:
@@ -32,10 +32,12 @@ def prepare_python(work: Path, bundle: Path) -> Path:
 
 
 def run_tests(prefix: Prefix, python: Path, arguments: Sequence[str]) -> None:
-    sys.stdout.flush()
     # With a safe path, the installed package is tested, not the sources in the current folder.
-    command = [python, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--color", "no", *(arguments or CORE_TESTS)]
+    command = ["-m", "pytest", "-q", "-p", "no:cacheprovider", "--color", "no", *(arguments or CORE_TESTS)]
     variables = {"PYTHONSAFEPATH": "1", "WORKBENCH_TEST_SHARE": r"\\files\models"}
     (prefix.folder / "dosdevices" / "unc" / "files" / "models").mkdir(parents=True)  # Wine's stand-in for a share
-    if prefix.start(*command, output=sys.stdout.buffer, cwd=PROJECT, **variables).wait():
+    with prefix.start(python, *command, output=subprocess.PIPE, cwd=PROJECT, variables=variables) as tests:
+        for line in tests.stdout or ():
+            print(line.decode(errors="replace").rstrip(), flush=True)
+    if tests.returncode:
         raise Failure("The tests failed under Wine.")
