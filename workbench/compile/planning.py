@@ -105,10 +105,14 @@ def check_requests(requests: Sequence[Request], edits: Edits) -> None:
     if edits.dims.keys() <= {name for report in earlier for name in report.dims}:
         return
     from workbench.compile.sources import source_of
+    from workbench.genai.config.parts import list_parts
 
     sources = []
     for path in dict.fromkeys(request.source for request in requests):
         with contextlib.suppress(WorkbenchError):
             sources.append(source_of(path))
+    for request in filter(lambda each: each.parts, requests):
+        with contextlib.suppress(WorkbenchError):
+            sources += [source_of(p.path) for p in list_parts(absolute(request.source)) if p.section in request.parts]
     if sources:
         check_dimension_names(sources, edits)

@@ -49,6 +49,8 @@ def build_package(run: Run) -> Path:
         judge_placement(run, placement, target)
     if request.context_length and not pipeline:
         layout.use_context_length(Lengths(whole_number(config, "context_length"), 0).allowed(request.context_length))
+    if unused := [name for name in request.edits.dims if name not in report.dims]:
+        run.note(f"No dimension {', '.join(unused)} was fixed: a decoder's are --window and --context-length.")
     for note in layout.notes:
         run.note(note)
 

@@ -68,7 +68,7 @@ def compile_part(run: Run, folder: Path, section: Section, target: Target, layou
         compiled = compile_model(run, source, target, output)
         placement, runner = compiled.placement, compiled.runner
         if run.report.dims:
-            run.note(f"{section.name} now takes inputs of one size only. The runtime must feed it exactly that.")
+            run.note("A part on the NPU takes inputs of its fixed dimensions only. The runtime must feed it those.")
     else:
         placement, runner = _optimise(run, source, target, output), "cpu"
     layout.use_file(section.name, output.name, target, provider_options(run.request, target))

@@ -9,15 +9,14 @@ import onnx_ir as ir
 from workbench.compile.compiler import compile_graph, provider_of
 from workbench.compile.fallbacks import Circumstances
 from workbench.compile.package.cpu_weights import CpuWeights
+from workbench.compile.package.notes import tell_chunks, tell_lengths, tell_padding
 from workbench.compile.package.parts import merge, provider_options
 from workbench.compile.package.planned import look_up_placement, mark_planned
 from workbench.compile.package.resources import require_memory
 from workbench.compile.placement import read_placement
 from workbench.compile.report import Placement
 from workbench.compile.run import Run
-from workbench.compile.verdict import counted
 from workbench.compile.weights import weights_policy
-from workbench.files import format_bytes
 from workbench.genai.config.source import Source
 from workbench.genai.package import costs
 from workbench.genai.package.chunks import Body
@@ -45,20 +44,18 @@ class Pipeline:
         request = run.request
         self._decoder = decoder = run.compute(lambda: open_decoder(folder, config))
         self._user_nodes = [node.name or "" for node in decoder.model.graph.all_nodes()]
-        self._lengths = lengths_of(decoder)
-        self.context_length = self._lengths.context(request.window, request.context_length)
-        self.padding = run.compute(lambda: choose_padding(folder, config))
+        lengths = lengths_of(decoder)
+        self._context_length = lengths.context(request.window, request.context_length)
+        self._padding = run.compute(lambda: choose_padding(folder, config))
         self.shared = request.share_weights and not request.embed
         budget = (request.memory_budget or costs.DEFAULT_BUDGET_MIB) * 2**20
 
         run.stage("edit")
-        run.compute(lambda: replace_mask(decoder, self.context_length))
+        run.compute(lambda: replace_mask(decoder, self._context_length))
         self._look_up = run.compute(lambda: take_look_up(decoder))
         head = run.compute(lambda: self._split_head(budget))
-        run.report.edits.append(
-            f"Made a prompt graph for {request.window} tokens and a token graph for 1, with a context of "
-            f"{self.context_length:,} tokens (KV cache: {self._lengths.cache_size(self.context_length)})"
-        )
+        tell_lengths(run, lengths, self._context_length)
+        tell_padding(run, self._padding)
 
         run.stage("fit")
         self._circumstances = Circumstances(request, target)
@@ -72,7 +69,7 @@ class Pipeline:
         handed_over = max(sum(units[index].stored_bytes for index in chunk) for chunk in chunks)
         table = weight_bytes(self._look_up) if self._look_up else 0
         self.disk_bytes = copies * sum(unit.disk for unit in units) + table + handed_over
-        self._tell_plan(memory)
+        tell_chunks(run, len(chunks), memory, self.disk_bytes, shared=self.shared)
 
     def build(self, folder: Path, layout: Layout, *, twin: bool = False) -> tuple[Placement, str | None]:
         """Returns the placement, and what can run the result on this machine. A `twin` is unshared, for verifying."""
@@ -98,8 +95,8 @@ class Pipeline:
                 worker.close()
         run.report.versions.update(found["versions"])
         options = provider_options(request, self._target)
-        layout.use_pipeline(stages, self._target, options, request.window, self.padding.token)
-        layout.use_context_length(self.context_length)
+        layout.use_pipeline(stages, self._target, options, request.window, self._padding.token)
+        layout.use_context_length(self._context_length)
         return placement, found["runner"]
 
     def _split_head(self, budget: int) -> list[str]:
@@ -141,32 +138,6 @@ class Pipeline:
         placement = run.compute(lambda: read_placement(model, output, trace, self._circumstances, operators))
         mark_planned(placement, model)
         return placement
-
-    def _tell_plan(self, memory: int) -> None:
-        run, request, lengths = self._run, self._run.request, self._lengths
-        sharing = "one binary for both graphs" if self.shared else "a binary for each graph"
-        run.report.edits.append(f"Split the layers into {counted(len(self._chunks), 'chunk')}, with {sharing}")
-        run.report.edits.append(f"Set the pad token to {self.padding.token}: {self.padding.description}")
-        run.note(f"Compiling needs about {format_bytes(memory)} of memory and {format_bytes(self.disk_bytes)} of disk.")
-        if request.memory_budget and memory > request.memory_budget * 2**20:
-            run.note(f"The memory budget of {request.memory_budget:,} MiB is too small even for one layer at a time.")
-        if request.share_weights and not self.shared:
-            run.note("The two graphs do not share their weights, because an embedded binary cannot be shared.")
-        if request.context_length is None and self.context_length < lengths.longest:
-            run.note(
-                f"The context is {self.context_length:,} tokens, not the model's {lengths.longest:,}, whose cache "
-                f"would take {lengths.cache_size(lengths.longest)}. Set it with --context-length."
-            )
-        if lengths.short_rotary and self.context_length > lengths.short_rotary:
-            run.note(
-                f"The package uses the long rotary tables throughout, and the original only past "
-                f"{lengths.short_rotary:,} tokens, so shorter conversations differ from the original's."
-            )
-        run.note(
-            f"The runtime pads each prompt to a multiple of {request.window} tokens, which count toward max_length, "
-            f"and ends a prompt at token {self.padding.token}. It gives wrong results after a second append_tokens: "
-            "start a new Generator for each turn, with the whole conversation."
-        )
 
 
 def _stage(name: str, role: Role, filename: str, model: ir.Model) -> Stage:

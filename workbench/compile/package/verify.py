@@ -160,6 +160,9 @@ class _Checks:
 def _on_the_cpu(config: Source) -> str:
     for section in find_sections(config).values():
         config = config.remove((*section.place, "session_options", "provider_options"))
+    if config.get("model", DECODER, "sliding_window", "slide_inputs") is False:
+        # A cache that keeps only the latest tokens can refuse a long prompt.
+        config = config.put(("model", DECODER, "sliding_window", "cache_slack"), whole_number(config, "context_length"))
     return quiet_text(config)
 
 

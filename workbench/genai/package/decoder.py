@@ -23,10 +23,10 @@ _COMPUTES_IN = (ir.DataType.FLOAT, ir.DataType.FLOAT16)
 
 
 class NotPackageable(WorkbenchError):
-    def __init__(self, reason: str) -> None:
+    def __init__(self, reason: str, advice: str = "") -> None:
         super().__init__(
             f"The decoder cannot be packaged for the NPU: {reason}.",
-            f"Export it with the model builder's default options: {BUILDER_COMMAND}",
+            advice or f"Export it with the model builder's default options: {BUILDER_COMMAND}",
         )
 
 
@@ -63,8 +63,8 @@ def decoder_file(folder: Path, config: Source) -> Path:
     if DECODER in sections and (filename := sections[DECODER].filename):
         return folder / filename.replace("\\", "/")
     raise WorkbenchError(
-        "The folder has no decoder in one file: it may be packaged already.",
-        f"Compile the folder that it was made from. {_other_parts_advice(config)}".strip(),
+        "The folder has no decoder in one file. If it is a compiled package, it cannot be compiled again.",
+        _other_parts_advice(config) or "Compile the folder that it was made from.",
     )
 
 
@@ -82,13 +82,10 @@ def open_decoder(folder: Path, config: Source) -> Decoder:
         for role in ("input_ids", "attention_mask", "position_ids")
     )
     attention = [node for node in model.graph if operator(node) == ATTENTION]
-    is_fed_by_a_part = tokens is None or "encoder" in find_sections(config)
-    if is_fed_by_a_part and (advice := _other_parts_advice(config)):
-        raise WorkbenchError(
-            "The decoder cannot be packaged for the NPU: it is fed by another part, and the runtime's windowed "
-            "pipeline takes token ids only.",
-            advice,
-        )
+    embeddings = _named(inputs, config.get("model", DECODER, "inputs", "inputs_embeds") or "inputs_embeds")
+    is_fed = tokens is None or embeddings is not None or "encoder" in find_sections(config)
+    if is_fed and (advice := _other_parts_advice(config)):
+        raise NotPackageable("another part feeds it, and the runtime's windowed pipeline takes token ids only", advice)
     if not attention:
         raise NotPackageable("it has no GroupQueryAttention, the one attention whose cache allows fixed shapes")
     if tokens is None or tokens.shape is None or len(tokens.shape) != 2:
@@ -108,7 +105,11 @@ def _require_plain(decoder: Decoder) -> None:
         raise NotPackageable("its attention has no KV cache")
     known = {decoder.tokens, decoder.mask, decoder.positions, *(p for node in decoder.attention for p in _pasts(node))}
     if extra := next((value for value in fed_inputs(graph) if value not in known), None):
-        raise NotPackageable(f"it takes {extra.name}, which is neither tokens nor attention's cache")
+        raise NotPackageable(
+            f"it takes {extra.name}, which is neither tokens nor attention's cache",
+            "A recurrent state would take in a window's padding. Choose a model whose layers all use attention, "
+            f"and export it with: {BUILDER_COMMAND}",
+        )
     if size_of(decoder.tokens, 1) is not None:
         raise NotPackageable("its sequence length is fixed already")
     if size_of(decoder.logits, 1) == 1:
@@ -125,7 +126,7 @@ def _require_plain(decoder: Decoder) -> None:
 
 def _other_parts_advice(config: Source) -> str:
     others = [name for name, section in find_sections(config).items() if section.filename and name != DECODER]
-    return f"Or choose among its other parts with --part SECTION=TARGET: {', '.join(others)}." if others else ""
+    return f"Choose the parts to compile, with --part SECTION=TARGET: {', '.join(others)}." if others else ""
 
 
 def _named(values: list[ir.Value], name: Any) -> ir.Value | None:

@@ -70,6 +70,11 @@ class Layout:
         self._put((*place, "sliding_window"), sliding)
         self._put((*place, "pipeline"), [{stage.name: _entry(stage, session, section.run) for stage in stages}])
         self.config = self.config.remove((*place, "filename"))
+        if isinstance(length := self.config.get("search", "max_length"), int | float) and 0 < length <= window:
+            self.notes.append(f"search.max_length is left out: {length} tokens would not hold a window and a reply.")
+            self.config = self.config.remove(("search", "max_length"))
+        if others := [name for name, each in self._sections.items() if each.filename and name != DECODER]:
+            self.notes.append(f"The runtime's {PIPELINE_TYPE} type takes text only, and ignores {', '.join(others)}.")
         for key, needed in _ONE_SEQUENCE.items():
             if (value := self.config.get("search", key)) not in (needed, None):
                 self.notes.append(f"search.{key} is now {needed}, not {value}: the windowed pipeline needs that.")
