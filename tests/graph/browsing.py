@@ -4,7 +4,7 @@ import json
 
 from PySide6.QtCore import QPoint, Qt
 
-TIMEOUT = 90_000
+TIMEOUT = 60_000
 
 
 def evaluate(qtbot, view, expression):

@@ -13,7 +13,7 @@ from urllib.parse import urljoin, urlsplit
 import psutil
 import pytest
 
-from tests.graph.browsing import FILLS, NO_MARKUP, SELECTED, click, evaluate, wait_for
+from tests.graph.browsing import FILLS, NO_MARKUP, SELECTED
 from tests.graph.models import REFUSED
 from tests.support import workbench
 from workbench.errors import WorkbenchError
@@ -47,31 +47,26 @@ def test_it_listens_on_loopback_and_serves_only_its_table_behind_its_token(previ
         assert get(f"http://{address.netloc}{path}")[0] == 404
 
 
-def test_a_browser_gets_the_colours_the_list_and_the_views(preview, job, qtbot):
-    widgets = pytest.importorskip("PySide6.QtWebEngineWidgets", reason="needs Qt WebEngine", exc_type=ImportError)
-    from workbench.ui.graph.profile import prepare_chromium
-
-    prepare_chromium()  # the tab's tests may come later in this process
-    qtbot.addWidget(browser := widgets.QWebEngineView())
-    browser.resize(1200, 700)
-    browser.show()
-    browser.load(preview.url)
-    wait_for(qtbot, browser, "Boolean(window.viewer?.drawn)")
-    fills = evaluate(qtbot, browser, FILLS)
-    assert fills["project"] == fills["last"] != fills[REFUSED]
-
-    evaluate(qtbot, browser, "document.querySelector('#workbench-list summary').click()")
-    wait_for(qtbot, browser, SELECTED, [REFUSED])
+def test_a_browser_gets_the_colours_the_list_and_the_views(preview, job):
+    pytest.importorskip("PySide6.QtWebEngineCore", reason="needs Qt WebEngine", exc_type=ImportError)
     details = "document.getElementById('workbench-details').textContent"
-    assert REFUSED in evaluate(qtbot, browser, details)
-    assert job[1].placement.fallbacks[0].reason in evaluate(qtbot, browser, details)
-    assert evaluate(qtbot, browser, NO_MARKUP)
-    click(qtbot, browser, "node-name-project")
-    wait_for(qtbot, browser, details, "projectRuns on the NPU.")
-
     views = "document.querySelector('#workbench-tools select')"
-    evaluate(qtbot, browser, f"({views}.selectedIndex = 1, {views}.onchange())")
-    wait_for(qtbot, browser, "Boolean(document.getElementById('canvas')?.textContent.includes('EPContext'))")
+    title = "document.querySelector('#node-name-project .node-item-type')"
+    steps = [
+        f"window.viewer?.drawn && {FILLS}",
+        f"(document.querySelector('#workbench-list summary').click(), {SELECTED}[0])",
+        f"{NO_MARKUP} && {details}",
+        f"({title}.dispatchEvent(new MouseEvent('click')), {details})",
+        f"({views}.selectedIndex = 1, {views}.onchange(), true)",
+        "document.getElementById('canvas')?.textContent.includes('EPContext')",
+    ]
+    command = [sys.executable, Path(__file__).with_name("plain_browser.py"), preview.url, *steps]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True)
+    fills, selected, explained, clicked, *_ = map(json.loads, result.stdout.splitlines())
+    assert fills["project"] == fills["last"] != fills[REFUSED]
+    assert selected == REFUSED
+    assert explained.startswith(f"{REFUSED}Runs on the CPU.{job[1].placement.fallbacks[0].reason}")
+    assert clicked == "projectRuns on the NPU."
 
 
 def test_the_command_serves_the_edited_model_until_it_is_interrupted(job):

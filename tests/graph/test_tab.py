@@ -69,9 +69,9 @@ def tab(running, job, qtbot):
     return tab
 
 
-def choose_view(qtbot, tab, label):
+def next_view(qtbot, tab, label):
     with qtbot.waitSignal(tab.drawn, timeout=TIMEOUT):
-        qtbot.keyClicks(tab.view_box, label[0])
+        qtbot.keyClick(tab.view_box, Qt.Key.Key_Down)
     assert tab.view_box.currentText() == label
 
 
@@ -124,21 +124,21 @@ def test_names_stay_text_in_the_graph_its_properties_and_the_search(tab, qtbot):
 
 def test_rewritten_and_compiled_nodes_lead_back_to_the_users(tab, qtbot):
     canvas = tab.stage.canvas
-    choose_view(qtbot, tab, "Edited")
+    next_view(qtbot, tab, "Edited")
     parts = {name: fill for name, fill in evaluate(qtbot, canvas, FILLS).items() if name.startswith("gelu/")}
     assert set(parts.values()) == {NPU}
     tab.select_node("gelu")
     wait_for(qtbot, canvas, SELECTED, list(parts))
 
     tab.select_node(REFUSED)
-    choose_view(qtbot, tab, "Compiled")
+    next_view(qtbot, tab, "Compiled")
     assert sorted(evaluate(qtbot, canvas, FILLS).values()) == [NPU, NPU, CPU]
     assert evaluate(qtbot, canvas, SELECTED) == [REFUSED]
 
 
 def test_the_edited_view_follows_the_edits_and_recovers_from_a_bad_one(tab, job, qtbot):
     request = job[0]
-    choose_view(qtbot, tab, "Edited")
+    next_view(qtbot, tab, "Edited")
     tab.show_model(request.but(edits=Edits(steps=(Step("post", "nonsense"),))), None)
     qtbot.waitUntil(lambda: "nonsense" in tab.stage.message.text(), timeout=TIMEOUT)
     assert tab.stage.message.isVisible()

@@ -1,7 +1,9 @@
 """A browser profile that serves the viewer without a socket, and lets no request out."""
 
+import contextlib
 import functools
 import os
+from collections.abc import Iterator
 
 from PySide6.QtCore import QBuffer, QFile, QIODevice, QObject, QUrl, Signal
 from PySide6.QtWebEngineCore import (
@@ -19,6 +21,7 @@ from workbench.preview.site import INDEX, File, viewer_file
 _SCHEME = "workbench"
 PAGE = QUrl(f"{_SCHEME}://viewer/{INDEX}")
 
+_FLAGS_VARIABLE = "QTWEBENGINE_CHROMIUM_FLAGS"
 # The interceptor sees the page's requests only. These stop Chromium's own.
 _FLAGS = (
     "--disable-background-networking --disable-component-update --disable-domain-reliability --disable-sync "
@@ -30,8 +33,9 @@ class OfflineProfile(QWebEngineProfile):
     """Off the record: it keeps nothing on disk. `models` adds files to the viewer's own."""
 
     def __init__(self) -> None:
-        prepare_chromium()
-        super().__init__()
+        _register_scheme()
+        with _offline_flags():
+            super().__init__()
         self.models: dict[str, File] = {}
         self.gate = _Gate(self)
         self._files = _Files(self, self.models)
@@ -65,10 +69,19 @@ class _Gate(QWebEngineUrlRequestInterceptor):
             self.refused.emit(info.requestUrl().toString())
 
 
+@contextlib.contextmanager
+def _offline_flags() -> Iterator[None]:
+    """Chromium reads them when the first profile is made. A browser that is started later must not inherit them."""
+    own = os.environ.get(_FLAGS_VARIABLE, "")
+    os.environ[_FLAGS_VARIABLE] = f"{own} {_FLAGS}".strip()
+    try:
+        yield
+    finally:
+        os.environ[_FLAGS_VARIABLE] = own
+
+
 @functools.cache
-def prepare_chromium() -> None:
-    """Chromium reads its flags and its schemes once, when the first profile is made."""
-    os.environ["QTWEBENGINE_CHROMIUM_FLAGS"] = f"{os.environ.get('QTWEBENGINE_CHROMIUM_FLAGS', '')} {_FLAGS}".strip()
+def _register_scheme() -> None:
     scheme = QWebEngineUrlScheme(_SCHEME.encode())
     scheme.setSyntax(QWebEngineUrlScheme.Syntax.Host)
     flag = QWebEngineUrlScheme.Flag
