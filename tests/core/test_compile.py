@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -87,19 +88,23 @@ def test_nothing_on_the_npu_is_a_failure_with_the_reason(tmp_path, out):
     assert os.listdir(out) == []
 
 
-def test_a_shape_that_depends_on_the_data_is_traced_to_its_origin(tmp_path, out):
+def test_a_shape_that_depends_on_the_data_is_traced_to_its_origin_and_the_advice_cures_it(tmp_path, out):
     text = """g (float[1, 16] x) => (float[1, ?] y) {
         a = MatMul(x, w)
-        b = ReduceMax<keepdims = 0>(a)
+        [longest] b = ReduceMax<keepdims = 0>(a)
         count = Cast<to = 7>(b)
         [positions] steps = Range(zero, count, one)
         real = Cast<to = 1>(steps)
-        [later] y = Mul(real, half)
+        total = ReduceSum(a)
+        [later] y = Mul(real, total)
     }"""
-    constants = {"zero": np.array(0), "one": np.array(1), "half": np.full((1, 1), 0.5, np.float32)}
+    constants = {"zero": np.array(0), "one": np.array(1)}
     source = write_model(tmp_path / "m.onnx", text, w=weights(16, 16), **constants)
     fallbacks = api.compile_model(source, out, verify="none").placement.fallbacks
-    assert "from Range node positions on" in next(each.reason for each in fallbacks if each.node == "later")
+    later = next(each for each in fallbacks if each.node == "later")
+    assert "through ReduceMax node longest" in later.reason
+    step = re.search(r"--post (\S+)=N", later.advice)[1]
+    assert api.compile_model(source, out, name="pinned", post=[f"{step}=8"], verify="none").placement.cpu_nodes == 0
 
 
 def test_the_cpu_target_gives_an_optimised_plain_model(tmp_path, out):

@@ -99,3 +99,13 @@ def test_branches_that_use_the_same_names_keep_their_own_shapes(tmp_path):
     branches = onnx.load(source.with_name("edited.onnx")).graph.node[0].attribute
     zeros = [value.type.tensor_type for each in branches for value in each.g.value_info if value.name == "zeros"]
     assert [len(each.shape.dim) for each in zeros] == [2, 1]
+
+
+def test_pin_fixes_a_computed_size_and_refuses_other_tensors(tmp_path):
+    text = """g (int64[3] lengths) => (int64[n] steps) <int64 zero = {0}, int64 one = {1}> {
+        doubled = Add(lengths, lengths)  longest = ReduceMax<keepdims = 0>(doubled)  steps = Range(zero, longest, one)
+    }"""
+    source = write_model(tmp_path / "m.onnx", text)
+    assert outputs_after(source, {}, post=["pin:on=longest,value=4"])["steps"].tolist() == [0, 1, 2, 3]
+    with pytest.raises(WorkbenchError, match="expects an inner tensor of 1 number, but doubled is"):
+        inspect_model(source, post=["pin:on=doubled,value=4"])

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import onnx_ir as ir
 
+from workbench.compile.open_shapes import OpenShapes
 from workbench.compile.report import Remedy
 from workbench.compile.request import Request
 from workbench.model.signature import dtype_name
@@ -36,10 +37,10 @@ class Why(NamedTuple):
 
 
 class Explainer:
-    def __init__(self, compiled: ir.Model, circumstances: Circumstances) -> None:
+    def __init__(self, compiled: ir.Model, sent: ir.Model, circumstances: Circumstances) -> None:
         self._circumstances = circumstances
         self._main_graph = compiled.graph
-        self._open_since = _origins_of_open_shapes(compiled.graph)
+        self._openings = OpenShapes(compiled.graph, sent.graph).of_node
 
     def explain(self, node: ir.Node, user_name: str, provider_reason: str) -> Why:
         return (
@@ -66,7 +67,7 @@ class Explainer:
                 "Turn fitting on (leave out --no-fit): it rewrites the operator into equal ones.",
                 "fit",
             )
-        if self._circumstances.request.optimize == "none" and (node in self._open_since or node.op_type == "Shape"):
+        if self._circumstances.request.optimize == "none" and (node in self._openings or node.op_type == "Shape"):
             return Why(
                 "With optimisation off, shapes are computed at run time.",
                 "Use the basic optimisation level (--optimize basic), which computes them in advance.",
@@ -88,13 +89,10 @@ class Explainer:
         return None
 
     def _by_shape(self, node: ir.Node) -> Why | None:
-        if (origin := self._open_since.get(node)) is None:
+        if (opening := self._openings.get(node)) is None:
             return None
-        tensor = next((v.name for v in origin.inputs if v is not None and not v.is_initializer()), None)
         return Why(
-            f"Its shape depends on the data, from {origin.op_type} node {origin.name} on. The NPU needs fixed shapes.",
-            f"No dimension cures that. Cut the model before that node, at {tensor}, to compile the part above it; "
-            "export the rest with its length as an input dimension, and pad to that.",
+            f"The shape depends on the data, through {opening.source}. The NPU needs fixed shapes.", opening.advice
         )
 
     def _by_tensors(self, node: ir.Node) -> Why | None:
@@ -136,21 +134,3 @@ def _by_operator(node: ir.Node, provider_reason: str) -> Why:
     if "no op builder" in said.lower() or "not supported" in said.lower():
         return Why(f"The NPU's compiler has no {node.op_type} operator.", advice)
     return Why(f"The compiler refused {node.op_type} with these attributes on {types}. {said}".strip(), advice)
-
-
-def _origins_of_open_shapes(graph: ir.Graph) -> dict[ir.Node, ir.Node]:
-    """For each node that touches a shape which is not fixed, the first node upstream that opened it."""
-    origins: dict[ir.Node, ir.Node] = {}
-    for node in graph:
-        open_inputs = [value.producer() for value in node.inputs if value is not None and _is_open(value)]
-        if upstream := next((origins[producer] for producer in open_inputs if producer in origins), None):
-            origins[node] = upstream
-        elif any(value.shape is not None and _is_open(value) for value in node.outputs) or (
-            node.op_type in ("Reshape", "Expand", "Slice", "Resize") and _is_open(node.outputs[0])
-        ):
-            origins[node] = node
-    return origins
-
-
-def _is_open(value: ir.Value) -> bool:
-    return not value.is_initializer() and (value.shape is None or not value.shape.is_static())

@@ -49,7 +49,7 @@ def read_placement(
 
     if on_cpu and circumstances.target.is_npu:
         infer_shapes(compiled)
-        explainer = Explainer(compiled, circumstances)
+        explainer = Explainer(compiled, sent, circumstances)
         by_name = {node.name or "": node for node in places}
         by_output = {value.name: node for node in places for value in node.outputs}
         for node in on_cpu:

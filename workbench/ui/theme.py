@@ -43,6 +43,16 @@ QFrame[role="dropzone"] {{ background: {surface}; border: 2px dashed {border}; b
 QFrame[role="dropping"] {{ background: {selection}; border: 2px dashed {accent}; border-radius: 14px; }}
 QLineEdit[role="proposed"] {{ color: {muted}; font-style: italic; }}
 QPlainTextEdit[role="bare"] {{ border: none; background: transparent; }}
+QProgressBar {{ background: {border}; border: none; border-radius: 4px; }}
+QProgressBar::chunk {{ background: {accent}; border-radius: 4px; }}
+QScrollBar {{ background: transparent; border: none; }}
+QScrollBar:vertical {{ width: 10px; }}
+QScrollBar:horizontal {{ height: 10px; }}
+QScrollBar::handle {{ background: {border}; border-radius: 3px; margin: 2px; min-height: 24px; min-width: 6px; }}
+QScrollBar::handle:horizontal {{ min-height: 6px; min-width: 24px; }}
+QScrollBar::handle:hover {{ background: {muted}; }}
+QScrollBar::add-line, QScrollBar::sub-line {{ width: 0; height: 0; }}
+QScrollBar::add-page, QScrollBar::sub-page {{ background: none; }}
 QStatusBar {{ color: {muted}; }}
 QPushButton {{ background: {surface}; border: 1px solid {border}; border-radius: 5px; padding: 4px 12px; }}
 QPushButton:hover, QPushButton:checked {{ background: {selection}; }}

@@ -13,6 +13,7 @@ from workbench.transforms.steps.kinds.inner import Cut, Expose
 from workbench.transforms.steps.kinds.l2_normalize import L2Normalize
 from workbench.transforms.steps.kinds.last_token import LastToken
 from workbench.transforms.steps.kinds.mean_pool import MeanPool
+from workbench.transforms.steps.kinds.pin import Pin
 from workbench.transforms.steps.kinds.rename import Rename
 from workbench.transforms.steps.kinds.select import Select
 from workbench.transforms.steps.kinds.sigmoid import Sigmoid
@@ -22,7 +23,7 @@ from workbench.transforms.steps.parameters import build
 from workbench.transforms.steps.syntax import parse_spec
 
 _COMPUTING = (Image, Softmax, Sigmoid, ArgMax, TopK, MeanPool, L2Normalize, LastToken, Select, Cast)
-KINDS: dict[str, type[StepKind]] = {kind.name: kind for kind in (*_COMPUTING, Rename, Drop, Expose, Cut)}
+KINDS: dict[str, type[StepKind]] = {kind.name: kind for kind in (*_COMPUTING, Rename, Drop, Expose, Cut, Pin)}
 PLACES: dict[Side, str] = {"pre": "before", "post": "after"}
 
 

@@ -8,7 +8,7 @@ from workbench.ui.jobs.board import Entry, JobBoard
 from workbench.ui.jobs.card import JobCard, tone
 from workbench.ui.widgets import tooltip
 
-_OUTCOMES = {"good": "Done", "warning": "Partly", "error": "Failed", "": "Cancelled"}
+_OUTCOMES = {"good": "Done", "warning": "Fallbacks", "error": "Failed", "": "Cancelled"}
 
 
 class JobsPanel(QWidget):
