@@ -1,0 +1,21 @@
+"""The memory that GenAI packages take to compile. One run each."""
+
+from collections.abc import Iterator
+
+from benchmark.measuring import HEADER, Setting, limit_row, ratio_row, run
+from benchmark.real_models import real_model
+from tests.package.folders import generated
+
+
+def measure(setting: Setting) -> Iterator[str]:
+    yield HEADER
+    smol = run(setting.compile(real_model(setting.models, "smol-fp32/model.onnx").parent, "--verify=none", "--json"))
+    binaries = sum(file["bytes"] for file in smol.findings()["files"] if file["name"].endswith(".bin"))
+    yield limit_row("Packaging SmolLM2 fp32 with shared weights, memory", [smol.mebibytes], "MiB", 2048)
+    yield limit_row("The same, time", [smol.seconds], "s", None)
+    yield limit_row("The same, size of all binaries", [binaries / 2**20], "MiB", None)
+    deep, shallow = (
+        run(setting.compile(generated(setting.scratch / f"layers{count}", layers=count, hidden=512), "--verify=none"))
+        for count in (60, 6)
+    )
+    yield ratio_row("Packaging 60 layers, against 6", [deep.mebibytes], [shallow.mebibytes], "MiB", 1.5)

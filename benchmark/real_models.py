@@ -1,0 +1,55 @@
+"""Public models, downloaded or exported on first use. The tools for that live in environments of their own."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+_HUB = ("huggingface_hub",)
+_BUILDER = ("torch==2.13.0", "onnxruntime-genai==0.18.0", "transformers", "onnx", "onnx-ir")
+_OPTIMUM = ("torch==2.13.0", "optimum-onnx==0.1.0", "transformers==4.55.4", "onnx==1.18.0", "onnxruntime", "onnxscript")
+_DOWNLOADS = {
+    "minilm/model.onnx": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
+    "minilm/model_quantized.onnx": ("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"),
+    "kokoro/model.onnx": ("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"),
+    "piper/model.onnx": ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
+}
+_EXPORTS = {
+    "resnet": ("microsoft/resnet-50", "image-classification"),
+    "whisper": ("openai/whisper-tiny", "automatic-speech-recognition-with-past"),
+}
+_SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+_DOWNLOAD = "import sys, huggingface_hub; print(huggingface_hub.hf_hub_download(*sys.argv[1:]))"
+
+
+def real_model(models: Path, name: str) -> Path:
+    """`name` is a file below `models`, such as minilm/model.onnx."""
+    path = models / name
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if name in _DOWNLOADS:
+            command = [str(tool_python(models, "hub", *_HUB)), "-c", _DOWNLOAD, *_DOWNLOADS[name]]
+            shutil.copy(subprocess.check_output(command, text=True).strip(), path)
+        elif path.parent.name in _EXPORTS:
+            source, task = _EXPORTS[path.parent.name]
+            python = tool_python(models, "optimum", *_OPTIMUM, "pillow")
+            _call(python, "-m", "optimum.exporters.onnx", "-m", source, "--task", task, path.parent)
+        else:
+            options = ("-p", path.parent.name.removeprefix("smol-"), "-e", "cpu", "--extra_options", "hf_token=false")
+            builder = (tool_python(models, "builder", *_BUILDER), "-m", "onnxruntime_genai.models.builder")
+            _call(*builder, "-m", _SMOL, "-o", path.parent, "-c", models / ".cache", *options)
+    return path
+
+
+def tool_python(models: Path, name: str, *packages: str) -> Path:
+    environment = models / ".tools" / name
+    python = environment / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
+    if not (environment / "ready").exists():
+        _call(sys.executable, "-m", "venv", environment)
+        _call(python, "-m", "pip", "install", "--quiet", *packages)
+        (environment / "ready").touch()
+    return python
+
+
+def _call(*command: object) -> None:
+    subprocess.run(list(map(str, command)), check=True, stdout=sys.stderr)
