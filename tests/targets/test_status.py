@@ -127,3 +127,15 @@ def test_an_errand_ends_its_child_when_cancelled_or_out_of_patience():
     with pytest.raises(WorkbenchError, match="gave no answer"):
         run_errand(None, "providers.survey", arguments, patience=0)
     assert set(psutil.Process().children()) <= before
+
+
+def test_a_provider_that_cannot_start_is_blamed_and_not_the_model(sample, tmp_path):
+    with pytest.raises(api.JobFailed, match=r"QNNExecutionProvider failed: .*load backend"):
+        api.compile_model(sample, tmp_path / "out", options={"backend_path": str(tmp_path / "missing")})
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's library search path")
+def test_another_qnn_on_the_search_path_is_not_used(sample, tmp_path, monkeypatch):
+    (tmp_path / "libQnnHtp.so").write_text("another release" * 100)
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
+    assert api.compile_model(sample, tmp_path / "out", verify="none").placement.partitions == 1

@@ -6,7 +6,7 @@ from pathlib import Path
 import onnx_ir as ir
 
 from workbench.compile import provenance
-from workbench.compile.compiler import compile_graph, provider_of
+from workbench.compile.compiler import compile_graph, provider_of, require_working_provider
 from workbench.compile.fallbacks import Circumstances
 from workbench.compile.placement import read_placement
 from workbench.compile.report import Placement
@@ -105,6 +105,7 @@ def judge_placement(run: Run, placement: Placement, target: Target) -> None:
     groups = [group for group in placement.grouped() if not group[0].planned]
     advice = f"{groups[0][0].op}: {groups[0][0].reason} {groups[0][0].advice}" if groups else ""
     if not placement.partitions:
+        require_working_provider(run.log)
         raise WorkbenchError(
             f"Nothing was placed on the {placement.device}, so the whole model would run on the CPU.",
             advice or "The model computes nothing from its inputs. Check that it is the one you meant.",

@@ -35,8 +35,8 @@ TARGETS = {
     for target in (
         _snapdragon("snapdragon-x-elite", "Snapdragon X Elite", "60", "73"),
         _snapdragon("snapdragon-x2-elite", "Snapdragon X2 Elite", "88", "81"),
-        Target("intel-npu", "Intel NPU", OPENVINO, {"device_type": "NPU"}),
-        Target("amd-npu", "AMD Ryzen AI NPU", VITIS_AI),
+        Target("intel-npu", "Intel NPU", OPENVINO, {"device_type": "NPU"}, needs_fit=True),
+        Target("amd-npu", "AMD Ryzen AI NPU", VITIS_AI, needs_fit=True),
         Target("nvidia-rtx", "NVIDIA RTX GPU", TENSORRT_RTX),
         Target("cpu", "CPU", CPU),
     )

@@ -92,7 +92,7 @@ def _compile_in_session(
     options = session_options(provider, entries | context)
     options.graph_optimization_level = _LEVELS[optimize]
     session = ort.InferenceSession(Path(graph).read_bytes(), options, enable_fallback=False)
-    record = getattr(session, "get_provider_graph_assignment_info", list)()  # new in 1.24
+    record: Any = getattr(session, "get_provider_graph_assignment_info", list)()  # new in 1.24
     taken = [node.name for part in record if part.ep_name != CPU for node in part.get_nodes()]
     return {"taken": taken, "refused": {}, "weights": weights}
 

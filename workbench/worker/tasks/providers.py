@@ -14,7 +14,6 @@ QNN = "QNNExecutionProvider"
 CPU = "CPUExecutionProvider"
 _OPENVINO = "OpenVINOExecutionProvider"
 _OLDEST_RUNTIME = (1, 23)
-_QNN_BACKEND = "QnnHtp.dll" if sys.platform == "win32" else "libQnnHtp.so"
 
 ort.disable_telemetry_events()
 
@@ -65,10 +64,8 @@ def session_options(provider: dict[str, Any], entries: dict[str, str]) -> Any:
     register(name, plugin)
     if "cache" in provider:
         os.makedirs(provider["cache"], exist_ok=True)
-    if name == QNN and "backend_type" not in settings:
-        # The backend beside the plugin is of its own release; one on the search path may not be.
-        backend = os.path.join(os.path.dirname(plugin.path), _QNN_BACKEND)
-        settings.setdefault("backend_path", backend if os.path.exists(backend) else _QNN_BACKEND)
+    if name == QNN and not settings.keys() & {"backend_path", "backend_type"}:
+        settings |= _qnn_backend(plugin)
     if plugin.kind == "built_in":
         _add_built_in(options, provider, settings)
     else:
@@ -76,6 +73,15 @@ def session_options(provider: dict[str, Any], entries: dict[str, str]) -> Any:
             del settings["device_type"]  # the plugin goes by the device that it is given
         options.add_provider_for_devices([_choose_device(provider)], settings)
     return options
+
+
+def _qnn_backend(plugin: Plugin) -> dict[str, str]:
+    """The backend beside the plugin is of its own release; one on the search path may not be."""
+    on_windows = sys.platform == "win32"
+    path = os.path.join(os.path.dirname(plugin.path), "QnnHtp.dll" if on_windows else "libQnnHtp.so")
+    # On Windows QNN cannot load a non-ASCII path, but finds that same file when left to search.
+    usable = os.path.exists(path) and (path.isascii() or not on_windows)
+    return {"backend_path": path} if usable else {"backend_type": "htp"}
 
 
 def _add_built_in(options: Any, provider: dict[str, Any], settings: dict[str, str]) -> None:

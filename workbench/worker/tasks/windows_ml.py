@@ -36,7 +36,7 @@ def download(channel: Channel, name: str, needs: str) -> None:
             operation.wait()
     except OSError as error:
         raise WorkbenchError(
-            f"Windows ML could not get {name}: {error}.",
+            f"Windows ML could not get {name}: {str(error).rstrip('.')}.",
             "Check the connection, and that Windows Update is not paused, blocked or waiting for a restart.",
         ) from error
 
