@@ -12,8 +12,9 @@ class Viewer {
     view.error = async (error) => {
       this.error = error.message;
     };
-    this.after("render", () => this.paint());
-    this.after("refresh", () => this.paint());
+    leaveOutFarEdges(view._worker);
+    this.afterLayout("render");
+    this.afterLayout("refresh");
     this.onActivate("showNodeProperties", (node) => node.outputs.flatMap((output) => output.value).find((v) => v.name));
     this.onActivate("showConnectionProperties", (value) => value);
     document.addEventListener("keydown", (event) => this.onKey(event));
@@ -88,7 +89,6 @@ class Viewer {
       else delete shape.element.dataset.place;
       for (const block of shape.blocks) if (block.target) this.paint(block.target);
     }
-    if (graph === this.view.target) replaceCjkBrackets();
   }
 
   pick(picking) {
@@ -116,11 +116,15 @@ class Viewer {
     container.scrollTo(scrollLeft, scrollTop);
   }
 
-  after(method, action) {
+  afterLayout(method) {
     const original = this.view[method].bind(this.view);
     this.view[method] = async (...args) => {
       const result = await original(...args);
-      action();
+      if (this.view.target) {
+        this.paint();
+        drawStubs(this.view.target);
+        replaceCjkBrackets();
+      }
       return result;
     };
   }

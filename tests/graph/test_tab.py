@@ -163,6 +163,18 @@ def test_a_node_inside_a_branch_is_found_and_coloured(tab, job, qtbot, tmp_path)
     assert evaluate(qtbot, tab.stage.canvas, FILLS) == {"inner": CPU}
 
 
+def test_a_tensor_that_feeds_every_layer_arrives_as_a_short_arrow(tab, qtbot, tmp_path):
+    layers = " ".join(f"h{n + 1} = Add(h{n}, mask)" for n in range(100))
+    path = write_model(tmp_path / "deep.onnx", f"g (float[2] h0, float[2] mask) => (float[2] h100) {{ {layers} }}")
+    with qtbot.waitSignal(tab.drawn, timeout=TIMEOUT):
+        tab.show_model(Request(source=str(path)), None)
+    edges = "[...document.querySelectorAll('[id=edge-mask]')].map(edge => edge.getTotalLength())"
+    lengths = evaluate(qtbot, tab.stage.canvas, edges)
+    assert len(lengths) == 100
+    assert all(0 < length < 30 for length in lengths[20:])
+    assert lengths[10] > 300
+
+
 @pytest.mark.parametrize(("element", "tensor"), [("node-name-gelu", "d"), ("edge-b", "b")])
 def test_picking_gives_one_tensor(tab, qtbot, element, tensor):
     tab.start_picking()

@@ -73,6 +73,11 @@ def test_without_a_sandbox_the_app_lives_and_offers_the_browser(tab, job, qtbot,
     assert tab.stage.browser_button.isVisible()
 
 
+def test_the_trial_succeeds_where_chromium_can_start():
+    pytest.importorskip("PySide6.QtWebEngineCore", reason="needs Qt WebEngine", exc_type=ImportError)
+    assert subprocess.run([sys.executable, "-m", "workbench.ui.graph.trial"], timeout=120, check=False).returncode == 0
+
+
 def test_a_remedy_is_one_click(qtbot):
     qtbot.addWidget(panel := FallbackPanel())
     fallbacks = [Fallback("a", "Gelu", "Fitting is off.", "Turn it on.", "fit"), Fallback("b", "If", "A branch.", "")]

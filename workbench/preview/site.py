@@ -38,7 +38,7 @@ def model_file(model: bytes) -> File:
 def viewer_file(name: str) -> File | None:
     """A name is only ever looked up, never joined to a folder."""
     if name in (INDEX, BROWSER_INDEX):
-        data = _page(["offline", "viewer", *(["browser"] if name == BROWSER_INDEX else [])])
+        data = _page(["offline", "layout", "viewer", *(["browser"] if name == BROWSER_INDEX else [])])
     elif name not in _files():
         return None
     else:

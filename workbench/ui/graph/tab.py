@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import Qt, QUrl, Signal
-from PySide6.QtGui import QDesktopServices, QKeySequence, QShortcut, QShowEvent
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QKeySequence, QShortcut, QShowEvent
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QSplitter, QVBoxLayout, QWidget
 
 from workbench.compile.report import Placement, Report
@@ -13,14 +13,14 @@ from workbench.preview.drawings import Drawings
 from workbench.preview.views import Drawing, DrawnNode, View, placement_of, views_of
 from workbench.targets.registry import TARGETS
 from workbench.ui.background import Background
+from workbench.ui.graph.browser import BrowserLink
 from workbench.ui.graph.exporting import Exporter
 from workbench.ui.graph.fallbacks import FallbackPanel
 from workbench.ui.graph.legend import Legend
 from workbench.ui.graph.stage import Stage
-from workbench.ui.widgets import ElidedLabel, button, show_error
+from workbench.ui.widgets import ElidedLabel, button
 
 if TYPE_CHECKING:
-    from workbench.preview.server import Preview
     from workbench.ui.graph.canvas import Canvas
 
 _PICK = "Click a node or an edge to choose its tensor. Esc cancels."
@@ -43,7 +43,7 @@ class GraphTab(QWidget):
         self._note = ""
         self._drawings = Drawings()
         self._background = Background(self)
-        self._browser: Preview | None = None
+        self._browser = BrowserLink(self, self._drawings)
         self._exporter = Exporter(self)
 
         self.view_box = QComboBox()
@@ -52,7 +52,7 @@ class GraphTab(QWidget):
         self.view_box.setMinimumContentsLength(10)
         self.find_button = button("Find", self._find)
         self.export_button = button("Export…", self._export)
-        self.browser_button = button("Open in browser", self._open_browser)
+        self.browser_button = button("Open in browser", self._browser.open)
         self.stage, self.panel, self.legend = Stage(), FallbackPanel(), Legend()
         self.status = ElidedLabel("muted")
         self._cancel_picking = QShortcut(QKeySequence.StandardKey.Cancel, self, lambda: self._set_picking(False))
@@ -61,7 +61,7 @@ class GraphTab(QWidget):
         self.view_box.activated.connect(self._refresh)
         self.stage.started.connect(self._adopt)
         self.stage.lost.connect(self._forget_drawing)
-        self.stage.browser_wanted.connect(self._open_browser)
+        self.stage.browser_wanted.connect(self._browser.open)
         self.panel.node_chosen.connect(self._select_in_graph)
         self.panel.remedy_chosen.connect(self.remedy_chosen)
         self._exporter.progressed.connect(self._tell)
@@ -73,10 +73,11 @@ class GraphTab(QWidget):
             self._select_in_graph(None)
             self._set_picking(False)
         self._request, self._report = request, report if request else None
-        if self.isVisible() or self._browser:
+        if self.isVisible() or self._browser.is_open:
             self._refresh()
 
     def select_node(self, name: str) -> None:
+        """`name` is one of the user's own nodes, as in a report."""
         self._select_in_graph(name)
         self.panel.show_node(name)
 
@@ -91,9 +92,7 @@ class GraphTab(QWidget):
         self._background.forget()
         self.stage.shutdown()
         self._drawings.close()
-        if self._browser:
-            self._browser.close()
-            self._browser = None
+        self._browser.close()
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
@@ -121,8 +120,7 @@ class GraphTab(QWidget):
 
     def _refresh(self) -> None:
         views = views_of(self._request, self._report) if self._request else []
-        if self._browser and (views != self._views or self._report is not self._listed):
-            self._browser.show(self._title(), views, self._report)
+        self._browser.show(self._title(), views, self._report)
         if [view.label for view in views] != [view.label for view in self._views]:
             chosen = self.view_box.currentText()
             self.view_box.clear()
@@ -218,9 +216,9 @@ class GraphTab(QWidget):
 
     def _select_in_graph(self, name: str | None) -> None:
         self._selected = name
-        for viewer in (self.stage.canvas, self._browser):
-            if viewer:
-                viewer.select(name)
+        self._browser.select(name)
+        if self.stage.canvas:
+            self.stage.canvas.select(name)
 
     def _tell(self, text: str) -> None:
         if self._cancel_picking.isEnabled():
@@ -237,15 +235,3 @@ class GraphTab(QWidget):
     def _export(self) -> None:
         if (path := self._exporter.ask(self._title())) and self.stage.canvas:
             self._exporter.export(self.stage.canvas, path)
-
-    def _open_browser(self) -> None:
-        from workbench.preview.server import Preview
-
-        try:
-            self._browser = self._browser or Preview(self._drawings)
-        except WorkbenchError as error:
-            show_error(self, error)
-            return
-        self._browser.show(self._title(), self._views, self._report)
-        if not QDesktopServices.openUrl(QUrl(self._browser.url)):
-            show_error(self, WorkbenchError("No browser was found.", f"Open {self._browser.url} in one."))
