@@ -45,7 +45,7 @@ def package(tmp_path_factory):
     """Compiled, then moved."""
     root = tmp_path_factory.mktemp("package")
     source = copy_of("llama-gqa", root / "my chät", users_options)
-    (source / "chat_template.jinja").write_text("{% for m in messages %}!{{ m['content'] }}!{% endfor %}")
+    (source / "chat_template.jinja").write_text("{% for m in messages %}!{{ m['content'] }}!A:{% endfor %}")
     before = contents(source)
     report = compile_model(source, root / "out", verify="none", require_full_npu=True, **UNSHARED)
     assert contents(source) == before

@@ -21,6 +21,7 @@ from workbench.compile.staging import OutputExists, clear_abandoned
 from workbench.compile.weights import PlaceInitializer
 from workbench.errors import Cancelled, WorkbenchError, file_error
 from workbench.files import absolute, shown
+from workbench.genai.package.overview import require_decoder_target
 from workbench.model.finding import REPORT, find_sources, is_genai_folder
 from workbench.targets.providers import check_options
 from workbench.targets.registry import TARGETS
@@ -91,6 +92,8 @@ class Job:
             pool.warm()
         for note in check_options(TARGETS[request.target], request.options, request.session_options):
             run.note(note)
+        if self._caller.source is None and makes_package(request):  # before any advice to install a provider for it
+            require_decoder_target(request.parts.get("decoder") if request.parts else request.target)
         require_targets(run)
         if self._caller.source is None:
             report.command = command_line(request)

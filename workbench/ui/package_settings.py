@@ -12,7 +12,7 @@ from workbench.errors import WorkbenchError
 from workbench.genai.config.sections import DECODER
 from workbench.genai.package.costs import DEFAULT_BUDGET_MIB
 from workbench.genai.package.lengths import SHORTEST_WINDOW
-from workbench.genai.package.overview import Overview, overview, packages_decoder
+from workbench.genai.package.overview import Overview, overview, packages_decoder, require_decoder_target
 from workbench.limits import MAX_DIMENSION
 from workbench.targets.registry import TARGETS
 from workbench.ui import widgets
@@ -52,7 +52,7 @@ class PackageSettings(QWidget):
         self.prompt_window = _spin("Prompt window", SHORTEST_WINDOW, 16, " tokens", "Prompt tokens for each pass.")
         self.context = _spin("Context length", 1, 512, " tokens", "The most tokens that a conversation holds.")
         self.budget = _spin("Compile memory", _LEAST_BUDGET_MIB, 256, " MiB", "Layers compile in chunks that fit this.")
-        self.share = QCheckBox("Share weights", accessibleName="Share weights")
+        self.share = QCheckBox("Share weights")
         self.share.setToolTip(
             widgets.tooltip("One binary for the prompt and token graphs. The emulator cannot run it.")
         )
@@ -101,7 +101,8 @@ class PackageSettings(QWidget):
         self._show()
 
     def _picker(self, part: str) -> QComboBox:
-        picker = QComboBox(accessibleName=f"Target for {part}")
+        picker = QComboBox()
+        picker.setAccessibleName(f"Target for {part}")
         picker.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         picker.addItem("Keep as it is", None)
         for target in TARGETS.values():
@@ -132,11 +133,12 @@ class PackageSettings(QWidget):
         lengths = found.lengths if found else None
         problem = found.refusal if found and is_packaged else ""
         context = request.context_length or (lengths.proposed(request.window) if lengths else self.context.minimum())
-        if lengths and is_packaged:
-            try:
+        try:
+            require_decoder_target(parts.get(DECODER))
+            if lengths and is_packaged:
                 lengths.context(request.window, request.context_length)
-            except WorkbenchError as error:
-                problem = error.message
+        except WorkbenchError as error:
+            problem = error.message
         values = request.window, context, request.memory_budget or DEFAULT_BUDGET_MIB
         for box, value in zip((self.prompt_window, self.context, self.budget), values, strict=True):
             with QSignalBlocker(box):

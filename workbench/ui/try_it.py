@@ -8,6 +8,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QTextCursor
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QLineEdit, QPlainTextEdit, QVBoxLayout, QWidget
 
+from workbench.compile.verdict import counted
 from workbench.errors import WorkbenchError
 from workbench.genai.package.asking import NeedsConsent, ask
 from workbench.ui import widgets
@@ -27,12 +28,12 @@ class TryIt(QWidget):
         self._tokens = 0
         self._background = Background(self)
 
-        self.folder = QComboBox(
-            accessibleName="Folder to ask", sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents
-        )
-        self.prompt = QLineEdit(accessibleName="Prompt", placeholderText="Ask the model something")
+        self.folder = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self.prompt = QLineEdit(placeholderText="Ask the model something")
         self.send = widgets.button("Send", self._send_or_stop, "primary")
-        self.reply = QPlainTextEdit(accessibleName="Reply", readOnly=True, placeholderText="The reply appears here.")
+        self.reply = QPlainTextEdit(readOnly=True, placeholderText="The reply appears here.")
+        for widget, name in ((self.folder, "Folder to ask"), (self.prompt, "Prompt"), (self.reply, "Reply")):
+            widget.setAccessibleName(name)
         self.reply.setTabChangesFocus(True)
         self.reply.setTextInteractionFlags(
             Qt.TextInteractionFlag.TextBrowserInteraction | Qt.TextInteractionFlag.TextSelectableByKeyboard
@@ -99,7 +100,7 @@ class TryIt(QWidget):
 
         self._background.run(
             lambda: ask(folder, prompt, allow_libraries=allow_libraries, on_text=heard, cancel=cancel),
-            lambda _: self._end(f"Done. Tokens: {self._tokens:,}."),
+            lambda _: self._end(f"Done: {counted(self._tokens, 'token')}."),
             self._failed,
         )
 
@@ -108,7 +109,7 @@ class TryIt(QWidget):
             self._tokens += 1
             self.reply.moveCursor(QTextCursor.MoveOperation.End)
             self.reply.insertPlainText(text)
-            self._tell(f"Replying. Tokens: {self._tokens:,}.")
+            self._tell(f"Replying: {counted(self._tokens, 'token')}…")
 
     def _failed(self, error: WorkbenchError) -> None:
         if not isinstance(error, NeedsConsent):

@@ -19,7 +19,6 @@ from workbench.genai.config import source as config_source
 from workbench.genai.config.sections import DECODER, Section, find_sections
 from workbench.genai.package.decoder import decoder_file
 from workbench.genai.package.layout import Layout
-from workbench.genai.package.overview import packages_decoder
 from workbench.targets.registry import Target, find_target
 
 _PRECEDENCE: tuple[Place, ...] = ("removed", "npu", "cpu")
@@ -42,11 +41,6 @@ def chosen_parts(request: Request, folder: Path, config: config_source.Source) -
     targets = {name: find_target(target) for name, target in (request.parts or {DECODER: request.target}).items()}
     if unknown := [name for name in targets if name not in known]:
         raise UsageError(f"The folder has no part {unknown[0]!r}.", f"Its parts are: {', '.join(known) or 'none'}.")
-    if (target := targets.get(DECODER)) and target.is_npu and not packages_decoder(target.id):
-        raise UsageError(
-            f"A GenAI decoder cannot be packaged for {target.label}: the windowed pipeline runs on Snapdragons only.",
-            "Use the vendor's own GenAI export, or add --exclude-kv-cache to get a plain model for single passes.",
-        )
     if len({target.provider for target in targets.values() if target.is_npu}) > 1:
         raise UsageError(
             "The parts are meant for different vendors' chips, and one machine has to load them all.",

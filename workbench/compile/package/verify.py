@@ -25,6 +25,7 @@ from workbench.targets.compiled import CONTEXT_OP
 from workbench.worker.process import TaskFailed, WorkerDied
 
 _STEPS = 5
+_RUNNERS: tuple[Runner, ...] = ("emulator", "device", "cpu")
 _WHOLE = "The GenAI runtime accepts the config"
 _SHARED = (
     "Qualcomm's emulator cannot load a binary that two graphs share, so the folder itself was not loaded. "
@@ -75,7 +76,7 @@ class _Checks:
         if None in runners:
             verification.reason = f"This machine has neither the chip nor its emulator. {_WHOLE}."
             return
-        runner = cast(Runner, next(each for each in ("emulator", "device", "cpu") if each in runners))
+        runner = next(each for each in _RUNNERS if each in runners)
         self._check_parts()
         is_twin = bool(built.pipeline and built.pipeline.shared and runner == "emulator")
         if libraries := own_libraries(built.original):
@@ -150,9 +151,12 @@ class _Checks:
             raise _Failed(f"The output for the {wrong.name} {wrong.problem}.")
 
     def _attempt(self, task: str, **arguments: Any) -> tuple[Any, str | None]:
+        def tell(event: dict[str, str]) -> None:
+            self._run.stage("verify", f"{'the original' if task == 'record' else 'the result'}, {event['doing']}")
+
         try:
             with self._run.worker(fresh=True) as worker:
-                return worker.call(f"generation.{task}", arguments), None
+                return worker.call(f"generation.{task}", arguments, tell), None
         except (TaskFailed, WorkerDied) as error:
             return None, runtime_words(error.message)
 

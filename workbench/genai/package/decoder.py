@@ -93,8 +93,9 @@ def open_decoder(folder: Path, config: Source) -> Decoder:
     logits = _named(outputs, config.get("model", DECODER, "outputs", "logits") or "logits")
     if logits is None:
         raise NotPackageable("it has no logits")
-    sizes = (whole_number(config, *place) for place in ((DECODER, "head_size"), (DECODER, "hidden_size")))
-    decoder = Decoder(model, tokens, mask, positions, logits, attention, *sizes, whole_number(config, "context_length"))
+    head_size, hidden_size = (whole_number(config, DECODER, key) for key in ("head_size", "hidden_size"))
+    length = whole_number(config, "context_length")
+    decoder = Decoder(model, tokens, mask, positions, logits, attention, head_size, hidden_size, length)
     _require_plain(decoder)
     return decoder
 

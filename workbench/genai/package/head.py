@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import onnx_ir as ir
@@ -96,7 +96,7 @@ def _slice(graph: ir.Graph, head: ir.Node, part: range, width: int, names: Names
     return ir.Node(head.domain, head.op_type, inputs, attributes.values(), outputs=[result], name=name)
 
 
-def _lazy(read: Callable[[], Array], like: ir.TensorProtocol, shape: tuple[int, ...]) -> ir.LazyTensor:
+def _lazy(read: Callable[[], Array], like: ir.TensorProtocol, shape: Sequence[int]) -> ir.LazyTensor:
     return ir.LazyTensor(lambda: ir.Tensor(read()), like.dtype, ir.Shape(shape))
 
 

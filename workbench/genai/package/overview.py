@@ -4,11 +4,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from workbench.errors import WorkbenchError
+from workbench.errors import UsageError, WorkbenchError
 from workbench.genai.config.parts import list_parts
 from workbench.genai.config.storage import config_file, read_config
 from workbench.genai.package.lengths import Lengths
-from workbench.targets.registry import QNN, TARGETS
+from workbench.targets.registry import QNN, TARGETS, find_target
 
 
 class Overview(Struct, frozen=True):
@@ -35,3 +35,12 @@ def overview(folder: Path) -> Overview:
 def packages_decoder(target_id: str) -> bool:
     """Whether a decoder becomes a windowed pipeline for this target."""
     return target_id in TARGETS and TARGETS[target_id].provider == QNN
+
+
+def require_decoder_target(target_id: str | None) -> None:
+    """None stands for a decoder that is kept as it is."""
+    if target_id and (target := find_target(target_id)).is_npu and not packages_decoder(target.id):
+        raise UsageError(
+            f"A GenAI decoder cannot be packaged for {target.label}: the windowed pipeline runs on Snapdragons only.",
+            "Use the vendor's own GenAI export, or add --exclude-kv-cache to get a plain model for single passes.",
+        )

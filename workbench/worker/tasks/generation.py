@@ -55,7 +55,7 @@ def record(
     model = load_model(folder, text)
     tokenizer = genai.Tokenizer(model)
     question, long = _encode(tokenizer, _QUESTION, chat), []
-    for repeats in range(1, window + 1):
+    for repeats in range(window + 1):
         if len(long := _encode(tokenizer, _BACKGROUND * repeats + _QUESTION, chat)) > window:
             break
     prompts = {"short prompt": question[-max(1, window - 1) :]}
@@ -65,7 +65,7 @@ def record(
     for name, prompt in prompts.items():
         length = min(context, _padded(len(prompt), window) + steps)
         count = max(1, length - _padded(len(prompt), window))
-        scores[name] = _follow(model, prompt, length, [None] * (count - 1))
+        scores[name] = _follow(channel, model, name, prompt, length, [None] * (count - 1))
         trials[name] = {"prompt": prompt, "max_length": length, "tokens": scores[name][:-1].argmax(-1).tolist()}
     np.savez(logits, **scores)
     return trials
@@ -74,14 +74,18 @@ def record(
 def replay(channel: Channel, folder: str, text: str, trials: dict[str, Any], logits: str) -> None:
     """Follow the recorded tokens, so that each step stays comparable after a near tie has gone the other way."""
     model = load_model(folder, text)
-    np.savez(logits, **{name: _follow(model, **trial) for name, trial in trials.items()})
+    np.savez(logits, **{name: _follow(channel, model, name, **trial) for name, trial in trials.items()})
 
 
-def _follow(model: Any, prompt: list[int], max_length: int, tokens: Sequence[int | None]) -> Any:
+def _follow(
+    channel: Channel, model: Any, name: str, prompt: list[int], max_length: int, tokens: Sequence[int | None]
+) -> Any:
     """The logits after the prompt and after each token; None stands for the likeliest. Stops at an end token."""
+    channel.tell(doing=f"{name}, step 1")
     generator = _start(model, prompt, max_length=max_length, min_length=0, **_GREEDY)
     rows = [np.array(generator.get_logits(), np.float32)]
-    for token in tokens:
+    for step, token in enumerate(tokens, 2):
+        channel.tell(doing=f"{name}, step {step}")
         if token is not None:
             forced = np.zeros_like(rows[-1])
             forced[..., token] = 1
