@@ -67,7 +67,9 @@ class OptionTable(QWidget):
         self._known: Mapping[str, Option] = {}
         self._origins: Mapping[str, str] = {}
 
-        self.rows = QTreeWidget(rootIsDecorated=False, uniformRowHeights=True, allColumnsShowFocus=True)
+        self.rows = QTreeWidget()
+        self.rows.setRootIsDecorated(False)
+        self.rows.setAllColumnsShowFocus(True)
         self.rows.setAccessibleName(accessible_name)
         self.rows.setHeaderLabels(["Option", "Value", "From"])
         self.rows.setTextElideMode(Qt.TextElideMode.ElideMiddle)
@@ -95,7 +97,7 @@ class OptionTable(QWidget):
 
         self.rows.currentItemChanged.connect(self._describe_current)
         self.rows.itemActivated.connect(self._edit_current)
-        self.rows.itemClicked.connect(lambda _, column: column == _VALUE and self._edit_current())
+        self.rows.itemClicked.connect(lambda _, column: self._edit_current() if column == _VALUE else None)
         self._editors.closeEditor.connect(self._fill)
         self.adder.textHighlighted.connect(self._describe)
         # Queued, so that the box has finished with the key press before the focus leaves it.

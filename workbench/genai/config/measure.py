@@ -1,5 +1,6 @@
 """Measure what the low-memory preset saves, by generating with and without it."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,7 @@ STEPS = ("Loaded", "After run 1", "After run 2")
 _NEW_TOKENS = 16
 # Two runs of one config differ by about a MiB.
 _NOISE_BYTES, _NOISE_SHARE = 4 * 2**20, 0.01
-_WRITES_FILES = ("enable_profiling", "ep.context_enable", "profiling_file_path", "dump_json_qnn_graph")
+_WRITES_FILES = re.compile(r"(enable_)?profiling.*|ep\.context_enable|dump_.*|session\.debug_layout_transformation")
 
 
 class NeedsConsent(WorkbenchError):
@@ -86,7 +87,7 @@ def measure(
     if not allow_native_code:
         require_consent(source)
     source = source.readable()
-    while writers := [node for node in source.root.walk() if node.key in _WRITES_FILES]:
+    while writers := [node for node in source.root.walk() if _WRITES_FILES.fullmatch(node.key)]:
         source = source.cut(writers[0])
     plain = without_low_memory(source)
     on_stage("Checking the config")

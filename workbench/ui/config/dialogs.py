@@ -48,7 +48,9 @@ class CopyDialog(_Dialog):
         items = [QListWidgetItem(name, sections) for name in others]
         for item in items:
             item.setCheckState(Qt.CheckState.Unchecked)
-        boxes = [QCheckBox(text, checked=True) for text in ("Session options", "Providers", "Run options")]
+        boxes = [QCheckBox(text) for text in ("Session options", "Providers", "Run options")]
+        for box in boxes:
+            box.setChecked(True)
         intro = label(f"The options of {origin} replace those of the sections that you tick.", wrap=True)
         super().__init__(parent, "Copy options", "Copy", intro, sections, *boxes)
         self.items, self._boxes = items, boxes

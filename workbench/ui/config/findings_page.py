@@ -25,7 +25,8 @@ class FindingsPage(QWidget):
         self._is_drawn = True
         self.summary = label(role="heading")
         self.fix_all_button = button("Fix all", self.fix_all_requested.emit)
-        self._scroll = QScrollArea(widgetResizable=True, accessibleName="Findings")
+        self._scroll = QScrollArea(widgetResizable=True)
+        self._scroll.setAccessibleName("Findings")
         bar = QHBoxLayout()
         bar.addWidget(self.summary, 1)
         bar.addWidget(self.fix_all_button)

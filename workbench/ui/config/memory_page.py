@@ -30,7 +30,8 @@ class MemoryPage(QScrollArea):
     _stage_reached = Signal(object, str)
 
     def __init__(self) -> None:
-        super().__init__(widgetResizable=True, focusPolicy=Qt.FocusPolicy.NoFocus)
+        super().__init__(widgetResizable=True)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._subject: tuple[Source, Path] | None = None
         self._workers = Workers()
         self._background = Background(self)
@@ -39,7 +40,10 @@ class MemoryPage(QScrollArea):
         self.prompt.setAccessibleName("Length of the prompt")
         self.measure_button = button("Measure", self._measure_or_cancel)
         self.status = label(wrap=True)
-        self.table = QTreeWidget(rootIsDecorated=False, accessibleName="Resident memory", visible=False)
+        self.table = QTreeWidget()
+        self.table.setAccessibleName("Resident memory")
+        self.table.setRootIsDecorated(False)
+        self.table.hide()
         self.table.setHeaderLabels(["Resident memory", *STEPS])
         self.chart = MemoryChart()
         self._stage_reached.connect(self._show_stage)

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QKeySequence, QShortcut
+from PySide6.QtGui import QShortcut
 from PySide6.QtWidgets import QButtonGroup, QHBoxLayout, QSizePolicy, QStackedWidget, QVBoxLayout, QWidget
 
 from workbench.errors import WorkbenchError
@@ -52,10 +52,10 @@ class ConfigTab(QWidget):
         self.checks.line_requested.connect(self._show_line)
         self._checker.checked.connect(self._show_findings)
         self._checker.fixed.connect(self._take_fixes)
-        redo = partial(self._step, Draft.redo)
-        actions = {"Ctrl+S": self._review, "Ctrl+Z": partial(self._step, Draft.undo), "Ctrl+Y": redo}
-        for keys, action in {**actions, "Ctrl+Shift+Z": redo}.items():
-            QShortcut(QKeySequence(keys), self, action, context=Qt.ShortcutContext.WidgetWithChildrenShortcut)
+        undo, redo = partial(self._step, Draft.undo), partial(self._step, Draft.redo)
+        actions: dict[str, Callable[[], None]] = {"S": self._review, "Z": undo, "Y": redo, "Shift+Z": redo}
+        for key, action in actions.items():
+            QShortcut(f"Ctrl+{key}", self, action, context=Qt.ShortcutContext.WidgetWithChildrenShortcut)
 
     def open(self, folder: Path) -> None:
         if folder != self._folder:

@@ -71,7 +71,7 @@ def _shape(source: Source, node: Node | None) -> Iterator[Fault]:
         return
     value = source.get(*node.place)
     entries = value if isinstance(value, list) else [] if value is None else [value]
-    listed = [{entry: {}} if isinstance(entry, str) else entry for entry in entries]
+    listed: list[object] = [{entry: {}} if isinstance(entry, str) else entry for entry in entries]
     fix = writing(source, node.place, listed) if all(isinstance(entry, dict) for entry in listed) else None
     message = 'Wrong type: provider_options must be a list of objects, as in [{"cuda": {}}].'
     yield Fault("error", node.place, message, fix and Fix("Write it as such a list", fix.apply))

@@ -69,7 +69,7 @@ class Runtime:
 
     def _objections(self, source: Source) -> Iterator[Fault]:
         scratch = source.readable()
-        removed = set()
+        removed: set[str] = set()
         for _ in range(_MAX_OBJECTIONS):
             words, node = self._ask(scratch)
             if words is None:

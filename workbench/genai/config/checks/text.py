@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from workbench.genai.config.checks.finding import Fault, Fix
+from workbench.genai.config.checks.finding import Fault, Fix, Severity
 from workbench.genai.config.source import Source, grouped, in_effect
 from workbench.genai.config.syntax import BOM, ESCAPE, Node
 
@@ -41,7 +41,7 @@ def _escapes(source: Source, node: Node) -> Iterator[Fault]:
     elif letters - _ESCAPE_LETTERS:
         fix = Fix("Double the backslashes", partial(_respelt, source, node, "\\\\"))
         outcome = "refuses" if "u" in letters else "drops"
-        severity = "error" if "u" in letters else "warning"
+        severity: Severity = "error" if "u" in letters else "warning"
         yield Fault(severity, node.place, f"The runtime {outcome} a single backslash in {value}.", fix)
 
 
