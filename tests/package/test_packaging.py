@@ -85,6 +85,7 @@ def test_the_report_counts_the_files_nodes_and_calls_the_split_planned(package):
     operators = [node.op_type for model in models for node in model.graph.node]
     placement = report.placement
     assert placement.partitions == operators.count("EPContext") == 6
+    assert (placement.operators["MatMul"], placement.operators["GroupQueryAttention"]) == ({"npu": 11}, {"cpu": 2})
     assert placement.cpu_nodes == len(operators) - 6
     assert {(each.op, each.planned) for each in placement.fallbacks} == {
         ("GroupQueryAttention", True),

@@ -1,5 +1,6 @@
 """Which parts of a folder to compile, and compiling one that stays a single file."""
 
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -79,7 +80,9 @@ def _optimise(run: Run, source: Source, target: Target, output: Path) -> Placeme
             worker.call("providers.describe", {"provider": provider_of(run, target)})["versions"]
         )
         trace = compile_graph(run, worker, model, target, output)
-    return run.compute(lambda: read_placement(model, output, trace, Circumstances(run.request, target), operators))
+    placement = run.compute(lambda: read_placement(model, output, trace, Circumstances(run.request, target), operators))
+    placement.count_operators(operators)
+    return placement
 
 
 def merge(total: Placement, part: Placement, prefix: str = "") -> None:
@@ -90,3 +93,5 @@ def merge(total: Placement, part: Placement, prefix: str = "") -> None:
     total.fallbacks += [msgspec.structs.replace(each, node=prefix + each.node) for each in part.fallbacks]
     for name, place in part.nodes.items():
         total.nodes[prefix + name] = max(place, total.nodes.get(prefix + name, place), key=_PRECEDENCE.index)
+    for op, counts in part.operators.items():
+        total.operators[op] = dict(Counter(total.operators.get(op, {})) + Counter(counts))

@@ -43,7 +43,7 @@ class Pipeline:
         self._run, self._target = run, target
         request = run.request
         self._decoder = decoder = run.compute(lambda: open_decoder(folder, config))
-        self._user_nodes = [node.name or "" for node in decoder.model.graph.all_nodes()]
+        self._user_ops = {node.name or "": node.op_type for node in decoder.model.graph.all_nodes()}
         lengths = lengths_of(decoder)
         self._context_length = lengths.context(request.window, request.context_length)
         self._padding = run.compute(lambda: choose_padding(folder, config))
@@ -74,7 +74,7 @@ class Pipeline:
     def build(self, folder: Path, layout: Layout, *, twin: bool = False) -> tuple[Placement, str | None]:
         """Returns the placement, and what can run the result on this machine. A `twin` is unshared, for verifying."""
         run, request = self._run, self._run.request
-        placement = Placement(nodes=dict.fromkeys(self._user_nodes, "removed"))
+        placement = Placement(nodes=dict.fromkeys(self._user_ops, "removed"))
         cpu_weights = CpuWeights(folder / _CPU_WEIGHTS_FILE)
         stages: list[Stage] = []
         if self._look_up:
@@ -93,6 +93,7 @@ class Pipeline:
                     stages.append(stage := _stage(f"{role}_{number}", role, f"{role}_{number}_ctx.onnx", model))
                     merge(placement, self._compile(worker, model, stage, folder, cpu_weights, self.shared and not twin))
                 worker.close()
+        placement.count_operators(self._user_ops)
         run.report.versions.update(found["versions"])
         options = provider_options(request, self._target)
         layout.use_pipeline(stages, self._target, options, request.window, self._padding.token)
