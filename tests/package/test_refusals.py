@@ -3,6 +3,7 @@
 import shutil
 from types import SimpleNamespace
 
+import onnx
 import psutil
 import pytest
 
@@ -37,6 +38,30 @@ def test_a_decoder_without_group_query_attention_gets_the_builder_command(tmp_pa
 )
 def test_settings_that_cannot_work(tmp_path, options, words):
     assert words in refusal(DECODERS / "llama-gqa", tmp_path, **options)
+
+
+def last_logits_only(graph):
+    graph.output[0].type.tensor_type.shape.dim[1].dim_value = 1
+
+
+def recurrent_state(graph):
+    graph.input.append(onnx.helper.make_tensor_value_info("past.0.conv", onnx.TensorProto.FLOAT, [1, 64, 3]))
+
+
+def norm_inside_attention(graph):
+    node = next(node for node in graph.node if node.op_type == "GroupQueryAttention")
+    node.input.extend([""] * (14 - len(node.input)) + ["cos_cache"])
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [(last_logits_only, "last position only"), (recurrent_state, "past.0.conv"), (norm_inside_attention, "GPU")],
+)
+def test_a_decoder_that_would_load_and_then_go_wrong(tmp_path, change, words):
+    path = copy_of("llama-gqa", tmp_path / "source") / "model.onnx"
+    change((model := onnx.load(path, load_external_data=False)).graph)
+    path.write_bytes(model.SerializeToString())
+    assert words in refusal(path.parent, tmp_path / "out")
 
 
 def test_a_decoder_that_another_part_feeds_names_the_other_parts(tmp_path):

@@ -19,6 +19,7 @@ ATTENTION = (MICROSOFT, "GroupQueryAttention")
 BUILDER_COMMAND = "python -m onnxruntime_genai.models.builder -m MODEL_ID -o FOLDER -p int4 -e cpu"
 
 _PAST = (3, 4)
+_QUERY_NORM = 14
 _COMPUTES_IN = (ir.DataType.FLOAT, ir.DataType.FLOAT16)
 
 
@@ -119,6 +120,8 @@ def _require_plain(decoder: Decoder) -> None:
         raise NotPackageable("its positions have several axes")
     if (dtype := decoder.attention[0].outputs[0].dtype) and dtype not in _COMPUTES_IN:
         raise NotPackageable(f"it computes in {dtype.name.lower()}, which the NPU does not have")
+    if any(operand(node, _QUERY_NORM) is not None for node in decoder.attention):
+        raise NotPackageable("its attention normalises queries and keys itself, which only a GPU's kernel does")
     switches = decoder.rotary_switches
     for node in graph:
         if node not in switches and any(each.type == ir.AttributeType.GRAPH for each in node.attributes.values()):
