@@ -1,6 +1,7 @@
 """Compile ONNX models for a laptop's NPU, with evidence of what runs where.
 
-The names in `__all__` are the public API. Each is imported on first use, so importing the package is quick.
+The names below are the public API; docs/python.md is its manual. Each is imported on first use, so that importing the
+package is quick and needs only the standard library.
 """
 
 import importlib
@@ -19,50 +20,70 @@ if TYPE_CHECKING:
         save_recipe,
     )
     from workbench.compile.events import Finished, Notice, Progress
-    from workbench.compile.report import Report
+    from workbench.compile.readiness import download_provider, list_targets, self_test, set_up_target
+    from workbench.compile.report import Report, read_report
     from workbench.compile.weights import Initializer
     from workbench.errors import Cancelled, UsageError, WorkbenchError
+    from workbench.genai.config.document import GenAIConfig
+    from workbench.genai.package.asking import ask
+    from workbench.model.creating import Node, create_model
     from workbench.model.description import Description
+    from workbench.model.text import parse_model
+    from workbench.preview.opening import preview_model
 
 _HOMES = {
-    "api": (
-        "JobFailed",
-        "compile_model",
-        "compile_to_bytes",
-        "compile_to_stream",
-        "edit_model",
-        "inspect_model",
-        "save_recipe",
-    ),
-    "compile.events": ("Finished", "Notice", "Progress"),
-    "compile.report": ("Report",),
-    "compile.weights": ("Initializer",),
-    "errors": ("Cancelled", "UsageError", "WorkbenchError"),
-    "model.description": ("Description",),
+    "api": "JobFailed compile_model compile_to_bytes compile_to_stream edit_model inspect_model save_recipe",
+    "compile.events": "Finished Notice Progress",
+    "compile.readiness": "download_provider list_targets self_test set_up_target",
+    "compile.report": "Report read_report",
+    "compile.weights": "Initializer",
+    "errors": "Cancelled UsageError WorkbenchError",
+    "genai.config.document": "GenAIConfig",
+    "genai.package.asking": "ask",
+    "model.creating": "Node create_model",
+    "model.description": "Description",
+    "model.text": "parse_model",
+    "preview.opening": "preview_model",
 }
 
 __all__ = [
     "Cancelled",
     "Description",
     "Finished",
+    "GenAIConfig",
     "Initializer",
     "JobFailed",
+    "Node",
     "Notice",
     "Progress",
     "Report",
     "UsageError",
     "WorkbenchError",
+    "ask",
     "compile_model",
     "compile_to_bytes",
     "compile_to_stream",
+    "create_model",
+    "download_provider",
     "edit_model",
     "inspect_model",
+    "list_targets",
+    "parse_model",
+    "preview_model",
+    "read_report",
     "save_recipe",
+    "self_test",
+    "set_up_target",
 ]
 
+if not TYPE_CHECKING:  # or type checkers would accept any name
 
-def __getattr__(name: str) -> object:
-    for module, names in _HOMES.items():
-        if name in names:
-            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    def __getattr__(name: str) -> object:
+        for module, names in _HOMES.items():
+            if name in names.split():
+                return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -43,18 +43,16 @@ class _ProgressLine:
         self._title = title
         self._stage = ""
         self._bar: Any = None
-        self._lock = threading.Lock()
 
     def show(self, event: Event) -> None:
-        with self._lock:
-            if isinstance(event, Progress):
-                self._show_progress(event)
-                return
-            if self._bar is not None:
-                self._bar.close()
-                self._bar = None
-            if isinstance(event, Notice):
-                say(f"Note: {event.text}", colour="yellow", err=True)
+        if isinstance(event, Progress):
+            self._show_progress(event)
+            return
+        if self._bar is not None:
+            self._bar.close()
+            self._bar = None
+        if isinstance(event, Notice):
+            say(f"Note: {event.text}", colour="yellow", err=True)
 
     def _show_progress(self, progress: Progress) -> None:
         line = f"{self._title}: {progress_line(progress)}"

@@ -1,4 +1,4 @@
-"""What a job tells while it runs. Events come from the job's own threads."""
+"""What a job tells while it runs. Events come one at a time, from the job's own threads."""
 
 from collections.abc import Callable
 from typing import Literal

@@ -1,7 +1,6 @@
 """What a job found. docs/formats.md describes the stored form."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Literal
 
 import msgspec
@@ -9,7 +8,8 @@ from msgspec import Struct, field
 
 from workbench.compile.request import Verify
 from workbench.errors import WorkbenchError, file_error
-from workbench.files import shown
+from workbench.files import StrPath, absolute, shown
+from workbench.model.finding import REPORT
 
 Place = Literal["npu", "cpu", "removed"]
 Remedy = Literal["exclude_kv_cache", "fit", "optimize"]
@@ -129,7 +129,10 @@ class Report(Struct, kw_only=True):
         return msgspec.json.encode(self).decode()
 
 
-def read_report(path: Path) -> Report:
+def read_report(path: StrPath) -> Report:
+    """A stored report, given as its file or as the output folder that holds it."""
+    path = absolute(path)
+    path = path / REPORT if path.is_dir() else path
     try:
         return msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=Report)
     except OSError as error:

@@ -38,6 +38,7 @@ class Run:
         self.origin: Origin | None = None
         self._pool = pool
         self._listener = listener
+        self._one_event_at_a_time = threading.Lock()
         self._cancelled = cancelled
         self._workers: list[Worker] = []
         self._stage: tuple[Stage, str] = "open", ""
@@ -51,7 +52,7 @@ class Run:
     def note(self, text: str) -> None:
         if text not in self.report.notes:
             self.report.notes.append(text)
-            self._listener(Notice(text))
+            self._tell(Notice(text))
 
     def check_cancelled(self) -> None:
         if self._cancelled.is_set():
@@ -127,4 +128,8 @@ class Run:
             written = self.staging.bytes_written()
         except OSError:  # it is being renamed or removed
             written = 0
-        self._listener(Progress(*self._stage, written, time.monotonic() - self._started, memory))
+        self._tell(Progress(*self._stage, written, time.monotonic() - self._started, memory))
+
+    def _tell(self, event: Progress | Notice) -> None:
+        with self._one_event_at_a_time:
+            self._listener(event)

@@ -6,7 +6,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QStackedWidget, QTabWidget, QWidget
 
 from workbench.files import absolute
-from workbench.ui.opened import Opened
+from workbench.ui.opened import Opened, Reading
 from workbench.ui.overview import Overview
 from workbench.ui.workspace import Workspace
 
@@ -110,7 +110,8 @@ class Tabs(QTabWidget):
         if model is not self._edited_model:
             self._edited_model = model
             self.editor.reset_history()
-        self.editor.show_steps(model.request.edits.steps, model.reading.edited, model.reading.error)
+        reading = Reading() if self._workspace.busy else model.reading  # an older reading may blame another step
+        self.editor.show_steps(model.request.edits.steps, reading.edited, reading.error)
 
     def _pick_tensor(self) -> None:
         self.setCurrentIndex(GRAPH)

@@ -1,0 +1,83 @@
+"""The manual's examples run, its links lead somewhere, and it covers the whole interface."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+
+import click
+import msgspec
+import pytest
+
+import workbench as api
+from tests.support import DECODERS, ROOT
+from workbench import limits
+from workbench.cli.main import workbench as command_line
+from workbench.compile.recipe import parse_recipe
+from workbench.compile.report import Fallback, OutputCheck, Placement, Report, Verification
+from workbench.model.sample import write_sample
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TEXT = {page: page.read_text("utf-8") for page in PAGES}
+BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def examples(page):
+    for language, code in BLOCK.findall(TEXT[page]):
+        if language == "python":
+            yield ["-c", code]
+        elif language == "sh":
+            yield from (["-m", *shlex.split(line)] for line in code.splitlines() if line.startswith("workbench "))
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", TEXT[page], re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def page_named(name):
+    return TEXT[ROOT / "docs" / name]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if any(examples(page))], ids=lambda page: page.name)
+def test_the_examples_run(page, tmp_path):
+    write_sample(tmp_path).rename(tmp_path / "model.onnx")
+    shutil.copytree(DECODERS / "llama-gqa", tmp_path / "chat")
+    for arguments in examples(page):
+        result = subprocess.run([sys.executable, *arguments], cwd=tmp_path, capture_output=True, timeout=240)
+        assert result.returncode == 0, (arguments, result.stderr.decode(errors="replace"))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", BLOCK.sub("", TEXT[page])):
+        target = (page.parent / file).resolve() if file else page
+        assert target.exists(), file
+        assert not anchor or anchor in anchors(target), f"{file}#{anchor}"
+
+
+def test_every_command_and_compile_option_is_described():
+    context = click.Context(command_line)
+    wanted = [f"workbench {name}" for name in command_line.list_commands(context)]
+    parameters = command_line.get_command(context, "compile").params
+    wanted += [flag for each in parameters for flag in each.opts if flag.startswith("-")]
+    assert [each for each in wanted if each not in page_named("command-line.md")] == []
+
+
+def test_every_public_name_and_report_field_is_described():
+    assert [name for name in api.__all__ if f"`{name}" not in page_named("python.md")] == []
+    records = (Report, Placement, Fallback, Verification, OutputCheck)
+    fields = [field.name for record in records for field in msgspec.structs.fields(record)]
+    assert [name for name in fields if f"`{name}`" not in page_named("formats.md")] == []
+
+
+def test_the_example_recipe_is_one(tmp_path):
+    [example] = [code for language, code in BLOCK.findall(page_named("formats.md")) if language == "json"]
+    assert parse_recipe(example.encode(), tmp_path / "r.json").edits.dims == {"batch_size": 2}
+
+
+def test_the_stated_limits_are_the_real_ones():
+    values = [value for name, value in vars(limits).items() if name.startswith("MAX_")]
+    stated = [f"{value // 2**20} MiB" if value % 2**20 == 0 else f"{value:,}" for value in values]
+    assert [each for each in stated if each not in page_named("limits.md")] == []
