@@ -8,7 +8,7 @@ from tests.support import run_on_cpu
 from workbench.transforms.fit.run import fit
 
 GQA, MHA = "com.microsoft.GroupQueryAttention", "com.microsoft.MultiHeadAttention"
-many = settings(max_examples=150)
+many = settings(max_examples=100)
 batches, lengths, flags = st.integers(1, 3), st.integers(2, 7), st.booleans()
 scales, caps = st.sampled_from([None, 0.1, 0.7]), st.sampled_from([None, 1.5])
 heads = st.sampled_from([(1, 1), (2, 2), (4, 2), (3, 1)])

@@ -8,6 +8,7 @@ import onnx_ir as ir
 
 from workbench.transforms.builder import Builder, Workshop
 from workbench.transforms.fit import (
+    batch_broadcast,
     batched_gather,
     boolean_gather_nd,
     causal_convolution,
@@ -39,6 +40,7 @@ REWRITES = (
     batched_gather.REWRITE,
     boolean_gather_nd.REWRITE,
     empty_slice.REWRITE,
+    batch_broadcast.REWRITE,
     norm_rows.REWRITE,
     rms_norm.REWRITE,
     skip_layer_norm.REWRITE,
