@@ -1,5 +1,6 @@
 """The `workbench` command: its subcommands, and what errors mean for the exit code."""
 
+import gc
 import glob
 import importlib
 import io
@@ -14,6 +15,9 @@ from workbench.errors import Cancelled, UsageError, WorkbenchError, file_error
 from workbench.files import shown
 
 _COMMANDS = ("ask", "compile", "config", "demo", "edit", "inspect", "open", "preview", "steps", "targets")
+
+# Imports and graphs make objects that stay, and at Python's default the collector keeps searching through them.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 class _Commands(click.Group):
@@ -49,8 +53,11 @@ def workbench() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     _prepare_streams()
-    sys.exit(_run())
+    code = _run()
+    gc.freeze()  # spares the interpreter a last search through every library
+    sys.exit(code)
 
 
 def _run() -> int:

@@ -53,7 +53,7 @@ class OpenShapes:
             return Opening(
                 source,
                 "No dimension cures that. In the source model, compute on every element and choose with Where, in "
-                f"place of indexing by a mask. At a model's end, do it in your own code: --post cut:on={inputs[0].name}",
+                f"place of indexing by a mask. If it ends the model, cut it off: --post cut:on={inputs[0].name}",
             )
         return Opening(source, "No dimension cures that. Export what follows as a model of its own, with fixed sizes.")
 

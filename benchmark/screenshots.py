@@ -1,0 +1,104 @@
+"""python -m benchmark.screenshots MODELS: use the real window as the guide does, and photograph it."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+from PySide6.QtCore import QEventLoop, QTimer
+
+from benchmark.real_models import real_model
+from workbench.transforms.edits import Step
+from workbench.ui import tabs
+from workbench.ui.app import create_application
+from workbench.ui.theme import apply_theme
+from workbench.ui.window import MainWindow
+
+_ROOT = Path(__file__).parents[1]
+
+
+class Tour:
+    def __init__(self, models: Path, pictures: Path, output: Path) -> None:
+        self._models, self._pictures = models, pictures
+        self.window = MainWindow()
+        self.window.preferences.set_defaults(output=str(output))
+        self.window.show()
+        self._workspace, self._bench = self.window.workspace, self.window.bench()
+
+    def take(self) -> None:
+        self._open(real_model(self._models, "minilm/model.onnx"))
+        self._workspace.change(verify="full")
+        self._compile()
+        self._photograph("overview")
+
+        self._open(real_model(self._models, "minilm/model_quantized.onnx"))
+        self._workspace.change(verify="load")
+        self._compile()
+        self._bench.tabs.setCurrentIndex(tabs.GRAPH)
+        assert (graph := self._bench.tabs.graph)
+        self._wait(graph.export_button.isEnabled)
+        graph.select_node("/embeddings/word_embeddings/Gather_output_0_DequantizeLinear")
+        self._photograph("graph")
+        self._bench.board.clear_finished()
+
+        self._open(real_model(self._models, "resnet/model.onnx"))
+        self._bench.tabs.setCurrentIndex(tabs.EDIT)
+        self._workspace.edit(steps=(Step("pre", "image"), Step("post", "softmax"), Step("post", "topk:k=5")))
+        self._photograph("edit")
+
+        self._open(real_model(self._models, "smol-fp32/model.onnx"))
+        self._workspace.edit(exclude_kv_cache=True)
+        self._photograph("kv-cache")
+
+    def take_config(self, folder: Path) -> None:
+        folder.mkdir()
+        shutil.copy(_ROOT / "tests" / "data" / "multimodal-options.json", folder / "genai_config.json")
+        self._open(folder)
+        [config] = self._bench.tabs.configs.values()
+        config.show_page(config.checks)
+        self._photograph("config", settle_ms=6000)
+
+    def _open(self, path: Path) -> None:
+        self._workspace.open([str(path)])
+        self._wait(lambda: not self._workspace.busy)
+
+    def _compile(self) -> None:
+        self._bench.compile_current()
+        self._wait(lambda: not self._bench.board.unfinished)
+
+    def _photograph(self, name: str, settle_ms: int = 1500) -> None:
+        self._wait(lambda: not self._workspace.busy, settle_ms)
+        self.window.grab().save(str(self._pictures / f"{name}.png"))
+
+    def _wait(self, is_over: Callable[[], bool], step_ms: int = 100) -> None:
+        while True:
+            QTimer.singleShot(step_ms, (loop := QEventLoop()).quit)
+            loop.exec()
+            if is_over():
+                return
+
+
+@click.command()
+@click.argument("models", type=click.Path(path_type=Path, file_okay=False))
+@click.option("--to", "pictures", type=click.Path(path_type=Path), default=_ROOT / "docs" / "images")
+@click.option("--dark", is_flag=True)
+def main(models: Path, pictures: Path, dark: bool) -> None:
+    pictures.mkdir(parents=True, exist_ok=True)
+    output = models.absolute() / "compiled"
+    output.mkdir(parents=True)  # it is removed afterwards, so it must not be someone's
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["WORKBENCH_HOME"] = home
+        apply_theme(create_application(), dark=dark)
+        try:
+            tour = Tour(models.absolute(), pictures, output)
+            tour.take()
+            tour.take_config(output / "multimodal")
+            tour.window.close()
+        finally:
+            shutil.rmtree(output)
+
+
+if __name__ == "__main__":
+    main()
