@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QApplication
 
 from tests.config.support import LLAMA, MULTIMODAL, NAME, SHRINK, changed, folder_with, generate
 from tests.config.test_option_table import add_option
+from tests.window.conftest import User
 from workbench.genai.config.document import GenAIConfig
 from workbench.ui.config.dialogs import CopyDialog, SaveDialog
 from workbench.ui.config.tab import ConfigTab
@@ -62,8 +63,19 @@ def choose(tab, section):
     sections.setCurrentItem(sections.findItems(section, Qt.MatchFlag.MatchExactly)[0])
 
 
-def test_options_edited_in_the_tab_reach_the_real_runtime(qtbot, opened, tmp_path):
-    tab = opened(model=True)
+@pytest.fixture
+def user(qtbot):
+    user = User(qtbot)
+    yield user
+    user.bench.shutdown()
+    user.window.close()
+    user.window.deleteLater()
+
+
+def test_options_edited_in_the_real_window_reach_the_real_runtime(qtbot, user, tmp_path):
+    user.drop(folder_with(tmp_path, model=True))
+    tab = user.window.findChild(ConfigTab)
+    assert tab.isVisible()
     original = generate(tmp_path)
     add_option(qtbot, tab.options.session_table, "intra_op_num_threads", "1")
     add_option(qtbot, tab.options.run_table, SHRINK, "cpu:0")
