@@ -58,10 +58,12 @@ class Bench(QSplitter):
         self.board.finished.connect(self._record)
 
     def compile_current(self) -> None:
+        self._take_in_typing()
         if self._workspace.current and self.panel.compile.isEnabled():
             self._compile([self._workspace.current])
 
     def compile_all(self) -> None:
+        self._take_in_typing()
         self._compile(self._workspace.models)
 
     def close_current(self) -> None:
@@ -83,6 +85,15 @@ class Bench(QSplitter):
     def shutdown(self) -> None:
         self.board.close()
         self.tabs.shutdown()
+
+    def _take_in_typing(self) -> None:
+        """A shortcut, unlike a click, leaves the focus in a field whose value is not committed yet."""
+        if typing := self.focusWidget():
+            typing.clearFocus()
+            typing.setFocus()
+        if advanced := self.panel.advanced:
+            advanced.provider_options.commit()
+            advanced.session_options.commit()
 
     def _compile(self, models: Sequence[Opened]) -> None:
         if not all(self._config_is_settled(model) for model in models):
