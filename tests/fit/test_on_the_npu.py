@@ -24,6 +24,8 @@ BODY = """
         before = LessOrEqual(steps, limit) both = And(row, before) masked = Where(both, x, epsilon)
     half = Cast <to = 10> (mask) set = Cast <to = 9> (half) column = Reshape(set, rows)
         chosen = Where(column, x, epsilon)
+    turned = Mul(queries, keys) across = Transpose <perm = [0, 1, 3, 2]> (keys) shared = MatMul(turned, across)
+    embedded = Add(items, positions) batch_norm = com.microsoft.SkipLayerNormalization(embedded, items, wide, wide)
     rest = Slice(x, width, end, last) whole = Concat <axis = -1> (x, rest) joined = Neg(whole)
 """
 OUTPUTS = [
@@ -36,6 +38,8 @@ OUTPUTS = [
     "convolved",
     "masked",
     "chosen",
+    "shared",
+    "batch_norm",
     "joined",
 ]
 
@@ -49,7 +53,9 @@ def test_every_fitted_operator_is_placed_and_right(tmp_path):
         "heads": normal(1, 16, 4, 32),
         "mask": mask,
     }
+    feeds |= {"queries": normal(2, 4, 16, 16), "keys": normal(2, 1, 16, 16), "items": normal(2, 16, 64)}
     weights = {"gamma": normal(32), "qkv": normal(32, 96) / 6, "bias": normal(96), "kernel": normal(32, 1, 3)}
+    weights |= {"positions": normal(16, 64), "wide": normal(64)}
     numbers = {"places": np.arange(12).reshape(2, 1, 1, 6), "rows": [2, 6, 1], "steps": np.arange(32), "limit": 20}
     numbers |= {"epsilon": np.float32(1e-6), "width": [32], "end": [2**63 - 1], "last": [2]}
     model = graph_of(BODY, feeds, outputs=OUTPUTS, opset=14, **weights, **numbers)

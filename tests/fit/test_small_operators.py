@@ -99,3 +99,21 @@ def test_an_empty_slice_leaves_its_concat(turned):
 def test_gather_nd_of_booleans(sizes, opset):
     places = np.random.default_rng(0).integers(np.negative(sizes), sizes, (2, 5, len(sizes)))
     check_rewrite(*one_node("GatherND", [normal(*sizes) > 0, places], weights=[1], opset=opset), gone="GatherND")
+
+
+@given(batches, st.integers(1, 3), st.integers(1, 3))
+def test_a_matrix_that_heads_share_is_rewritten_only_for_a_batch(batch, heads, rows):
+    model, feeds = one_node("MatMul", [normal(batch, heads, rows, 4), normal(batch, 1, 4, 5)])
+    if 1 in (batch, heads):
+        assert not fit(model).applied
+    else:
+        check_rewrite(model, feeds, gone=None)
+
+
+@given(batches, st.sampled_from(["Add", "Mul", "Sub"]), st.sampled_from([(3, 4), (1, 3, 4), (4,)]), flags)
+def test_a_matrix_that_items_share_is_rewritten_only_for_a_batch(batch, op, shared, swapped):
+    model, feeds = one_node(op, [normal(batch, 3, 4, seed=1), normal(*shared)][:: -1 if swapped else 1])
+    if 1 in (batch, len(shared)):
+        assert not fit(model).applied
+    else:
+        check_rewrite(model, feeds, gone=None)

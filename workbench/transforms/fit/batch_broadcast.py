@@ -6,8 +6,8 @@ Qualcomm's compiler takes it, but when a LayerNormalization follows, the result 
 import onnx_ir as ir
 
 from workbench.transforms.builder import Builder
-from workbench.transforms.fit.rewrite import Needless, Outputs, Rewrite, required
-from workbench.transforms.values import shape_of, size_of
+from workbench.transforms.fit.rewrite import Needless, Outputs, Rewrite, required, takes_a_batch
+from workbench.transforms.values import shape_of
 
 
 def _sizes(node: ir.Node) -> tuple[int, ...] | None:
@@ -22,8 +22,7 @@ def _sizes(node: ir.Node) -> tuple[int, ...] | None:
 
 def _applies(node: ir.Node) -> bool:
     if any(value and shape_of(value) is None for value in node.inputs):
-        # Working out the shapes is worth it only for a model that takes a batch.
-        return node.graph is not None and any((size_of(value, 0) or 0) > 1 for value in node.graph.inputs[:1])
+        return takes_a_batch(node)
     return _sizes(node) is not None
 
 

@@ -7,7 +7,7 @@ import onnx_ir as ir
 
 from workbench.transforms.attention_operators import ATTENTION_OPERATORS, STATE_OPERATORS
 from workbench.transforms.builder import Builder
-from workbench.transforms.values import Operator, dtype_of, is_used, operand, operator
+from workbench.transforms.values import Operator, dtype_of, is_used, operand, operator, size_of
 
 Outputs = Sequence[ir.Value | None] | None
 
@@ -40,6 +40,11 @@ def known(size: int | None, what: str) -> int:
     if not size:
         raise Declined(f"Its {what} is not known.")
     return size
+
+
+def takes_a_batch(node: ir.Node) -> bool:
+    """Whether the first input holds several items. If not, faults that need a batch are not worth looking for."""
+    return node.graph is not None and any((size_of(value, 0) or 0) > 1 for value in node.graph.inputs[:1])
 
 
 def float_type(node: ir.Node) -> ir.DataType:

@@ -20,12 +20,14 @@ from workbench.transforms.fit import (
     half_to_bool,
     mask_constants,
     multi_head_attention,
+    narrow_cast,
     norm_rows,
     onnx_attention,
     or_equal,
     packed_attention,
     rms_norm,
     rotary_embedding,
+    shared_head,
     skip_layer_norm,
 )
 from workbench.transforms.fit.propagation import propagate
@@ -36,11 +38,13 @@ from workbench.transforms.values import is_used, operator
 REWRITES = (
     mask_constants.REWRITE,
     half_to_bool.REWRITE,
+    narrow_cast.REWRITE,
     or_equal.REWRITE,
     batched_gather.REWRITE,
     boolean_gather_nd.REWRITE,
     empty_slice.REWRITE,
     batch_broadcast.REWRITE,
+    shared_head.REWRITE,
     norm_rows.REWRITE,
     rms_norm.REWRITE,
     skip_layer_norm.REWRITE,
