@@ -147,5 +147,5 @@ def _sizes(fact: _Fact) -> list[int] | None:
 
 def _merged(found: ir.Shape, recorded: ir.Shape | None) -> ir.Shape:
     if recorded is None or len(recorded) != len(found):
-        return found.copy()
+        return ir.Shape(found)
     return ir.Shape([new if isinstance(new, int) else old for new, old in zip(found, recorded, strict=True)])
