@@ -13,7 +13,7 @@ from installer.wine.prefix import new_prefix
 from installer.wine.trial import Trial
 
 _STEPS = (
-    installing.refuse_anothers_folder,
+    installing.refuse_foreign_folder,
     installing.install,
     using.compile_decoder,
     using.load_libraries,

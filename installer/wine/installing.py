@@ -21,7 +21,7 @@ _USER_PATH = ("Environment", "Path")
 _LONG_PATH = ";".join(rf"%USERPROFILE%\tool {number}" for number in range(60))  # longer than NSIS's strings
 
 
-def refuse_anothers_folder(trial: Trial) -> str:
+def refuse_foreign_folder(trial: Trial) -> str:
     theirs = trial.prefix.drive / "Other" / RUNTIME / "theirs.txt"
     theirs.parent.mkdir(parents=True)
     theirs.touch()

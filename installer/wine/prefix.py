@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import select
 import subprocess
 import time
 from collections.abc import Callable, Iterator
@@ -59,10 +60,10 @@ class Prefix:
             stderr=subprocess.STDOUT,
         )
 
-    def run(self, *command: str | Path, exit_code: int = 0, timeout: float = 600, **options: Any) -> str:
+    def run(self, *command: str | Path, exit_code: int = 0, timeout: float = 300, **options: Any) -> str:
         """What the program printed, on either stream."""
         program = self.start(*command, output=subprocess.PIPE, **options)
-        text = program.communicate(timeout=timeout)[0].decode(errors="replace").replace("\r\n", "\n")
+        text = b"".join(output_of(program, timeout)).decode(errors="replace").replace("\r\n", "\n")
         if (code := program.returncode) != exit_code:
             raise Failure(f"{' '.join(map(str, command))} ended with {code}, not {exit_code}:\n{text[-4000:]}")
         return text
@@ -87,7 +88,7 @@ class Prefix:
     def restart(self) -> None:
         self.shut_down()
         subprocess.run([find("wineserver"), "--persistent"], env=self.environment, check=True)
-        self.start("wineboot").wait()  # with no pipe, which the services that it starts would keep open
+        self.run("wineboot")
 
     def _is_ours(self, process: psutil.Process) -> bool:
         return process.environ().get("WINEPREFIX") == str(self.folder)
@@ -121,6 +122,22 @@ def virtual_screen() -> Iterator[str]:
             yield f":{int(server.stdout.readline())}"
         finally:
             server.terminate()
+
+
+def output_of(program: subprocess.Popen[bytes], timeout: float) -> Iterator[bytes]:
+    """Until the program ends. The pipe may never close: Wine's services inherit it, if the program starts them."""
+    assert program.stdout
+    deadline = time.monotonic() + timeout
+    with program.stdout as pipe:
+        while time.monotonic() < deadline:
+            ended = program.poll() is not None
+            if select.select([pipe], [], [], 0.1)[0] and (chunk := os.read(pipe.fileno(), 2**16)):
+                yield chunk
+            elif ended:
+                return
+            else:
+                time.sleep(0.02)
+    raise Failure(f"{program.args!r} did not end within {timeout:.0f} s.")
 
 
 def wait_until(condition: Callable[[], object], what: str, seconds: float = 180) -> None:

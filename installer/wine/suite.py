@@ -10,19 +10,20 @@ from installer import downloads
 from installer.layout import PROJECT, RUNTIME, SITE_PACKAGES
 from installer.runtime import project_table
 from installer.tools import Failure, remove
-from installer.wine.prefix import Prefix
+from installer.wine.prefix import Prefix, output_of
 
-CORE_TESTS = ("tests", "--ignore", "tests/window", "--ignore", "tests/graph")  # Qt WebEngine does not run under Wine
+_CORE_TESTS = ("tests", "--ignore", "tests/window", "--ignore", "tests/graph")  # Chromium does not start under Wine
+_MOST_SECONDS = 3600
 
 
 def prepare_python(work: Path, bundle: Path) -> Path:
     """The pruned runtime, with all of Qt for pytest-qt, and with the ordinary python.exe that pip's users have."""
     home = work / "test-python"
     remove(home)
-    replaced = shutil.ignore_patterns("python.exe", "licences", "PySide6", "pyside6_*", "shiboken6*", "workbench")
+    replaced = shutil.ignore_patterns("python.exe", "PySide6", "pyside6_*", "shiboken6*")
     shutil.copytree(bundle / RUNTIME, home, ignore=replaced, copy_function=os.link)
+    remove(home / "licences")
     shutil.copy(downloads.windows_python(work) / "python.exe", home)
-    shutil.copytree(work / "app" / "workbench", home / SITE_PACKAGES / "workbench", copy_function=os.link)
     shutil.copy(Path(__file__).with_name("gaps.py"), home / SITE_PACKAGES / "wine_gaps.py")
     (home / SITE_PACKAGES / "wine_gaps.pth").write_text("import wine_gaps\n")
     project = project_table()
@@ -31,13 +32,22 @@ def prepare_python(work: Path, bundle: Path) -> Path:
     return home / "python.exe"
 
 
+def copy_tests(folder: Path) -> Path:
+    """The project without its package, so that the installed one is tested."""
+    remove(folder)
+    left_out = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "dist", "workbench")
+    return Path(shutil.copytree(PROJECT, folder, ignore=left_out))
+
+
 def run_tests(prefix: Prefix, python: Path, arguments: Sequence[str]) -> None:
-    # With a safe path, the installed package is tested, not the sources in the current folder.
-    command = ["-m", "pytest", "-q", "-p", "no:cacheprovider", "--color", "no", *(arguments or CORE_TESTS)]
-    variables = {"PYTHONSAFEPATH": "1", "WORKBENCH_TEST_SHARE": r"\\files\models"}
-    (prefix.folder / "dosdevices" / "unc" / "files" / "models").mkdir(parents=True)  # Wine's stand-in for a share
-    with prefix.start(python, *command, output=subprocess.PIPE, cwd=PROJECT, variables=variables) as tests:
-        for line in tests.stdout or ():
-            print(line.decode(errors="replace").rstrip(), flush=True)
+    (prefix.folder / "dosdevices" / "unc" / "files" / "models").mkdir(parents=True, exist_ok=True)  # Wine's \\files
+    tests = prefix.start(
+        *(python, "-u", "-m", "pytest", "-q", "--color", "no", "--tb", "short", *(arguments or _CORE_TESTS)),
+        output=subprocess.PIPE,
+        cwd=copy_tests(prefix.drive / "project"),
+        variables={"WORKBENCH_TEST_SHARE": r"\\files\models"},
+    )
+    for chunk in output_of(tests, _MOST_SECONDS):
+        print(chunk.decode(errors="replace").replace("\r", ""), end="", flush=True)
     if tests.returncode:
         raise Failure("The tests failed under Wine.")

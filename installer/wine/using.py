@@ -37,7 +37,7 @@ def compile_decoder(trial: Trial) -> str:
     (theirs / "numpy.py").write_text("raise SystemExit('This numpy is not the bundled one.')")
     variables = dict.fromkeys(("PYTHONHOME", "PYTHONPATH"), trial.prefix.windows_path(theirs))
     arguments = ("compile", str(_DECODER), "-o", "résultats 出力", "--exclude-kv-cache")
-    said = trial.prefix.run("cmd", "/c", "workbench", *arguments, cwd=trial.models, variables=variables)
+    said = trial.prefix.run(trial.command, *arguments, cwd=trial.models, variables=variables)
 
     (output,) = (trial.models / "résultats 出力").iterdir()
     graph = onnx.load(output / "model_ctx.onnx", load_external_data=False).graph

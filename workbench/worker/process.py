@@ -150,12 +150,14 @@ class Worker:
     def _lines(self) -> Iterator[bytes]:
         """Until the child's last. On Windows, Ctrl+C cannot interrupt a wait, so this one keeps waking up."""
         while True:
+            was_alive = self.alive  # a process that it started may keep the pipe open after its death
             try:
                 line = self._replies.get(timeout=_WAKE_SECONDS)
             except queue.Empty:
-                continue
+                if was_alive:
+                    continue
+                return
             if not line:
-                self._replies.put(line)  # for later calls
                 return
             yield line
 
