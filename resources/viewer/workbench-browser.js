@@ -61,8 +61,9 @@ class Controls {
   groupRow(group) {
     const [first] = group;
     const title = element("b", {}, `${group.length} × ${first.op}${first.planned ? ", by plan" : ""}`);
-    const summary = element("summary", { onclick: () => this.choose(first.node) }, title, " ", first.reason);
-    const rows = group.map(({ node }) => element("button", { onclick: () => this.choose(node) }, node));
+    const summary = element("summary", { onclick: () => this.choose(first.node) }, title, element("br"), first.reason);
+    const nodes = [...new Set(group.map((fallback) => fallback.node))];
+    const rows = nodes.map((node) => element("button", { onclick: () => this.choose(node) }, node));
     return element("details", {}, summary, ...rows);
   }
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import onnx_ir as ir
 
@@ -26,11 +27,14 @@ from workbench.transforms.fit.run import fit
 from workbench.transforms.kv_cache.detect import find_cache
 from workbench.transforms.origins import origin_of
 
+if TYPE_CHECKING:
+    from workbench.compile.verify.model import Runner
+
 
 @dataclass(frozen=True)
 class Compiled:
     placement: Placement
-    runner: str | None
+    runner: "Runner | None"
     """What can run it on this machine: "device", "emulator", "cpu" or nothing."""
 
 

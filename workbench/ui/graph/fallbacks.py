@@ -57,13 +57,15 @@ class FallbackPanel(QWidget):
         self.setMinimumWidth(170)
 
     def show_placement(self, placement: Placement, target: str) -> None:
-        self._placement, self._groups = placement, placement.grouped()
+        self._placement, groups = placement, placement.grouped()
+        # One of the user's nodes can stand for several on the CPU, as in a package's two graphs.
+        self._groups = [list({each.node: each for each in group}.values()) for group in groups]
         fallbacks = len(placement.fallbacks)
         self.heading.setText(f"{counted(fallbacks, 'node')} on the CPU" if fallbacks else "No fallbacks")
         self.basis.setText(f"Last compile: {target}")
         with QSignalBlocker(self.tree):
             self.tree.clear()
-            for group in self._groups:
+            for group in groups:
                 first = group[0]
                 title = f"{len(group):,} × {first.op}{', by plan' * first.planned}"
                 row = QTreeWidgetItem(self.tree, [f"{title}\n{first.reason}"])
@@ -80,7 +82,7 @@ class FallbackPanel(QWidget):
             if found and (row := self.tree.topLevelItem(found[0])):
                 self._fill(row)
                 row.setExpanded(True)
-                self.tree.setCurrentItem(row.child(found[1]))
+                self.tree.setCurrentItem(row.child(found[1]) or row)
             else:
                 self.tree.selectionModel().clear()
         fallback = self._groups[found[0]][found[1]] if found else None

@@ -48,8 +48,8 @@ class GraphTab(QWidget):
 
         self.view_box = QComboBox()
         self.view_box.setAccessibleName("View")
-        self.view_box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.view_box.setMinimumContentsLength(10)
+        self.view_box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self.view_box.setMinimumWidth(110)
         self.find_button = button("Find", self._find)
         self.export_button = button("Export…", self._export)
         self.browser_button = button("Open in browser", self._browser.open)
