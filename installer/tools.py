@@ -16,6 +16,7 @@ _PACKAGES = {
     "wine": "Wine (Debian: wine and wine64)",
     "wineserver": "Wine (Debian: wine and wine64)",
     "Xvfb": "Xvfb (Debian: xvfb)",
+    "identify": "ImageMagick (Debian: imagemagick)",
     "import": "ImageMagick (Debian: imagemagick)",
 }
 

@@ -78,8 +78,10 @@ class Prefix:
                     found.append(process)
         return found
 
-    def screenshot(self, png: Path) -> None:
+    def screenshot(self, png: Path) -> int:
+        """Returns how many colours it has."""
         run("import", "-window", "root", png, env=self.environment)
+        return int(run("identify", "-format", "%k", png))
 
     def shut_down(self) -> None:
         for option in ("--kill", "--wait"):

@@ -17,7 +17,8 @@ from installer.wine.trial import Trial, expect
 
 _DECODER = Path("décodeur 小", "model.onnx")
 _SLOW_LAYERS = 3000
-_PAINT_SECONDS = 15
+_READING_SECONDS = 8
+_COLOURS_OF_A_PAINTED_WINDOW = 100
 _LIBRARIES = """
 import sys; sys.path.append(sys.argv[1]); import gaps
 import ssl, subprocess, venv
@@ -68,8 +69,8 @@ def open_window(trial: Trial) -> str:
     title = _DECODER.parent.name
     wait_until(lambda: app.poll() is not None or trial.inside("find_window", title), "the model's window")
     expect(app.poll() is None, f"The app ended with {app.returncode}.")
-    time.sleep(_PAINT_SECONDS)
-    trial.prefix.screenshot(trial.screenshot)
+    time.sleep(_READING_SECONDS)  # so that the picture shows the model
+    wait_until(lambda: trial.prefix.screenshot(trial.screenshot) > _COLOURS_OF_A_PAINTED_WINDOW, "the window to paint")
     window = trial.inside("find_window", title)
     expect(window and window["scales_per_monitor"] and not window["has_console"], f"The window is {window}.")
 
