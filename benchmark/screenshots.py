@@ -37,7 +37,8 @@ class Tour:
         self._workspace.change(verify="load")
         self._compile()
         self._bench.tabs.setCurrentIndex(tabs.GRAPH)
-        assert (graph := self._bench.tabs.graph)
+        graph = self._bench.tabs.graph
+        assert graph
         self._wait(graph.export_button.isEnabled)
         graph.select_node("/embeddings/word_embeddings/Gather_output_0_DequantizeLinear")
         self._photograph("graph")

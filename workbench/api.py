@@ -104,7 +104,7 @@ def edit_model(
 
 def compile_model(source: ModelSource, output: StrPath | None = None, **options: Unpack[CompileOptions]) -> Report:
     """Compile a model, a GenAI folder or a recipe into a folder inside `output`. Raises JobFailed or Cancelled."""
-    settings = _settings(options) | ({} if output is None else {"output": output})
+    settings = _settings({**options, "output": output})
     data_folder, place = settings.pop("data_folder", None), settings.pop("place_initializer", None)
     listener, cancel = settings.pop("on_event", None), settings.pop("cancel", None)
     targets = [settings.pop("target")] if "target" in settings else []

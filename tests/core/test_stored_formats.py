@@ -14,7 +14,8 @@ from tests.support import DATA
 from workbench.compile.recipe import parse_recipe, read_recipe, write_recipe
 from workbench.compile.report import read_report
 from workbench.compile.request import Request
-from workbench.compile.settings import Settings, home, load_settings, save_settings
+from workbench.compile.settings import Settings, load_settings, save_settings
+from workbench.home import home
 from workbench.limits import MAX_TEXT_BYTES
 from workbench.worker.process import parse_message
 

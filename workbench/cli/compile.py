@@ -1,13 +1,14 @@
 """`workbench compile`."""
 
 import functools
+from collections.abc import Callable
 from typing import Any, get_args
 
 import click
 from click.core import ParameterSource
 
 from workbench.cli.jobs import run_jobs
-from workbench.cli.options import edit_options, pairs, take_edits
+from workbench.cli.options import F, edit_options, pairs, take_edits
 from workbench.cli.terminal import say
 from workbench.compile.planning import check_requests, plan
 from workbench.compile.recipe import write_recipe
@@ -20,7 +21,7 @@ from workbench.worker.pool import WorkerPool
 _DEFAULTS = Request()
 
 
-def _setting(flag: str, kind: Any, text: str, metavar: str | None = None) -> Any:
+def _setting(flag: str, kind: Any, text: str, metavar: str | None = None) -> Callable[[F], F]:
     """An option whose default is the Request field's."""
     default = getattr(_DEFAULTS, flag[2:].replace("-", "_"))
     return click.option(flag, type=kind, default=default, show_default=True, metavar=metavar, help=text)

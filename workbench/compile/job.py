@@ -110,9 +110,8 @@ class Job:
         """The report of the output that is there already, if this job would only make it again."""
         if not run.destination.exists():
             return None
-        earlier = None if self._caller != FromCaller() else provenance.unchanged_report(run.request)
-        if earlier and not run.compute(lambda: provenance.is_intact(run.destination, earlier)):
-            earlier = None
+        found = provenance.unchanged_report(run.request) if self._caller == FromCaller() else None
+        earlier = found if found and run.compute(lambda: provenance.is_intact(run.destination, found)) else None
         if not self.request.overwrite:
             raise OutputExists(run.destination, up_to_date=earlier is not None)
         return earlier

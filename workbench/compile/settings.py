@@ -9,7 +9,6 @@ from msgspec import Struct
 from workbench.compile.request import Request
 from workbench.errors import WorkbenchError
 from workbench.files import atomic_write, read_small
-from workbench.home import home as home
 from workbench.home import settings_file
 
 _RECENT_FILES = 10

@@ -116,7 +116,8 @@ def judge_placement(run: Run, placement: Placement, target: Target) -> None:
         )
     if run.request.require_full_npu and groups:
         fell_back = counted(len(placement.unplanned), "node")
-        raise WorkbenchError(f"The whole model is required on the NPU, but {fell_back} fell back to the CPU.", advice)
+        required = f"The whole model is required on the {placement.device}"
+        raise WorkbenchError(f"{required}, but {fell_back} fell back to the CPU.", advice)
 
 
 def _operators(model: ir.Model) -> dict[str, str]:

@@ -31,7 +31,8 @@ def replace_tensors(model: ir.Model, replace: TensorMap) -> None:
         for value in graph.initializers.values():
             if value.const_value is not None:
                 value.const_value = replace(value.const_value)
-    for body in (model.graph, *model.functions.values()):
+    bodies: list[ir.Graph | ir.Function] = [model.graph, *model.functions.values()]
+    for body in bodies:
         for node in body.all_nodes():
             for name, attribute in list(node.attributes.items()):
                 is_tensor = attribute.type == ir.AttributeType.TENSOR and not attribute.is_ref()

@@ -2,12 +2,15 @@
 
 import html
 from collections.abc import Callable
+from typing import TypeVar
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QLabel, QMessageBox, QPushButton, QSizePolicy, QWidget
 
 from workbench.errors import WorkbenchError
+
+W = TypeVar("W", bound=QWidget)
 
 
 def label(text: str = "", role: str = "", *, wrap: bool = False) -> QLabel:
@@ -51,6 +54,11 @@ def button(text: str, clicked: Callable[[], object], role: str = "") -> QPushBut
     widget = QPushButton(text)
     widget.setProperty("role", role)
     widget.clicked.connect(lambda: clicked())
+    return widget
+
+
+def named(widget: W, accessible_name: str) -> W:
+    widget.setAccessibleName(accessible_name)
     return widget
 
 

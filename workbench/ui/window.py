@@ -8,9 +8,9 @@ from PySide6.QtCore import QByteArray, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDragLeaveEvent, QDropEvent
 from PySide6.QtWidgets import QDialog, QFileDialog, QMainWindow, QStackedWidget
 
-from workbench.compile.settings import home
 from workbench.errors import WorkbenchError
 from workbench.files import shown
+from workbench.home import home
 from workbench.ui.background import Background
 from workbench.ui.menus import add_menus
 from workbench.ui.preferences import Preferences
@@ -28,7 +28,9 @@ _LOADED_AHEAD = ("workbench.ui.bench", "workbench.compile.describe")
 
 class MainWindow(QMainWindow):
     def __init__(self) -> None:
-        super().__init__(windowTitle="NPU Workbench", acceptDrops=True)
+        super().__init__()
+        self.setWindowTitle("NPU Workbench")
+        self.setAcceptDrops(True)
         self.preferences = Preferences(self)
         self.workspace = Workspace(self.preferences, self)
         self.welcome = Welcome()

@@ -53,4 +53,5 @@ def _compare_exact(name: str, expected: Array, actual: Array, limits: Request, r
     if expected.dtype.kind not in "iub":
         return OutputCheck(name, None, None, agreement, problem)
     difference = float(np.abs(expected.astype(np.float64) - actual).max(initial=0))
-    return OutputCheck(name, cosine(expected, actual), difference, agreement, problem)
+    are_other_indices = difference > 0 and expected.dtype.itemsize >= 4  # narrower integers are pixels or samples
+    return OutputCheck(name, None if are_other_indices else cosine(expected, actual), difference, agreement, problem)

@@ -44,11 +44,17 @@ class RequestForm(QWidget):
     def add_text(self, field: str, title: str, hint: str = "") -> None:
         line = QLineEdit()
         line.textEdited.connect(lambda text: self._tell(field, text or None))
-        self._add(field, title, line, lambda text: line.text() == (text or "") or line.setText(text), hint)
+
+        def show(text: str | None) -> None:
+            if line.text() != (text or ""):  # setting it moves the cursor
+                line.setText(text)
+
+        self._add(field, title, line, show, hint)
 
     def add_number(self, field: str, title: str, maximum: float, decimals: int, hint: str, unset: str = "") -> None:
         """With `unset`, the value below 0 stands for None and shows that text."""
-        box = QDoubleSpinBox(decimals=decimals, minimum=-1 if unset else 0, maximum=maximum, keyboardTracking=False)
+        box = QDoubleSpinBox(decimals=decimals, minimum=-1 if unset else 0, maximum=maximum)
+        box.setKeyboardTracking(False)
         box.setSpecialValueText(unset)
         box.setSingleStep(0.01 if decimals else 1)
         box.setMinimumWidth(60)

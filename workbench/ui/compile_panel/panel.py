@@ -13,7 +13,7 @@ from workbench.ui.compile_panel.advanced import AdvancedForm
 from workbench.ui.compile_panel.dimensions import DimensionForm
 from workbench.ui.compile_panel.form import RequestForm
 from workbench.ui.opened import Opened
-from workbench.ui.widgets import button, label, show_text
+from workbench.ui.widgets import button, label, named, show_text
 from workbench.ui.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -40,7 +40,9 @@ class CompilePanel(QWidget):
         self.output = RequestForm()
         self.output.add_path("output", "Output", self._browse_output, "Choose a folder", "")
         self.output.add_choice("verify", "Verify", _VERIFY, "Comparing runs the original and the result on one input.")
-        self.unfold = QToolButton(text="Advanced", checkable=True, autoRaise=True, arrowType=Qt.ArrowType.RightArrow)
+        self.unfold = QToolButton(autoRaise=True, arrowType=Qt.ArrowType.RightArrow)
+        self.unfold.setText("Advanced")
+        self.unfold.setCheckable(True)
         self.unfold.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self.advanced: AdvancedForm | None = None
         self._more_targets = QMenu(self)
@@ -74,7 +76,8 @@ class CompilePanel(QWidget):
                 self._column.addWidget(widget)
             self._column.addSpacing(8)
         self._column.addStretch()
-        scroller = QScrollArea(widgetResizable=True, focusPolicy=Qt.FocusPolicy.NoFocus)
+        scroller = QScrollArea(widgetResizable=True)
+        scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         scroller.setWidget(content)
         footer = QVBoxLayout()
@@ -150,7 +153,7 @@ class CompilePanel(QWidget):
         self.advanced.setVisible(unfolded)
 
     def _more_targets_button(self) -> QPushButton:
-        chooser = QPushButton("No other target", accessibleName="Also compile for")
+        chooser = named(QPushButton("No other target"), "Also compile for")
         chooser.setMenu(self._more_targets)
         for target in TARGETS.values():
             action = self._more_targets.addAction(target.label)

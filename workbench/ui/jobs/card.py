@@ -10,7 +10,7 @@ from workbench.compile.verdict import findings, progress_line, verdict
 from workbench.files import absolute, shown
 from workbench.ui.jobs.board import Entry
 from workbench.ui.jobs.placement_bar import PlacementBar
-from workbench.ui.widgets import button, label, set_role
+from workbench.ui.widgets import button, label, named, set_role
 
 _HEADLINE_LETTERS = 260
 
@@ -26,10 +26,10 @@ class JobCard(QFrame):
         self.entry: Entry | None = None
         self.headline = label(wrap=True)
         self.headline.setStyleSheet("font-weight: 600")
-        self._working = QProgressBar(maximum=0, textVisible=False, accessibleName="The job is running")
+        self._working = named(QProgressBar(maximum=0, textVisible=False), "The job is running")
         self._working.setFixedHeight(8)
         self._bar = PlacementBar()
-        self.details = QPlainTextEdit(readOnly=True, tabChangesFocus=True, accessibleName="The job's findings")
+        self.details = named(QPlainTextEdit(readOnly=True, tabChangesFocus=True), "The job's findings")
         self.details.setProperty("role", "bare")
         self.details.document().setDocumentMargin(0)
         self.details.setMinimumHeight(20)
@@ -88,8 +88,9 @@ class JobCard(QFrame):
 
     def _show_log(self) -> None:
         assert self.entry
-        dialog = QDialog(self, windowTitle=f"Log of {self.entry.request.folder_name}")
-        text = QPlainTextEdit(readOnly=True, placeholderText="The compiler printed nothing.", accessibleName="Log")
+        dialog = QDialog(self)
+        dialog.setWindowTitle(f"Log of {self.entry.request.folder_name}")
+        text = named(QPlainTextEdit(readOnly=True, placeholderText="The compiler printed nothing."), "Log")
         text.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
         text.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
         text.setPlainText(self.entry.log)

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QHBoxLayout, QHeaderView, QTreeWidget, QTreeWidget
 
 from workbench.ui.jobs.board import Entry, JobBoard
 from workbench.ui.jobs.card import JobCard, tone
-from workbench.ui.widgets import tooltip
+from workbench.ui.widgets import named, tooltip
 
 _OUTCOMES = {"good": "Done", "warning": "Fallbacks", "error": "Failed", "": "Cancelled"}
 
@@ -16,7 +16,9 @@ class JobsPanel(QWidget):
         super().__init__()
         self._board = board
         self._rows: dict[Entry, QTreeWidgetItem] = {}
-        self._list = QTreeWidget(rootIsDecorated=False, uniformRowHeights=True, accessibleName="Jobs")
+        self._list = named(QTreeWidget(), "Jobs")
+        self._list.setRootIsDecorated(False)
+        self._list.setUniformRowHeights(True)
         self._list.setHeaderLabels(["Job", "State"])
         self._list.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self._list.setMaximumWidth(300)

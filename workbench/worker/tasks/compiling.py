@@ -1,9 +1,10 @@
 """Have ONNX Runtime compile a graph, and say which nodes the provider took."""
 
 import contextlib
+import functools
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ from workbench.worker.tasks.code_page import ascii_name, in_ascii
 from workbench.worker.tasks.initializers import InitializerWriter
 from workbench.worker.tasks.providers import CPU, QNN, session_options
 from workbench.worker.tasks.sessions import DATA_FOLDER_KEY, LEAN
+
+Callback = Callable[..., Any]
 
 _LEVELS = {
     "none": ort.GraphOptimizationLevel.ORT_DISABLE_ALL,
@@ -46,21 +49,10 @@ def compile_graph(
     folder, name = os.path.split(output)
     with (
         in_ascii(folder, provider["scratch"]) as (binary_folder, trace_folder),
-        _keeping_disk_errors() as disk_errors,
+        _keeping_disk_errors() as guarded,
         open(output, "wb") as file,
         InitializerWriter(channel, data_folder, folder) as initializers,
     ):
-
-        def guarded(function: Any) -> Any:
-            def call(*arguments: Any) -> Any:
-                try:
-                    return function(*arguments)
-                except OSError as error:
-                    disk_errors.append(error)
-                    raise
-
-            return call
-
         if provider["name"] == QNN:
             provider["options"] |= {"enable_framework_op_trace": "1", "framework_op_trace_dir": trace_folder}
         compiler = ort.ModelCompiler(
@@ -98,11 +90,19 @@ def _compile_in_session(
 
 
 @contextlib.contextmanager
-def _keeping_disk_errors() -> Iterator[list[OSError]]:
-    """The runtime wraps a callback's exception in a generic one, which would hide a full disk."""
+def _keeping_disk_errors() -> Iterator[Callable[[Callback], Callback]]:
+    """Gives a wrapper for callbacks. The runtime turns their exceptions into a generic one, which hides a full disk."""
     errors: list[OSError] = []
+
+    def call(function: Callback, *arguments: Any) -> Any:
+        try:
+            return function(*arguments)
+        except OSError as error:
+            errors.append(error)
+            raise
+
     try:
-        yield errors
+        yield lambda function: functools.partial(call, function)
     except Exception as error:
         cause = errors[0] if errors else error
         if isinstance(cause, OSError):
