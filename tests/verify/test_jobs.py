@@ -92,3 +92,21 @@ def test_a_device_is_timed_beside_the_cpu_and_sequences_are_left_out(tmp_path, m
     assert "Latency" in render_page(report)
     assert [output.name for output in verification.outputs] == ["y"]
     assert any("Not compared" in note and "both" in note for note in report.notes)
+
+
+@pytest.mark.emulator
+def test_a_dynamically_quantized_model_is_not_blamed_for_overflow(tmp_path):
+    text = """g (float[1, 4, 256] x) => (float[1, 4, 8] y) <float w_scale = {0.01}, int8 w_zero = {0}> {
+        q, scale, zero = DynamicQuantizeLinear(x)
+        sums = MatMulInteger(q, w, zero, w_zero)
+        real = Cast<to = 1>(sums)
+        both = Mul(scale, w_scale)
+        y = Mul(real, both)
+    }"""
+    source = write_model(tmp_path / "m.onnx", text, w=np.full((256, 8), 100, np.int8))
+    np.savez(tmp_path / "x.npz", x=np.random.default_rng(0).random((1, 4, 256), np.float32))
+    with pytest.raises(JobFailed, match="rounds its activations") as caught:
+        compile_model(source, tmp_path, verify="full", inputs=tmp_path / "x.npz", max_error=0)
+    verification = caught.value.report.verification
+    assert verification.overflow_node is None
+    assert verification.outputs[0].max_abs_diff < 1, "the sums pass 3e6, and saturating them would be off by 120"

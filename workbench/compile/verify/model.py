@@ -24,6 +24,10 @@ from workbench.worker.process import TaskFailed, WorkerDied
 
 Runner = Literal["device", "emulator", "cpu"]
 
+_DYNAMIC_ROUNDING = (
+    "The model rounds its activations to 8 bits as it runs, which an NPU may skip or do otherwise, so a cosine near "
+    "0.98 is to be expected. Lower --min-cosine, or compile the float model."
+)
 _MAKE_SCORES = ("Softmax", "LogSoftmax", "Gemm")
 _NAMES_SCORES = re.compile("logit|score|prob|class", re.IGNORECASE)
 
@@ -101,6 +105,8 @@ class _Comparison:
             verification.reason = f"The output {wrong.name} {wrong.problem}."
             if target.is_npu:
                 self._find_overflow(reference, reference_inputs)
+                if any(node.op_type == "DynamicQuantizeLinear" for node in reference.graph):
+                    verification.reason += f" {_DYNAMIC_ROUNDING}"
 
     def _comparable(self, graph: ir.Graph) -> dict[str, ir.Value]:
         outputs = {v.name or "": v for v in graph.outputs if v.type is None or numpy_type(v) is not None}

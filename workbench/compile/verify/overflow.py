@@ -25,7 +25,7 @@ def expose_values(graph: ir.Graph) -> None:
 def first_overflow(graph: ir.Graph, peaks: Mapping[str, float]) -> Overflow | None:
     """`peaks` holds each tensor's largest magnitude on the CPU."""
     for value in (*fed_inputs(graph), *_computed(graph)):
-        if (peak := peaks.get(value.name or "", 0)) <= _HALF_MAX:
+        if (peak := peaks.get(value.name or "", 0)) <= _HALF_MAX or _is_integer_sum(value):
             continue
         cause = f"The likely cause is overflow: half precision ends at {_HALF_MAX:,.0f}, and"
         if node := value.producer():
@@ -36,6 +36,13 @@ def first_overflow(graph: ir.Graph, peaks: Mapping[str, float]) -> Overflow | No
             )
         return Overflow(None, f"{cause} the input {value.name} reaches {peak:.3g}. Scale it down before the model.")
     return None
+
+
+def _is_integer_sum(value: ir.Value) -> bool:
+    """The unscaled result of an integer product, as floats. A compiler fuses it with the scaling that follows."""
+    node = value.producer()
+    sources = node.predecessors() if node and node.op_type == "Cast" else ()
+    return any(source.op_type in ("MatMulInteger", "ConvInteger") for source in sources)
 
 
 def _computed(graph: ir.Graph) -> list[ir.Value]:
