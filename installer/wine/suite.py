@@ -12,7 +12,8 @@ from installer.runtime import project_table
 from installer.tools import Failure, remove
 from installer.wine.prefix import Prefix, output_of
 
-_CORE_TESTS = ("tests", "--ignore", "tests/window", "--ignore", "tests/graph")  # Chromium does not start under Wine
+# Chromium does not start under Wine.
+_CORE_TESTS = ("tests", "--ignore=tests/window", "--ignore=tests/graph", "--numprocesses=auto", "--dist=worksteal")
 _MOST_SECONDS = 3600
 
 

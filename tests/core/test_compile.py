@@ -59,6 +59,7 @@ def test_the_usage_lines_load_the_output_after_it_is_moved(tmp_path):
     subprocess.run([sys.executable, "-c", usage + run], check=True, timeout=120)
 
 
+@pytest.mark.skipif("WINEPREFIX" in os.environ, reason="Wine 8 cannot resolve so long a path for the runtime")
 def test_paths_past_260_characters_work(tmp_path):
     deep = absolute(tmp_path.joinpath(*["long-folder-name" * 4] * 5))
     report = api.compile_model(dense(deep / "m.onnx"), deep / "out")

@@ -25,6 +25,7 @@ from workbench.compile.staging import Staging, clear_abandoned
 from workbench.worker.pool import WorkerPool
 
 STAGES = get_args(Stage)
+EACH_STAGE = [pytest.param(stage, marks=[pytest.mark.emulator] * (stage == "verify")) for stage in STAGES]
 FOLDER = "sample-snapdragon-x-elite"
 COMMAND = [sys.executable, "-m", "workbench", "compile"]
 HALT_AT_STAGE = """
@@ -71,7 +72,7 @@ def start_compiling(source, out):
     return parent, workers(parent.pid)
 
 
-@pytest.mark.parametrize("stage", STAGES)
+@pytest.mark.parametrize("stage", EACH_STAGE)
 def test_cancelling_at_any_stage_keeps_the_earlier_output(sample, out, earlier, stage):
     cancel = threading.Event()
     with pytest.raises(api.Cancelled):
@@ -79,7 +80,7 @@ def test_cancelling_at_any_stage_keeps_the_earlier_output(sample, out, earlier, 
     assert (os.listdir(out), contents(out)) == ([FOLDER], earlier)
 
 
-@pytest.mark.parametrize("stage", STAGES)
+@pytest.mark.parametrize("stage", EACH_STAGE)
 def test_a_worker_killed_at_any_stage_gives_a_whole_output_or_keeps_the_earlier(sample, out, earlier, stage):
     others = set(workers())
     listener = once_at(stage, lambda: kill(set(workers()) - others))
@@ -94,7 +95,7 @@ def test_a_worker_killed_at_any_stage_gives_a_whole_output_or_keeps_the_earlier(
     assert not list(out.glob(".staging-*"))
 
 
-@pytest.mark.parametrize("stage", STAGES)
+@pytest.mark.parametrize("stage", EACH_STAGE)
 def test_a_parent_killed_at_any_stage_leaves_no_process_and_only_staging(sample, out, earlier, stage):
     with subprocess.Popen([sys.executable, "-c", HALT_AT_STAGE, sample, out, stage], stdout=subprocess.PIPE) as parent:
         assert parent.stdout.read(6) == b"halted"
