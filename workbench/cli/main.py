@@ -11,13 +11,11 @@ import click
 
 from workbench import __version__
 from workbench.cli.terminal import complain
+from workbench.collector import collect_less_often
 from workbench.errors import Cancelled, UsageError, WorkbenchError, file_error
 from workbench.files import shown
 
 _COMMANDS = ("ask", "compile", "config", "demo", "edit", "inspect", "open", "preview", "steps", "targets")
-
-# Imports and graphs make objects that stay, and at Python's default the collector keeps searching through them.
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 class _Commands(click.Group):
@@ -53,7 +51,7 @@ def workbench() -> None:
 
 
 def main() -> None:
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    collect_less_often()
     _prepare_streams()
     code = _run()
     gc.freeze()  # spares the interpreter a last search through every library

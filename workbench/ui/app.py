@@ -9,6 +9,7 @@ from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
 from workbench import __version__
+from workbench.collector import collect_less_often
 from workbench.ui.graph.scheme import register_scheme
 from workbench.ui.theme import follow_system_theme
 from workbench.ui.window import MainWindow
@@ -19,6 +20,7 @@ _SWITCH_SECONDS = 0.0005
 
 def create_application() -> QApplication:
     sys.setswitchinterval(_SWITCH_SECONDS)
+    collect_less_often()
     register_scheme()
     app = QApplication(sys.argv[:1])
     app.setApplicationName("NPU Workbench")

@@ -14,6 +14,8 @@ from workbench.errors import WorkbenchError
 from workbench.files import absolute, shown
 from workbench.model.description import Description
 from workbench.model.finding import find_sources, is_genai_folder, model_name
+from workbench.ui.loading import load_libraries
+from workbench.targets.registry import TARGETS
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,10 @@ class Opened:
     def makes_package(self) -> bool:
         return self.is_genai_folder and not self.request.edits.exclude_kv_cache
 
+    @property
+    def needs_fixed_shapes(self) -> bool:
+        return TARGETS[self.request.target].is_npu and not self.makes_package
+
     def obstacle(self) -> str:
         """Why a compile is sure to fail, if it is."""
         original = self.reading.original
@@ -53,6 +59,10 @@ class Opened:
             return "This model is compiled already."
         if self.reading.error and not self.makes_package:
             return self.reading.error.message
+        if self.needs_fixed_shapes and self.reading.edited:
+            unproposed = [d.name for d in self.reading.edited.dimensions if d.proposal is None and d.formula is None]
+            if missing := [name for name in unproposed if name not in self.request.edits.dims]:
+                return f"Type a size for {', '.join(missing)}: an NPU needs fixed shapes."
         return ""
 
     def job_request(self) -> Request:
@@ -69,6 +79,7 @@ class Opened:
 
 def find_models(paths: Sequence[str], defaults: Request) -> tuple[list[Opened], list[WorkbenchError]]:
     """One bad path does not stop the others."""
+    load_libraries()
     models, errors = [], []
     for path in map(absolute, paths):
         try:
