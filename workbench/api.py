@@ -1,13 +1,12 @@
 """The Python API. docs/python.md is its manual; `workbench/__init__.py` lists what is public."""
 
 import io
+import numbers
 import os
 import tempfile
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypedDict, Unpack
-
-import onnx_ir as ir
 
 from workbench.compile.describe import describe
 from workbench.compile.events import Listener
@@ -17,7 +16,7 @@ from workbench.compile.planning import check_dimension_names, check_requests, pl
 from workbench.compile.recipe import write_recipe
 from workbench.compile.report import Report
 from workbench.compile.request import Optimize, Request, Verify, Weights
-from workbench.compile.sources import source_of
+from workbench.compile.sources import ModelSource, source_of
 from workbench.compile.streaming import stream_output
 from workbench.compile.weights import PlaceInitializer
 from workbench.errors import Cancelled, UsageError, WorkbenchError
@@ -27,8 +26,6 @@ from workbench.targets.default import default_target
 from workbench.targets.registry import FALLBACK_TARGET, find_target
 from workbench.transforms.edits import Edits, steps_of
 from workbench.worker.pool import WorkerPool
-
-ModelSource = StrPath | bytes | ir.Model
 
 
 class EditOptions(TypedDict, total=False):
@@ -82,12 +79,18 @@ class JobFailed(WorkbenchError):
         super().__init__(report.error.message, report.error.advice)
         self.report = report
 
+    def __reduce__(self) -> tuple[type["JobFailed"], tuple[Report]]:
+        """For pickling, as on the way out of a process pool."""
+        return JobFailed, (self.report,)
+
 
 def inspect_model(
     source: ModelSource, *, data_folder: StrPath | None = None, **edits: Unpack[EditOptions]
 ) -> Description:
     """Describe a model, after any edits, without reading its weights. A GenAI folder stands for its decoder."""
-    return describe(source_of(source, data_folder), _only_edits(edits) if edits else None)
+    opened, wanted = source_of(source, data_folder), _only_edits(edits)
+    check_dimension_names([opened], wanted)
+    return describe(opened, wanted if edits else None)
 
 
 def edit_model(
@@ -109,7 +112,7 @@ def compile_model(source: ModelSource, output: StrPath | None = None, **options:
     listener, cancel = settings.pop("on_event", None), settings.pop("cancel", None)
     targets = [settings.pop("target")] if "target" in settings else []
     with WorkerPool() as pool:
-        if isinstance(source, bytes | ir.Model):
+        if not isinstance(source, str | os.PathLike):
             given = source_of(source, data_folder)
             target = find_target(targets[0] if targets else default_target(pool)[0])
             request = with_settings(Request(name="model"), settings | {"target": target.id})
@@ -171,9 +174,12 @@ def save_recipe(recipe: StrPath, source: StrPath, output: StrPath, **options: Un
 def _settings(options: Mapping[str, Any]) -> dict[str, Any]:
     """Keyword arguments as fields of a Request."""
     settings = {key: value for key, value in options.items() if value is not None}
+    if "edits" in settings:
+        raise UsageError("There is no option edits.", "Give dims, exclude_kv_cache, pre and post on their own.")
+    dims = {name: int(n) if isinstance(n, numbers.Integral) else n for name, n in settings.pop("dims", {}).items()}
     pre, post = (settings.pop(side, ()) for side in ("pre", "post"))
     steps = steps_of(*([side] if isinstance(side, str | os.PathLike) else side for side in (pre, post)))
-    edits = Edits(dict(settings.pop("dims", {})), settings.pop("exclude_kv_cache", False), steps)
+    edits = Edits(dims, settings.pop("exclude_kv_cache", False), steps)
     if "python" in settings:
         settings["python"] = os.fspath(settings["python"])
     return settings | {"edits": Request().but(edits=edits).edits}

@@ -10,10 +10,12 @@ from click.core import ParameterSource
 from workbench.cli.jobs import run_jobs
 from workbench.cli.options import F, edit_options, pairs, take_edits
 from workbench.cli.terminal import say
+from workbench.compile.job import require_source
 from workbench.compile.planning import check_requests, plan
 from workbench.compile.recipe import write_recipe
 from workbench.compile.request import Optimize, Request, Verify, Weights
 from workbench.errors import UsageError
+from workbench.files import absolute, shown
 from workbench.targets.default import default_target
 from workbench.targets.registry import TARGETS
 from workbench.worker.pool import WorkerPool
@@ -96,5 +98,7 @@ def compile_command(
             return run_jobs(requests, pool, as_json=as_json)
     if len(requests) > 1:
         raise UsageError("A recipe holds one job.", "Give one model and one target.")
+    require_source(absolute(requests[0].source))
     write_recipe(requests[0], save_recipe)
+    say(f"Wrote {shown(absolute(save_recipe))}")
     return 0

@@ -12,10 +12,12 @@ from workbench.compile.context import finish_context
 from workbench.compile.control_flow import optimise_ahead
 from workbench.compile.handover import hand_over
 from workbench.compile.placement import Trace
+from workbench.compile.refusals import crash, refusal
 from workbench.compile.run import Run
 from workbench.compile.weights import Initializer, Location, PlaceInitializer, checked_data_file, weights_policy
 from workbench.errors import UsageError, WorkbenchError
 from workbench.files import format_bytes
+from workbench.model.finding import LOG, PAGE, REPORT
 from workbench.model.loading import DATA_FILES
 from workbench.model.signature import dtype_name
 from workbench.model.summary import count_operators, weight_bytes
@@ -23,7 +25,7 @@ from workbench.targets.advice import advice_on
 from workbench.targets.providers import provider_spec
 from workbench.targets.registry import OPENVINO, QNN, Target
 from workbench.transforms.sink_constants import sink_constants
-from workbench.worker.process import TaskFailed, Worker
+from workbench.worker.process import TaskFailed, Worker, WorkerDied
 
 _PROTOBUF_LIMIT = 2**31 - 2**24
 _NEARLY_FULL = 2**20
@@ -68,10 +70,9 @@ def compile_graph(
         trace = worker.call("compiling.compile_graph", arguments, placer.answer)
     except TaskFailed as error:
         _require_room(output.parent)
-        raise WorkbenchError(
-            f"The compiler refused the model: {runtime_words(error.message)}",
-            "Check the dimensions, and that the model runs on the CPU with them. The log has the details.",
-        ) from error
+        raise refusal(runtime_words(error.message), model) from error
+    except WorkerDied as error:
+        raise crash(error, model) from error.__cause__
     _require_room(output.parent)
     if trace.get("weights"):
         finish_context(output, Path(trace["weights"]), placer.answer)
@@ -115,7 +116,8 @@ class _Placer:
     def __init__(self, place: PlaceInitializer, data_files: Mapping[Path, str], model_name: str) -> None:
         self._place = place
         self._data_files = {real: PureWindowsPath(name).as_posix() for real, name in data_files.items()}
-        self._uses = {model_name.lower(): "the model", "report.json": "the report", "compile.log": "the log"}
+        self._uses = {model_name.lower(): "the model", REPORT: "the report", PAGE: "the report", LOG: "the log"}
+        self._spellings: dict[str, str] = {}
         self._embedded = 0
         self.kept: dict[Path, str] = {}
 
@@ -137,7 +139,7 @@ class _Placer:
     def _claim(self, name: str, use: str) -> str:
         if (earlier := self._uses.setdefault(name.lower(), use)) != use:
             raise UsageError(f"{name} would be both {earlier} and {use}.", "Choose another name for the data file.")
-        return name
+        return self._spellings.setdefault(name.lower(), name)  # on Windows, both spellings are one file
 
     def _count_embedded(self, size: int) -> None:
         self._embedded += size

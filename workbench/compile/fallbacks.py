@@ -1,5 +1,6 @@
 """Say why a node stayed on the CPU, and what to do. Providers rarely say more than "Failed to add node"."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -9,7 +10,7 @@ import onnx_ir as ir
 from workbench.compile.open_shapes import OpenShapes
 from workbench.compile.report import Remedy
 from workbench.compile.request import Request
-from workbench.model.signature import dtype_name
+from workbench.model.signature import dtype_name, fed_inputs
 from workbench.targets.registry import QNN, Target
 
 _CONTROL_FLOW = ("If", "Loop", "Scan")
@@ -17,6 +18,8 @@ _ATTENTION = ("GroupQueryAttention", "MultiHeadAttention", "Attention")
 _LOOK_UPS = ("Gather", "GatherBlockQuantized")
 _FOREIGN_TYPES = (ir.DataType.DOUBLE, ir.DataType.STRING, ir.DataType.BFLOAT16, ir.DataType.COMPLEX64)
 _QNN_MAX_RANK = 5
+_OLDEST_OPSET = 7
+_CONTRADICTION = re.compile(r"Error merging shape info for output\. '(.+)' source:\{(.*?)\} target:\{(.*?)\}")
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Circumstances:
     """Why fitting left a node alone."""
     fittable: frozenset[str] = frozenset()
     """With fitting off, the nodes that it would have rewritten."""
+    log: str = ""
 
 
 class Why(NamedTuple):
@@ -41,11 +45,14 @@ class Explainer:
         self._circumstances = circumstances
         self._main_graph = compiled.graph
         self._openings = OpenShapes(compiled.graph, sent.graph).of_node
+        self._opset = sent.opset_imports.get("", _OLDEST_OPSET)
+        self._shapeless = _without_shape(sent, circumstances.log)
 
     def explain(self, node: ir.Node, user_name: str, provider_reason: str) -> Why:
         return (
             self._by_setting(node, user_name)
             or self._by_structure(node, user_name)
+            or self._by_export(provider_reason)
             or self._by_shape(node)
             or self._by_tensors(node)
             or _by_operator(node, provider_reason)
@@ -88,6 +95,14 @@ class Explainer:
             )
         return None
 
+    def _by_export(self, provider_reason: str) -> Why | None:
+        if self._opset < _OLDEST_OPSET and not provider_reason:
+            return Why(
+                f"The model has opset {self._opset}, and the runtime supports {_OLDEST_OPSET} and later.",
+                "Convert it with onnx.version_converter, or export it again.",
+            )
+        return self._shapeless if "Cannot get shape" in provider_reason else None
+
     def _by_shape(self, node: ir.Node) -> Why | None:
         if (opening := self._openings.get(node)) is None:
             return None
@@ -118,6 +133,19 @@ class Explainer:
                 "Usually harmless: it is cheap and runs before the NPU's part. To move it, leave Gather unquantized.",
             )
         return None
+
+
+def _without_shape(model: ir.Model, log: str) -> Why | None:
+    """A fault in what the model declares that leaves the compiler without shapes."""
+    for value in fed_inputs(model.graph):
+        if isinstance(value.type, ir.TensorType) and value.shape is None:
+            return Why(f"The input {value.name} declares no shape.", "Export the model with that input's shape.")
+    if found := _CONTRADICTION.search(log):
+        return Why(
+            f"The model records the shape [{found[3]}] for {found[1]}, but these dimensions make it [{found[2]}].",
+            "Use the dimensions that it was exported with, or export it again with that axis open.",
+        )
+    return None
 
 
 def _is_quantized_look_up(node: ir.Node) -> bool:

@@ -22,16 +22,14 @@ from workbench.compile.weights import PlaceInitializer
 from workbench.errors import Cancelled, WorkbenchError, file_error
 from workbench.files import absolute, shown
 from workbench.genai.package.overview import require_decoder_target
-from workbench.model.finding import REPORT, find_sources, is_genai_folder
+from workbench.model.finding import LOG, REPORT, find_sources, is_genai_folder
+from workbench.model.finding import PAGE as PAGE
 from workbench.targets.providers import check_options
 from workbench.targets.registry import TARGETS
 from workbench.worker.pool import WorkerPool
 
 if TYPE_CHECKING:
     from workbench.compile.sources import Source
-
-LOG = "compile.log"
-PAGE = "report.html"
 
 _LOG_TAIL = 8000
 
@@ -83,8 +81,9 @@ class Job:
     def _attempt(self, run: Run, pool: WorkerPool) -> Report:
         request, report = run.request, run.report
         run.stage("open")
+        _require_text(request)
         if self._caller.source is None:
-            _require_source(absolute(request.source))
+            require_source(absolute(request.source))
         clear_abandoned(run.destination.parent)
         if earlier := self._check_destination(run):
             return msgspec.structs.replace(earlier, up_to_date=True)
@@ -134,11 +133,19 @@ def makes_package(request: Request) -> bool:
     return not request.edits.exclude_kv_cache and is_genai_folder(absolute(request.source))
 
 
-def _require_source(path: Path) -> None:
+def require_source(path: Path) -> None:
     """Planning puts a good recipe's model in its place, so reading one that is still here raises the reason."""
     if is_recipe(path):
         read_recipe(path)
     find_sources(path)
+
+
+def _require_text(request: Request) -> None:
+    """A name from an old archive can hold any bytes, but the runtime and the report take only Unicode."""
+    try:
+        msgspec.json.encode(request)
+    except UnicodeEncodeError as error:
+        raise WorkbenchError(f"{error.object!a} is not UTF-8 text.", "Rename it.") from error
 
 
 def _require_unchanged(report: Report) -> None:

@@ -28,6 +28,8 @@ def plan(
 
     A path that leads to no model still gets its request: that job fails with the reason, and the others go on.
     """
+    if "" in paths:  # as from an unset shell variable; it would stand for the working folder
+        raise UsageError("A path is empty.", "Name a model, a folder or a recipe.")
     requests: list[Request] = []
     for path in map(absolute, paths):
         for base in _starting_points(path):
@@ -57,7 +59,7 @@ def with_settings(base: Request, settings: Mapping[str, Any]) -> Request:
     for table in ("options", "session_options"):
         changes[table] = {**getattr(base, table), **changes.get(table, {})}
     for field in ("output", "inputs", "provider_library"):
-        if changes.get(field) is not None:
+        if changes.get(field):
             changes[field] = shown(absolute(changes[field]))
     changes["name"] = portable_name(changes.get("name") or base.name or model_name(absolute(base.source)))
     request = base.but(**changes)

@@ -9,9 +9,10 @@ import msgspec
 from msgspec.structs import replace
 
 from workbench.compile.request import Request
-from workbench.errors import WorkbenchError
+from workbench.errors import UsageError, WorkbenchError
 from workbench.files import StrPath, absolute, atomic_write, read_small, shown
 from workbench.model.finding import GENAI_CONFIG
+from workbench.model.neighbours import CONFIG_NAMES
 from workbench.targets.registry import find_target
 
 FORMAT = 1
@@ -28,6 +29,8 @@ def is_recipe(path: Path) -> bool:
 
 def write_recipe(request: Request, destination: StrPath) -> None:
     path = absolute(destination)
+    if not is_recipe(path) or path.name.lower() in CONFIG_NAMES:
+        raise UsageError(f"A recipe cannot be saved as {shown(path)}.", f"Give it a name that ends in {SUFFIX}.")
     _refuse_loading_code(request)
 
     def relative(text: str) -> str:

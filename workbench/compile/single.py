@@ -1,6 +1,6 @@
 """Edit, fit, compile and verify one ONNX model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,14 +12,14 @@ from workbench.compile.fallbacks import Circumstances
 from workbench.compile.placement import read_placement
 from workbench.compile.report import Placement
 from workbench.compile.run import Run
-from workbench.compile.sources import Source
+from workbench.compile.sources import Source, refuse_compiled
 from workbench.compile.verdict import counted
 from workbench.compile.weights import PlaceInitializer
 from workbench.errors import WorkbenchError
 from workbench.files import shown
 from workbench.model.dimensions import require_settled
+from workbench.model.signature import freeze_initializers
 from workbench.model.weights import tensors
-from workbench.targets.compiled import compiled_for
 from workbench.targets.providers import usage_lines
 from workbench.targets.registry import TARGETS, Target
 from workbench.transforms.apply import apply_edits
@@ -75,6 +75,7 @@ def compile_model(
         report.edits += applied.changes
         if target.is_npu:
             require_settled(applied.dimensions, applied.dims)
+            report.edits += freeze_initializers(model)
         for note in applied.notes:
             run.note(note)
 
@@ -84,6 +85,7 @@ def compile_model(
 
         run.stage("compile")
         trace = compile_graph(run, worker, model, target, output, place=place)
+    circumstances = replace(circumstances, log=run.log)
     placement = run.compute(lambda: read_placement(model, output, trace, circumstances, user_ops))
     placement.count_operators(user_ops)
     return Compiled(placement, found["runner"])
@@ -91,11 +93,7 @@ def compile_model(
 
 def open_source(run: Run, source: Source) -> ir.Model:
     model = run.compute(source.open)
-    if built := compiled_for(model):
-        raise WorkbenchError(
-            f"The model is already compiled, for {built.chip or built.provider}.",
-            "Compile the original model that it was made from.",
-        )
+    refuse_compiled(model, "Compile")
     if run.report.provenance:
         files = {Path(tensor.path) for tensor in tensors(model) if isinstance(tensor, ir.ExternalTensor)}
         for path, stamp in provenance.stamp(files).items():

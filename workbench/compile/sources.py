@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import onnx
 import onnx_ir as ir
 
 from workbench.errors import WorkbenchError
@@ -10,6 +11,9 @@ from workbench.files import StrPath, absolute, portable_name
 from workbench.genai.config.parts import list_parts
 from workbench.model.finding import find_sources
 from workbench.model.loading import DATA_FILES, load_model, name_nodes
+from workbench.targets.compiled import compiled_for
+
+ModelSource = StrPath | bytes | ir.Model | onnx.ModelProto
 
 GENAI_NOTE = "The result is a plain ONNX model for ONNX Runtime. GenAI needs the KV cache and cannot use it."
 GENAI_FILE_NOTE = "The result is the decoder alone, as a plain ONNX model, not a GenAI folder."
@@ -39,8 +43,18 @@ class Source:
         return [GENAI_NOTE if cache_excluded else GENAI_FILE_NOTE] if self.from_genai_folder else []
 
 
-def source_of(given: StrPath | bytes | ir.Model, data_folder: StrPath | None = None) -> Source:
+def refuse_compiled(model: ir.Model, verb: str) -> None:
+    if built := compiled_for(model):
+        raise WorkbenchError(
+            f"The model is already compiled, for {built.chip or built.provider}.",
+            f"{verb} the original model that it was made from.",
+        )
+
+
+def source_of(given: ModelSource, data_folder: StrPath | None = None) -> Source:
     """One model. A GenAI folder stands for its decoder."""
+    if isinstance(given, onnx.ModelProto):
+        given = given.SerializeToString()
     if isinstance(given, bytes | ir.Model):
         return Source(given, None if data_folder is None else absolute(data_folder))
     path, *others = find_sources(given)

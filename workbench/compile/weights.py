@@ -1,5 +1,6 @@
 """Decide where each initializer of the compiled model goes."""
 
+import os
 from collections.abc import Callable
 from pathlib import PureWindowsPath
 
@@ -7,7 +8,7 @@ from msgspec import Struct
 
 from workbench.compile.request import Request
 from workbench.errors import UsageError
-from workbench.files import portable_name
+from workbench.files import StrPath, portable_name
 
 _DEFAULT_THRESHOLD = 1024
 _AUTO_EMBEDS_UP_TO = 64 * 2**20
@@ -30,7 +31,7 @@ class Initializer(Struct, frozen=True):
     location: Location | None
 
 
-PlaceInitializer = Callable[[Initializer], str | Location | None]
+PlaceInitializer = Callable[[Initializer], StrPath | Location | None]
 """Returns None to embed it, a data file's name to write it there, or its own `location` to keep that."""
 
 
@@ -51,7 +52,7 @@ def weights_policy(request: Request, data_file: str, model_bytes: int) -> PlaceI
 
 def checked_data_file(name: object) -> str:
     """A caller's choice of data file, as a path that the runtime will load."""
-    path = PureWindowsPath(name) if isinstance(name, str) else None
+    path = PureWindowsPath(name) if isinstance(name, str | os.PathLike) else None
     if not (path and path.parts) or path.anchor or any(portable_name(part) != part for part in path.parts):
         raise UsageError(
             f"An initializer cannot be placed in {name!r}.",

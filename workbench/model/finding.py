@@ -10,6 +10,8 @@ from workbench.limits import MAX_FOLDER_DEPTH, MAX_FOLDER_ENTRIES
 
 GENAI_CONFIG = "genai_config.json"
 REPORT = "report.json"
+PAGE = "report.html"
+LOG = "compile.log"
 
 _SAYS_NOTHING = re.compile(r"onnx|models?|snapshots|blobs|main|[0-9a-f]{12,}|", re.IGNORECASE)
 
@@ -47,7 +49,7 @@ def _search(top: Path) -> list[Path]:
                 f"{shown(top)} holds more than the limit of {MAX_FOLDER_ENTRIES:,} files.",
                 "Choose the model's own folder.",
             )
-        is_earlier_output = folder != top and {REPORT, "compile.log"} <= lowered
+        is_earlier_output = folder != top and {REPORT, LOG} <= lowered
         if not is_earlier_output:
             # Text beside a model is more likely a snippet to join to it.
             suffix = ".onnx" if any(file.endswith(".onnx") for file in lowered) else ".onnxtxt"

@@ -21,6 +21,10 @@ DATA_FILES = "workbench.data_files"
 """Key in `model.meta`: each external data file's real path, with the location that the source gives it."""
 
 _HEAD_BYTES = 64
+_NOT_TAKEN = {
+    "sparse": ("sparse tensors", "Export it with dense ones."),
+    "map": ("a map among its values", "Export it with plain tensors: for scikit-learn, with the option zipmap=False."),
+}
 
 logging.getLogger("onnx_ir").addHandler(logging.NullHandler())  # what it would warn of, the errors here say
 
@@ -50,14 +54,17 @@ def load_model(source: StrPath | bytes, *, data_folder: StrPath | None = None) -
         raise unreadable(head, name) from error
     if not (proto.graph.output and proto.opset_import):
         raise unreadable(head, name)
-    _check_size(proto.graph, name)
+    _check_limits(proto.graph, name)
     try:
         model = ir.from_proto(proto)
         if damage := find_damage(model):
             raise _invalid(name, damage)
         _locate_weights(model, name, path, folder)
     except (ir.serde.SerdeError, TypeError, ValueError) as error:
-        raise _invalid(name, _root_cause(error)) from error
+        cause = _root_cause(error)
+        if isinstance(cause, NotImplementedError) and (kind := str(cause).partition(" ")[0].lower()) in _NOT_TAKEN:
+            raise _not_taken(name, kind) from error
+        raise _invalid(name, str(cause)[:300]) from error
     name_nodes(model)
     return model
 
@@ -92,12 +99,14 @@ def _skim_file(path: Path) -> tuple[bytes, bytes]:
         raise unreadable(head, path.name) from error
 
 
-def _check_size(graph: onnx.GraphProto, name: str) -> None:
+def _check_limits(graph: onnx.GraphProto, name: str) -> None:
     count, level = 0, [graph]
     for _ in range(MAX_SUBGRAPH_DEPTH + 1):
         count += sum(len(graph.node) for graph in level)
         if count > MAX_NODES:
             raise WorkbenchError(f"{name} has more than the limit of {MAX_NODES:,} nodes.", "Export it in parts.")
+        if any(graph.sparse_initializer for graph in level):
+            raise _not_taken(name, "sparse")
         level = [a.g for graph in level for node in graph.node for a in node.attribute if a.HasField("g")]
     if level:
         raise _too_deep(name)
@@ -113,8 +122,13 @@ def _invalid(name: str, cause: str) -> WorkbenchError:
     return WorkbenchError(f"{name} is not a valid ONNX model: {cause.rstrip('.')}.", "Download or export it again.")
 
 
-def _root_cause(error: BaseException) -> str:
-    return _root_cause(error.__cause__) if error.__cause__ else str(error)[:300]
+def _not_taken(name: str, kind: str) -> WorkbenchError:
+    what, advice = _NOT_TAKEN[kind]
+    return WorkbenchError(f"{name} has {what}, which this app cannot open and no NPU takes.", advice)
+
+
+def _root_cause(error: BaseException) -> BaseException:
+    return _root_cause(error.__cause__) if error.__cause__ else error
 
 
 def _locate_weights(model: ir.Model, name: str, path: Path | None, folder: Path | None) -> None:
@@ -126,6 +140,8 @@ def _locate_weights(model: ir.Model, name: str, path: Path | None, folder: Path 
             raise ValueError(f"the tensor {tensor.name} has no type")
         if not isinstance(tensor, ir.ExternalTensor):
             return tensor
+        if tensor.length and tensor.length < tensor.nbytes:  # the rest would be read from whatever follows it
+            raise ValueError(f"{tensor.name} has {tensor.length:,} bytes, and its shape needs {tensor.nbytes:,}")
         location = os.fspath(tensor.location)
         if location not in files:
             in_model = real_model if location == SAME_FILE else None

@@ -5,11 +5,25 @@ import onnx_ir as ir
 from workbench.model.description import TensorInfo
 
 _DTYPE_NAMES = {ir.DataType.FLOAT: "float32", ir.DataType.DOUBLE: "float64"}
+_FIRST_IR_WITH_DEFAULTS = 4
 
 
 def fed_inputs(graph: ir.Graph) -> list[ir.Value]:
     """The inputs that a caller must give. Old exporters list initializers among the inputs too."""
     return [value for value in graph.inputs if not value.is_initializer()]
+
+
+def freeze_initializers(model: ir.Model) -> list[str]:
+    """Take initializers off the inputs, and say so if there were any.
+
+    Listed there, one is a default that a caller may replace. An NPU's partition then loads, but wants it on every run.
+    """
+    graph, fed = model.graph, fed_inputs(model.graph)
+    if not (count := len(graph.inputs) - len(fed)) or model.ir_version < _FIRST_IR_WITH_DEFAULTS:
+        return []
+    graph.inputs.clear()
+    graph.inputs.extend(fed)
+    return [f"Made constants of the initializers that were listed as inputs: {count:,}"]
 
 
 def dtype_name(dtype: ir.DataType | None) -> str:

@@ -31,7 +31,9 @@ def precision(model: ir.Model) -> str:
     packed = {
         id(weight.const_value): f"int{node.attributes.get_int('bits', 4)}"
         for node in model.graph.all_nodes()
-        if node.op_type in _PACKED_WEIGHTS and (weight := node.inputs[_PACKED_WEIGHTS[node.op_type]]) is not None
+        if node.op_type in _PACKED_WEIGHTS
+        for index, weight in enumerate(node.inputs)
+        if index == _PACKED_WEIGHTS[node.op_type] and weight is not None
     }
     sizes: Counter[str] = Counter()
     for tensor in tensors(model):

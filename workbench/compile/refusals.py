@@ -1,0 +1,34 @@
+"""Say what to do when the compiler refuses a whole model, or dies of it."""
+
+import re
+
+import onnx_ir as ir
+
+from workbench.errors import WorkbenchError
+from workbench.model.signature import fed_inputs
+
+_TOO_NEW = "Export it for an older opset, such as 21, and an older IR version, such as 10."
+_ADVICE = {
+    "is not a registered function/op": "Custom operators cannot be compiled. Export the model with standard ones.",
+    "Unsupported model IR version": _TOO_NEW,
+    "This is an invalid model": "Export it again; onnx.checker.check_model shows when it is valid.",
+}
+_OTHERWISE = "Check the dimensions, and that the model runs on the CPU with them. The log has the details."
+
+
+def refusal(words: str, model: ir.Model) -> WorkbenchError:
+    """`words` are the runtime's."""
+    if newest := re.search(r"support for domain (\S+) is till opset (\d+)", words):
+        used = model.opset_imports.get("" if newest[1] == "ai.onnx" else newest[1])
+        return WorkbenchError(
+            f"The model uses {newest[1]} opset {used}; the runtime reads up to {newest[2]}.", _TOO_NEW
+        )
+    advice = next((advice for sign, advice in _ADVICE.items() if sign in words), _OTHERWISE)
+    return WorkbenchError(f"The compiler refused the model: {words}", advice)
+
+
+def crash(error: WorkbenchError, model: ir.Model) -> WorkbenchError:
+    """Qualcomm's compiler divides by the size of an empty tensor."""
+    if empty := next((value.name for value in fed_inputs(model.graph) if 0 in (value.shape or ())), None):
+        return WorkbenchError(error.message, f"The input {empty} is empty, which NPUs refuse. Use no dimension of 0.")
+    return error
