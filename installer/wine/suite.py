@@ -14,6 +14,7 @@ from installer.wine.prefix import Prefix, output_of
 
 # Chromium does not start under Wine.
 _CORE_TESTS = ("tests", "--ignore=tests/window", "--ignore=tests/graph", "--numprocesses=auto", "--dist=worksteal")
+_FONTS = r"Z:\usr\share\fonts\truetype\dejavu"  # the prefix's own font folder is empty
 _MOST_SECONDS = 3600
 
 
@@ -46,7 +47,7 @@ def run_tests(prefix: Prefix, python: Path, arguments: Sequence[str]) -> None:
         *(python, "-u", "-m", "pytest", "-q", "--color", "no", "--tb", "short", *(arguments or _CORE_TESTS)),
         output=subprocess.PIPE,
         cwd=copy_tests(prefix.drive / "project"),
-        variables={"WORKBENCH_TEST_SHARE": r"\\files\models"},
+        variables={"WORKBENCH_TEST_SHARE": r"\\files\models", "QT_QPA_FONTDIR": _FONTS},
     )
     for chunk in output_of(tests, _MOST_SECONDS):
         print(chunk.decode(errors="replace").replace("\r", ""), end="", flush=True)
