@@ -14,7 +14,6 @@ from installer.wine.prefix import Prefix, output_of
 
 # Chromium does not start under Wine.
 _CORE_TESTS = ("tests", "--ignore=tests/window", "--ignore=tests/graph", "--numprocesses=auto", "--dist=worksteal")
-_FONTS = r"Z:\usr\share\fonts\truetype\dejavu"  # the prefix's own font folder is empty
 _MOST_SECONDS = 3600
 
 
@@ -43,11 +42,13 @@ def copy_tests(folder: Path) -> Path:
 
 def run_tests(prefix: Prefix, python: Path, arguments: Sequence[str]) -> None:
     (prefix.folder / "dosdevices" / "unc" / "files" / "models").mkdir(parents=True, exist_ok=True)  # Wine's \\files
+    for font in Path("/usr/share/fonts").rglob("DejaVuSans.ttf"):  # the prefix comes with none
+        shutil.copy(font, prefix.drive / "windows" / "Fonts")
     tests = prefix.start(
         *(python, "-u", "-m", "pytest", "-q", "--color", "no", "--tb", "short", *(arguments or _CORE_TESTS)),
         output=subprocess.PIPE,
         cwd=copy_tests(prefix.drive / "project"),
-        variables={"WORKBENCH_TEST_SHARE": r"\\files\models", "QT_QPA_FONTDIR": _FONTS},
+        variables={"WORKBENCH_TEST_SHARE": r"\\files\models"},
     )
     for chunk in output_of(tests, _MOST_SECONDS):
         print(chunk.decode(errors="replace").replace("\r", ""), end="", flush=True)
