@@ -12,6 +12,7 @@ import pytest
 import workbench
 from tests.core.models import contents, dense
 from tests.support import workbench as command
+from tests.support import write_model
 from workbench.model import saving
 
 CPU = {"target": "cpu", "verify": "none"}
@@ -103,3 +104,26 @@ def test_a_failure_can_leave_a_process_pool(tmp_path, out):
         workbench.compile_model(tmp_path / "absent.onnx", out, **CPU)
     copy = pickle.loads(pickle.dumps(caught.value))
     assert (str(copy), copy.report) == (str(caught.value), caught.value.report)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [('{"format": "1", "source": "m.onnx"}', "whole number 1"), ('{"format": 1,\n"source": m.onnx}', "line 2")],
+)
+def test_a_typo_in_a_recipe_is_pointed_at(tmp_path, out, text, cause):
+    (recipe := tmp_path / "r.json").write_text(text)
+    with pytest.raises(workbench.JobFailed, match=cause):
+        workbench.compile_model(recipe, out, **CPU)
+
+
+def test_a_typo_in_a_config_is_named_when_it_costs_a_proposal(tmp_path, out):
+    source = write_model(tmp_path / "m.onnx", "g (float[1, height] x) => (float[1, height] y) { y = Relu(x) }")
+    (tmp_path / "preprocessor_config.json").write_text('{"size": 24,}')
+    with pytest.raises(workbench.WorkbenchError, match=r"preprocessor_config\.json is not valid JSON"):
+        workbench.edit_model(source, out / "m.onnx", fit_for="snapdragon-x-elite")
+
+
+def test_no_node_is_blamed_for_a_provider_that_did_not_start(source, out):
+    with pytest.raises(workbench.JobFailed, match="Nothing was placed") as caught:
+        workbench.compile_model(source, out, target="snapdragon-x-elite", options={"backend_path": str(out / "absent")})
+    assert {fallback.reason for fallback in caught.value.report.placement.fallbacks} == {"The provider did not start."}

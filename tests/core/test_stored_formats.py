@@ -64,6 +64,7 @@ def test_a_recipe_runs_after_its_project_is_moved_and_saved_by_notepad(tmp_path,
     [
         ('{"format": 2, "source": "m.onnx"}', "Update NPU Workbench"),
         ('{"hidden_size": 64}', "lacks"),
+        ('{"format": 1, "source": "m.onnx", "placement": {}}', "a job's report"),
         ('{"format": 1, "source": "m.onnx", "python": "x"}', "python"),
         ('{"format": 1, "source": "m.onnx", "options": {"backend_path": "x.dll"}}', "backend_path"),
         ('{"format": 1, "source": "m.onnx", "optimise": "all"}', "optimise"),

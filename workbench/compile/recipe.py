@@ -1,6 +1,7 @@
 """A whole job as a small file with relative paths, to keep in git. docs/formats.md describes it."""
 
 import contextlib
+import json
 import os
 from collections.abc import Callable
 from pathlib import Path, PureWindowsPath
@@ -54,9 +55,13 @@ def parse_recipe(data: bytes, path: Path) -> Request:
         return WorkbenchError(f"{path.name} is not a usable recipe: {cause}.", advice)
 
     try:
-        content = msgspec.json.decode(data.decode("utf-8-sig"), type=dict[str, object])
-        if "source" not in content or type(version := content.pop("format", None)) is not int:
+        content = json.loads(data.decode("utf-8-sig"))  # its errors give the line
+        if not (isinstance(content, dict) and {"format", "source"} <= content.keys()):
             raise refusal('it lacks "format" or "source"', "Open an .onnx file, a GenAI folder or a recipe.")
+        if "placement" in content:
+            raise refusal("it is a job's report", 'To repeat the job, run the "command" that it holds.')
+        if type(version := content.pop("format")) is not int:
+            raise refusal(f'"format" must be the whole number {FORMAT}')
         if version != FORMAT:
             raise refusal(f"it has format {version}, and this version reads {FORMAT}", "Update NPU Workbench.")
         if forbidden := [key for key in _NOT_STORED if key in content]:
@@ -64,7 +69,7 @@ def parse_recipe(data: bytes, path: Path) -> Request:
         request = msgspec.convert(content, Request)
     except UnicodeDecodeError as error:
         raise refusal("it is not UTF-8 text", "Save it as UTF-8.") from error
-    except (msgspec.DecodeError, RecursionError) as error:
+    except (ValueError, msgspec.ValidationError, RecursionError) as error:
         raise refusal(error) from error
 
     _refuse_loading_code(request)

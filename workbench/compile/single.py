@@ -10,7 +10,7 @@ from workbench.compile import provenance
 from workbench.compile.compiler import compile_graph, provider_of, require_working_provider
 from workbench.compile.fallbacks import Circumstances
 from workbench.compile.placement import read_placement
-from workbench.compile.report import Placement
+from workbench.compile.report import Fallback, Placement
 from workbench.compile.run import Run
 from workbench.compile.sources import Source, refuse_compiled
 from workbench.compile.verdict import counted
@@ -107,7 +107,12 @@ def judge_placement(run: Run, placement: Placement, target: Target) -> None:
     groups = [group for group in placement.grouped() if not group[0].planned]
     advice = f"{groups[0][0].op}: {groups[0][0].reason} {groups[0][0].advice}" if groups else ""
     if not placement.partitions:
-        require_working_provider(run.log)
+        try:
+            require_working_provider(run.log)
+        except WorkbenchError as error:  # then no node is to blame
+            why = "The provider did not start.", error.advice
+            placement.fallbacks = [Fallback(each.node, each.op, *why) for each in placement.fallbacks]
+            raise
         raise WorkbenchError(
             f"Nothing was placed on the {placement.device}, so the whole model would run on the CPU.",
             advice or "The model computes nothing from its inputs. Check that it is the one you meant.",

@@ -75,8 +75,9 @@ def require_settled(dimensions: Iterable[Dimension], values: Mapping[str, int]) 
     if missing := [d for d in dimensions if d.name not in values and d.formula is None]:
         places = ", ".join(f"{d.name} (input {d.inputs[0]})" for d in missing)
         flags = " ".join(f'--dim "{d.name}=N"' if " " in d.name else f"--dim {d.name}=N" for d in missing)
+        because = next((f" {d.basis}" for d in missing if d.basis), "")
         raise WorkbenchError(
-            f"NPUs need fixed shapes, and no value can be proposed for {places}.", f"Give the size: {flags}"
+            f"NPUs need fixed shapes, and no value can be proposed for {places}.{because}", f"Give the size: {flags}"
         )
 
 

@@ -1,6 +1,5 @@
 """Propose a value for a dimension, from its name and from the configs beside the model."""
 
-import contextlib
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -38,18 +37,22 @@ class Proposals:
     def __init__(self, folder: Path | None, *, has_past: bool) -> None:
         self._has_past = has_past
         self._configs = {}
+        self._unreadable = ""
         for name in CONFIG_NAMES:
-            with contextlib.suppress(WorkbenchError):  # without it there is no proposal, and the user is asked
+            try:
                 self._configs[name] = read_config(folder, name)
+            except WorkbenchError as error:  # the model may need nothing from it
+                self._unreadable = error.message
 
     def propose(self, name: str, *, is_first_axis: bool) -> tuple[int | None, str]:
-        """A value and what it is based on."""
+        """A value and what it is based on; or None and, if a config cannot be read, why."""
         name = name.lower()
         if "batch" in name or (is_first_axis and re.fullmatch(r"n|b|bs|none|unk__\d+|s\d+|.*_dim0", name)):
             return 1, "one item at a time"
         for pattern, places in _CONFIG_KEYS.items():
             if re.search(f"(^|_)({pattern})$", name):
-                return next(self._numbers(places), (3, "a colour image") if pattern == "channels" else (None, ""))
+                otherwise = (3, "a colour image") if pattern == "channels" else (None, self._unreadable)
+                return next(self._numbers(places), otherwise)
         if name.startswith("encoder_sequence_length"):
             for positions, basis in self._numbers([(_CONFIG, "max_source_positions")]):
                 # Whisper's encoder halves its frames; the "_out" length is counted after that.
