@@ -37,7 +37,7 @@ class Builder:
 
     def constant(self, content: ArrayLike, dtype: ir.DataType = ir.DataType.INT64) -> ir.Value:
         array = np.asarray(content).astype(dtype.numpy())
-        return self._make((dtype, array.shape, array.tobytes()), "Constant", (), {"value": ir.tensor(array)})
+        return self._make((dtype, array.shape, array.tobytes()), "Constant", (), {"value": ir.Tensor(array, dtype)})
 
     def cast(self, value: ir.Value, dtype: ir.DataType) -> ir.Value:
         return value if value.dtype == dtype else self.op("Cast", value, to=int(dtype))
