@@ -25,8 +25,12 @@ if sys.platform == "win32":
 
     def find_window(title_part: str) -> dict[str, object] | None:
         windows: list[int] = []
-        collect = ctypes.WINFUNCTYPE(wintypes.BOOL, wintypes.HWND, wintypes.LPARAM)
-        _user.EnumWindows(collect(lambda window, _: windows.append(window) or True), 0)
+
+        def collect(window: int, _: int) -> bool:
+            windows.append(window)
+            return True
+
+        _user.EnumWindows(ctypes.WINFUNCTYPE(wintypes.BOOL, wintypes.HWND, wintypes.LPARAM)(collect), 0)
         for window in windows:
             title, owner = ctypes.create_unicode_buffer(1000), wintypes.DWORD()
             _user.GetWindowTextW(window, title, len(title))

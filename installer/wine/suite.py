@@ -45,7 +45,8 @@ def run_tests(prefix: Prefix, python: Path, arguments: Sequence[str]) -> None:
     for font in Path("/usr/share/fonts").rglob("DejaVuSans.ttf"):  # the prefix comes with none
         shutil.copy(font, prefix.drive / "windows" / "Fonts")
     tests = prefix.start(
-        *(python, "-u", "-m", "pytest", "-q", "--color", "no", "--tb", "short", *(arguments or _CORE_TESTS)),
+        python,
+        *("-u", "-m", "pytest", "-q", "--color", "no", "--tb", "short", *(arguments or _CORE_TESTS)),
         output=subprocess.PIPE,
         cwd=copy_tests(prefix.drive / "project"),
         variables={"WORKBENCH_TEST_SHARE": r"\\files\models"},
