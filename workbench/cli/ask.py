@@ -12,14 +12,14 @@ from workbench.genai.package.asking import DEFAULT_MAX_TOKENS, ask
 @click.option(
     "--max-tokens", type=int, default=DEFAULT_MAX_TOKENS, show_default=True, metavar="N", help="Stop after N."
 )
-@click.option("--allow-libraries", is_flag=True, help="Load native libraries that the folder's config names.")
-def ask_command(folder: str, prompt: str, max_tokens: int, allow_libraries: bool) -> int:
+@click.option("--allow-native-code", is_flag=True, help="Load native libraries that the folder's config names.")
+def ask_command(folder: str, prompt: str, max_tokens: int, allow_native_code: bool) -> int:
     """Stream a GenAI folder's reply to a prompt."""
     ask(
         folder,
         prompt,
         max_tokens=max_tokens,
-        allow_libraries=allow_libraries,
+        allow_native_code=allow_native_code,
         on_text=lambda text: say(text, end=False),
     )
     say()

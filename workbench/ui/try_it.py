@@ -83,7 +83,7 @@ class TryIt(QWidget):
         else:
             self._start()
 
-    def _start(self, *, allow_libraries: bool = False) -> None:
+    def _start(self, *, allow_native_code: bool = False) -> None:
         folder, prompt = self.folder.currentData(), self.prompt.text()
         if not (folder and prompt.strip()):
             return
@@ -99,7 +99,7 @@ class TryIt(QWidget):
                 self._heard.emit(cancel, text)
 
         self._background.run(
-            lambda: ask(folder, prompt, allow_libraries=allow_libraries, on_text=heard, cancel=cancel),
+            lambda: ask(folder, prompt, allow_native_code=allow_native_code, on_text=heard, cancel=cancel),
             lambda _: self._end(f"Done: {counted(self._tokens, 'token')}."),
             self._failed,
         )
@@ -119,7 +119,7 @@ class TryIt(QWidget):
         if widgets.ask(
             self, error.message, "It can do anything that you can. Load it only if you trust it.", "Load it"
         ):
-            self._start(allow_libraries=True)
+            self._start(allow_native_code=True)
 
     def _end(self, text: str, role: str = "muted") -> None:
         self._cancel = None

@@ -23,7 +23,7 @@ class NeedsConsent(WorkbenchError):
     def __init__(self, libraries: list[str]) -> None:
         super().__init__(
             f"Loading this folder runs a native library that its config names: {', '.join(libraries)}.",
-            "If you trust it, add --allow-libraries.",
+            "If you trust it, add --allow-native-code.",
         )
 
 
@@ -32,7 +32,7 @@ def ask(
     prompt: str,
     *,
     max_tokens: int = DEFAULT_MAX_TOKENS,
-    allow_libraries: bool = False,
+    allow_native_code: bool = False,
     on_text: Callable[[str], object] | None = None,
     cancel: threading.Event | None = None,
 ) -> str:
@@ -46,7 +46,7 @@ def ask(
         raise UsageError("A reply needs at least one token.", "Use a larger --max-tokens.")
     file = config_file(folder)
     config = read_config(file)
-    if (libraries := own_libraries(config)) and not allow_libraries:
+    if (libraries := own_libraries(config)) and not allow_native_code:
         raise NeedsConsent(libraries)
     arguments = {
         "folder": file.parent,
