@@ -2,6 +2,7 @@
 "use strict";
 
 const POLL_MS = 700;
+const OPERATORS_SHOWN = 3;
 
 // Strings become text nodes, whatever they hold.
 function element(tag, properties, ...children) {
@@ -60,7 +61,9 @@ class Controls {
 
   groupRow(group) {
     const [first] = group;
-    const title = element("b", {}, `${group.length} × ${first.op}${first.planned ? ", by plan" : ""}`);
+    const operators = [...new Set(group.map((fallback) => fallback.op))];
+    const names = operators.slice(0, OPERATORS_SHOWN).join(", ") + (operators.length > OPERATORS_SHOWN ? "…" : "");
+    const title = element("b", {}, `${group.length} × ${names}${first.planned ? ", by plan" : ""}`);
     const summary = element("summary", { onclick: () => this.choose(first.node) }, title, element("br"), first.reason);
     const nodes = [...new Set(group.map((fallback) => fallback.node))];
     const rows = nodes.map((node) => element("button", { onclick: () => this.choose(node) }, node));

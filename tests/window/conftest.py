@@ -1,6 +1,6 @@
 import pytest
 from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QTimer, QUrl
-from PySide6.QtGui import QDragEnterEvent, QDropEvent
+from PySide6.QtGui import QDragEnterEvent, QDragMoveEvent, QDropEvent
 from PySide6.QtWidgets import QApplication, QMessageBox
 
 from workbench.compile.request import Request
@@ -26,13 +26,14 @@ class User:
     def bench(self):
         return self.window.bench()
 
-    def drop(self, *paths):
+    def drop(self, *paths, onto=None):
+        place = onto.mapTo(self.window, onto.rect().center()) if onto else QPoint(200, 200)
         data = QMimeData()
         data.setUrls([QUrl.fromLocalFile(str(path)) for path in paths])
         actions = Qt.DropAction.CopyAction | Qt.DropAction.MoveAction
-        for kind in (QDragEnterEvent, QDropEvent):
-            event = kind(QPointF(200, 200), actions, data, Qt.MouseButton.LeftButton, Qt.KeyboardModifier.ShiftModifier)
-            QApplication.sendEvent(self.window, event)
+        for kind in (QDragEnterEvent, QDragMoveEvent, QDropEvent):
+            event = kind(QPointF(place), actions, data, Qt.MouseButton.LeftButton, Qt.KeyboardModifier.ShiftModifier)
+            QApplication.sendEvent(self.window.windowHandle(), event)
             assert event.isAccepted()
             assert event.dropAction() == Qt.DropAction.CopyAction
         self.settle()

@@ -5,6 +5,7 @@ from importlib import resources
 
 import jinja2
 
+from workbench.compile.causes import by_cause, operators_of
 from workbench.compile.report import Place, Placement, Report
 from workbench.compile.verdict import counted, verdict
 from workbench.files import format_bytes
@@ -16,6 +17,7 @@ def render_page(report: Report) -> str:
         report=report,
         target=TARGETS[report.target],
         verdict=verdict(report),
+        causes=by_cause(report.placement),
         operators=_operator_rows(report.placement),
     )
 
@@ -25,7 +27,7 @@ def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"counted": counted, "bytes": format_bytes, "figure": _figure}
+    environment.filters |= {"counted": counted, "bytes": format_bytes, "figure": _figure, "operators": operators_of}
     source = resources.files("workbench.resources") / "report.html.jinja"
     return environment.from_string(source.read_text(encoding="utf-8"))
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QSplitter
+from PySide6.QtWidgets import QSplitter, QStackedWidget
 
 from workbench.errors import WorkbenchError
 from workbench.ui.compile_panel.panel import CompilePanel
@@ -14,7 +14,7 @@ from workbench.ui.model_list import ModelList
 from workbench.ui.opened import Opened
 from workbench.ui.saving import Saver
 from workbench.ui.tabs import Tabs
-from workbench.ui.widgets import ask, show_error
+from workbench.ui.widgets import ask, label, show_error
 from workbench.ui.workspace import Workspace
 from workbench.worker.pool import WorkerPool
 
@@ -32,9 +32,14 @@ class Bench(QSplitter):
         self.panel = CompilePanel(workspace)
         self.jobs = JobsPanel(self.board)
 
+        self._no_model = label("No model is open. Drop one here.", "muted")
+        self._no_model.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._centre = QStackedWidget()
+        self._centre.addWidget(self.tabs)
+        self._centre.addWidget(self._no_model)
         upper = QSplitter(childrenCollapsible=False)
         upper.addWidget(self.models)
-        upper.addWidget(self.tabs)
+        upper.addWidget(self._centre)
         upper.setStretchFactor(1, 1)
         upper.setSizes([170, 800])
         left = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
@@ -53,9 +58,11 @@ class Bench(QSplitter):
         self.tabs.save_as_requested.connect(self.saver.save_model)
         self.tabs.save_recipe_requested.connect(self.saver.save_recipe)
         self.jobs.card.again_requested.connect(self._run_again)
+        self.jobs.card.save_page_requested.connect(self.saver.save_page)
         self.jobs.card.told.connect(self.told)
         self.saver.told.connect(self.told)
         self.board.finished.connect(self._record)
+        workspace.selected.connect(self._show_selection)
 
     def compile_current(self) -> None:
         self._take_in_typing()
@@ -85,6 +92,12 @@ class Bench(QSplitter):
     def shutdown(self) -> None:
         self.board.close()
         self.tabs.shutdown()
+
+    def _show_selection(self) -> None:
+        """Jobs go on after the last model is closed."""
+        is_open = self._workspace.current is not None
+        self._centre.setCurrentWidget(self.tabs if is_open else self._no_model)
+        self.panel.setVisible(is_open)
 
     def _take_in_typing(self) -> None:
         """A shortcut, unlike a click, leaves the focus in a field whose value is not committed yet."""

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from PySide6.QtGui import QAction
+from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMenu
 
 if TYPE_CHECKING:
@@ -14,9 +14,9 @@ if TYPE_CHECKING:
 def add_menus(window: "MainWindow") -> None:
     need_a_model = []
 
-    def add(menu: QMenu, text: str, act: Callable[[], object], keys: str = "") -> QAction:
+    def add(menu: QMenu, text: str, act: Callable[[], object], *keys: str) -> QAction:
         action = menu.addAction(text)
-        action.setShortcut(keys)
+        action.setShortcuts([QKeySequence(each) for each in keys])
         action.triggered.connect(lambda: act())
         return action
 
@@ -28,8 +28,8 @@ def add_menus(window: "MainWindow") -> None:
     add(file, "&New model from text…", window.new_text_model, "Ctrl+N")
     file.addSeparator()
     need_a_model += [
-        add(file, "&Compile", lambda: window.bench().compile_current(), "Ctrl+Return"),
-        add(file, "Compile a&ll", lambda: window.bench().compile_all(), "Ctrl+Shift+Return"),
+        add(file, "&Compile", lambda: window.bench().compile_current(), "Ctrl+Return", "Ctrl+Enter"),
+        add(file, "Compile a&ll", lambda: window.bench().compile_all(), "Ctrl+Shift+Return", "Ctrl+Shift+Enter"),
         add(file, "Save the edited model &as…", lambda: window.bench().saver.save_model(), "Ctrl+Shift+S"),
         add(file, "Save the job as a reci&pe…", lambda: window.bench().saver.save_recipe()),
         add(file, "Clos&e the model", lambda: window.bench().close_current(), "Ctrl+W"),
@@ -43,6 +43,10 @@ def add_menus(window: "MainWindow") -> None:
         add(view, "&Graph", lambda: window.bench().tabs.setCurrentIndex(1), "Ctrl+2"),
         add(view, "&Edit", lambda: window.bench().tabs.setCurrentIndex(2), "Ctrl+3"),
     ]
+    need_a_folder = [
+        add(view, "GenAI &config", lambda: window.bench().tabs.setCurrentIndex(3), "Ctrl+4"),
+        add(view, "T&ry it", lambda: window.bench().tabs.setCurrentIndex(4), "Ctrl+5"),
+    ]
     view.addSeparator()
     add(view, "&Targets…", window.show_targets, "Ctrl+T")
     add(window.menuBar().addMenu("&Help"), "&About NPU Workbench", window.show_about)
@@ -54,8 +58,11 @@ def add_menus(window: "MainWindow") -> None:
         recent.setEnabled(not recent.isEmpty())
 
     def enable() -> None:
+        model = window.workspace.current
         for action in need_a_model:
-            action.setEnabled(window.workspace.current is not None)
+            action.setEnabled(model is not None)
+        for action in need_a_folder:
+            action.setEnabled(model is not None and window.workspace.holder_of(model).is_genai_folder)
 
     file.aboutToShow.connect(list_recent)
     window.workspace.selected.connect(enable)

@@ -14,8 +14,8 @@ from workbench.errors import WorkbenchError
 from workbench.files import absolute, shown
 from workbench.model.description import Description
 from workbench.model.finding import find_sources, is_genai_folder, model_name
-from workbench.ui.loading import load_libraries
 from workbench.targets.registry import TARGETS
+from workbench.ui.loading import load_libraries
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Save the current model with its edits, or its whole job as a recipe."""
+"""Save the current model with its edits, its whole job as a recipe, or the report of a job that left no folder."""
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QFileDialog, QWidget
@@ -6,8 +6,9 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 from workbench.compile.planning import with_settings
 from workbench.compile.recipe import SUFFIX, write_recipe
 from workbench.errors import WorkbenchError
-from workbench.files import absolute, shown
+from workbench.files import absolute, atomic_write, shown
 from workbench.ui.background import Background
+from workbench.ui.jobs.board import Entry
 from workbench.ui.widgets import show_error
 from workbench.ui.workspace import Workspace
 
@@ -55,6 +56,21 @@ class Saver(QObject):
                 self._fail(error)
             else:
                 self.told.emit(f"Saved {path}.")
+
+    def save_page(self, entry: Entry) -> None:
+        suggestion = absolute(entry.request.output) / f"{entry.request.folder_name}.html"
+        if not (path := self._choose("Save the report", shown(suggestion), "Web pages (*.html)", ".html")):
+            return
+
+        def save() -> str:
+            from workbench.compile.page import render_page
+
+            assert entry.report
+            with atomic_write(absolute(path)) as file:
+                file.write(render_page(entry.report).encode())
+            return f"Saved {path}."
+
+        Background(self).run(save, self.told.emit, self._fail)
 
     def _choose(self, title: str, suggestion: str, kinds: str, suffix: str) -> str:
         dialog = QFileDialog(self._window, title, suggestion, kinds)

@@ -6,6 +6,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QStackedWidget, QTabWidget, QWidget
 
 from workbench.files import absolute
+from workbench.transforms.edits import Step
 from workbench.ui.opened import Opened, Reading
 from workbench.ui.overview import Overview
 from workbench.ui.workspace import Workspace
@@ -93,6 +94,7 @@ class Tabs(QTabWidget):
 
             self.graph = GraphTab()
             self.graph.remedy_chosen.connect(self._workspace.apply_remedy)
+            self.graph.step_chosen.connect(self._offer_step)
             self.graph.tensor_picked.connect(self._use_tensor)
             self._put(GRAPH, self.graph)
         return self.graph
@@ -121,6 +123,11 @@ class Tabs(QTabWidget):
         self.setCurrentIndex(EDIT)
         assert self.editor
         self.editor.use_tensor(name)
+
+    def _offer_step(self, step: Step) -> None:
+        self.setCurrentIndex(EDIT)
+        assert self.editor
+        self.editor.offer_step(step)
 
     def _config(self, folder: Opened) -> "ConfigTab":
         if folder not in self.configs:

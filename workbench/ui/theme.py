@@ -41,8 +41,11 @@ QLabel[role="error"] {{ color: {error}; }}
 QFrame[role="card"] {{ background: {surface}; border: 1px solid {border}; border-radius: 6px; }}
 QFrame[role="dropzone"] {{ background: {surface}; border: 2px dashed {border}; border-radius: 14px; }}
 QFrame[role="dropping"] {{ background: {selection}; border: 2px dashed {accent}; border-radius: 14px; }}
+/* Fusion draws the focus mark of these in the colour of their selection. */
+QLineEdit, QAbstractSpinBox, QCheckBox, QComboBox {{ selection-background-color: {accent}; selection-color: white; }}
 QLineEdit[role="proposed"] {{ color: {muted}; font-style: italic; }}
-QPlainTextEdit[role="bare"] {{ border: none; background: transparent; }}
+QPlainTextEdit[role="bare"] {{ background: transparent; }}
+QPlainTextEdit[role="bare"]:!focus {{ border-color: transparent; }}
 QProgressBar {{ background: {border}; border: none; border-radius: 4px; }}
 QProgressBar::chunk {{ background: {accent}; border-radius: 4px; }}
 QScrollBar {{ background: transparent; border: none; }}
@@ -65,6 +68,7 @@ QTabBar::tab {{ padding: 7px 14px; border: none; border-bottom: 2px solid transp
 QTabBar::tab:selected {{ color: {text}; border-bottom-color: {accent}; }}
 QTabBar::tab:focus {{ background: {selection}; }}
 QTreeView, QListView, QTableView, QPlainTextEdit {{ border: 1px solid {border}; border-radius: 4px; }}
+QTreeView:focus, QListView:focus, QTableView:focus, QPlainTextEdit:focus {{ border: 1px solid {accent}; }}
 QTreeView::item, QListView::item {{ padding: 2px; }}
 QHeaderView::section {{
     background: {surface}; color: {muted}; border: none; border-bottom: 1px solid {border}; padding: 3px 5px;

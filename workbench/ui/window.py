@@ -1,19 +1,21 @@
 """The main window: what is dropped on it, what it shows, and how it closes."""
 
-import importlib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QByteArray, Qt
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDragLeaveEvent, QDropEvent
+from PySide6.QtCore import QByteArray
+from PySide6.QtGui import QCloseEvent, QShowEvent
 from PySide6.QtWidgets import QDialog, QFileDialog, QMainWindow, QStackedWidget
 
 from workbench.errors import WorkbenchError
 from workbench.files import shown
 from workbench.home import home
 from workbench.ui.background import Background
+from workbench.ui.drops import FileDrops
+from workbench.ui.loading import load_libraries
 from workbench.ui.menus import add_menus
 from workbench.ui.preferences import Preferences
+from workbench.ui.tab_order import move_focus
 from workbench.ui.welcome import Welcome
 from workbench.ui.widgets import show_error
 from workbench.ui.workspace import Workspace
@@ -23,7 +25,6 @@ if TYPE_CHECKING:
     from workbench.ui.bench import Bench
 
 _KINDS = "Models, configs and recipes (*.onnx *.onnxtxt *.json);;All files (*)"
-_LOADED_AHEAD = ("workbench.ui.bench", "workbench.compile.describe")
 
 
 class MainWindow(QMainWindow):
@@ -34,6 +35,7 @@ class MainWindow(QMainWindow):
         self.preferences = Preferences(self)
         self.workspace = Workspace(self.preferences, self)
         self.welcome = Welcome()
+        self._drops = FileDrops(self)
         self._pool = WorkerPool()
         self._bench: Bench | None = None
         self._pages = QStackedWidget()
@@ -45,6 +47,8 @@ class MainWindow(QMainWindow):
         self._show_recent()
         self._tell(self.preferences.notice)
 
+        self._drops.hovering.connect(self.welcome.set_hovering)
+        self._drops.dropped.connect(self.workspace.open)
         self.welcome.open_requested.connect(self.browse_files)
         self.welcome.open_folder_requested.connect(self.browse_folder)
         self.welcome.sample_requested.connect(self.open_sample)
@@ -105,20 +109,11 @@ class MainWindow(QMainWindow):
 
         _open_once(AboutDialog(self))
 
-    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        if _local_paths(event):
-            event.setDropAction(Qt.DropAction.CopyAction)  # after a move, the file manager would delete the source
-            event.accept()
-            self.welcome.set_hovering(True)
+    def showEvent(self, event: QShowEvent) -> None:
+        self.windowHandle().installEventFilter(self._drops)
 
-    def dragLeaveEvent(self, event: QDragLeaveEvent) -> None:
-        self.welcome.set_hovering(False)
-
-    def dropEvent(self, event: QDropEvent) -> None:
-        self.welcome.set_hovering(False)
-        event.setDropAction(Qt.DropAction.CopyAction)
-        event.accept()
-        self.workspace.open(_local_paths(event))
+    def focusNextPrevChild(self, forwards: bool) -> bool:
+        return move_focus(self, forwards=forwards) or super().focusNextPrevChild(forwards)
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if self._bench and not self._bench.confirm_close():
@@ -134,8 +129,7 @@ class MainWindow(QMainWindow):
 
     def _get_ready(self) -> tuple[str, str]:
         self._pool.warm()
-        for module in _LOADED_AHEAD:
-            importlib.import_module(module)
+        load_libraries()
         from workbench.targets.default import default_target
 
         return default_target(self._pool)
@@ -162,10 +156,6 @@ class MainWindow(QMainWindow):
 
     def _complain(self, error: WorkbenchError) -> None:
         show_error(self, error)
-
-
-def _local_paths(event: QDropEvent) -> list[str]:
-    return [url.toLocalFile() for url in event.mimeData().urls() if url.isLocalFile()]
 
 
 def _open_once(dialog: QDialog) -> None:

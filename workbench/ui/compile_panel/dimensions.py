@@ -30,7 +30,7 @@ class DimensionForm(QWidget):
         self._grid.setColumnStretch(0, 1)
         self._grid.setColumnMinimumWidth(2, self.fontMetrics().horizontalAdvance("proposed"))
 
-    def show_dimensions(self, dimensions: tuple[Dimension, ...], given: Mapping[str, int]) -> None:
+    def show_dimensions(self, dimensions: tuple[Dimension, ...], given: Mapping[str, int], *, required: bool) -> None:
         if dimensions != self._dimensions:
             self._rebuild(dimensions)
         self._given = given
@@ -44,7 +44,8 @@ class DimensionForm(QWidget):
             field.setPlaceholderText(text)
             if field.text() != text and not (field.hasFocus() and field.isModified()):
                 field.setText(text)
-            kind = "" if name in given else "follows" if dimension.formula else "proposed" if text else "needed"
+            unset = "needed" if required else "open"
+            kind = "" if name in given else "follows" if dimension.formula else "proposed" if text else unset
             mark.setText(kind)
             mark.setToolTip(tooltip(dimension.formula or dimension.basis))
             field.setAccessibleDescription(kind)
@@ -57,7 +58,6 @@ class DimensionForm(QWidget):
             if widget := item.widget():
                 widget.hide()
                 widget.deleteLater()
-        previous: QWidget = self
         for row, dimension in enumerate(dimensions):
             title = ElidedLabel()
             title.setText(dimension.name)
@@ -71,8 +71,6 @@ class DimensionForm(QWidget):
             self._marks[dimension.name] = mark = label()
             for column, widget in enumerate((title, field, mark)):
                 self._grid.addWidget(widget, row, column)
-            _follow_in_tab_order(previous, field)
-            previous = field
 
     def _typed(self, name: str, text: str) -> None:
         others = {key: value for key, value in self._given.items() if key != name}
@@ -81,10 +79,3 @@ class DimensionForm(QWidget):
     def _left(self, field: QLineEdit) -> None:
         """An emptied field shows its proposal again."""
         field.setText(field.placeholderText())
-
-
-def _follow_in_tab_order(previous: QWidget, field: QWidget) -> None:
-    """Widgets made late come last in the tab order, and Qt moves them only behind one that takes focus."""
-    while not previous.focusPolicy() & Qt.FocusPolicy.TabFocus and (before := previous.previousInFocusChain()):
-        previous = before
-    QWidget.setTabOrder(previous, field)

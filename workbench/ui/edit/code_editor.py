@@ -15,6 +15,7 @@ class CodeEditor(QPlainTextEdit):
         self.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
         self.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
         self.setTabChangesFocus(True)
+        self.setAcceptDrops(False)  # it would tell the file manager that a dropped file was moved
         self.setViewportMargins(self.fontMetrics().horizontalAdvance("00000"), 0, 0, 0)
         self.updateRequest.connect(lambda *_: self._numbers.update())
 

@@ -89,6 +89,15 @@ class EditTab(QWidget):
             self._append(Step("post", format_spec("expose", {"on": name})))
         self._picking = False
 
+    def offer_step(self, step: Step) -> None:
+        """Add a step for the user to complete, or show it if that was done before."""
+        specs = [f"{each.spec}," for each in self._history.steps]
+        row = next((row for row, spec in enumerate(specs) if spec.startswith(f"{step.spec},")), None)
+        if row is None:
+            self._append(step)
+        else:
+            self._select(row)
+
     def _command(self, text: str, run: Callable[[], object], scope: QWidget, *keys: str) -> QPushButton:
         widget = button(text, run)
         widget.setToolTip(tooltip(keys[0]))

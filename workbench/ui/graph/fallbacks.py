@@ -1,11 +1,15 @@
-"""The list beside the graph: fallbacks by operator and reason, and what is known of the chosen node."""
+"""The list beside the graph: fallbacks by cause, and what is known of the chosen node."""
+
+from collections import Counter
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import QScrollArea, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
 
+from workbench.compile.causes import advised_pin, by_cause, operators_of
 from workbench.compile.report import Fallback, Place, Placement, Remedy
 from workbench.compile.verdict import counted
 from workbench.preview.views import legend
+from workbench.transforms.edits import Step
 from workbench.ui.widgets import button, label, show_text, tooltip
 
 _REMEDIES: dict[Remedy, str] = {
@@ -19,16 +23,18 @@ _HINT = "Choose a row or a node to see where it runs, and why."
 class FallbackPanel(QWidget):
     node_chosen = Signal(str)
     remedy_chosen = Signal(str)
+    step_chosen = Signal(object)
 
     def __init__(self) -> None:
         super().__init__()
         self._placement = Placement()
         self._groups: list[list[Fallback]] = []
         self._remedy: Remedy | None = None
+        self._pin: Step | None = None
         self.heading = label(role="heading", wrap=True)
         self.basis = label(role="muted", wrap=True)
         self.tree = QTreeWidget()
-        self.tree.setAccessibleName("Fallbacks by operator and reason")
+        self.tree.setAccessibleName("Fallbacks by cause")
         self.tree.setHeaderHidden(True)
         self.tree.setIndentation(14)
         self.tree.itemExpanded.connect(self._fill)
@@ -37,7 +43,7 @@ class FallbackPanel(QWidget):
         self.name = label(role="heading", wrap=True)
         self.reason = label(wrap=True)
         self.advice = label(role="muted", wrap=True)
-        self.remedy = button("", lambda: self.remedy_chosen.emit(self._remedy), "primary")
+        self.remedy = button("", self._apply, "primary")
 
         details = QScrollArea(widgetResizable=True)
         details.setAccessibleName("The chosen node")
@@ -52,24 +58,26 @@ class FallbackPanel(QWidget):
         column = QVBoxLayout(self)
         column.setContentsMargins(4, 0, 0, 0)
         column.setSpacing(4)
-        for widget, stretch in ((self.heading, 0), (self.basis, 0), (self.tree, 1), (details, 1), (self.remedy, 0)):
+        for widget, stretch in ((self.heading, 0), (self.basis, 0), (self.tree, 2), (details, 3), (self.remedy, 0)):
             column.addWidget(widget, stretch)
         self.setMinimumWidth(170)
 
     def show_placement(self, placement: Placement, target: str) -> None:
-        self._placement, groups = placement, placement.grouped()
+        self._placement, groups = placement, by_cause(placement)
         # One of the user's nodes can stand for several on the CPU, as in a package's two graphs.
         self._groups = [list({each.node: each for each in group}.values()) for group in groups]
         fallbacks = len(placement.fallbacks)
-        self.heading.setText(f"{counted(fallbacks, 'node')} on the CPU" if fallbacks else "No fallbacks")
+        causes = f", {len(groups):,} causes" * (len(groups) > 1)
+        self.heading.setText(f"{fallbacks:,} on the CPU{causes}" if fallbacks else "No fallbacks")
         self.basis.setText(f"Last compile: {target}")
         with QSignalBlocker(self.tree):
             self.tree.clear()
             for group in groups:
-                first = group[0]
-                title = f"{len(group):,} × {first.op}{', by plan' * first.planned}"
-                row = QTreeWidgetItem(self.tree, [f"{title}\n{first.reason}"])
-                row.setToolTip(0, tooltip(first.reason))
+                first, operators = group[0], operators_of(group)
+                size = f"{counted(len(group), 'node')}{' by plan' * first.planned}"
+                names = ", ".join(op for op, _ in Counter(each.op for each in group).most_common())
+                row = QTreeWidgetItem(self.tree, [f"{size}: {names}\n{first.reason}"])
+                row.setToolTip(0, tooltip(f"{first.reason}\n{operators}"))
                 row.setChildIndicatorPolicy(QTreeWidgetItem.ChildIndicatorPolicy.ShowIndicator)
         self.tree.setVisible(bool(fallbacks))
         self._explain("", None, None)
@@ -114,5 +122,12 @@ class FallbackPanel(QWidget):
         show_text(self.reason, f"{where} {fallback.reason}" if fallback else where if name else "")
         show_text(self.advice, fallback.advice if fallback else "" if name else _HINT)
         self._remedy = fallback.remedy if fallback else None
-        self.remedy.setText(_REMEDIES[self._remedy] if self._remedy else "")
-        self.remedy.setVisible(self._remedy is not None)
+        self._pin = advised_pin(fallback) if fallback else None
+        self.remedy.setText(_REMEDIES[self._remedy] if self._remedy else "Pin the size…" if self._pin else "")
+        self.remedy.setVisible(bool(self.remedy.text()))
+
+    def _apply(self) -> None:
+        if self._remedy:
+            self.remedy_chosen.emit(self._remedy)
+        else:
+            self.step_chosen.emit(self._pin)

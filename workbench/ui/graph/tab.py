@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QComboBox, QHBoxLayout, QSplitter, QVBoxLayout, QW
 
 from workbench.compile.report import Placement, Report
 from workbench.compile.request import Request
+from workbench.compile.verdict import counted
 from workbench.errors import WorkbenchError
 from workbench.preview.drawings import Drawings
 from workbench.preview.views import Drawing, DrawnNode, View, placement_of, views_of
@@ -29,6 +30,7 @@ _CANNOT_PICK = "Picking needs the built-in viewer. Find the tensor's name in the
 
 class GraphTab(QWidget):
     remedy_chosen = Signal(str)
+    step_chosen = Signal(object)
     tensor_picked = Signal(str)
     drawn = Signal()
 
@@ -64,6 +66,8 @@ class GraphTab(QWidget):
         self.stage.browser_wanted.connect(self._browser.open)
         self.panel.node_chosen.connect(self._select_in_graph)
         self.panel.remedy_chosen.connect(self.remedy_chosen)
+        self.panel.remedy_chosen.connect(lambda: self._tell("Applied. Compile again to see the effect."))
+        self.panel.step_chosen.connect(self.step_chosen)
         self._exporter.progressed.connect(self._tell)
         self._set_picking(False)
         self._forget_drawing()
@@ -111,7 +115,7 @@ class GraphTab(QWidget):
         splitter.addWidget(self.stage)
         splitter.addWidget(self.panel)
         splitter.setStretchFactor(0, 1)
-        splitter.setSizes([500, 235])
+        splitter.setSizes([470, 265])
         self.panel.hide()
         column = QVBoxLayout(self)
         column.addLayout(tools)
@@ -166,6 +170,7 @@ class GraphTab(QWidget):
         if canvas := self.stage.canvas:
             self._note = drawing.note
             self.legend.setVisible(any(node.place for node in nodes))
+            self._tell(f"Drawing {counted(len(nodes), 'node')}…")
             self.stage.show_canvas()
             canvas.draw(view.key, drawing.model, nodes)
 

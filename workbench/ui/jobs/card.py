@@ -18,6 +18,7 @@ _HEADLINE_LETTERS = 260
 class JobCard(QFrame):
     cancel_requested = Signal(object)
     again_requested = Signal(object)
+    save_page_requested = Signal(object)
     told = Signal(str)
 
     def __init__(self) -> None:
@@ -36,13 +37,15 @@ class JobCard(QFrame):
         self.cancel = button("Cancel", lambda: self.cancel_requested.emit(self.entry))
         self._folder = button("Open folder", lambda: self._open(""))
         self._page = button("Report", lambda: self._open(PAGE))
+        self.save_page = button("Save report…", lambda: self.save_page_requested.emit(self.entry))
         self.log = button("Log", self._show_log)
         self.copy_usage = button("Copy Python", lambda: self._copy("usage", "the Python that loads the result"))
         self.copy_command = button("Copy command", lambda: self._copy("command", "the command that repeats the job"))
         self.again = button("Run again", lambda: self.again_requested.emit(self.entry))
 
         buttons = QHBoxLayout()
-        for each in (self.cancel, self._folder, self._page, self.log, self.copy_usage, self.copy_command, self.again):
+        results = self._folder, self._page, self.save_page, self.log
+        for each in (self.cancel, *results, self.copy_usage, self.copy_command, self.again):
             buttons.addWidget(each)
         buttons.addStretch()
         layout = QVBoxLayout(self)
@@ -67,8 +70,10 @@ class JobCard(QFrame):
         if report:
             self._bar.show_placement(report.placement)
         self.cancel.setVisible(report is None)
+        has_folder = bool(report and (report.output or report.kept))
         for each in (self._folder, self._page):
-            each.setVisible(bool(report and (report.output or report.kept)))
+            each.setVisible(has_folder)
+        self.save_page.setVisible(bool(report and report.status == "failed" and not has_folder))
         self.copy_usage.setVisible(bool(report and report.usage))
         self.copy_command.setVisible(bool(report and report.command))
         for each in (self.log, self.again):

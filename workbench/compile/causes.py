@@ -1,0 +1,28 @@
+"""Fallbacks by what caused them. One cause can strand dozens of operators."""
+
+import re
+from collections import Counter
+
+from workbench.compile.report import Fallback, Placement
+from workbench.transforms.edits import Step
+
+_PIN = re.compile(r"--post (pin:on=.+?),value=N\b")
+
+
+def by_cause(placement: Placement) -> list[list[Fallback]]:
+    """Unplanned before planned, then the largest first."""
+    causes: dict[tuple[str, str, bool], list[Fallback]] = {}
+    for fallback in placement.fallbacks:
+        causes.setdefault((fallback.reason, fallback.advice, fallback.planned), []).append(fallback)
+    return sorted(causes.values(), key=lambda cause: (cause[0].planned, -len(cause)))
+
+
+def operators_of(cause: list[Fallback]) -> str:
+    """As in "69 Add, 61 Slice"."""
+    return ", ".join(f"{count:,} {op}" for op, count in Counter(each.op for each in cause).most_common())
+
+
+def advised_pin(fallback: Fallback) -> Step | None:
+    """The step that the advice spells out, without the size, which only the user knows."""
+    found = _PIN.search(fallback.advice)
+    return Step("post", found[1]) if found else None
