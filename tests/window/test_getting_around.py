@@ -92,3 +92,14 @@ def test_closing_the_last_model_leaves_only_its_running_job(user, tmp_path):
     assert [each.isVisible() for each in (bench.tabs, bench.panel, bench.jobs.card.cancel)] == [False, False, True]
     user.drop(dense(tmp_path / "m.onnx"))
     assert [each.isVisible() for each in (bench.tabs, bench.panel)] == [True, True]
+
+
+def test_typing_at_a_syntax_error_keeps_its_line(user, tmp_path):
+    (folder := tmp_path / "chat").mkdir()
+    (folder / "genai_config.json").write_text('{\n"model": {}\n"search": {}\n}')
+    user.drop(folder)
+    [config] = user.bench.tabs.configs.values()
+    user.qtbot.keyClicks(config.json.editor, " ")
+    assert '"search": {} \n' in config.json.editor.toPlainText()
+    config.json.commit()
+    user.click(config.undo_button)

@@ -42,9 +42,9 @@ def test_drop_and_compile_give_a_real_context_that_reloads(user, tmp_path, out):
     assert report.verification.status == ("passed" if sys.platform == "linux" else "not_run")
     card = user.bench.jobs.card
     assert card.headline.text().startswith("All 4 nodes on the NPU, in 1 partition.")
-    user.click(card.copy_usage)
+    card.copy_usage.trigger()
     assert QApplication.clipboard().text() == report.usage
-    user.click(card.copy_command)
+    card.copy_command.trigger()
     assert QApplication.clipboard().text().startswith("workbench compile")
 
 
@@ -181,7 +181,10 @@ def test_a_genai_folder_unfolds_opens_its_config_and_compiles_to_a_package(user,
     assert [part.title for part in user.window.workspace.current.parts] == ["decoder"]
     assert user.bench.tabs.currentIndex() == tabs.CONFIG
     assert user.bench.panel.package.isVisible()
-    assert user.compile().error is None
+    assert (report := user.compile()).error is None
+    card = user.bench.jobs.card
+    assert card.headline.text().endswith("Not verified.")
+    assert card.details.toPlainText().startswith(report.verification.reason)
     assert (out / "chat-snapdragon-x-elite" / "genai_config.json").exists()
 
 

@@ -46,6 +46,9 @@ QLineEdit, QAbstractSpinBox, QCheckBox, QComboBox {{ selection-background-color:
 QLineEdit[role="proposed"] {{ color: {muted}; font-style: italic; }}
 QPlainTextEdit[role="bare"] {{ background: transparent; }}
 QPlainTextEdit[role="bare"]:!focus {{ border-color: transparent; }}
+QCheckBox::indicator:unchecked:enabled:!focus, QListView::indicator:unchecked {{
+    background: {surface}; border: 1px solid {muted}; border-radius: 2px; width: 12px; height: 12px;
+}}
 QProgressBar {{ background: {border}; border: none; border-radius: 4px; }}
 QProgressBar::chunk {{ background: {accent}; border-radius: 4px; }}
 QScrollBar {{ background: transparent; border: none; }}

@@ -1,8 +1,8 @@
 """The config's raw text."""
 
 from PySide6.QtCore import QEvent, QObject, QSignalBlocker, QTimer, Signal
-from PySide6.QtGui import QKeyEvent, QKeySequence, QTextCursor
-from PySide6.QtWidgets import QVBoxLayout, QWidget
+from PySide6.QtGui import QKeyEvent, QKeySequence, QTextCursor, QTextFormat
+from PySide6.QtWidgets import QTextEdit, QVBoxLayout, QWidget
 
 from workbench.ui.config.dialogs import code_view
 
@@ -22,6 +22,7 @@ class JsonPage(QWidget):
         self._pause = QTimer(self, singleShot=True, interval=_PAUSE_MS)
         self._pause.timeout.connect(lambda: self.typed.emit(self._lines()))
         self.editor.textChanged.connect(self._pause.start)
+        self.editor.textChanged.connect(lambda: self.editor.setExtraSelections([]))
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(self.editor)
@@ -39,8 +40,14 @@ class JsonPage(QWidget):
         self.editor.verticalScrollBar().setValue(scroll)
 
     def go_to(self, line: int) -> None:
+        """The line is marked and not selected, or the first key would replace it."""
         cursor = QTextCursor(self.editor.document().findBlockByNumber(line - 1))
-        cursor.movePosition(QTextCursor.MoveOperation.EndOfBlock, QTextCursor.MoveMode.KeepAnchor)
+        cursor.movePosition(QTextCursor.MoveOperation.EndOfBlock)
+        mark = QTextEdit.ExtraSelection()
+        mark.cursor = cursor
+        mark.format.setBackground(self.palette().highlight())
+        mark.format.setProperty(QTextFormat.Property.FullWidthSelection, True)
+        self.editor.setExtraSelections([mark])
         self.editor.setTextCursor(cursor)
         self.editor.centerCursor()
         self.editor.setFocus()

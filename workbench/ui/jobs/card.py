@@ -1,8 +1,17 @@
 """One job: its progress while it runs, then its verdict and what to do next."""
 
-from PySide6.QtCore import QUrl, Signal
+from PySide6.QtCore import Qt, QUrl, Signal
 from PySide6.QtGui import QDesktopServices, QFontDatabase, QGuiApplication
-from PySide6.QtWidgets import QDialog, QFrame, QHBoxLayout, QPlainTextEdit, QProgressBar, QVBoxLayout
+from PySide6.QtWidgets import (
+    QDialog,
+    QFrame,
+    QHBoxLayout,
+    QMenu,
+    QPlainTextEdit,
+    QProgressBar,
+    QPushButton,
+    QVBoxLayout,
+)
 
 from workbench.compile.job import PAGE
 from workbench.compile.report import Report
@@ -34,18 +43,23 @@ class JobCard(QFrame):
         self.details.setProperty("role", "bare")
         self.details.document().setDocumentMargin(0)
         self.details.setMinimumHeight(20)
+        self.details.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.cancel = button("Cancel", lambda: self.cancel_requested.emit(self.entry))
         self._folder = button("Open folder", lambda: self._open(""))
         self._page = button("Report", lambda: self._open(PAGE))
         self.save_page = button("Save report…", lambda: self.save_page_requested.emit(self.entry))
         self.log = button("Log", self._show_log)
-        self.copy_usage = button("Copy Python", lambda: self._copy("usage", "the Python that loads the result"))
-        self.copy_command = button("Copy command", lambda: self._copy("command", "the command that repeats the job"))
+        self._copy_button = QPushButton("Copy")
+        self._copy_button.setMenu(copies := QMenu(self))
+        self.copy_usage = copies.addAction("Python", lambda: self._copy("usage", "the Python that loads the result"))
+        self.copy_command = copies.addAction(
+            "Command", lambda: self._copy("command", "the command that repeats the job")
+        )
         self.again = button("Run again", lambda: self.again_requested.emit(self.entry))
 
         buttons = QHBoxLayout()
         results = self._folder, self._page, self.save_page, self.log
-        for each in (self.cancel, *results, self.copy_usage, self.copy_command, self.again):
+        for each in (self.cancel, *results, self._copy_button, self.again):
             buttons.addWidget(each)
         buttons.addStretch()
         layout = QVBoxLayout(self)
@@ -57,6 +71,9 @@ class JobCard(QFrame):
         self.entry, report = entry, entry.report
         headline = verdict(report) if report else progress_line(entry.progress) if entry.progress else "Waiting"
         lines = [report.error.advice] if report and report.error else []
+        if report and (why := report.verification.reason) and headline.endswith(f": {why}"):
+            headline = headline.removesuffix(f": {why}") + "."
+            lines.append(why)
         if len(headline) > _HEADLINE_LETTERS:
             lines.insert(0, headline)
             headline = headline[:_HEADLINE_LETTERS] + "…"
@@ -76,6 +93,7 @@ class JobCard(QFrame):
         self.save_page.setVisible(bool(report and report.status == "failed" and not has_folder))
         self.copy_usage.setVisible(bool(report and report.usage))
         self.copy_command.setVisible(bool(report and report.command))
+        self._copy_button.setVisible(self.copy_usage.isVisible() or self.copy_command.isVisible())
         for each in (self.log, self.again):
             each.setVisible(report is not None)
 

@@ -21,6 +21,7 @@ class JobsPanel(QWidget):
         self._list.setUniformRowHeights(True)
         self._list.setHeaderLabels(["Job", "State"])
         self._list.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self._list.setMinimumWidth(180)
         self._list.setMaximumWidth(300)
         self._list.header().setStretchLastSection(False)
         self._list.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
