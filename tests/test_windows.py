@@ -13,6 +13,7 @@ import psutil
 import pytest
 
 from tests.support import DECODERS, workbench, write_model
+from workbench.compile.staging import Staging
 from workbench.errors import WorkbenchError
 from workbench.files import absolute, atomic_write, portable_name, shown
 
@@ -130,6 +131,14 @@ def test_a_file_held_open_for_a_moment_is_waited_for(tmp_path, monkeypatch):
         with atomic_write(path) as file:
             file.write(b"later")
     assert path.read_bytes() == b"later"
+
+
+@windows_only
+def test_staging_is_removed_once_a_dying_worker_lets_go(tmp_path, monkeypatch):
+    with Staging(tmp_path) as staging:
+        held = (staging.output / "model.onnx").open("wb")
+        monkeypatch.setattr(time, "sleep", lambda _: held.close())
+    assert os.listdir(tmp_path) == []
 
 
 def test_a_legacy_code_page_spells_out_what_it_lacks(tmp_path):

@@ -4,9 +4,10 @@ import contextlib
 import os
 import re
 import secrets
+import shutil
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -18,6 +19,7 @@ StrPath = str | os.PathLike[str]
 _WINDOWS_FORBIDDEN = re.compile(r'[<>:"/\\|?*\x00-\x1f]')
 _WINDOWS_RESERVED = re.compile(r"(con|conin\$|conout\$|prn|aux|nul|(com|lpt)[0-9¹²³]) *(\..*)?", re.IGNORECASE)
 _EXTENDED, _EXTENDED_UNC, _DEVICE = "\\\\?\\", "\\\\?\\UNC\\", "\\\\.\\"
+_DENIED_IN_USE_OR_NOT_YET_EMPTY = (5, 32, 145)
 _PAUSES_SECONDS = (0.02, 0.1, 0.3, 0.6)
 
 
@@ -51,13 +53,25 @@ def require_allowed_names(path: Path) -> None:
 
 
 def move(source: Path, destination: Path) -> None:
-    """Rename, replacing a file. On Windows, virus scanners and indexers hold new files open for a moment."""
-    for pause in _PAUSES_SECONDS if sys.platform == "win32" else ():
-        with contextlib.suppress(PermissionError):
-            source.replace(destination)
+    """Rename, replacing a file."""
+    _patiently(lambda: source.replace(destination))
+
+
+def remove_tree(folder: Path) -> None:
+    _patiently(lambda: shutil.rmtree(folder))
+
+
+def _patiently(action: Callable[[], object]) -> None:
+    """On Windows, a virus scanner, an indexer or a worker that was just killed holds files open for a moment."""
+    for pause in _PAUSES_SECONDS:
+        try:
+            action()
             return
+        except OSError as error:
+            if getattr(error, "winerror", None) not in _DENIED_IN_USE_OR_NOT_YET_EMPTY:
+                raise
         time.sleep(pause)
-    source.replace(destination)
+    action()
 
 
 def format_bytes(count: float) -> str:

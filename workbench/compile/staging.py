@@ -3,14 +3,13 @@
 import contextlib
 import os
 import secrets
-import shutil
 from pathlib import Path
 from typing import Self
 
 from filelock import FileLock, Timeout
 
 from workbench.errors import WorkbenchError, file_error
-from workbench.files import move, require_allowed_names, shown
+from workbench.files import move, remove_tree, require_allowed_names, shown
 
 _PREFIX = ".staging-"
 _PUBLISH_ATTEMPTS = 5
@@ -92,7 +91,7 @@ def _remove(root: Path, lock: FileLock) -> None:
         for earlier in root.glob("replaced-*/*"):
             if not os.path.lexists(root.parent / earlier.name):
                 earlier.rename(root.parent / earlier.name)
-        shutil.rmtree(root)
+        remove_tree(root)
     lock.release()
     with contextlib.suppress(OSError):
         os.unlink(lock.lock_file)
