@@ -112,6 +112,8 @@ def test_several_files_and_bad_ones_open_together_and_all_compile(user, tmp_path
     user.finish()
     assert [entry.report.status for entry in user.bench.board.entries] == ["done", "failed", "done"]
     assert sorted(os.listdir(out)) == ["a-cpu", "c-cpu"]
+    workspace.select(workspace.models[0])
+    assert user.bench.jobs.card.entry is user.bench.board.entries[0]
 
 
 def test_cancel_and_close_leave_no_output_and_no_process(user, tmp_path, out):

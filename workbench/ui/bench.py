@@ -98,6 +98,7 @@ class Bench(QSplitter):
         is_open = self._workspace.current is not None
         self._centre.setCurrentWidget(self.tabs if is_open else self._no_model)
         self.panel.setVisible(is_open)
+        self.jobs.show_latest_of(self._workspace.current)
 
     def _take_in_typing(self) -> None:
         """A shortcut, unlike a click, leaves the focus in a field whose value is not committed yet."""

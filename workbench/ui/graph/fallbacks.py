@@ -61,6 +61,7 @@ class FallbackPanel(QWidget):
         for widget, stretch in ((self.heading, 0), (self.basis, 0), (self.tree, 2), (details, 3), (self.remedy, 0)):
             column.addWidget(widget, stretch)
         self.setMinimumWidth(170)
+        self.setMaximumWidth(420)
 
     def show_placement(self, placement: Placement, target: str) -> None:
         self._placement, groups = placement, by_cause(placement)

@@ -24,7 +24,7 @@ from workbench.ui.widgets import ElidedLabel, button
 if TYPE_CHECKING:
     from workbench.ui.graph.canvas import Canvas
 
-_PICK = "Click a node or an edge to choose its tensor. Esc cancels."
+_PICK = "Click a node or an edge. Esc cancels."
 _CANNOT_PICK = "Picking needs the built-in viewer. Find the tensor's name in the browser, and type it."
 
 
@@ -114,7 +114,6 @@ class GraphTab(QWidget):
         splitter = QSplitter(Qt.Orientation.Horizontal, childrenCollapsible=False)
         splitter.addWidget(self.stage)
         splitter.addWidget(self.panel)
-        splitter.setStretchFactor(0, 1)
         splitter.setSizes([470, 265])
         self.panel.hide()
         column = QVBoxLayout(self)

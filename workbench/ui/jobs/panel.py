@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QHBoxLayout, QHeaderView, QTreeWidget, QTreeWidget
 
 from workbench.ui.jobs.board import Entry, JobBoard
 from workbench.ui.jobs.card import JobCard, tone
+from workbench.ui.opened import Opened
 from workbench.ui.widgets import named, tooltip
 
 _OUTCOMES = {"good": "Done", "warning": "Fallbacks", "error": "Failed", "": "Cancelled"}
@@ -41,6 +42,12 @@ class JobsPanel(QWidget):
         board.updated.connect(self._update)
         board.cleared.connect(self._drop_cleared)
         self.hide()
+
+    def show_latest_of(self, model: Opened | None) -> None:
+        """Or another model's verdict would stand under this one. A running job stays in view."""
+        rows = [row for entry, row in self._rows.items() if entry.model is model]
+        if rows and self.card.entry not in self._board.unfinished:
+            self._list.setCurrentItem(rows[-1])
 
     def _add(self, entry: Entry) -> None:
         self._rows[entry] = row = QTreeWidgetItem(self._list, [entry.request.folder_name, "Waiting"])
