@@ -117,7 +117,7 @@ class OptionsPage(QWidget):
         column.setContentsMargins(4, 0, 8, 0)
         column.addWidget(self._part)
         column.addWidget(self.search_table)
-        column.addStretch()
+        column.addStretch(1)
         scroll = QScrollArea(widgetResizable=True)
         scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         scroll.setWidget(content)
