@@ -42,7 +42,7 @@ def test_several_targets_give_a_folder_each_and_fallbacks_are_printed_as_text(tm
     source = with_fallback(tmp_path / "m.onnx", name="red\x1b[31m")
     result = workbench("compile", source, "-o", out, "--target", "CPU", "--target", "snapdragon-x2-elite")
     assert sorted(os.listdir(out)) == ["m-cpu", "m-snapdragon-x2-elite"]
-    assert "On the CPU: 1 Det" in result.stdout
+    assert "Operators: 1 Det" in result.stdout
     assert r"red\x1b[31m" in result.stdout
     assert "Compiling" in result.stderr
 

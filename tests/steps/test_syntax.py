@@ -42,7 +42,7 @@ def test_case_spaces_and_underscores_do_not_matter():
         ("post", "topk:k=2.5", "k cannot be '2.5'"),
         ("post", "topk:5", "Write NAME:KEY=VALUE"),
         ("post", "topk:k=1,k=2", "given k twice"),
-        ("post", "select", "needs a value for columns"),
+        ("post", "select", "needs its parameter columns"),
         ("post", "cast:to=real", "one of"),
         ("post", "drop:value=1", "Only an input"),
         ("pre", "image:mean=0.4,0.5", "Lists use /"),

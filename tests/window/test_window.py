@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QLabel
 import workbench as api
 from tests.core.models import dense, slow_to_compile, with_fallback
 from tests.core.processes import workers
+from tests.package.folders import with_vision
 from tests.support import DECODERS, workbench
 from workbench.transforms.edits import Step
 from workbench.ui import tabs
@@ -188,6 +189,10 @@ def test_a_genai_folder_unfolds_opens_its_config_and_compiles_to_a_package(user,
     assert card.headline.text().endswith("Not verified.")
     assert card.details.toPlainText().startswith(report.verification.reason)
     assert (out / "chat-snapdragon-x-elite" / "genai_config.json").exists()
+    user.bench.tabs.setCurrentIndex(tabs.TRY_IT)
+    try_it = user.bench.tabs.try_it
+    assert (try_it.folder.currentText(), try_it.folder.count()) == ("Original", 2)
+    assert "without Share weights" in try_it.status.text()
 
 
 def test_a_models_text_stays_text_and_every_control_has_a_name(user, tmp_path):
@@ -219,3 +224,13 @@ def test_the_window_shows_before_onnx_or_chromium_is_loaded():
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "workbench.ui.welcome" in loaded
     assert not {"numpy", "onnx", "PySide6.QtWebEngineCore"} & set(loaded)
+
+
+def test_a_chosen_part_gets_its_dimensions_from_the_panel(user, tmp_path):
+    user.drop(with_vision(tmp_path / "seeing"))
+    user.window.workspace.change(parts={"vision": "snapdragon-x-elite"}, verify="none")
+    user.settle()
+    user.qtbot.keyClicks(user.bench.panel.dimensions.fields["patches"], "4")
+    user.settle()
+    report = user.compile()
+    assert (report.error, report.dims) == (None, {"patches": 4})

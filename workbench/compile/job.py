@@ -22,8 +22,7 @@ from workbench.compile.weights import PlaceInitializer
 from workbench.errors import Cancelled, WorkbenchError, file_error
 from workbench.files import absolute, shown
 from workbench.genai.package.overview import require_decoder_target
-from workbench.model.finding import LOG, REPORT, find_sources, is_genai_folder
-from workbench.model.finding import PAGE as PAGE
+from workbench.model.finding import LOG, PAGE, REPORT, find_sources, is_genai_folder
 from workbench.targets.providers import check_options
 from workbench.targets.registry import TARGETS
 from workbench.worker.pool import WorkerPool

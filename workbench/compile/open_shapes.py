@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import onnx_ir as ir
 
-_SELECTING = ("NonZero", "Compress", "Unique", "NonMaxSuppression")
+_SELECTING = ("NonZero", "Compress", "Unique")
 _SIZED_BY_AN_INPUT = ("Range", "Reshape", "Expand", "Slice", "Resize", "ConstantOfShape", "Tile", "Pad")
 _PICKING = ("Gather", "Slice")
 _SIZE_ARITHMETIC = (
@@ -49,11 +49,14 @@ class OpenShapes:
         if not any(value.shape is not None and _is_open(value) for value in node.outputs):
             return None
         source = f"{node.op_type} node {node.name}"
-        if node.op_type in _SELECTING and inputs:
+        if node.op_type == "NonMaxSuppression" and len(inputs) > 1:
+            ends = f"--post expose:on={inputs[0].name} --post expose:on={inputs[1].name}"
+            return Opening(source, f"Choose the boxes in your own code: {ends}, then drop the old outputs.")
+        if node.op_type in _SELECTING:
             return Opening(
                 source,
                 "No dimension cures that. In the source model, compute on every element and choose with Where, in "
-                f"place of indexing by a mask. If it ends the model, cut it off: --post cut:on={inputs[0].name}",
+                "place of indexing by a mask.",
             )
         return Opening(source, "No dimension cures that. Export what follows as a model of its own, with fixed sizes.")
 

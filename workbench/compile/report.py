@@ -49,13 +49,6 @@ class Placement(Struct):
             counts, place = self.operators.setdefault(op, {}), self.nodes.get(name, "removed")
             counts[place] = counts.get(place, 0) + 1
 
-    def grouped(self) -> list[list[Fallback]]:
-        """Fallbacks that share an operator and a reason: unplanned before planned, then the largest group first."""
-        groups: dict[tuple[str, str], list[Fallback]] = {}
-        for fallback in self.fallbacks:
-            groups.setdefault((fallback.op, fallback.reason), []).append(fallback)
-        return sorted(groups.values(), key=lambda group: (group[0].planned, -len(group)))
-
 
 class OutputCheck(Struct, frozen=True):
     """The figures are None where they have no meaning, as with NaN or a different shape."""

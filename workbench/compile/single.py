@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import onnx_ir as ir
 
 from workbench.compile import provenance
+from workbench.compile.causes import by_cause
 from workbench.compile.compiler import compile_graph, provider_of, require_working_provider
 from workbench.compile.fallbacks import Circumstances
 from workbench.compile.placement import read_placement
@@ -104,8 +105,8 @@ def open_source(run: Run, source: Source) -> ir.Model:
 def judge_placement(run: Run, placement: Placement, target: Target) -> None:
     if not target.is_npu:
         return
-    groups = [group for group in placement.grouped() if not group[0].planned]
-    advice = f"{groups[0][0].op}: {groups[0][0].reason} {groups[0][0].advice}" if groups else ""
+    worst = next((cause[0] for cause in by_cause(placement) if not cause[0].planned), None)
+    advice = f"{worst.op}: {worst.reason} {worst.advice}" if worst else ""
     if not placement.partitions:
         try:
             require_working_provider(run.log)
@@ -117,7 +118,7 @@ def judge_placement(run: Run, placement: Placement, target: Target) -> None:
             f"Nothing was placed on the {placement.device}, so the whole model would run on the CPU.",
             advice or "The model computes nothing from its inputs. Check that it is the one you meant.",
         )
-    if run.request.require_full_npu and groups:
+    if run.request.require_full_npu and worst:
         fell_back = counted(len(placement.unplanned), "node")
         required = f"The whole model is required on the {placement.device}"
         raise WorkbenchError(f"{required}, but {fell_back} fell back to the CPU.", advice)

@@ -1,7 +1,8 @@
 """Progress and reports in a sentence or two, worded alike in the terminal, the window and the page."""
 
+from workbench.compile.causes import by_cause, operators_of
 from workbench.compile.events import Progress
-from workbench.compile.report import Fallback, OutputCheck, Placement, Report, Verification
+from workbench.compile.report import OutputCheck, Placement, Report, Verification
 from workbench.files import format_bytes
 from workbench.targets.registry import TARGETS
 
@@ -73,18 +74,14 @@ def check_sentence(check: OutputCheck) -> str:
 
 
 def findings(report: Report) -> list[str]:
-    """What lies behind the verdict: fallbacks by operator, the comparison, and the edits."""
-    causes: dict[tuple[str, str, bool], list[list[Fallback]]] = {}
-    for group in report.placement.grouped():
-        causes.setdefault((group[0].reason, group[0].advice, group[0].planned), []).append(group)
+    """What lies behind the verdict: each cause of fallbacks with its operators, the comparison, and the edits."""
     lines = []
-    # One cause can strand dozens of operators, so they share its explanation.
-    for (reason, advice, planned), groups in sorted(causes.items(), key=lambda c: (c[0][2], -sum(map(len, c[1])))):
-        operators = ", ".join(f"{len(group):,} {group[0].op}" for group in groups)
-        names = list(dict.fromkeys(fallback.node for group in groups for fallback in group))
+    for cause in by_cause(report.placement):
+        first, names = cause[0], list(dict.fromkeys(fallback.node for fallback in cause))
         more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
-        lines.append(f"On the CPU{' by plan' * planned}: {operators}")
-        lines += [f"  {line}" for line in (reason, advice, f"Nodes: {', '.join(names[:_NAMES_SHOWN])}{more}") if line]
+        lines.append(f"{counted(len(cause), 'node')} on the CPU{' by plan' * first.planned}: {first.reason}")
+        details = first.advice, f"Operators: {operators_of(cause)}", f"Nodes: {', '.join(names[:_NAMES_SHOWN])}{more}"
+        lines += [f"  {line}" for line in details if line]
     lines += [f"{check.name}: {check_sentence(check)}" for check in report.verification.outputs]
     if report.verification.status == "passed" and report.verification.reason:
         lines.append(report.verification.reason)

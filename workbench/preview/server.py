@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import msgspec
 
+from workbench.compile.causes import by_cause
 from workbench.compile.report import Placement, Report
 from workbench.compile.verdict import placement_sentence
 from workbench.errors import Cancelled, WorkbenchError
@@ -60,7 +61,7 @@ class Preview:
                     "title": title,
                     "views": [{"key": view.key, "label": view.label} for view in views],
                     "summary": placement_sentence(placement) if placement and placement.partitions else "",
-                    "groups": placement.grouped() if placement else [],
+                    "groups": by_cause(placement) if placement else [],
                     "legend": legend((placement or Placement()).device),
                 }
             )

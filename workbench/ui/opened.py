@@ -12,7 +12,7 @@ from workbench.compile.report import Report
 from workbench.compile.request import Request
 from workbench.errors import WorkbenchError
 from workbench.files import absolute, shown
-from workbench.model.description import Description
+from workbench.model.description import Description, Dimension
 from workbench.model.finding import find_sources, is_genai_folder, model_name
 from workbench.targets.registry import TARGETS
 from workbench.ui.loading import load_libraries
@@ -25,6 +25,8 @@ class Reading:
     original: Description | None = None
     edited: Description | None = None
     error: WorkbenchError | None = None
+    part_dimensions: tuple[Dimension, ...] = ()
+    """Those of a GenAI folder's chosen parts, other than the decoder."""
 
 
 @dataclass(eq=False)
@@ -50,6 +52,14 @@ class Opened:
     def needs_fixed_shapes(self) -> bool:
         return TARGETS[self.request.target].is_npu and not self.makes_package
 
+    @property
+    def dimensions(self) -> tuple[Dimension, ...]:
+        """Those that the user can give a size."""
+        if self.makes_package:
+            return self.reading.part_dimensions
+        described = self.reading.edited or self.reading.original
+        return described.dimensions if described else ()
+
     def obstacle(self) -> str:
         """Why a compile is sure to fail, if it is."""
         original = self.reading.original
@@ -70,10 +80,10 @@ class Opened:
         original, edited, edits = self.reading.original, self.reading.edited, self.request.edits
         if original is None or edited is None:
             return self.request
-        known = {dimension.name for dimension in edited.dimensions}
+        known = {dimension.name for dimension in self.dimensions}
         if any(step.enabled for step in edits.steps):
             known |= {dimension.name for dimension in original.dimensions}  # a step may read them
-        dims = {} if self.makes_package else {name: size for name, size in edits.dims.items() if name in known}
+        dims = {name: size for name, size in edits.dims.items() if name in known}
         return replace(self.request, edits=replace(edits, dims=dims))
 
 
@@ -123,9 +133,20 @@ def read_model(request: Request, original: Description | None) -> Reading:
     from workbench.compile.describe import describe
     from workbench.compile.sources import source_of
 
+    of_parts = _part_dimensions(request)
     try:
         source = source_of(request.source)
         original = original or describe(source)
-        return Reading(original, original if request.edits == Request().edits else describe(source, request.edits))
+        edited = original if request.edits == Request().edits else describe(source, request.edits)
     except WorkbenchError as error:
-        return Reading(original, error=error)
+        return Reading(original, error=error, part_dimensions=of_parts)
+    return Reading(original, edited, part_dimensions=of_parts)
+
+
+def _part_dimensions(request: Request) -> tuple[Dimension, ...]:
+    found: dict[str, Dimension] = {}
+    for part in list_folder_parts(request) if request.parts else ():
+        is_chosen = part.title in request.parts and part.title != "decoder"
+        if is_chosen and (described := read_model(part.request, None).original):
+            found |= {dimension.name: dimension for dimension in described.dimensions}
+    return tuple(found.values())

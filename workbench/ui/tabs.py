@@ -20,6 +20,10 @@ if TYPE_CHECKING:
 TITLES = ("Overview", "Graph", "Edit", "GenAI config", "Try it")
 OVERVIEW, GRAPH, EDIT, CONFIG, TRY_IT = range(len(TITLES))
 
+_DOES_NOT_RUN_HERE = (
+    "The compiled folder needs a Snapdragon. On Linux, the emulator runs one that was compiled without Share weights."
+)
+
 
 class Tabs(QTabWidget):
     save_as_requested = Signal()
@@ -145,5 +149,10 @@ class Tabs(QTabWidget):
 
             self.try_it = TryIt()
             self._put(TRY_IT, self.try_it)
-        output = absolute(folder.report.output) if folder.report and folder.report.output else None
-        self.try_it.show_folders(absolute(folder.request.source), output if output and output.is_dir() else None)
+        original, report = absolute(folder.request.source), folder.report
+        if not (report and report.output and absolute(report.output).is_dir()):
+            self.try_it.show_folders(original, None)
+            return
+        check = report.verification
+        runs_here = check.level == "none" or (check.status == "passed" and not check.twin)
+        self.try_it.show_folders(original, absolute(report.output), caveat="" if runs_here else _DOES_NOT_RUN_HERE)

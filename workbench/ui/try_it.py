@@ -23,7 +23,7 @@ class TryIt(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self._folders: tuple[Path, Path | None] | None = None
+        self._folders: tuple[Path, Path | None, str] | None = None
         self._cancel: threading.Event | None = None
         self._tokens = 0
         self._background = Background(self)
@@ -54,20 +54,21 @@ class TryIt(QWidget):
         self._heard.connect(self._append, Qt.ConnectionType.QueuedConnection)
         self._show_state()
 
-    def show_folders(self, original: Path, compiled: Path | None) -> None:
-        if self._folders == (original, compiled):
+    def show_folders(self, original: Path, compiled: Path | None, *, caveat: str = "") -> None:
+        """`caveat` says why the compiled folder may not run on this machine."""
+        if self._folders == (original, compiled, caveat):
             return
         if not self._folders or self._folders[0] != original:
             self.stop()
             self.reply.clear()
-        self._folders = original, compiled
+        self._folders = original, compiled, caveat
         self.folder.clear()
         self.folder.addItem("Original", original)
         if compiled:
             self.folder.addItem("Compiled", compiled)
         if not self._cancel:
-            self.folder.setCurrentIndex(self.folder.count() - 1)
-            self._tell(_HINT if compiled else f"{_HINT} {_NOT_COMPILED}")
+            self.folder.setCurrentIndex(1 if compiled and not caveat else 0)
+            self._tell(f"{_HINT} {caveat if compiled else _NOT_COMPILED}".strip())
         self._show_state()
 
     def stop(self) -> None:

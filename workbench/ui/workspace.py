@@ -70,7 +70,7 @@ class Workspace(QObject):
             return
         if "target" in fields:
             fields["options"] = self._swap_options(current.request, fields["target"])
-        edits_before = current.request.edits
+        before = current.request
         try:
             current.request = current.request.but(**fields)
         except WorkbenchError as error:
@@ -79,7 +79,7 @@ class Workspace(QObject):
             if (shared := {k: v for k, v in fields.items() if k in SHARED_FIELDS}) and not current.from_recipe:
                 self._preferences.set_defaults(**shared)
                 self.apply_defaults(**shared)
-        if current.request.edits != edits_before:
+        if (current.request.edits, current.request.parts) != (before.edits, before.parts):
             self._read(current, current.reading.original)
         self.changed.emit()
 

@@ -51,7 +51,7 @@ def build(kind: type[StepKind], values: Mapping[str, str]) -> StepKind:
         raise UsageError(f"The step {kind.name} has no parameter {unknown[0]}.", f"It takes {', '.join(parameters)}.")
     for key, parameter in parameters.items():
         if parameter.required and key not in values:
-            raise UsageError(f"The step {kind.name} needs a value for {key}.", f"Give {parameter.expects}.")
+            raise UsageError(f"The step {kind.name} needs its parameter {key}.", f"Give {parameter.expects}.")
     try:
         return kind(**{key.replace("-", "_"): parameters[key].read(text) for key, text in values.items()})
     except UsageError as error:

@@ -107,10 +107,9 @@ class CompilePanel(QWidget):
         self.compile.setEnabled(not obstacle)
 
     def _show_sizes(self, model: Opened) -> None:
-        described = model.reading.edited or model.reading.original
-        dimensions = described.dimensions if described and not model.makes_package else ()
+        dimensions = model.dimensions
         self._dimensions_title.setText("GenAI package" if model.makes_package else "Dimensions")
-        is_fixed = described is not None and not dimensions and not model.makes_package
+        is_fixed = model.reading.original is not None and not dimensions and not model.makes_package
         show_text(self._dimensions_note, "Every shape is fixed already." * is_fixed)
         self.dimensions.show_dimensions(dimensions, model.request.edits.dims, required=model.needs_fixed_shapes)
         self.dimensions.setVisible(bool(dimensions))
