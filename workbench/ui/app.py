@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 from importlib import resources
 
-from PySide6.QtCore import QTimer
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
@@ -16,6 +16,7 @@ from workbench.ui.window import MainWindow
 
 # The UI thread waits this long for the GIL each time it needs it back from a busy thread, many times in one repaint.
 _SWITCH_SECONDS = 0.0005
+_TITLE_BAR = 32
 
 
 def create_application() -> QApplication:
@@ -33,6 +34,9 @@ def create_application() -> QApplication:
 def run_window(paths: Sequence[str]) -> int:
     app = create_application()
     window = MainWindow()
+    room = window.screen().availableSize()
+    if window.width() > room.width() or window.height() + _TITLE_BAR > room.height():
+        window.setWindowState(Qt.WindowState.WindowMaximized)  # as on a full-HD laptop at 150 %
     window.show()
     QTimer.singleShot(0, lambda: window.start(paths))
     return app.exec()
