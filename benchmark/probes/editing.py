@@ -5,9 +5,9 @@ import sys
 import time
 
 from workbench import edit_model, inspect_model
-from workbench.collector import collect_less_often
+from workbench.tuning import tune_process
 
-collect_less_often()  # as the command line and the window do
+tune_process()  # as the command line and the window do
 source, output = sys.argv[1:]
 started = time.perf_counter()
 nodes = inspect_model(source).nodes

@@ -44,7 +44,7 @@ def is_idle() -> bool:
 
 def compile_without_cache(model: str, folder: str) -> dict[str, float]:
     watch = Watch()
-    watch.during(lambda: window.workspace.open([model]), is_idle)
+    watch.during(lambda: window.start([model]), is_idle)
     bench = window.bench()
     toggle = watch.during(bench.panel.exclude_cache.click, lambda: is_idle() and bench.tabs.overview.after.isVisible())
     window.workspace.change(output=folder)
@@ -55,6 +55,7 @@ def compile_without_cache(model: str, folder: str) -> dict[str, float]:
 
 def draw(model: str, bare: str) -> dict[str, float]:
     first, later, drawn = Watch(), Watch(), list[None]()
+    window.start([])
     Watch().during(window.open_sample, is_idle)
     tabs = window.bench().tabs
 
@@ -75,6 +76,6 @@ def draw(model: str, bare: str) -> dict[str, float]:
 app = create_application()
 window = MainWindow()
 window.show()
-window.start([])
+Watch().during(lambda: None, window.windowHandle().isExposed)
 print(json.dumps({"compile": compile_without_cache, "draw": draw}[sys.argv[1]](*sys.argv[2:])))
 window.close()

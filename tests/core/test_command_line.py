@@ -81,3 +81,14 @@ def test_importing_the_package_loads_neither_qt_nor_a_runtime():
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "workbench.api" in loaded
     assert not {"PySide6", "onnxruntime", "onnxruntime_genai"} & set(loaded)
+
+
+def test_the_apps_process_loads_sympy_only_when_it_is_used():
+    code = """
+import sys, workbench.tuning
+workbench.tuning.tune_process()
+import onnx_ir
+assert "sympy.core" not in sys.modules
+assert onnx_ir.SymbolicDim("a + 1").evaluate({"a": 2}) == 3
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

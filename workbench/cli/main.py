@@ -11,9 +11,9 @@ import click
 
 from workbench import __version__
 from workbench.cli.terminal import complain
-from workbench.collector import collect_less_often
 from workbench.errors import Cancelled, UsageError, WorkbenchError, file_error
 from workbench.files import shown
+from workbench.tuning import tune_process
 
 _COMMANDS = ("ask", "compile", "config", "demo", "edit", "inspect", "open", "preview", "steps", "targets")
 
@@ -51,7 +51,7 @@ def workbench() -> None:
 
 
 def main() -> None:
-    collect_less_often()
+    tune_process()
     _prepare_streams()
     code = _run()
     gc.freeze()  # spares the interpreter a last search through every library

@@ -7,7 +7,7 @@ import onnx_ir as ir
 from workbench.compile.sources import Source
 from workbench.files import shown
 from workbench.model import summary
-from workbench.model.description import Description
+from workbench.model.description import Description, Dimension
 from workbench.model.dimensions import list_dimensions
 from workbench.model.signature import input_infos, tensor_info
 from workbench.targets.compiled import compiled_for
@@ -19,10 +19,7 @@ from workbench.transforms.kv_cache.detect import find_cache
 def describe(source: Source, edits: Edits | None = None) -> Description:
     """With edits, `dimensions` still lists those that the edits fix, so that they can be changed again."""
     model = source.open()
-    if edits is None:
-        dimensions = list_dimensions(input_infos(model), source.folder)
-    else:
-        dimensions = apply_edits(model, edits, source.folder, propose=False).dimensions
+    dimensions = _edit(model, source, edits)
     return Description(
         path=shown(source.content) if isinstance(source.content, Path) else "",
         inputs=input_infos(model),
@@ -38,6 +35,17 @@ def describe(source: Source, edits: Edits | None = None) -> Description:
         compiled=compiled_for(model),
         cache=find_cache(model),
     )
+
+
+def open_dimensions(source: Source, edits: Edits | None) -> tuple[Dimension, ...]:
+    """Quicker than a whole description."""
+    return _edit(source.open(), source, edits)
+
+
+def _edit(model: ir.Model, source: Source, edits: Edits | None) -> tuple[Dimension, ...]:
+    if edits is None:
+        return list_dimensions(input_infos(model), source.folder)
+    return apply_edits(model, edits, source.folder, propose=False).dimensions
 
 
 def _producer(model: ir.Model) -> str:

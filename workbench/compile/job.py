@@ -96,6 +96,7 @@ class Job:
         if self._caller.source is None:
             report.command = command_line(request)
             report.provenance = provenance.record(request)
+        run.while_compiling.append(_load_page)
         with run.staging:
             output = self._build(run)
             _require_unchanged(report)
@@ -150,6 +151,12 @@ def _require_text(request: Request) -> None:
 def _require_unchanged(report: Report) -> None:
     if report.provenance and (path := provenance.changed_file(report.provenance)):
         raise WorkbenchError(f"{path} was changed or removed while the job ran.", "Run the job again.")
+
+
+def _load_page() -> None:
+    from workbench.compile.page import load_template
+
+    load_template()
 
 
 def _publish(run: Run, output: Path) -> None:

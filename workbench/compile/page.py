@@ -13,7 +13,7 @@ from workbench.targets.registry import TARGETS
 
 
 def render_page(report: Report) -> str:
-    return _template().render(
+    return load_template().render(
         report=report,
         target=TARGETS[report.target],
         verdict=verdict(report),
@@ -23,7 +23,7 @@ def render_page(report: Report) -> str:
 
 
 @functools.cache
-def _template() -> jinja2.Template:
+def load_template() -> jinja2.Template:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )

@@ -82,14 +82,14 @@ def check_dimension_names(sources: Iterable["Source"], edits: Edits) -> None:
     """Refuse a dimension that no model has, before or after its edits."""
     if not edits.dims:
         return
-    from workbench.compile.describe import describe
+    from workbench.compile.describe import open_dimensions
 
     known: dict[str, None] = {}
     all_opened = True
     for source in sources:
         try:
             for variant in (None, edits) if edits.steps else (None,):
-                known |= dict.fromkeys(dimension.name for dimension in describe(source, variant).dimensions)
+                known |= dict.fromkeys(dimension.name for dimension in open_dimensions(source, variant))
                 if edits.dims.keys() <= known.keys():
                     return
         except WorkbenchError:

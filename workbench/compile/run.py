@@ -35,6 +35,8 @@ class Run:
         self.staging = Staging(absolute(request.output))
         self.destination = absolute(request.output) / request.folder_name
         self.log = ""
+        self.while_compiling: list[Callable[[], object]] = []
+        """Chores for the time that this process would only wait."""
         self.origin: Origin | None = None
         self._pool = pool
         self._listener = listener
@@ -68,6 +70,8 @@ class Run:
                 if self._cancelled.is_set():
                     for worker in list(self._workers):
                         worker.cancel()
+                elif self._stage[0] == "compile" and self.while_compiling:
+                    self.while_compiling.pop()()
                 self._tell_progress()
 
         watcher = threading.Thread(target=watch, name="job-watch", daemon=True)

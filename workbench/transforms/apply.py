@@ -12,7 +12,6 @@ from workbench.model.signature import input_infos
 from workbench.transforms.dimensions import fix_dimensions
 from workbench.transforms.edits import Edits, StepError
 from workbench.transforms.kv_cache.exclude import exclude_kv_cache
-from workbench.transforms.steps.run import apply_step
 
 
 @dataclass
@@ -51,6 +50,8 @@ def apply_steps(model: ir.Model, edits: Edits, folder: Path | None) -> list[str]
     changes = []
     for index, step in enumerate(edits.steps):
         if step.enabled:
+            from workbench.transforms.steps.run import apply_step  # most jobs have no step, and need not load them all
+
             try:
                 changes.append(apply_step(model, step, folder=folder, dims=edits.dims))
             except WorkbenchError as error:

@@ -9,19 +9,19 @@ from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
 from workbench import __version__
-from workbench.collector import collect_less_often
+from workbench.tuning import tune_process
 from workbench.ui.graph.scheme import register_scheme
 from workbench.ui.theme import follow_system_theme
 from workbench.ui.window import MainWindow
 
 # The UI thread waits this long for the GIL each time it needs it back from a busy thread, many times in one repaint.
-_SWITCH_SECONDS = 0.0005
+_SWITCH_SECONDS = 0.0001
 _TITLE_BAR = 32
 
 
 def create_application() -> QApplication:
     sys.setswitchinterval(_SWITCH_SECONDS)
-    collect_less_often()
+    tune_process()
     register_scheme()
     app = QApplication(sys.argv[:1])
     app.setApplicationName("NPU Workbench")

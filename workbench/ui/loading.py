@@ -4,7 +4,12 @@ import functools
 import gc
 import importlib
 
-_MODULES = ("workbench.ui.bench", "workbench.compile.describe", "workbench.compile.single")
+_MODULES = (
+    "workbench.ui.bench",
+    "workbench.compile.describe",
+    "workbench.compile.single",
+    "workbench.transforms.steps.run",
+)
 
 
 @functools.cache

@@ -1,5 +1,6 @@
 """The main window: what is dropped on it, what it shows, and how it closes."""
 
+import importlib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -37,6 +38,7 @@ class MainWindow(QMainWindow):
         self.welcome = Welcome()
         self._drops = FileDrops(self)
         self._pool = WorkerPool()
+        self._starting = Background(self)
         self._bench: Bench | None = None
         self._pages = QStackedWidget()
         self._pages.addWidget(self.welcome)
@@ -60,9 +62,14 @@ class MainWindow(QMainWindow):
 
     def start(self, paths: Sequence[str]) -> None:
         """Once the window shows: open the command line's paths, and get ready for a drop."""
-        if paths:
-            self.workspace.open(paths)
-        Background(self).run(self._get_ready, lambda found: self._take_own_target(*found), self._complain)
+
+        def go_on(_: object) -> None:
+            self.bench()  # quickest now, before any busy thread competes for the interpreter
+            if paths:
+                self.workspace.open(paths)
+            self._find_own_target()
+
+        self._starting.run(lambda: importlib.import_module("workbench.ui.bench"), go_on, self._complain)
 
     def bench(self) -> "Bench":
         if self._bench is None:
@@ -101,7 +108,7 @@ class MainWindow(QMainWindow):
         from workbench.ui.targets_page import TargetsDialog
 
         dialog = TargetsDialog(self)
-        dialog.changed.connect(lambda: self.start([]))
+        dialog.changed.connect(self._find_own_target)
         _open_once(dialog)
 
     def show_about(self) -> None:
@@ -123,9 +130,13 @@ class MainWindow(QMainWindow):
             dialog.reject()
         if self._bench:
             self._bench.shutdown()
+        self._starting.forget()
         self._pool.close()
         self.preferences.settings.geometry = bytes(self.saveGeometry().toBase64().data()).decode()
         self.preferences.save()
+
+    def _find_own_target(self) -> None:
+        self._starting.run(self._get_ready, lambda found: self._take_own_target(*found), self._complain)
 
     def _get_ready(self) -> tuple[str, str]:
         self._pool.warm()
