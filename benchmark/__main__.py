@@ -17,6 +17,7 @@ SECTIONS = {
     "window": window.measure,
     "scaling": scaling.measure,
     "packages": packaging.measure,
+    "preset": packaging.measure_preset,
     "placement": placement.measure,
 }
 

@@ -1,8 +1,8 @@
-"""The memory that GenAI packages take to compile. One run each."""
+"""The memory that GenAI packages take to compile, and what the low-memory preset saves. One run each."""
 
 from collections.abc import Iterator
 
-from benchmark.measuring import HEADER, Setting, limit_row, ratio_row, run
+from benchmark.measuring import HEADER, WORKBENCH, Setting, limit_row, ratio_row, run
 from benchmark.real_models import real_model
 from tests.package.folders import generated
 
@@ -19,3 +19,11 @@ def measure(setting: Setting) -> Iterator[str]:
         for count in (60, 6)
     )
     yield ratio_row("Packaging 60 layers, against 6", [deep.mebibytes], [shallow.mebibytes], "MiB", 1.5)
+
+
+def measure_preset(setting: Setting) -> Iterator[str]:
+    yield HEADER
+    folder = real_model(setting.models, "smol-int4/model.onnx").parent
+    found = run([*WORKBENCH, "config", "measure", folder, "--json"]).findings()
+    lean, plain = ([found[side]["second_run"] / 2**20] for side in ("with_preset", "without_preset"))
+    yield ratio_row("SmolLM2 int4 after two runs with the low-memory preset, against without", lean, plain, "MiB", 1)

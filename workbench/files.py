@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import secrets
 import shutil
 import sys
 import time
@@ -101,7 +100,7 @@ def read_small(path: Path) -> bytes:
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """Write a file that appears whole or not at all."""
     require_allowed_names(path)
-    partial = path.with_name(f".{secrets.token_hex(6)}.partial")
+    partial = path.with_name(f".{os.urandom(6).hex()}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("xb") as file:

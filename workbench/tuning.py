@@ -9,7 +9,7 @@ from typing import Any
 # Imports and graphs make objects that stay, and at Python's default the collector keeps searching through them.
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
-# onnx-ir imports these for arithmetic on dimensions, which nothing here asks of it. They take a third of all import time.
+# onnx-ir imports these for arithmetic on dimensions, which nothing here asks of it. They take 0.3 s.
 _SELDOM_USED = ("sympy", "onnx_ir._symbolic_shapes")
 
 

@@ -22,10 +22,11 @@ from workbench.worker.pool import WorkerPool
 class Bench(QSplitter):
     told = Signal(str)
 
-    def __init__(self, workspace: Workspace, pool: WorkerPool) -> None:
+    def __init__(self, workspace: Workspace) -> None:
         super().__init__(childrenCollapsible=False)
         self._workspace = workspace
-        self.board = JobBoard(pool, self)
+        self.pool = WorkerPool()
+        self.board = JobBoard(self.pool, self)
         self.saver = Saver(workspace, self)
         self.models = ModelList(workspace)
         self.tabs = Tabs(workspace)
@@ -91,6 +92,7 @@ class Bench(QSplitter):
 
     def shutdown(self) -> None:
         self.board.close()
+        self.pool.close()
         self.tabs.shutdown()
 
     def _show_selection(self) -> None:

@@ -1,5 +1,6 @@
 """The main window: what is dropped on it, what it shows, and how it closes."""
 
+import functools
 import importlib
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -20,10 +21,10 @@ from workbench.ui.tab_order import move_focus
 from workbench.ui.welcome import Welcome
 from workbench.ui.widgets import show_error
 from workbench.ui.workspace import Workspace
-from workbench.worker.pool import WorkerPool
 
 if TYPE_CHECKING:
     from workbench.ui.bench import Bench
+    from workbench.worker.pool import WorkerPool
 
 _KINDS = "Models, configs and recipes (*.onnx *.onnxtxt *.json);;All files (*)"
 
@@ -37,7 +38,6 @@ class MainWindow(QMainWindow):
         self.workspace = Workspace(self.preferences, self)
         self.welcome = Welcome()
         self._drops = FileDrops(self)
-        self._pool = WorkerPool()
         self._starting = Background(self)
         self._bench: Bench | None = None
         self._pages = QStackedWidget()
@@ -75,7 +75,7 @@ class MainWindow(QMainWindow):
         if self._bench is None:
             from workbench.ui.bench import Bench
 
-            self._bench = Bench(self.workspace, self._pool)
+            self._bench = Bench(self.workspace)
             self._bench.told.connect(self._tell)
             self._bench.models.open_requested.connect(self.browse_files)
             self._pages.addWidget(self._bench)
@@ -131,19 +131,15 @@ class MainWindow(QMainWindow):
         if self._bench:
             self._bench.shutdown()
         self._starting.forget()
-        self._pool.close()
         self.preferences.settings.geometry = bytes(self.saveGeometry().toBase64().data()).decode()
         self.preferences.save()
 
     def _find_own_target(self) -> None:
-        self._starting.run(self._get_ready, lambda found: self._take_own_target(*found), self._complain)
-
-    def _get_ready(self) -> tuple[str, str]:
-        self._pool.warm()
-        load_libraries()
-        from workbench.targets.default import default_target
-
-        return default_target(self._pool)
+        self._starting.run(
+            functools.partial(_get_ready, self.bench().pool),
+            lambda found: self._take_own_target(*found),
+            self._complain,
+        )
 
     def _take_own_target(self, target: str, notice: str) -> None:
         if self.preferences.settings.target is None:
@@ -167,6 +163,14 @@ class MainWindow(QMainWindow):
 
     def _complain(self, error: WorkbenchError) -> None:
         show_error(self, error)
+
+
+def _get_ready(pool: "WorkerPool") -> tuple[str, str]:
+    pool.warm()
+    load_libraries()
+    from workbench.targets.default import default_target
+
+    return default_target(pool)
 
 
 def _open_once(dialog: QDialog) -> None:
