@@ -1,6 +1,7 @@
 """What a model is: its facts, its operators, and its signature before and after the edits."""
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFormLayout, QHBoxLayout, QHeaderView, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
 
 from workbench.model.description import Description
@@ -8,6 +9,8 @@ from workbench.model.facts import cache_text, facts
 from workbench.ui.opened import Opened, Reading
 from workbench.ui.signature import SignatureView
 from workbench.ui.widgets import ElidedLabel, label, set_role
+
+_HEIGHT_TO_STACK = 600
 
 
 class Overview(QWidget):
@@ -29,7 +32,7 @@ class Overview(QWidget):
         self._operator_box.setMaximumWidth(230)
 
         self._tables = QWidget()
-        tables = QHBoxLayout(self._tables)
+        self._arrangement = tables = QHBoxLayout(self._tables)
         tables.setContentsMargins(0, 6, 0, 0)
         tables.addWidget(_titled(self._before_title, self.before), 3)
         tables.addWidget(self._after_box, 3)
@@ -66,6 +69,16 @@ class Overview(QWidget):
         self.before.show_signature(original)
         self.after.show_signature(edited if differs else None)
         self._show_operators(original)
+        self._arrange()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._arrange()
+
+    def _arrange(self) -> None:
+        """Side by side, two signatures have to shorten their shapes; so they are stacked where there is room."""
+        stacked = not self._after_box.isHidden() and self.height() >= _HEIGHT_TO_STACK
+        direction = QHBoxLayout.Direction
+        self._arrangement.setDirection(direction.TopToBottom if stacked else direction.LeftToRight)
 
     def _show_message(self, reading: Reading) -> None:
         original, edited = reading.original, reading.edited

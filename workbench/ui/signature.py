@@ -18,9 +18,6 @@ class SignatureView(QTreeWidget):
         self.setIndentation(14)
         self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.header().setSectionResizeMode(1, QHeaderView.ResizeMode.ResizeToContents)
-        self.header().setSectionResizeMode(2, QHeaderView.ResizeMode.ResizeToContents)
-        self.header().setStretchLastSection(False)  # a long shape scrolls, and is not cut
-        self.setHorizontalScrollMode(QTreeWidget.ScrollMode.ScrollPerPixel)
 
     def show_signature(self, description: Description | None) -> None:
         self.clear()
