@@ -6,7 +6,7 @@ from tests.config.support import NAME, folder_with
 from tests.support import SHARED
 from workbench.genai.config.document import GenAIConfig
 
-FILES = sorted((SHARED / "genai-configs").glob("*.json"))
+FILES = sorted((SHARED / "genai-configs").glob("*.json")) or [SHARED / "absent"]  # so that the skip gives its reason
 CAUSES = {
     "multimodal-options": "session.use_device_allocator_for_initializers",
     "phi3v-cuda-2024": "image_features",
