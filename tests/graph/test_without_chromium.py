@@ -27,9 +27,9 @@ def test_a_tab_that_is_not_shown_loads_neither_chromium_nor_onnx():
 import sys
 from PySide6.QtWidgets import QApplication
 from workbench.compile.request import Request
-from workbench.ui.graph.scheme import register_scheme
+from workbench.ui.graph.preparation import prepare_for_web_engine
 from workbench.ui.graph.tab import GraphTab
-register_scheme()
+prepare_for_web_engine()
 app = QApplication([])
 tab = GraphTab()
 tab.show_model(Request(source="model.onnx"), None)

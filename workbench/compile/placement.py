@@ -42,7 +42,7 @@ def read_placement(
     placement.nodes = dict.fromkeys(user_ops, "removed")
     for node, place in places.items():
         name = origin_of(node)
-        placement.nodes[name] = max(place, placement.nodes.get(name, "removed"), key=_PRECEDENCE.index)
+        placement.nodes[name] = joint_place(place, placement.nodes.get(name, "removed"))
     if partitions:
         # The user's own nodes, as the graph shows them; the provider's count only where none is wholly on the NPU.
         placement.npu_nodes = sum(place == "npu" for place in placement.nodes.values()) or len(trace.taken)
@@ -58,6 +58,11 @@ def read_placement(
             why = explainer.explain(node, name, trace.refused.get(node.name or "", ""))
             placement.fallbacks.append(Fallback(name, node.op_type, *why))
     return placement
+
+
+def joint_place(one: Place, other: Place) -> Place:
+    """Where a node that became several counts: on the CPU if any of them is."""
+    return max(one, other, key=_PRECEDENCE.index)
 
 
 def _sent_node(name: str, by_name: Mapping[str, ir.Node]) -> ir.Node | None:

@@ -61,7 +61,7 @@ def load_model(source: StrPath | bytes, *, data_folder: StrPath | None = None) -
             raise _invalid(name, damage)
         _locate_weights(model, name, path, folder)
     except (ir.serde.SerdeError, TypeError, ValueError) as error:
-        cause = _root_cause(error)
+        cause = root_cause(error)
         if isinstance(cause, NotImplementedError) and (kind := str(cause).partition(" ")[0].lower()) in _NOT_TAKEN:
             raise _not_taken(name, kind) from error
         raise _invalid(name, str(cause)[:300]) from error
@@ -127,8 +127,8 @@ def _not_taken(name: str, kind: str) -> WorkbenchError:
     return WorkbenchError(f"{name} has {what}, which this app cannot open and no NPU takes.", advice)
 
 
-def _root_cause(error: BaseException) -> BaseException:
-    return _root_cause(error.__cause__) if error.__cause__ else error
+def root_cause(error: BaseException) -> BaseException:
+    return root_cause(error.__cause__) if error.__cause__ else error
 
 
 def _locate_weights(model: ir.Model, name: str, path: Path | None, folder: Path | None) -> None:

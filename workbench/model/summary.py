@@ -41,7 +41,3 @@ def precision(model: ir.Model) -> str:
             sizes[packed.get(id(tensor)) or dtype_name(tensor.dtype)] += tensor.nbytes
     notable = [name for name, size in sizes.most_common() if size >= _NOTABLE_SHARE * sizes.total()]
     return " + ".join(notable) or "no weights"
-
-
-def is_quantized(model: ir.Model) -> bool:
-    return any("Quantize" in op or op.startswith("QLinear") or op == "MatMulNBits" for op in count_operators(model))

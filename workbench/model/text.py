@@ -11,7 +11,7 @@ from workbench.errors import WorkbenchError
 from workbench.files import format_bytes, read_small
 from workbench.limits import MAX_SUBGRAPH_DEPTH, MAX_TEXT_BYTES
 from workbench.model.checking import InvalidModel, check_model
-from workbench.model.loading import name_nodes
+from workbench.model.loading import name_nodes, root_cause
 from workbench.model.weights import tensors
 
 DEFAULT_OPSET = 21
@@ -49,7 +49,7 @@ def parse_model(text: str) -> ir.Model:
     except onnx.parser.ParseError as error:
         raise _syntax_error(error, text) from error
     except (ir.serde.SerdeError, ValueError, IndexError, RuntimeError) as error:
-        cause = _root_cause(error)
+        cause = str(root_cause(error)).partition(". ")[0][:300].rstrip(".")
         culprit = re.search(r"'(.+?)'", cause)
         raise _at(_line_of(culprit and culprit[1], code), f"{cause}.") from error
     if not model.graph.outputs:
@@ -87,10 +87,6 @@ def _syntax_error(error: Exception, text: str) -> TextError:
     place = re.search(r"line: (\d+)", said)
     last_line = text.rstrip().count("\n") + 1
     return _at(min(int(place[1]), last_line) if place else 1, f"{said.strip().splitlines()[-1][:300].rstrip('.')}.")
-
-
-def _root_cause(error: BaseException) -> str:
-    return _root_cause(error.__cause__) if error.__cause__ else str(error).partition(". ")[0][:300].rstrip(".")
 
 
 def _line_of(tensor: str | None, code: str) -> int:

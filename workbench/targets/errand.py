@@ -36,7 +36,7 @@ def run_errand(
         try:
             return worker.call(task, arguments, listener)
         except Cancelled:
-            if cancel.is_set():
+            if cancel.is_set() or time.monotonic() <= deadline:  # the listener may raise it too
                 raise
             raise WorkerDied(f"The worker process gave no answer in {patience:.0f} seconds.") from None
         finally:

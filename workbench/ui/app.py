@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QApplication
 
 from workbench import __version__
 from workbench.tuning import tune_process
-from workbench.ui.graph.scheme import register_scheme
+from workbench.ui.graph.preparation import prepare_for_web_engine
 from workbench.ui.theme import follow_system_theme
 from workbench.ui.window import MainWindow
 
@@ -22,7 +22,7 @@ _TITLE_BAR = 32
 def create_application() -> QApplication:
     sys.setswitchinterval(_SWITCH_SECONDS)
     tune_process()
-    register_scheme()
+    prepare_for_web_engine()
     app = QApplication(sys.argv[:1])
     app.setApplicationName("NPU Workbench")
     app.setApplicationVersion(__version__)

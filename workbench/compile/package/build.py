@@ -13,10 +13,11 @@ from workbench.compile.single import judge_placement
 from workbench.errors import UsageError
 from workbench.files import absolute, shown
 from workbench.genai.config.sections import DECODER, find_sections
-from workbench.genai.config.storage import CONFIG_NAME, config_file, read_config
+from workbench.genai.config.storage import config_file, read_config
 from workbench.genai.package.layout import Layout
 from workbench.genai.package.lengths import Lengths
 from workbench.genai.package.loading import whole_number
+from workbench.model.finding import GENAI_CONFIG
 
 
 def build_package(run: Run) -> Path:
@@ -54,7 +55,7 @@ def build_package(run: Run) -> Path:
     for note in layout.notes:
         run.note(note)
 
-    (run.staging.output / CONFIG_NAME).write_bytes(layout.config.text.encode())
+    (run.staging.output / GENAI_CONFIG).write_bytes(layout.config.text.encode())
     copy_carried(run, carried)
     report.usage = usage_lines(shown(run.destination), targets.values(), text_only=DECODER in targets)
     if request.verify != "none":

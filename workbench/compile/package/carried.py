@@ -9,11 +9,11 @@ from workbench.compile.run import Run
 from workbench.errors import WorkbenchError
 from workbench.genai.config.parts import list_parts
 from workbench.limits import MAX_FOLDER_ENTRIES
-from workbench.model.finding import GENAI_CONFIG, REPORT
+from workbench.model.finding import GENAI_CONFIG, LOG, PAGE, REPORT
 from workbench.model.loading import DATA_FILES, load_model
 
 _WEIGHTS = re.compile(r".*\.(onnx|onnx[._]data(_\d+)?|safetensors|gguf|pt|pth)|pytorch_model.*", re.IGNORECASE)
-_WRITTEN_ANEW = {GENAI_CONFIG, f"{GENAI_CONFIG}.bak", REPORT, "report.html", "compile.log"}
+_WRITTEN_ANEW = {GENAI_CONFIG, f"{GENAI_CONFIG}.bak", REPORT, PAGE, LOG}
 
 
 def carried_files(folder: Path, compiled: Collection[str]) -> dict[str, Path]:

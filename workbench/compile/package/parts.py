@@ -8,8 +8,8 @@ import msgspec
 
 from workbench.compile.compiler import compile_graph, provider_of
 from workbench.compile.fallbacks import Circumstances
-from workbench.compile.placement import read_placement
-from workbench.compile.report import Place, Placement
+from workbench.compile.placement import joint_place, read_placement
+from workbench.compile.report import Placement
 from workbench.compile.request import Request
 from workbench.compile.run import Run
 from workbench.compile.single import compile_model, open_source
@@ -21,8 +21,6 @@ from workbench.genai.config.sections import DECODER, Section, find_sections
 from workbench.genai.package.decoder import decoder_file
 from workbench.genai.package.layout import Layout
 from workbench.targets.registry import Target, find_target
-
-_PRECEDENCE: tuple[Place, ...] = ("removed", "npu", "cpu")
 
 
 @dataclass(frozen=True)
@@ -92,6 +90,6 @@ def merge(total: Placement, part: Placement, prefix: str = "") -> None:
     total.partitions += part.partitions
     total.fallbacks += [msgspec.structs.replace(each, node=prefix + each.node) for each in part.fallbacks]
     for name, place in part.nodes.items():
-        total.nodes[prefix + name] = max(place, total.nodes.get(prefix + name, place), key=_PRECEDENCE.index)
+        total.nodes[prefix + name] = joint_place(place, total.nodes.get(prefix + name, place))
     for op, counts in part.operators.items():
         total.operators[op] = dict(Counter(total.operators.get(op, {})) + Counter(counts))

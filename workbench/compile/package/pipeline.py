@@ -111,11 +111,14 @@ class Pipeline:
 
     def _body(self, head: list[str], length: int) -> Body:
         request, model = self._run.request, fixed_body(self._decoder, length)
-        result = fit(trial := model if request.fit else model.clone(), keep_attention=True)
-        if length == request.window and request.fit:
-            self._run.report.edits += result.applied
-            self._circumstances = Circumstances(request, self._target, declined=result.declined)
-        elif length == request.window:
+        is_prompt = length == request.window
+        if request.fit:
+            result = fit(model, keep_attention=True)
+            if is_prompt:
+                self._run.report.edits += result.applied
+                self._circumstances = Circumstances(request, self._target, declined=result.declined)
+        elif is_prompt:
+            fit(trial := model.clone(), keep_attention=True)
             rewritten = {node.name or "" for node in model.graph} - {node.name for node in trial.graph}
             self._circumstances = Circumstances(request, self._target, fittable=frozenset(rewritten))
         return Body(model, head, length, self._decoder.hidden_size)

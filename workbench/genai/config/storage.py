@@ -9,8 +9,7 @@ from workbench.errors import WorkbenchError
 from workbench.files import StrPath, absolute, atomic_write, read_small, shown
 from workbench.genai.config.source import Source
 from workbench.genai.config.syntax import BadSyntax
-
-CONFIG_NAME = "genai_config.json"
+from workbench.model.finding import GENAI_CONFIG
 
 
 class ChangedOnDisk(WorkbenchError):
@@ -22,12 +21,12 @@ def config_file(path: StrPath) -> Path:
     path = absolute(path)
     if not os.path.isdir(path):
         return path
-    if not os.path.lexists(path / CONFIG_NAME):
+    if not os.path.lexists(path / GENAI_CONFIG):
         raise WorkbenchError(
-            f"{shown(path)} has no {CONFIG_NAME}.",
+            f"{shown(path)} has no {GENAI_CONFIG}.",
             "Choose the folder that holds it. The runtime needs exactly that name, in lower case.",
         )
-    return path / CONFIG_NAME
+    return path / GENAI_CONFIG
 
 
 def read_config(file: Path) -> Source:
@@ -49,7 +48,7 @@ def parse_config(text: str, name: str) -> Source:
     source = Source(text, name)
     model = source.find(("model",))
     if not model or model.kind != "object":
-        raise BadSyntax(f'{name} has no "model" object, so it is not a GenAI config.', f"Choose a {CONFIG_NAME}.")
+        raise BadSyntax(f'{name} has no "model" object, so it is not a GenAI config.', f"Choose a {GENAI_CONFIG}.")
     return source
 
 

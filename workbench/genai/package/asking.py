@@ -9,11 +9,11 @@ from workbench.files import StrPath
 from workbench.genai.config.sections import find_sections
 from workbench.genai.config.storage import config_file, read_config
 from workbench.genai.package.loading import chat_template, own_libraries, quiet_text, whole_number, window_of
-from workbench.worker.process import TaskFailed, Worker, WorkerDied
+from workbench.targets.errand import run_errand
+from workbench.worker.process import TaskFailed, WorkerDied
 
 DEFAULT_MAX_TOKENS = 256
 
-_TICK_SECONDS = 0.05
 _QNN_ADVICE = (
     "It needs a Snapdragon. Qualcomm's emulator (Linux x86-64) runs it only if compiled with --no-share-weights."
 )
@@ -67,19 +67,9 @@ def ask(
             on_text(event["text"])
 
     try:
-        with Worker() as worker:
-            if cancel:
-                threading.Thread(target=_end_on, args=(cancel, worker), name="ask-watch", daemon=True).start()
-            worker.call("generation.reply", arguments, heard)
+        run_errand(None, "generation.reply", arguments, cancel=cancel, listener=heard)
     except (TaskFailed, WorkerDied) as error:
         on_qnn = any(section.provider("qnn") is not None for section in find_sections(config).values())
         advice = _QNN_ADVICE if on_qnn else "`workbench config check` may name the cause."
         raise WorkbenchError(f"The GenAI runtime cannot run {file.parent.name}: {error.message}", advice) from error
     return "".join(pieces)
-
-
-def _end_on(cancel: threading.Event, worker: Worker) -> None:
-    while worker.alive:
-        if cancel.wait(_TICK_SECONDS):
-            worker.cancel()
-            return

@@ -3,7 +3,7 @@
 from PySide6.QtCore import QCoreApplication, Qt
 
 
-def register_scheme() -> None:
+def prepare_for_web_engine() -> None:
     """The scheme itself can wait for the first profile (see `profile.py`), which spares start-up the import."""
     QCoreApplication.setAttribute(Qt.ApplicationAttribute.AA_ShareOpenGLContexts)
     QCoreApplication.setAttribute(Qt.ApplicationAttribute.AA_DontCreateNativeWidgetSiblings)  # see `stage.py`
