@@ -38,7 +38,9 @@ def test_cancelling_ends_the_worker():
 
 
 @pytest.mark.parametrize(
-    "options", [{"custom_ops_library": "ops.so"}, {"provider_options": [{"qnn": {"backend_path": "./ops.so"}}]}]
+    "options",
+    [{"custom_ops_library": "ops.so"}, {"provider_options": [{"qnn": {"backend_path": "./ops.so"}}]}]
+    + [{"provider_options": [{"qnn": {key: "ops.so"}}]} for key in ("op_packages", "qnn_saver_path")],
 )
 def test_a_library_that_the_config_names_needs_consent(tmp_path, options):
     folder = copy_of("llama-gqa", tmp_path / "chat", lambda c: c["model"]["decoder"].update(session_options=options))

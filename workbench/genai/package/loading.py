@@ -1,13 +1,13 @@
 """What must be known of a GenAI folder before the runtime loads it. No model is opened for that."""
 
 import contextlib
-import re
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from workbench.errors import WorkbenchError
+from workbench.genai.config.checks.providers import native_libraries
 from workbench.genai.config.sections import find_sections
 from workbench.genai.config.source import Source
 
@@ -16,11 +16,7 @@ _WRITES_FILES = ("enable_profiling", "ep.context_enable")
 
 def own_libraries(config: Source) -> list[str]:
     """The native libraries that loading the folder would run."""
-    sections = find_sections(config).values()
-    named = [section.session.get("custom_ops_library") for section in sections]
-    backends = [options.get("backend_path") for section in sections for options in section.providers.values()]
-    named += [path for path in backends if path and not re.fullmatch(r"(lib)?Qnn\w+\.(dll|so)", str(path))]
-    return list(dict.fromkeys(str(path) for path in named if path))
+    return list(dict.fromkeys(str(node.scalar) for node in native_libraries(config)))
 
 
 def quiet_text(config: Source) -> str:
