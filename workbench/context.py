@@ -12,7 +12,7 @@ from concurrent.futures import Future, wait
 from pathlib import Path
 from typing import TypeVar
 
-from workbench.errors import Cancelled
+from workbench.errors import Cancelled, WorkbenchError
 from workbench.events import Notice, Progress, Stage
 from workbench.files import absolute
 from workbench.input_log import log_input
@@ -41,6 +41,10 @@ class Context:
         self.log = ""
         """What the workers printed."""
         self.notes: list[str] = []
+        self.private: list[str] = []
+        """The notes and errors that may name or quote the user's samples or other files."""
+        self.run_logs: list[str] = []
+        """The parts of `log` that were printed while a model ran, which may quote its inputs."""
         self.while_compiling: list[Callable[[], object]] = []
         """Chores for the time that this process would only wait."""
         self.once_published: list[Callable[[], object]] = []
@@ -64,6 +68,18 @@ class Context:
             if text not in self.notes:
                 self.notes.append(text)
                 self._tell(Notice(text))
+
+    @contextlib.contextmanager
+    def privately(self) -> Iterator[None]:
+        """The block's notes and its error are for the user alone, and stay out of what is passed on."""
+        earlier = len(self.notes)
+        try:
+            yield
+        except WorkbenchError as error:
+            self.private += [error.message, error.advice]
+            raise
+        finally:
+            self.private += self.notes[earlier:]
 
     def branch(self, cancel: threading.Event) -> "Context":
         """For another thread. It keeps its own log and notes, and its workers count in this one's memory."""
@@ -117,6 +133,8 @@ class Context:
         """Add to `log` what the worker has printed so far, and return that."""
         text = _COLOUR_CODES.sub("", worker.take_log())
         self.log += text
+        if self._stage[0] in ("quantize", "verify"):
+            self.run_logs.append(text)
         return text
 
     def compute(self, work: Callable[[], T]) -> T:
