@@ -10,6 +10,7 @@ from msgspec import Struct, field
 from workbench.errors import WorkbenchError, file_error
 from workbench.files import StrPath, absolute, shown
 from workbench.model.finding import REPORT
+from workbench.private_reports import whole_report
 from workbench.report.evaluation import Evaluation
 from workbench.report.latency import Estimate, Measured
 from workbench.report.quantization import Quantization
@@ -198,6 +199,14 @@ class Provenance(Struct, frozen=True):
     files: dict[str, tuple[int, int] | None]
 
 
+class SourceFile(Struct, frozen=True):
+    """A file that went into an output: a graph, its weights, a config or a tokenizer."""
+
+    path: str
+    bytes: int
+    sha256: str | None
+
+
 class Report(Struct, kw_only=True):
     format: Literal[1] = 1
     status: Literal["done", "failed", "cancelled"] = "failed"
@@ -229,8 +238,13 @@ class Report(Struct, kw_only=True):
     """The job, with a recipe's keys."""
     up_to_date: bool = False
     provenance: Provenance | None = None
+    sources: list[SourceFile] = []
+    changed_sources: list[str] = []
+    """The paths of those that differ now. It is found when an output is opened, and never stored."""
     log: str = ""
     """The end of the compiler's log, for a failed job."""
+    private: list[str] = []
+    """Texts in this report that name the user's samples or other files. What is passed on leaves them out."""
 
     @property
     def least_versions(self) -> dict[str, str]:
@@ -245,11 +259,11 @@ class Report(Struct, kw_only=True):
 
 
 def read_report(path: StrPath) -> Report:
-    """A stored report, given as its file or as the output folder that holds it."""
+    """A stored report, given as its file or as the output folder that holds it, with the private parts kept of it."""
     path = absolute(path)
     path = path / REPORT if path.is_dir() else path
     try:
-        return msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=Report)
+        return msgspec.json.decode(whole_report(path.parent, path.read_text(encoding="utf-8-sig")), type=Report)
     except OSError as error:
         raise file_error(error, f"read {shown(path)}") from error
     except (ValueError, RecursionError, msgspec.DecodeError) as error:

@@ -5,7 +5,9 @@ from typing import Any
 
 from msgspec.json import encode
 
+from workbench.files import absolute
 from workbench.jobs.outputs import request_of
+from workbench.private_reports import forget_private
 from workbench.report.report import Report
 from workbench.request.request import OPTIONS, Request
 from workbench.targets.registry import TARGETS, find_target
@@ -93,7 +95,9 @@ class Workspace:
         return result
 
     def forget(self, result: Result) -> None:
-        """Its folder stays."""
+        """Its folder stays. What the app kept of its samples goes."""
+        if result.folder:
+            forget_private(absolute(result.folder))
         self._results.pop(result.key, None)
         self.history.forget_result(result)
 
