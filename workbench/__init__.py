@@ -21,9 +21,11 @@ if TYPE_CHECKING:
         evaluate,
         get_model,
         inspect_model,
+        read_report,
         save_recipe,
         try_model,
     )
+    from workbench.cache import clear_cache
     from workbench.compiler.weights import Initializer
     from workbench.errors import Cancelled, UsageError, WorkbenchError
     from workbench.events import Notice, Progress
@@ -38,16 +40,17 @@ if TYPE_CHECKING:
     from workbench.pipeline.chat.conversation import Conversation
     from workbench.pipeline.reply import Reply
     from workbench.preview.opening import preview_model
-    from workbench.report.report import Report, read_report
+    from workbench.report.report import Report
 
 _HOMES = {
     "api": "JobFailed compile_model compile_to_bytes compile_to_stream edit_model inspect_model save_recipe "
-    "check_output compare_outputs evaluate get_model try_model",
+    "check_output compare_outputs evaluate get_model read_report try_model",
+    "cache": "clear_cache",
     "compiler.weights": "Initializer",
     "events": "Notice Progress",
     "jobs.events": "Finished",
     "jobs.readiness": "download_provider list_targets self_test set_up_target",
-    "report.report": "Report read_report",
+    "report.report": "Report",
     "errors": "Cancelled UsageError WorkbenchError",
     "genai.config.document": "GenAIConfig",
     "pipeline.asking": "ask",
@@ -77,6 +80,7 @@ __all__ = [
     "WorkbenchError",
     "ask",
     "check_output",
+    "clear_cache",
     "clear_kept_chunks",
     "compare_outputs",
     "compile_model",

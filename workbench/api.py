@@ -19,11 +19,13 @@ from workbench.jobs.export import EditResult, export
 from workbench.jobs.job import FromCaller, Job
 from workbench.jobs.outputs import open_output
 from workbench.jobs.planning import check_dimension_names, check_requests, plan, with_settings
+from workbench.jobs.source_changes import with_source_changes
 from workbench.jobs.streaming import stream_output
 from workbench.model.description import Description
 from workbench.pipeline.sources import ModelSource, source_of
 from workbench.report.evaluation import Evaluation
 from workbench.report.report import DeviceCheck, Report
+from workbench.report.report import read_report as read_stored_report
 from workbench.request.recipe import write_recipe
 from workbench.request.request import EDIT_OPTIONS, Request
 from workbench.targets.default import default_target
@@ -155,6 +157,11 @@ def compare_outputs(*outputs: StrPath) -> "list[Compared]":
     return compare_reports([open_output(each).report for each in outputs])
 
 
+def read_report(path: StrPath) -> Report:
+    """A stored report, given as its file or as the output folder that holds it."""
+    return with_source_changes(read_stored_report(path))
+
+
 def evaluate(
     output: StrPath,
     samples: StrPath,
@@ -200,15 +207,18 @@ def get_model(
         if on_progress:
             on_progress(transfer.text, transfer.done, transfer.total)
 
-    return shown(get(*resolve(model, file, task), output, lambda _: yes, tell, cancel))
+    return shown(get(*resolve(model, file, task, cancel), output, lambda _: yes, tell, cancel))
 
 
-def try_model(path: StrPath, *texts: str, file: StrPath | None = None) -> "Trial":
-    """A model's answer to one text, pair or file. For an output, both the original's and the result's."""
+def try_model(path: StrPath, *texts: str, file: StrPath | None = None, preprocessor: StrPath | None = None) -> "Trial":
+    """A model's answer to one text, pair or file.
+
+    For an output, both the original's and the result's, or the result's alone if the source is gone.
+    """
     from workbench.evaluation.trying import try_path
 
     with open_context() as context:
-        return try_path(context, path, texts, file)
+        return try_path(context, path, texts, file, preprocessor)
 
 
 def _settings(options: Mapping[str, Any]) -> dict[str, Any]:

@@ -43,8 +43,10 @@ class Context:
         self.notes: list[str] = []
         self.private: list[str] = []
         """The notes and errors that may name or quote the user's samples or other files."""
-        self.run_logs: list[str] = []
-        """The parts of `log` that were printed while a model ran, which may quote its inputs."""
+        self.has_samples = False
+        """Whether models run on the user's own data."""
+        self.private_logs: list[str] = []
+        """The parts of `log` that were printed while a model ran on that, and so may quote it."""
         self.while_compiling: list[Callable[[], object]] = []
         """Chores for the time that this process would only wait."""
         self.once_published: list[Callable[[], object]] = []
@@ -133,8 +135,8 @@ class Context:
         """Add to `log` what the worker has printed so far, and return that."""
         text = _COLOUR_CODES.sub("", worker.take_log())
         self.log += text
-        if self._stage[0] in ("quantize", "verify"):
-            self.run_logs.append(text)
+        if self.has_samples and self._stage[0] in ("quantize", "verify"):
+            self.private_logs.append(text)
         return text
 
     def compute(self, work: Callable[[], T]) -> T:

@@ -8,6 +8,7 @@ import contextlib
 import hashlib
 import os
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
@@ -17,11 +18,14 @@ from msgspec import Struct
 from workbench.errors import WorkbenchError
 from workbench.files import atomic_write
 from workbench.home import home
+from workbench.kept_chunks import bytes_in
+from workbench.model.finding import REPORT
 
 
 class _Record(Struct):
     format: Literal[1]
     folder: bytes
+    """Since a path need not be text."""
     report: msgspec.Raw
 
 
@@ -33,22 +37,24 @@ def keep_private(folder: Path, stored: str, whole: str) -> None:
     """`stored` is the JSON that the folder holds now. The output is sound without this, so nothing is raised."""
     forget_private(folder)
     if _digest(whole) != _digest(stored):
-        _write(folder, stored, whole)
+        _write(folder, stored, msgspec.Raw(whole))
 
 
 def whole_report(folder: Path, stored: str) -> str:
     """The JSON that `stored` was cut from, or itself. Raises msgspec.DecodeError if it is no JSON."""
-    own = _file(folder, stored)
-    for path in (own, *private_folder().glob(f"{_digest(stored)}-*.json")):
-        try:
-            record = msgspec.json.decode(path.read_bytes(), type=_Record)
-            whole = bytes(record.report).decode()
-        except (OSError, ValueError, msgspec.DecodeError):
-            continue
-        if path != own and _write(folder, stored, whole) and not os.path.exists(record.folder):
-            _remove(path)  # the output has moved here
-        return whole
-    return stored
+    return next((bytes(record.report).decode() for _, record in _records(folder, stored)), stored)
+
+
+def follow_output(folder: Path) -> None:
+    """Give an output that was moved or copied a file under its present place, by which `forget_private` finds it."""
+    with contextlib.suppress(OSError, ValueError, msgspec.DecodeError):
+        stored = (folder / REPORT).read_text(encoding="utf-8-sig")
+        own = _file(folder, stored)
+        for path, record in _records(folder, stored):
+            if not own.exists():
+                _write(folder, stored, record.report)
+            if path != own and own.exists() and not os.path.exists(record.folder):
+                _remove(path)
 
 
 def forget_private(folder: Path) -> None:
@@ -56,18 +62,24 @@ def forget_private(folder: Path) -> None:
         _remove(path)
 
 
-def clear_private() -> None:
+def clear_private_reports() -> int:
+    """Returns the bytes that were freed."""
+    before = bytes_in(private_folder())
     shutil.rmtree(private_folder(), ignore_errors=True)
+    return before - bytes_in(private_folder())
 
 
-def _write(folder: Path, stored: str, whole: str) -> bool:
-    forget_private(folder)
-    try:
-        with atomic_write(_file(folder, stored)) as file:
-            file.write(msgspec.json.encode(_Record(1, os.fsencode(folder), msgspec.Raw(whole))))
-    except WorkbenchError:
-        return False
-    return True
+def _records(folder: Path, stored: str) -> Iterator[tuple[Path, _Record]]:
+    """Those of this report, the folder's own first."""
+    own = _file(folder, stored)
+    for path in sorted(private_folder().glob(f"{_digest(stored)}-*.json"), key=lambda each: each != own):
+        with contextlib.suppress(OSError, ValueError, msgspec.DecodeError):
+            yield path, msgspec.json.decode(path.read_bytes(), type=_Record)
+
+
+def _write(folder: Path, stored: str, whole: msgspec.Raw) -> None:
+    with contextlib.suppress(WorkbenchError), atomic_write(_file(folder, stored)) as file:
+        file.write(msgspec.json.encode(_Record(1, os.fsencode(folder), whole)))
 
 
 def _remove(path: Path) -> None:

@@ -2,16 +2,20 @@
 
 import click
 
+from workbench.cache import clear_cache
 from workbench.cli.terminal import say
 from workbench.files import format_bytes, shown
-from workbench.kept_chunks import chunks_folder, clear_kept_chunks, kept_chunk_bytes
+from workbench.kept_chunks import bytes_in, chunks_folder, kept_chunk_bytes
+from workbench.private_reports import private_folder
 
 
 @click.command("cache")
 @click.option("--clear", is_flag=True, help="Delete them.")
 def cache_command(clear: bool) -> None:
-    """Show the chunks that are kept so that unfinished chat packages can resume."""
+    """Show the chunks that unfinished chat packages resume from, and the details that are kept of your samples."""
     if clear:
-        say(f"Freed {format_bytes(clear_kept_chunks())}.")
+        say(f"Freed {format_bytes(clear_cache())}.")
     else:
         say(f"{format_bytes(kept_chunk_bytes())} of chunks are kept in {shown(chunks_folder())}.")
+        details = private_folder()
+        say(f"{format_bytes(bytes_in(details))} of details on your samples are kept in {shown(details)}.")

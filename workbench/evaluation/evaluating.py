@@ -1,6 +1,5 @@
 """Compare an output with its original on many samples."""
 
-import contextlib
 import math
 import os
 import time
@@ -14,10 +13,10 @@ from workbench.errors import Cancelled, UsageError, WorkbenchError
 from workbench.evaluation.pair import Baseline, baseline_of, open_pair
 from workbench.evaluation.runnable import runnable, source_request
 from workbench.files import StrPath, absolute, shown
-from workbench.input_log import stamp
-from workbench.jobs.outputs import Output, add_to_report, open_output, request_of
+from workbench.jobs.outputs import Output, add_to_report, open_output
 from workbench.model.summary import is_quantized
 from workbench.report.evaluation import Evaluation
+from workbench.report.stored_request import request_of
 from workbench.request.evaluation import EMULATOR_SECONDS, EvaluationOptions
 from workbench.request.samples import SampleSettings
 from workbench.samples.comparison import Comparison
@@ -81,7 +80,8 @@ def evaluate(context: Context, output: Output, data: SampleSettings, options: Ev
         notes=(*notes, *context.notes, *samples.notes()),
     )
     try:
-        add_to_report(output, evaluation=found)
+        private = dict.fromkeys([*output.report.private, *samples.notes()])
+        add_to_report(output, evaluation=found, private=list(private))
     except WorkbenchError as error:
         return msgspec.structs.replace(found, notes=(*found.notes, f"The figures were not stored. {error.message}"))
     return found
@@ -93,7 +93,5 @@ def _caveats(output: Output, baseline: Baseline, options: EvaluationOptions) -> 
             "The original is quantized too, so these figures leave out what quantization lost. "
             "Name the float model with --reference."
         )
-    if not options.reference and (then := output.report.provenance):
-        with contextlib.suppress(KeyError):
-            if stamp(absolute(source := output.report.source)) != then.files[source]:
-                yield "The source has changed since it was compiled, so it may be the cause of a difference."
+    if output.report.changed_sources and not options.reference:
+        yield "The source has changed since it was compiled, so it may be the cause of a difference."

@@ -1,5 +1,6 @@
 """Hand over a plain model: its sidecar files, labels, README and sample programs."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,11 +13,17 @@ from workbench.handoff.contents import Contents, Shape
 from workbench.handoff.folder import write_texts
 from workbench.handoff.interface import answers, image_input, text_inputs
 from workbench.handoff.programs import handoff_texts
-from workbench.handoff.sidecars import LABELS, TOKENIZER, sidecar_files
+from workbench.handoff.sidecars import LABELS, TOKENIZER, copy_sidecars, note_left_out, sidecar_files
+from workbench.input_log import log_input
+from workbench.model.description import TensorInfo
+from workbench.model.sidecar_configs import find_config
 from workbench.samples.interface import ModelInterface
 
 _TOKEN_TYPES = ("int32", "int64")
 _NOT_BINARIES = (".onnx", ".json", ".npz")
+_NAMES_CLASSES = re.compile("class|label", re.IGNORECASE)
+_SAMPLE_FILE = re.compile(r"\w\.(png|jpe?g|bmp|webp|tiff?|wav|flac|mp3|np[yz])\b", re.IGNORECASE)
+"""A data set's labels.txt lists its files."""
 
 
 def hand_off_model(context: Context, contents: Contents, interface: ModelInterface, folder: Path) -> None:
@@ -25,11 +32,10 @@ def hand_off_model(context: Context, contents: Contents, interface: ModelInterfa
     binaries = sorted(path for path in models.iterdir() if path.is_file() and path.suffix not in _NOT_BINARIES)
     contents = msgspec.structs.replace(contents, binaries=tuple(path.name for path in binaries))
     sidecars = {name: path for name, path in _sidecars(interface).items() if not (folder / name).exists()}
-    for name, path in sidecars.items():
-        context.copy(path, folder / name)
-    contents = msgspec.structs.replace(contents, sidecars=tuple(name for name in sidecars if name != LABELS))
+    contents = msgspec.structs.replace(contents, sidecars=tuple(copy_sidecars(context, sidecars, folder)))
+    own_labels = _copy_labels(context, interface, folder)
     try:
-        labels = context.compute(lambda: _labels(interface, sidecars.get(LABELS)))
+        labels = context.compute(lambda: own_labels or _labels_in_config(interface))
         contents = context.compute(lambda: _with_meaning(contents, interface, len(labels)))
     except WorkbenchError as error:  # the model itself is sound
         labels = []
@@ -55,9 +61,32 @@ def _sidecars(interface: ModelInterface) -> dict[str, Path]:
     return files
 
 
-def _labels(interface: ModelInterface, own_file: Path | None) -> list[str]:
-    if own_file:
-        return own_file.read_text(encoding="utf-8-sig", errors="replace").rstrip("\n").split("\n")
+def _copy_labels(context: Context, interface: ModelInterface, folder: Path) -> list[str]:
+    """The lines of the user's labels.txt, if they name this model's classes."""
+    path = find_config(interface.folder, LABELS)
+    if path is None or not path.is_file() or (folder / LABELS).exists():
+        return []
+    log_input(path)
+    lines = path.read_text(encoding="utf-8-sig", errors="replace").rstrip("\n").split("\n")
+    if any(map(_SAMPLE_FILE.search, lines)) or not any(_has_classes(each, len(lines)) for each in interface.outputs):
+        note_left_out(context, [path.name])
+        return []
+    context.copy(path, folder / LABELS)
+    return lines
+
+
+def _has_classes(output: TensorInfo, count: int) -> bool:
+    """Whether it may hold the numbers of that many classes, or a score for each."""
+    if output.dtype in _TOKEN_TYPES or _NAMES_CLASSES.search(output.name):
+        return True
+    shape = output.shape or ()
+    sizes = {count - 1, count, count + 1} if count > 1 else set()  # one side may have a class for the background
+    if len(shape) > 2:
+        sizes |= {count + 4, count + 5}  # a detector's scores follow its box, and perhaps a confidence
+    return not sizes.isdisjoint(shape[1:] or shape)
+
+
+def _labels_in_config(interface: ModelInterface) -> list[str]:
     return [" ".join(label.splitlines()) for label in interface.labels.in_order()]
 
 

@@ -16,15 +16,17 @@ from workbench.compiler.weights import PlaceInitializer
 from workbench.context import Context
 from workbench.errors import Cancelled, WorkbenchError, file_error
 from workbench.files import absolute, shown
+from workbench.handoff.sidecars import holds_other_settings
 from workbench.input_log import InputLog, logging_inputs
 from workbench.jobs import provenance
 from workbench.jobs.availability import ready_choices, with_remembered
 from workbench.jobs.events import Finished, Listener
 from workbench.jobs.own_output import is_intact, record_in
-from workbench.jobs.publishing import LOG_TAIL, is_same_source, publish
+from workbench.jobs.publishing import is_same_source, log_tail, publish
+from workbench.jobs.source_changes import record_sources
 from workbench.jobs.staging import Staging, clear_abandoned, require_replaceable
 from workbench.model.finding import find_sources
-from workbench.report.report import Problem, Report, Verification
+from workbench.report.report import Problem, Provenance, Report, Verification
 from workbench.request.command import command_line
 from workbench.request.recipe import is_recipe, read_recipe
 from workbench.request.request import Request
@@ -65,7 +67,8 @@ class Job:
 
     def run(self, pool: WorkerPool) -> Report:
         context = Context(self._staging.scratch, pool, self._listener, self._cancelled, self._staging.bytes_written)
-        report = _blank_report(self.request, context.notes)
+        context.has_samples = bool(provenance.sample_paths(self.request))
+        report = _blank_report(self.request, context)
         with logging_inputs() as inputs:
             try:
                 with context.ticking():
@@ -74,7 +77,7 @@ class Job:
                 report.status = "cancelled"
             except Exception as error:
                 report.status, report.error, report.kept = "failed", self._explain(context, error, inputs), None
-                report.log = context.log[-LOG_TAIL:]
+                report.log = log_tail(context)
         if report.status != "done" and not report.kept:
             report.output, report.files, report.usage, report.variants = None, [], "", []
         self._listener(Finished(report, context.log))
@@ -107,8 +110,11 @@ class Job:
             output = build(context, job, report)
             read = provenance.provenance_of(digest, inputs, staging.root)
             provenance.require_unchanged(read, inputs)
+            recorded = provenance.without_samples(read, request)
             # Neither a model in memory nor a function's choices can be compared next time.
-            report.provenance = None if caller.source or caller.place else read
+            report.provenance = None if caller.source or caller.place else recorded
+            if not caller.source:
+                report.sources = context.compute(lambda: record_sources(request.source, _of_the_model(recorded)))
             files = [absolute(path) for path in read.files]
             publish(context, report, staging, output, self._destination, files, request.overwrite)
         for chore in context.once_published:
@@ -149,18 +155,25 @@ def require_source(path: Path) -> None:
     find_sources(path)
 
 
-def _blank_report(request: Request, notes: list[str]) -> Report:
+def _blank_report(request: Request, context: Context) -> Report:
     level: Level = "load" if request.verification.verify == "auto" else request.verification.verify
     return Report(
-        created=datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
+        created=datetime.datetime.now().astimezone().isoformat(timespec="microseconds"),
         source=request.source,
         target=request.target,
         versions={"workbench": __version__},
         verification=Verification(
             level, reason="It was not asked for." if level == "none" else "The job ended before that."
         ),
-        notes=notes,
+        notes=context.notes,
+        private=context.private,
     )
+
+
+def _of_the_model(read: Provenance) -> Provenance:
+    """A short password can be guessed from its file's digest, so an app's config gets none."""
+    files = {path: then for path, then in read.files.items() if not holds_other_settings(absolute(path))}
+    return Provenance(read.settings, files)
 
 
 def _require_text(request: Request) -> None:

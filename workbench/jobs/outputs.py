@@ -7,14 +7,15 @@ from pathlib import Path, PureWindowsPath
 
 import msgspec
 
-from workbench.errors import WorkbenchError
+from workbench.errors import WorkbenchError, file_error
 from workbench.files import StrPath, absolute, atomic_write, shown
+from workbench.jobs.source_changes import with_source_changes
 from workbench.limits import MAX_FOLDER_ENTRIES
 from workbench.model.finding import PAGE, REPORT, is_output
+from workbench.private_reports import follow_output, keep_private
 from workbench.report.report import Report, read_report
-from workbench.request.recipe import storable
-from workbench.request.request import Request
-from workbench.request.stored_command import request_in
+from workbench.report.sharing import shareable
+from workbench.report.stored_request import request_of
 from workbench.targets.registry import TARGETS
 
 
@@ -31,15 +32,6 @@ class Output:
         return absolute(self.report.output) if self.report.output else self.folder / next(names, "")
 
 
-def request_of(report: Report) -> Request:
-    """The job that made it, without what a file from elsewhere must not decide."""
-    request = Request(source=report.source, target=report.target)
-    with contextlib.suppress(WorkbenchError, msgspec.ValidationError):
-        if report.request or report.command:
-            request = Request.from_flat(report.request) if report.request else request_in(report.command)
-    return storable(request)
-
-
 def settled_settings(report: Report) -> dict[str, object]:
     """For telling results apart: with the dimensions that were proposed too."""
     return request_of(report).with_dims(report.dims).flat()
@@ -48,21 +40,31 @@ def settled_settings(report: Report) -> dict[str, object]:
 def open_output(path: StrPath) -> Output:
     """Given as its folder, its report, or a model in it."""
     path = absolute(path)
-    folder = path if path.is_dir() else path.parent
-    if folder.name in TARGETS and not (folder / REPORT).is_file():
+    folder = path if os.path.isdir(path) else path.parent
+    if folder.name in TARGETS and not os.path.isfile(folder / REPORT):
         folder = folder.parent
-    if not path.exists():
+    _require_access(folder, path)
+    if not os.path.exists(path):
         raise WorkbenchError(f"{shown(path)} is not there.", "It was moved or deleted. Give its new place.")
-    if not (folder / REPORT).is_file():
+    if not os.path.isfile(folder / REPORT):
         raise WorkbenchError(
             f"{shown(path)} is not an output of this app: there is no {REPORT}.", "Give a folder that a compile wrote."
         )
-    return Output(folder, _relocated(read_report(folder / REPORT), folder))
+    follow_output(folder)
+    return Output(folder, with_source_changes(_relocated(read_report(folder / REPORT), folder)))
+
+
+def _require_access(folder: Path, path: Path) -> None:
+    with contextlib.suppress(OSError, ValueError):  # the caller words the other causes
+        try:
+            (folder / REPORT).stat()
+        except PermissionError as error:
+            raise file_error(error, f"open {shown(path)}") from error
 
 
 def find_outputs(path: Path) -> list[Path]:
     """The output folders that a path stands for: itself, the one that it is a report of, or those directly in it."""
-    if not path.is_dir():
+    if not os.path.isdir(path):
         return [path.parent] if path.name.lower() in (REPORT, PAGE) and _is_ours(path.parent) else []
     if _is_ours(path):
         return [path]
@@ -80,9 +82,11 @@ def add_to_report(output: Output, **findings: object) -> None:
     if stored.files != output.report.files:
         raise WorkbenchError(f"{shown(output.folder)} was replaced meanwhile.", "Run it again.")
     report = msgspec.structs.replace(stored, **findings)
-    for name, data in ((REPORT, report.to_file()), (PAGE, render_page(report).encode())):
+    shared = shareable(report).to_file()
+    for name, data in ((PAGE, render_page(report).encode()), (REPORT, shared)):
         with atomic_write(output.folder / name) as file:
             file.write(data)
+    keep_private(output.folder, shared.decode(), report.to_json())
 
 
 def _is_ours(folder: Path) -> bool:

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import importlib.metadata
+import os
 from pathlib import Path
 
 import msgspec
@@ -13,10 +14,12 @@ from workbench.files import absolute, shown
 from workbench.input_log import InputLog, stamp
 from workbench.jobs.availability import target_choices
 from workbench.jobs.own_output import record_in
-from workbench.pipeline.own_files import list_folder
+from workbench.jobs.source_changes import changed_files
+from workbench.pipeline.own_files import own_files
 from workbench.report.report import Provenance, Report
 from workbench.request.request import OPTIONS, Request
 from workbench.request.unused import makes_package
+from workbench.samples.folders import list_files
 from workbench.targets.choice import Setup
 
 _RUNTIMES = ("onnxruntime", "onnxruntime-qnn", "onnxruntime-genai")
@@ -42,15 +45,51 @@ def unchanged_report(request: Request) -> Report | None:
         is_ours = all(each.backend.bundled and each.setup == Setup() for each in target_choices(request).values())
         report = record_in(absolute(request.output) / request.folder_name) if is_ours and not request.force else None
         if report and (then := report.provenance) and then.settings == settings_digest(request):
-            return report if all(stamp(absolute(path)) == old for path, old in then.files.items()) else None
+            is_unchanged = all(stamp(absolute(path)) == old for path, old in then.files.items())
+            return report if is_unchanged and not changed_files(report.source, report.sources) else None
     return None
 
 
 def settings_digest(request: Request) -> str:
-    """It covers the names of the files that a package would carry, since a new one has no stamp to differ from."""
+    """It also covers the samples, which a report must not name, and the names of the files that a package would carry.
+
+    A new one of those has no stamp to differ from.
+    """
     idle = {option.name: option.default for option in OPTIONS.values() if not option.shapes_output}
     settings = request.replace(edits=request.edits.in_effect(), **idle).flat()
-    carried = list_folder(absolute(request.source)).own if makes_package(request) else []
+    carried = own_files(absolute(request.source)) if makes_package(request) else []
     versions = [__version__, *map(importlib.metadata.version, _RUNTIMES)]
     names = [name.encode(errors="surrogateescape") for name in carried]
-    return hashlib.sha256(msgspec.json.encode([settings, names, versions], order="deterministic")).hexdigest()
+    samples = [(os.fsencode(file), stamp(file)) for path in sample_paths(request) for file in _files_in(path)]
+    return hashlib.sha256(msgspec.json.encode([settings, names, versions, samples], order="deterministic")).hexdigest()
+
+
+def sample_paths(request: Request) -> list[Path]:
+    return [absolute(path) for path in (request.data.samples, request.verification.inputs) if path]
+
+
+def without_samples(provenance: Provenance, request: Request) -> Provenance:
+    """The digest of the settings stands for them."""
+    files, source = provenance.files, absolute(request.source)
+    for top in sample_paths(request):
+        files = {path: then for path, then in files.items() if not _is_sample(absolute(path), top, source)}
+    return Provenance(provenance.settings, files)
+
+
+def _is_sample(path: Path, top: Path, source: Path) -> bool:
+    if not path.is_relative_to(top):
+        return False
+    if not source.is_relative_to(top):
+        return True
+    from workbench.samples.sample_set import kind_of_file  # loads NumPy
+
+    # The model lies among its samples.
+    return os.path.isdir(path) or kind_of_file(path) is not None
+
+
+def _files_in(path: Path) -> list[Path]:
+    """Samples that cannot be listed are reported by whatever reads them."""
+    with contextlib.suppress(OSError, WorkbenchError):
+        if path.is_dir():
+            return list_files(path)
+    return [path]

@@ -12,10 +12,11 @@ from workbench.handoff.sidecars import SIDECARS
 from workbench.jobs.own_output import describe_file, entries, own_files, record_in
 from workbench.jobs.staging import NotOurs, Staging, is_same_content, name_beside, require_replaceable
 from workbench.model.finding import GENAI_CONFIG, LOG, PAGE, REPORT
+from workbench.private_reports import keep_private
 from workbench.report.report import Problem, Report
+from workbench.report.sharing import shareable
 
-LOG_TAIL = 8000
-
+_LOG_TAIL = 8000
 _MODEL_SUFFIXES = (".onnx", ".bin", ".data")
 _GIVE_WAY = ("readme.md", "usage")
 """The output works without these, so a user's own file of such a name stays and ours is left out."""
@@ -37,7 +38,7 @@ def publish(
     staged, failed = staging.output, report.verification.status == "failed"
     if failed:
         destination = destination.with_name(f"{destination.name}.failed")
-        report.usage, report.variants, report.log = "", [], context.log[-LOG_TAIL:]
+        report.usage, report.variants, report.log = "", [], log_tail(context)
     message = f"Verification failed. {report.verification.reason}"
     if os.path.lexists(destination):
         try:
@@ -53,11 +54,28 @@ def publish(
         report.error = Problem(message, f"The output is kept for study in {report.kept}.")
     else:
         report.status, report.output = "done", shown(destination / output.relative_to(staged))
-    (staged / LOG).write_text(context.log, encoding="utf-8")
+    stored = shareable(report).to_file()
+    (staged / LOG).write_text(_shareable_log(context), encoding="utf-8")
     (staged / PAGE).write_text(render_page(report), encoding="utf-8")
-    (staged / REPORT).write_bytes(report.to_file())
+    (staged / REPORT).write_bytes(stored)
     context.check_cancelled()
     staging.publish(destination, overwrite=failed or overwrite)
+    keep_private(destination, stored.decode(), report.to_json())
+
+
+def log_tail(context: Context) -> str:
+    """For the report of a failed job."""
+    tail = context.log[-_LOG_TAIL:]
+    if _shareable_log(context) != context.log:
+        context.private.append(tail)
+    return tail
+
+
+def _shareable_log(context: Context) -> str:
+    log = context.log
+    for part in filter(str.strip, context.private_logs):
+        log = log.replace(part, "")
+    return log
 
 
 def _make_way(context: Context, report: Report, staged: Path, destination: Path, inputs: Collection[Path]) -> None:
@@ -84,7 +102,8 @@ def _make_way(context: Context, report: Report, staged: Path, destination: Path,
         name = path.relative_to(destination)
         context.note(f"{name.as_posix()} was not as the app wrote it, so it is kept as {name_beside(path).name}.")
     if (earlier := record_in(destination)) and not is_same_source(earlier.source, report.source):
-        context.note(f"This replaces the output of another source: {earlier.source or 'a model given in memory'}.")
+        with context.privately():
+            context.note(f"This replaces the output of another source: {earlier.source or 'a model given in memory'}.")
 
 
 def is_same_source(one: str, other: str) -> bool:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from workbench.errors import Cancelled, UsageError
 from workbench.files import StrPath, absolute, atomic_write, shown
 from workbench.jobs.outputs import name_in_output
+from workbench.private_reports import forget_private
 from workbench.report.report import Report
 
 _CHUNK_BYTES = 64 * 1024
@@ -24,6 +25,7 @@ def stream_output(
     """
     assert report.output
     model = absolute(report.output)
+    forget_private(absolute(report.output.removesuffix(name_in_output(report))))
     if model.is_dir():
         raise UsageError(
             "A GenAI folder cannot be written as one model.", "Use compile_model, or exclude the KV cache."

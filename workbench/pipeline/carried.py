@@ -6,10 +6,13 @@ from pathlib import Path, PureWindowsPath
 from workbench.context import Context
 from workbench.errors import WorkbenchError
 from workbench.genai.config.parts import list_parts
+from workbench.handoff.sidecars import copy_sidecars, note_left_out
 from workbench.model.loading import DATA_FILES, load_model
-from workbench.pipeline.own_files import list_folder
+from workbench.pipeline.own_files import inside, other_entries, own_files
+from workbench.targets.compiled import context_binaries
 
-_NAMES_SHOWN = 8
+_OPERATOR_STATE = "dd_metastate_*"
+"""AMD's operators read these beside their model."""
 
 
 def carried_files(context: Context, folder: Path, compiled: Collection[str]) -> dict[str, Path]:
@@ -23,20 +26,26 @@ def carried_files(context: Context, folder: Path, compiled: Collection[str]) -> 
                 f"The file of {part.section}, {part.filename}, lies outside the folder, which the runtime refuses.",
                 "Move it into the folder, and correct its filename in the config.",
             )
-        data = load_model(part.path).meta[DATA_FILES].values()
-        (replaced if part.section in compiled else kept).update(
-            each.as_posix() for each in (name, *(name.parent / location for location in data))
-        )
-    listing = list_folder(folder)
-    if left_out := [f"{name} ({what})" for name, what in listing.left_out.items() if name not in kept | replaced]:
-        more = f" and {len(left_out) - _NAMES_SHOWN:,} more" * (len(left_out) > _NAMES_SHOWN)
-        context.note(f"Left out of the package: {', '.join(left_out[:_NAMES_SHOWN])}{more}.")
-    return {name: folder / name for name in sorted(kept | (set(listing.own) - replaced))}
+        files = replaced if part.section in compiled else kept
+        files.update(each.as_posix() for each in (name, *(name.parent / other for other in _files_of(part.path))))
+    own = set(own_files(folder))
+    note_left_out(context, list(other_entries(folder, own | kept | replaced)), "the package")
+    return {name: folder / name for name in sorted(kept | (own - replaced))}
 
 
 def copy_carried(context: Context, files: Mapping[str, Path], folder: Path) -> None:
     made = {path.name.lower() for path in folder.iterdir()}
-    for name, path in files.items():
+    for name in files:
         if name.lower() in made:
             raise WorkbenchError(f"The folder's {name} has the name of a compiled file.", "Rename or remove it.")
-        context.copy(path, folder / name)
+    copy_sidecars(context, files, folder)
+
+
+def _files_of(path: Path) -> list[str]:
+    """What a model needs beside it, relative to its folder."""
+    model = load_model(path)
+    names = set(inside(context_binaries(model)))
+    # OpenVINO keeps the weights of NAME.xml in NAME.bin.
+    names |= {f"{name.removesuffix('.xml')}.bin" for name in names if name.endswith(".xml")}
+    names |= {file.name for file in path.parent.glob(_OPERATOR_STATE)}
+    return [*model.meta[DATA_FILES].values(), *(name for name in names if (path.parent / name).is_file())]

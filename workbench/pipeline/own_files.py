@@ -3,72 +3,64 @@
 import contextlib
 import os
 import re
-import sys
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Collection, Iterator
+from pathlib import Path, PurePosixPath, PureWindowsPath
+
+import msgspec
 
 from workbench.errors import WorkbenchError
-from workbench.limits import MAX_FOLDER_ENTRIES
-from workbench.model.finding import GENAI_CONFIG, LOG, PAGE, REPORT, is_backup, is_output
+from workbench.files import read_small
+from workbench.genai.config.consent import native_libraries, without_file_writers
+from workbench.genai.config.storage import config_file, read_config
+from workbench.handoff.sidecars import LABELS, SIDECARS
+from workbench.model.finding import GENAI_CONFIG
 
-_WEIGHTS = re.compile(r".*\.(onnx|onnx[._]data(_\d+)?|safetensors|gguf|pt|pth)|pytorch_model.*", re.IGNORECASE)
-_CONFIGS = (GENAI_CONFIG, f"{GENAI_CONFIG}.bak")
-
-
-@dataclass
-class Listing:
-    """Names are relative to the folder. Hidden entries are in neither."""
-
-    own: list[str] = field(default_factory=list)
-    """All that is not a model, such as the tokenizer."""
-    left_out: dict[str, str] = field(default_factory=dict)
-    """Each with what it is."""
-
-
-def list_folder(folder: Path) -> Listing:
-    listing = Listing()
-    for directory, subfolders, files in os.walk(folder, followlinks=True):
-        here = Path(directory)
-        for path in sorted(here / name for name in (*subfolders, *files)):
-            name, is_hidden = path.relative_to(folder).as_posix(), path.name.startswith(".")
-            what = "" if is_hidden else _folder_kind(path, folder) if path.is_dir() else _file_kind(path, name)
-            if what:
-                listing.left_out[name] = what
-            if path.name in subfolders and (what or is_hidden):
-                subfolders.remove(path.name)
-            elif not (what or is_hidden or path.is_dir() or name.lower() in _CONFIGS):
-                listing.own.append(name)
-        if len(listing.own) + len(listing.left_out) > MAX_FOLDER_ENTRIES:
-            raise WorkbenchError(
-                f"The folder holds more than the limit of {MAX_FOLDER_ENTRIES:,} files.",
-                "Give the model a folder of its own.",
-            )
-    listing.own.sort()
-    return listing
+_TOKENIZER_MODULE = "tokenizer_module.json"
+_FOUND_BY_NAME = {
+    *SIDECARS,
+    _TOKENIZER_MODULE,
+    "chat_template.json",
+    "audio_processor_config.json",
+    "video_preprocessor_config.json",
+} - {LABELS}
+_LICENCE = re.compile(r"(licen[cs]e|notice)(\.md|\.txt)?")
+_ADAPTERS = ("*.onnx_adapter", "*/*.onnx_adapter")
 
 
-def _folder_kind(path: Path, top: Path) -> str:
-    if any(above.resolve().is_relative_to(path.resolve()) for above in path.parents if above.is_relative_to(top)):
-        return "a link back to the folder"
-    if is_output(path):
-        return "an earlier output"
-    return "a backup" if is_backup(path) else "another GenAI folder" * (path / GENAI_CONFIG).exists()
+def own_files(folder: Path) -> list[str]:
+    """What the runtime reads besides the models, with the licence. Names are relative to the folder."""
+    config = without_file_writers(read_config(config_file(folder)))
+    nodes = [node for node in config.root.walk() if node.kind == "string"]
+    names = {node.scalar for node in nodes if node.key.endswith(("_filename", "_file"))}
+    names |= {node.scalar for node in native_libraries(config) if node.kind == "string"}
+    names |= {path.relative_to(folder).as_posix() for pattern in _ADAPTERS for path in folder.glob(pattern)}
+    for place in inside([".", *(node.scalar for node in nodes if node.key == "tokenizer_dir")]):
+        found = (path.name for path in (folder / place).glob("*"))
+        own = [name for name in found if name.lower() in _FOUND_BY_NAME or _LICENCE.fullmatch(name.lower())]
+        names |= {f"{place}/{name}" for name in (*own, *_vocabularies(folder / place / _TOKENIZER_MODULE))}
+    return sorted(name for name in set(inside(names)) if os.path.isfile(folder / name))
 
 
-def _file_kind(path: Path, name: str) -> str:
-    if not path.is_file():
-        return "not a readable file"
-    if _WEIGHTS.fullmatch(name):
-        return "weights that the config does not name"
-    if name.lower() in (REPORT, PAGE, LOG):
-        return "the output has its own"
-    return "a log" * (path.suffix.lower() == ".log" or _is_our_terminal(path))
+def inside(names: Collection[str]) -> list[str]:
+    """Those that cannot lead out of a folder, with forward slashes."""
+    paths = map(PureWindowsPath, names)
+    return [path.as_posix() for path in paths if not path.anchor and ".." not in path.parts]
 
 
-def _is_our_terminal(path: Path) -> bool:
-    """Whether this process's output is redirected into the file."""
-    for stream in (sys.__stdout__, sys.__stderr__):
-        with contextlib.suppress(OSError, ValueError):
-            if stream and os.path.samestat(os.fstat(stream.fileno()), path.stat()):
-                return True
-    return False
+def other_entries(folder: Path, own: Collection[str]) -> Iterator[str]:
+    """A subfolder without any of `own` is one entry. Hidden entries are not worth naming."""
+    homes = {PurePosixPath(), *(parent for name in own for parent in PurePosixPath(name).parents)}
+    for home in sorted(homes):
+        for path in sorted((folder / home).glob("[!.]*")):
+            name = home / path.name
+            if name not in homes and str(name) not in own and str(name).lower() != GENAI_CONFIG:
+                yield f"{name}/" if os.path.isdir(path) else str(name)
+
+
+def _vocabularies(module: Path) -> list[str]:
+    """The files that a tokenizer of another format names."""
+    if os.path.isfile(module):
+        with contextlib.suppress(WorkbenchError, msgspec.DecodeError):
+            settings = msgspec.json.decode(read_small(module), type=dict[str, object])
+            return [value for key, value in settings.items() if key.endswith("_file") and isinstance(value, str)]
+    return []

@@ -53,7 +53,8 @@ class ModelPlan:
         if request.quantization.quantize:
             self._take(self._quantize(context))
         elif options.verify in ("auto", "full") and not given:
-            self._given = context.compute(lambda: given_inputs(context, prepared, options, request.data))
+            with context.privately():
+                self._given = context.compute(lambda: given_inputs(context, prepared, options, request.data))
 
     def compile(self, context: Context, folder: Path) -> list[Artifact]:
         before = set(folder.iterdir())
@@ -125,6 +126,8 @@ class ModelPlan:
                 raise WorkbenchError(f"That needs about {format_bytes(needed)} of memory, which is not free.")
             return make_reference(context, original, self._given, insist=level == "full")
         except WorkbenchError as error:
+            if self._given:  # the runtime's words may quote a value
+                context.private.append(error.message)
             if level == "full" or (self._given and error.advice):
                 raise
             context.note(
@@ -142,7 +145,8 @@ def plan_model(
     suffix: str = "",
 ) -> ModelPlan:
     context.note(*source_notes(source, cache_excluded=request.edits.exclude_kv_cache))
-    context.compute(lambda: check_inputs(source, request.edits, request.verification))
+    with context.privately():
+        context.compute(lambda: check_inputs(source, request.edits, request.verification))
     prepared = prepare_for(context, request, source, choice)
     if prepared.fitting.has_cache and context.compute(lambda: _cannot_loop(prepared.model)):
         context.note(

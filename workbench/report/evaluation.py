@@ -15,7 +15,7 @@ _BARS = 10
 class Evaluation(Figures, frozen=True, kw_only=True):
     ran_on: RunsOn
     path: str
-    """Of the samples."""
+    """Of the samples. Empty, as `worst` is, in a report that was passed on."""
     available: int
     """How many there are. Fewer ran if a limit was reached or the user stopped."""
     seconds: float
@@ -27,8 +27,9 @@ class Evaluation(Figures, frozen=True, kw_only=True):
 def evaluation_sentence(found: Evaluation) -> str:
     of = f" of {found.available:,}" * (found.samples < found.available)
     source, reference = (PureWindowsPath(each).name for each in (found.path, found.reference))
+    origin = f" of {source}" if source else ""
     return (
-        f"{found.samples:,}{of} sample{'s' * (found.available != 1)} of {source} ran {WHERE[found.ran_on]}, "
+        f"{found.samples:,}{of} sample{'s' * (found.available != 1)}{origin} ran {WHERE[found.ran_on]}, "
         f"beside {reference} on the CPU."
     )
 

@@ -10,11 +10,14 @@ from workbench.report.attention import attention
 from workbench.report.figures import figures, tone
 from workbench.report.outline import sections
 from workbench.report.report import Report
+from workbench.report.sharing import shareable
 from workbench.report.verdict import verdict
 from workbench.targets.registry import target_label
 
 
 def render_page(report: Report) -> str:
+    """A page gets passed on, so it leaves out what is private."""
+    report = shareable(report)
     return load_template().render(
         report=report,
         name="/".join(PureWindowsPath(report.source).parts[-2:]) or "A model in memory",

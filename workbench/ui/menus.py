@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMenu
 
+from workbench.cache import clear_cache
 from workbench.files import format_bytes
-from workbench.kept_chunks import clear_kept_chunks
 from workbench.ui.background import Background
 
 if TYPE_CHECKING:
@@ -29,12 +29,12 @@ def add_menus(window: "MainWindow") -> None:
 
         window.view().tabs.show_tab(OVERVIEW + number - 1)
 
-    def clear_chunks() -> None:
+    def clear() -> None:
         def tell(text: object) -> None:
             window.statusBar().showMessage(str(text))
 
         Background(window).run(
-            clear_kept_chunks, lambda freed: tell(f"Freed {format_bytes(freed)} of kept chunks."), tell
+            clear_cache, lambda freed: tell(f"Freed {format_bytes(freed)} of kept chunks and sample details."), tell
         )
 
     file = window.menuBar().addMenu("&File")
@@ -53,7 +53,7 @@ def add_menus(window: "MainWindow") -> None:
         add(file, "Clos&e the model", lambda: window.view().close_current(), "Ctrl+W"),
     ]
     file.addSeparator()
-    add(file, "Clear &kept chunks", clear_chunks)
+    add(file, "Clear &kept chunks and sample details", clear)
     add(file, "&Quit", window.close, "Ctrl+Q")
 
     view = window.menuBar().addMenu("&View")

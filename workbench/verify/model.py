@@ -113,7 +113,7 @@ class _Verifier:
             judged = self._run(runner, cases)
         except (TaskFailed, WorkerDied) as error:
             result.status = "failed"
-            result.reason = f"The compiled model does not load and run: {runtime_words(error.message)}"
+            result.reason = f"The compiled model does not load and run: {self._words(error.message)}"
             self._find_crash()
             return
         case, result.outputs = min(judged, key=lambda pair: min(map(merit, pair[1])))
@@ -143,7 +143,7 @@ class _Verifier:
         except (TaskFailed, WorkerDied) as error:
             result.inputs = None
             self._context.note(
-                f"No numbers were checked: the CPU does not run the graph ({runtime_words(error.message)})."
+                f"No numbers were checked: the CPU does not run the graph ({self._words(error.message)})."
             )
             return
         result.method, result.samples = "nodes" if runner else "simulated", len(cases)
@@ -218,6 +218,13 @@ class _Verifier:
         cpu = plain.run(context, hand_over(context, original.model), with_past, outputs, timed=True)[1]
         self._result.device_timing = Timing(device.load_ms, device.latency_ms or 0)
         self._result.cpu_timing = Timing(cpu.load_ms, cpu.latency_ms or 0)
+
+    def _words(self, message: str) -> str:
+        """The runtime's error, which may quote a value that it was fed."""
+        words = runtime_words(message)
+        if self._reference.is_given:
+            self._context.private.append(words)
+        return words
 
     def _locator(self, case: Case) -> Locator:
         return Locator(self._context, self._artifact.unit, self._artifact.placement, case)

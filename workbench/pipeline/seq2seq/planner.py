@@ -14,7 +14,7 @@ from workbench.errors import UsageError
 from workbench.files import absolute
 from workbench.handoff.folder import write_texts
 from workbench.handoff.opening import loading_for, loading_of
-from workbench.handoff.sidecars import sidecar_files
+from workbench.handoff.sidecars import copy_sidecars, sidecar_files
 from workbench.model.source import Source
 from workbench.pipeline.plan import PartPlacement, Plan
 from workbench.pipeline.seq2seq.export import find_export
@@ -91,8 +91,7 @@ class PipelinePlan(Plan):
 
     def assemble(self, context: Context, artifacts: Sequence[Artifact], folder: Path) -> Path:
         self._binaries = sorted({path.name for path in folder.iterdir()} - {each.path.name for each in artifacts})
-        for name, path in sidecar_files(self._source).items():
-            context.copy(path, folder / name)
+        self._sidecars = copy_sidecars(context, sidecar_files(self._source), folder)
         write_manifest(
             msgspec.structs.replace(self.manifest, requires=highest(each.requires for each in artifacts)), folder
         )
@@ -122,7 +121,7 @@ class PipelinePlan(Plan):
             self._decoder,
             loading_of(artifacts),
             self._binaries,
-            list(sidecar_files(self._source)),
+            self._sidecars,
             context.compute(lambda: write_samples(folder, stored)),
         )
         write_texts(folder, texts)
