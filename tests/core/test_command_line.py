@@ -11,7 +11,7 @@ import pytest
 import workbench as api
 from tests.core.models import dense, with_fallback
 from tests.support import run_on_cpu, workbench, write_model
-from workbench.request.command import quote_for_powershell
+from workbench.shell import quote_for_powershell
 
 CONTRACT = {"format", "status", "source", "output", "kept", "files", "target", "versions", "dims", "edits"}
 CONTRACT |= {"placement", "verification", "usage", "error"}

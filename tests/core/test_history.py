@@ -9,9 +9,10 @@ import pytest
 
 from tests.support import DATA
 from workbench.home import home
-from workbench.request.command import command_arguments, quote_for_powershell
+from workbench.request.command import command_arguments
 from workbench.request.recipe import read_recipe
 from workbench.request.stored_command import request_in
+from workbench.shell import quote_for_powershell
 from workbench.workspace.finding import restore
 from workbench.workspace.history import History
 from workbench.workspace.result import Result

@@ -5,7 +5,9 @@ import glob
 import importlib
 import io
 import os
+import re
 import sys
+from typing import Any
 
 import click
 
@@ -19,6 +21,8 @@ _COMMANDS = (
     *("ask", "cache", "check", "compare", "compile", "config", "demo", "edit", "evaluate", "get", "inspect"),
     *("open", "preview", "steps", "targets", "try"),
 )
+_FLAG = re.compile(r"(?<![\w-])--[a-z][a-z-]*[a-z]")
+_WHOLE_COMMAND = re.compile(r"\bworkbench [a-z].*")
 
 
 class _Commands(click.Group):
@@ -37,6 +41,21 @@ class _Commands(click.Group):
         if not args or (args[0] not in _COMMANDS and _is_path(args[0])):
             args = ["open", *args]
         return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        """Commands share their messages, so advice on an option that this one lacks says whose it is."""
+        try:
+            return super().invoke(ctx)
+        except WorkbenchError as error:
+            for flag in dict.fromkeys(_FLAG.findall(_WHOLE_COMMAND.sub("", error.advice))):
+                if not self._takes(ctx, ctx.invoked_subcommand or "", flag) and self._takes(ctx, "compile", flag):
+                    error.advice += f" {flag} is an option of `workbench compile`."
+            raise
+
+    def _takes(self, ctx: click.Context, name: str, flag: str) -> bool:
+        command = self.get_command(ctx, name)
+        commands = command.commands.values() if isinstance(command, click.Group) else filter(None, [command])
+        return any(flag in option.opts for each in commands for option in each.params)
 
 
 def _is_path(word: str) -> bool:

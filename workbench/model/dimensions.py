@@ -8,6 +8,7 @@ from workbench.limits import MAX_DIMENSION
 from workbench.model.description import Dimension, TensorInfo
 from workbench.model.formulas import evaluate, parts_of
 from workbench.model.proposals import Proposals
+from workbench.shell import quote
 
 # The GenAI model builder names this sum and does not spell it out.
 _KNOWN_SUMS = {"total_sequence_length": "past_sequence_length + sequence_length"}
@@ -84,7 +85,7 @@ def _without(values: Mapping[str, int], dimension: Dimension) -> dict[str, int]:
 def require_settled(dimensions: Iterable[Dimension], values: Mapping[str, int]) -> None:
     if missing := [d for d in dimensions if d.name not in values and d.formula is None]:
         places = ", ".join(f"{d.name} (input {d.inputs[0]})" for d in missing)
-        flags = " ".join(f'--dim "{d.name}=N"' if " " in d.name else f"--dim {d.name}=N" for d in missing)
+        flags = " ".join("--dim " + quote(f"{d.name}=N") for d in missing)
         because = next((f" {d.basis}" for d in missing if d.basis), "")
         raise WorkbenchError(
             f"NPUs need fixed shapes, and no value can be proposed for {places}.{because}", f"Give the size: {flags}"

@@ -1,12 +1,10 @@
 """The command line that repeats a job."""
 
-import re
-import shlex
-import sys
 from typing import Any
 
 from workbench.request.option import Option
 from workbench.request.request import OPTIONS, Request
+from workbench.shell import quote
 from workbench.transforms.edits import Edits
 
 
@@ -44,13 +42,4 @@ def option_arguments(option: Option, value: Any) -> list[str]:
 
 
 def command_line(request: Request) -> str:
-    """Quoted for PowerShell on Windows, and for a POSIX shell elsewhere."""
-    quote = quote_for_powershell if sys.platform == "win32" else shlex.quote
     return " ".join(["workbench", *map(quote, command_arguments(request))])
-
-
-def quote_for_powershell(argument: str) -> str:
-    if re.fullmatch(r"[\w:=./\\-]+", argument):
-        return argument
-    # PowerShell takes typographic single quotes for quotes too.
-    return "'" + re.sub("(['\u2018-\u201b])", r"\1\1", argument) + "'"

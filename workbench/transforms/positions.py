@@ -7,6 +7,7 @@ import numpy as np
 import onnx_ir as ir
 
 from workbench.errors import WorkbenchError
+from workbench.shell import quote
 from workbench.transforms.values import operand, reach, shape_of, size_of, small_constant, stored_tensor
 
 # Indices that pass through these still count positions. Anything else, such as T5's buckets, may fold them.
@@ -42,7 +43,7 @@ def check_positions(model: ir.Model, dims: Mapping[str, int]) -> list[str]:
         name = next((name for name, value in dims.items() if value == length), None)
         said = f"{name or 'The length'} is {length:,}, but the model has {table.positions:,} positions ({table.name})."
         if not table.depends_on_data:
-            flag = f"--dim {name}={table.positions}" if name else f"a length of {table.positions:,}"
+            flag = "--dim " + quote(f"{name}={table.positions}") if name else f"a length of {table.positions:,}"
             raise WorkbenchError(said, f"Use {flag} or less.")
         notes.append(f"{said} An input that reaches past them fails.")
     return list(dict.fromkeys(notes))

@@ -13,8 +13,9 @@ from workbench.compiler.refusals import CompilerFailed
 from workbench.compiler.unit import Artifact, CompileUnit
 from workbench.context import Context
 from workbench.errors import WorkbenchError
-from workbench.report.verdict import counted
+from workbench.report.wording import counted
 from workbench.request.verification import VerifyOptions
+from workbench.shell import quote
 from workbench.transforms.shapes import infer_shapes
 from workbench.verify.curing import Curer
 from workbench.verify.fault import Fault
@@ -81,5 +82,5 @@ def _naming(error: WorkbenchError, faults: Sequence[Fault], unit: CompileUnit) -
     name = faults[0].user_name
     op = unit.fitting.user_ops.get(name, faults[0].node.op_type)
     return WorkbenchError(
-        f"{error.message} The node {name} ({op}) causes it.", f"Try --keep-on-cpu {name}.", see_log=True
+        f"{error.message} The node {name} ({op}) causes it.", f"Try: --keep-on-cpu {quote(name)}", see_log=True
     )

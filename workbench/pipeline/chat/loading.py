@@ -41,6 +41,6 @@ def whole_number(config: ConfigText, *place: str) -> int:
     if isinstance(value, bool) or not isinstance(value, int | float) or value < 1 or value % 1:
         raise WorkbenchError(
             f"model.{'.'.join(place)} in genai_config.json must be a positive whole number.",
-            "Correct it; `workbench config check` lists what else is wrong.",
+            "Correct it; `workbench config check FOLDER` lists what else is wrong.",
         )
     return int(value)
