@@ -7,7 +7,7 @@ from workbench.files import StrPath
 from workbench.genai.config.consent import require_consent, without_file_writers
 from workbench.genai.config.storage import config_file, read_config
 from workbench.pipeline.chat.loading import chat_template, whole_number, window_of
-from workbench.pipeline.chat.runnable import require_tokenizer, runs_in_emulator
+from workbench.pipeline.chat.runnable import explain_failure, require_tokenizer, runs_in_emulator
 from workbench.pipeline.reply import (
     DEFAULT_MAX_TOKENS,
     Answerer,
@@ -102,10 +102,7 @@ class Conversation(Answerer):
         except BaseException as error:
             self.close()  # it may be in the middle of a reply
             if isinstance(error, TaskFailed | WorkerDied):
-                raise WorkbenchError(
-                    f"The GenAI runtime cannot run {self._folder.name}: {error.message}",
-                    "`workbench config check` may name the cause.",
-                ) from error
+                raise explain_failure(self._folder, self._config, error.message, cancel) from error
             raise
 
     def _full(self, turn: Turn, context: int) -> ContextFull:

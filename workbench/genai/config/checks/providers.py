@@ -10,7 +10,8 @@ from workbench.genai.config.config_text import ConfigText
 from workbench.genai.config.consent import native_libraries
 from workbench.genai.config.sections import Section, provider_nodes
 from workbench.genai.config.syntax import JsonNode
-from workbench.genai.config.values import PROVIDER_NAMES, nearest, provider_spelling
+from workbench.genai.config.values import PROVIDER_NAMES, as_text, nearest, provider_spelling
+from workbench.targets.registry import TARGETS
 
 # GenAI hands other names to ONNX Runtime, which knows these in some builds.
 _PASSED_ON = ("azure", "coreml", "js", "migraphx", "rocm", "snpe", "webnn", "xnnpack")
@@ -40,6 +41,8 @@ def check_providers(source: ConfigText, section: Section) -> Iterator[Fault]:
             is_plugin = node.key.endswith("ExecutionProvider") and not meant
             fix_name = renaming(source, node.place, meant) if meant else None
             yield Fault("warning" if is_plugin else "error", node.place, message, fix_name)
+        else:
+            yield from _missing_options(source, section, node)
 
 
 def check_devices(sections: list[Section]) -> Iterator[Fault]:
@@ -52,6 +55,17 @@ def check_devices(sections: list[Section]) -> Iterator[Fault]:
                 f"{section.name} has its own session options and no provider: it runs on the CPU, not {devices[0]}."
             )
             yield Fault("note", (*section.place, "session_options"), message)
+
+
+def _missing_options(source: ConfigText, section: Section, node: JsonNode) -> Iterator[Fault]:
+    """What a back end adds to every program that it ships, since its provider cannot always do without."""
+    backends = {provider_id(each.backend.genai_name or ""): each.backend for each in TARGETS.values()}
+    backend, given = backends.get(provider_id(node.key)), section.provider(node.key) or {}
+    needed = backend.shipped_options({key: as_text(value) for key, value in given.items()}) if backend else {}
+    for key in needed.keys() - given.keys():
+        message = f"{node.key} has no {key}, so the model does not load on a PC without that NPU."
+        fix = Fix(f'Add {key} "{needed[key]}"', partial(source.put, (*node.place, key), needed[key]))
+        yield Fault("warning", node.place, message, fix)
 
 
 def _shape(source: ConfigText, node: JsonNode | None) -> Iterator[Fault]:
