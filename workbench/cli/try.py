@@ -6,25 +6,28 @@ import click
 
 from workbench.cli.jobs import terminal_context
 from workbench.cli.terminal import say, say_json, say_table
+from workbench.request.request import OPTIONS
 
 
 @click.command("try")
 @click.argument("path")
 @click.argument("texts", nargs=-1, metavar="[TEXT [TEXT]]")
 @click.option("--file", metavar="FILE", help="A picture, a recording or an .npz file, in place of text.")
+@click.option("--preprocessor", metavar="PATH", help=OPTIONS["preprocessor"].help)
 @click.option("--json", "as_json", is_flag=True, help="Print the answers as one line.")
-def try_command(path: str, texts: tuple[str, ...], file: str | None, as_json: bool) -> None:
+def try_command(path: str, texts: tuple[str, ...], file: str | None, preprocessor: str | None, as_json: bool) -> None:
     """Show a model's answer to one input. Given an output, show the original's and the result's side by side."""
     from workbench.evaluation.trying import try_path
 
     with terminal_context("try") as context:
-        trial = try_path(context, path, texts, file)
+        trial = try_path(context, path, texts, file, preprocessor)
     for note in trial.notes:
         say(f"Note: {note}", colour="yellow", err=True)
     if as_json:
         say_json(trial)
         return
-    columns = [["Original", *trial.original], *([["Result", *trial.result]] if trial.result else [])]
+    sides = {"Original": trial.original, "Result": trial.result}
+    columns = [[title, *lines] for title, lines in sides.items() if lines]
     say_table([list(map(str, row)) for row in itertools.zip_longest(*columns, fillvalue="")], indent="")
     if trial.cosine is not None:
         say(f"Cosine {trial.cosine:.5f}")

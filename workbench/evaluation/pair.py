@@ -1,7 +1,7 @@
 """An original and its result, both loaded, and fed alike."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,8 +33,11 @@ class Baseline:
 
     @property
     def outputs(self) -> list[str]:
-        values = self.original.edited.graph.outputs
-        return [value.name or "" for value in values if value.type is None or numpy_type(value) is not None]
+        return tensor_outputs(self.original.edited)
+
+
+def tensor_outputs(model: ir.Model) -> list[str]:
+    return [value.name or "" for value in model.graph.outputs if value.type is None or numpy_type(value) is not None]
 
 
 def baseline_of(context: Context, request: Request) -> Baseline:
@@ -63,7 +66,7 @@ class Pair:
 
 @contextlib.contextmanager
 def open_pair(context: Context, baseline: Baseline, result: Runnable | None) -> Iterator[Pair]:
-    names = _matching(baseline, load_model(result.model)) if result else {}
+    names = matching_outputs(baseline, load_model(result.model)) if result else {}
     with contextlib.ExitStack() as stack:
         with _explained("The original does not load"):
             original = stack.enter_context(
@@ -76,7 +79,15 @@ def open_pair(context: Context, baseline: Baseline, result: Runnable | None) -> 
         yield Pair(baseline, original, session, names)
 
 
-def _matching(baseline: Baseline, compiled: ir.Model) -> dict[str, str]:
+def run_alone(context: Context, result: Runnable, feeds: Feeds, outputs: Collection[str]) -> Feeds:
+    with (
+        _explained("The result does not run"),
+        open_session(context, result.runner, ModelFile(result.model)) as session,
+    ):
+        return session.run(feeds, outputs)
+
+
+def matching_outputs(baseline: Baseline, compiled: ir.Model) -> dict[str, str]:
     """The original's name for each of the result's outputs. A reference from elsewhere may name them otherwise."""
     ours, theirs = ({info.name: info for info in input_infos(model)} for model in (compiled, baseline.original.edited))
     names = [value.name or "" for value in compiled.graph.outputs]

@@ -1,6 +1,7 @@
 """Find what can run an output on this machine."""
 
 import math
+import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,11 +11,13 @@ from workbench.errors import WorkbenchError
 from workbench.files import absolute, shown
 from workbench.handoff.loading import EMULATOR_FOLDER
 from workbench.jobs.availability import target_choices
-from workbench.jobs.outputs import Output, request_of
+from workbench.jobs.outputs import Output
 from workbench.pipeline.single import plan_model
 from workbench.pipeline.sources import source_of
 from workbench.report.report import Variant
+from workbench.report.stored_request import left_out_notes, request_of
 from workbench.request.request import Request
+from workbench.shell import quote
 from workbench.targets.choice import TargetChoice, options_for, remembered
 from workbench.targets.registry import find_target
 from workbench.targets.shortfall import shortfall
@@ -44,6 +47,7 @@ def find_runner(context: Context, output: Output) -> tuple[Runner, dict[str, str
         )
     if error := shortfall(output.report.least_versions, found.versions):
         raise error
+    context.note(*left_out_notes(output.report))
     return runner_for(found.runs_on, choice, request.compiler.session_options), found.versions
 
 
@@ -75,14 +79,21 @@ def largest_variant(output: Output) -> Variant:
 def runnable(context: Context, output: Output) -> Runnable:
     if output.model.is_dir():
         raise WorkbenchError(
-            f"{shown(output.folder)} holds a model that generates text.", "Try it with: workbench ask FOLDER PROMPT"
+            f"{shown(output.folder)} holds a model that generates text.",
+            f"Try it with: workbench ask {quote(shown(output.folder))} PROMPT",
         )
     runner, _ = find_runner(context, output)
     if model := model_to_load(output, runner, absolute(largest_variant(output).output).name):
         return Runnable(runner, model)
+    if absence := source_absence(output):
+        raise WorkbenchError(
+            f"The emulator cannot load this output, and needs a twin that is compiled from its source. {absence}",
+            "Put it back there, or run this on the device.",
+        )
     context.note("The emulator cannot load this output, so a twin was compiled from the source and ran in its place.")
-    pins = {node: cure for repair in output.report.repairs for node, cure in repair.pins.items()}
-    request = source_request(output, None).replace(verify="none", pinned_repairs=pins)
+    request = source_request(output, None)
+    found = {node: cure for repair in output.report.repairs for node, cure in repair.pins.items()}
+    request = request.replace(verify="none", pinned_repairs=request.compiler.pinned_repairs | found)
     if quantized := output.report.quantization:
         request = request.replace(quantize=None if quantized.scheme == "float" else quantized.scheme)
     [choice] = target_choices(request).values()
@@ -96,9 +107,14 @@ def source_request(output: Output, reference: str | None) -> Request:
     request = request.replace(edits=request.edits.with_sizes(request.edits.dims | largest_variant(output).dims))
     if reference:
         return request.replace(source=shown(absolute(reference)))
-    if not (request.source and absolute(request.source).exists()):
-        raise WorkbenchError(
-            f"The model that this was compiled from is not at {request.source or 'hand'}.",
-            "Name it with --reference.",
-        )
+    if absence := source_absence(output):
+        raise WorkbenchError(absence, "Name it with --reference.")
     return request
+
+
+def source_absence(output: Output) -> str | None:
+    """A sentence, if the source is gone."""
+    source = request_of(output.report).source
+    if source and os.path.exists(absolute(source)):
+        return None
+    return f"The model that this was compiled from is not at {source or 'hand'}."

@@ -31,7 +31,7 @@ class TryIt(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.before_sending: Callable[[], bool] = lambda: True
-        self._folders: tuple[Path, Path | None] | None = None
+        self._folders: tuple[Path | None, Path | None] | None = None
         self._is_chat = True
         self._answerers: dict[Path, Answerer] = {}
         self._cancel: threading.Event | None = None
@@ -66,13 +66,17 @@ class TryIt(QWidget):
         self._heard.connect(self._append, Qt.ConnectionType.QueuedConnection)
         self._show_state()
 
-    def show_folders(self, original: Path, compiled: Path | None, *, is_chat: bool = True) -> None:
+    def show_folders(self, original: Path | None, compiled: Path | None, *, is_chat: bool = True) -> None:
+        """`original` is None if a result's source is gone."""
         if self._folders == (original, compiled):
             return
         self._folders, self._is_chat = (original, compiled), is_chat
         self.close_folders()
         self.folder.clear()
-        self.folder.addItems(["Compiled", "Original", "Side by side"] if compiled else ["Original"])
+        if original and compiled:
+            self.folder.addItems(["Compiled", "Original", "Side by side"])
+        else:
+            self.folder.addItem("Compiled" if compiled else "Original")
         self._start_again()
 
     def try_file(self, path: str) -> bool:
@@ -109,6 +113,8 @@ class TryIt(QWidget):
         self.unshared.hide()
         for side in (self.original, self.compiled):
             side.clear()
+        if self._folders and self._folders[0] is None:
+            self.compiled.tell("The result answers alone, since the model that it was compiled from is gone.")
         self._show_state()
 
     def _choose_recording(self) -> None:
@@ -156,9 +162,10 @@ class TryIt(QWidget):
         self._background.run(work, done, functools.partial(self._failed, sides, prompt, audio))
 
     def _failed(self, sides: _Sides, prompt: str | None, audio: str | None, error: WorkbenchError) -> None:
-        is_offer = isinstance(error, SharedInEmulator | NeedsConsent)
+        can_unshare = isinstance(error, SharedInEmulator) and bool(self._folders and self._folders[0])
+        is_offer = can_unshare or isinstance(error, NeedsConsent)
         sides[0][0].tell(error.message if is_offer else naming_controls(str(error)), "warning" if is_offer else "error")
-        self.unshared.setVisible(isinstance(error, SharedInEmulator))
+        self.unshared.setVisible(can_unshare)
         warning = "It can do anything that you can. Load it only if you trust it."
         if isinstance(error, NeedsConsent) and widgets.ask(self, error.message, warning, "Load it"):
             self._ask(sides, prompt, audio, allow_native_code=True)

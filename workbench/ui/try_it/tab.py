@@ -1,17 +1,18 @@
 """Choose how a model is tried: in a conversation, or on one sample."""
 
+import os
 from collections.abc import Callable
 
 from PySide6.QtWidgets import QStackedWidget
 
 from workbench.files import absolute
+from workbench.jobs.output_folder import folder_of
 from workbench.jobs.outputs import Output
 from workbench.pipeline.seq2seq.manifest import MANIFEST
 from workbench.report.report import Report
 from workbench.ui.try_it.chat import TryIt
 from workbench.ui.try_it.sample import SampleView
 from workbench.workspace.model import OpenModel
-from workbench.workspace.result import folder_of
 
 
 class TryTab(QStackedWidget):
@@ -26,14 +27,14 @@ class TryTab(QStackedWidget):
     def show_subject(self, model: OpenModel, report: Report | None) -> None:
         folder = folder_of(report) if report else None
         output = Output(absolute(folder), report) if report and folder else None
-        if output.model.is_dir() if output else model.makes_package or model.is_pipeline:
+        if os.path.isdir(output.model) if output else model.makes_package or model.is_pipeline:
             self.chat.before_sending = lambda: self._settle_config(model)
             original = absolute(model.request.source)
-            self.chat.show_folders(
-                original,
-                output.folder if output else None,
-                is_chat=model.is_genai_folder and not (output and (output.model / MANIFEST).exists()),
-            )
+            if output:
+                is_chat = not os.path.exists(output.model / MANIFEST)
+                self.chat.show_folders(original if os.path.exists(original) else None, output.folder, is_chat=is_chat)
+            else:
+                self.chat.show_folders(original, None, is_chat=model.is_genai_folder)
             self.setCurrentWidget(self.chat)
         else:
             self.sample.show_subject(output or model.job_request())
