@@ -42,8 +42,12 @@ class Runner:
 
 
 def runner_for(kind: RunsOn, choice: TargetChoice, session_options: Mapping[str, str]) -> Runner:
-    entries = {key: value for key, value in session_options.items() if not key.startswith(_COMPILING)}
-    return Runner(kind, choice, entries | ({} if choice.target.is_npu else EXACT))
+    return Runner(kind, choice, loading_options(session_options) | ({} if choice.target.is_npu else EXACT))
+
+
+def loading_options(session_options: Mapping[str, str]) -> dict[str, str]:
+    """Those of a job's session options that a session of its output takes too."""
+    return {key: value for key, value in session_options.items() if not key.startswith(_COMPILING)}
 
 
 REFERENCE = Runner("cpu", TargetChoice(TARGETS["cpu"]), EXACT)

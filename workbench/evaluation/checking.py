@@ -12,15 +12,18 @@ from workbench.compiler.session import open_session
 from workbench.context import Context
 from workbench.errors import WorkbenchError
 from workbench.evaluation.runnable import find_runner, model_to_load
+from workbench.files import shown
 from workbench.handoff.folder import CHECK_INDEX, CHECK_PROMPTS
 from workbench.handoff.loading import EMULATOR_FOLDER
-from workbench.jobs.outputs import Output, add_to_report, request_of
+from workbench.jobs.outputs import Output, add_to_report
 from workbench.latency.measure import as_estimate, time_model
 from workbench.model.finding import GENAI_CONFIG
 from workbench.pipeline.chat.conversation import Conversation
 from workbench.pipeline.chat.runnable import SharedInEmulator, shares_binaries
 from workbench.pipeline.chat.stored_trials import replay_trials
 from workbench.report.report import DeviceCheck, ModelCheck
+from workbench.report.stored_request import request_of
+from workbench.shell import quote
 from workbench.verify.compare import merit
 from workbench.verify.reference import judge
 from workbench.verify.stored_samples import Stored, read_samples
@@ -39,7 +42,8 @@ def run_check(context: Context, output: Output) -> DeviceCheck:
     models, reasons, notes, findings = [], [], list[str](), {}
     stored = [] if (folder / CHECK_PROMPTS).is_file() else read_samples(folder)
     checks = {
-        each.file: partial(_check, context, runner, _loadable(output, runner, each, notes), each) for each in stored
+        each.file: partial(_check, context, runner, output, _loadable(output, runner, each, notes), each)
+        for each in stored
     }
     for file, run in (
         checks or {GENAI_CONFIG: partial(_check_package, context, runner, output, folder, notes)}
@@ -59,22 +63,25 @@ def run_check(context: Context, output: Output) -> DeviceCheck:
         versions,
         models,
         next(iter(reasons), None),
-        list(dict.fromkeys(notes)),
+        list(dict.fromkeys([*context.notes, *notes])),
     )
     if models and models[0].timing and not output.model.is_dir():
         findings["estimate"] = as_estimate(models[0].timing, None)
+    not_stored = []
     try:
         add_to_report(output, device_check=found, **findings)
     except WorkbenchError as error:
-        return msgspec.structs.replace(found, notes=[*found.notes, f"The result was not stored. {error.message}"])
-    return found
+        not_stored.append(f"The result was not stored. {error.message}")
+    if output.report.changed_sources:
+        not_stored.append("The source has changed since it was compiled. This check is against the earlier one.")
+    return msgspec.structs.replace(found, notes=[*found.notes, *not_stored])
 
 
 def _loadable(output: Output, runner: Runner, stored: Stored, notes: list[str]) -> Path:
     if (path := model_to_load(output, runner, stored.file)) is None:
         raise WorkbenchError(
             "This machine has only the emulator, which loads neither shared weights nor a file for two chips.",
-            "Run this on the device, or use: workbench evaluate",
+            f"Run this on the device, or use: workbench evaluate {quote(shown(output.folder))} --samples PATH",
         )
     notes += ["A build for one chip ran in the model's place."] * (path.parent.name == EMULATOR_FOLDER)
     return path
@@ -91,7 +98,7 @@ def _check_package(context: Context, runner: Runner, output: Output, folder: Pat
     return ModelCheck(GENAI_CONFIG, count, outputs)
 
 
-def _check(context: Context, runner: Runner, path: Path, stored: Stored) -> ModelCheck:
+def _check(context: Context, runner: Runner, output: Output, path: Path, stored: Stored) -> ModelCheck:
     context.progress("verify", f"running {stored.file}")
     with open_session(context, runner, ModelFile(path)) as session:
         judged = [
@@ -101,5 +108,6 @@ def _check(context: Context, runner: Runner, path: Path, stored: Stored) -> Mode
     timing = None
     if runner.kind != "emulator":
         context.progress("verify", f"timing {stored.file}")
-        timing = time_model(context, runner.choice, ModelFile(path), save_arrays(context, stored.cases[0].feeds))
+        options, inputs = request_of(output.report).compiler, save_arrays(context, stored.cases[0].feeds)
+        timing = time_model(context, runner.choice, options.session_options, ModelFile(path), inputs)
     return ModelCheck(stored.file, len(judged), min(judged, key=lambda checks: min(map(merit, checks))), timing)

@@ -1,6 +1,7 @@
 """Time a compiled model on the device, and the graph that it was made from on the CPU."""
 
 import contextlib
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -26,16 +27,23 @@ def measure(context: Context, artifact: Artifact, stage: Stage = "verify", *, be
     context.progress(stage, ", ".join(filter(None, ["measuring the latency", unit.label])))
     inputs = save_arrays(context, context.compute(lambda: make_inputs(unit.model, None)[0]))
     try:
-        device, cpu = time_model(context, unit.choice, ModelFile(artifact.path), inputs), None
+        device = time_model(context, unit.choice, unit.options.session_options, ModelFile(artifact.path), inputs)
     except (TaskFailed, WorkerDied) as error:
         raise WorkbenchError(f"The result does not run on generated inputs: {runtime_words(error.message)}") from error
+    cpu = None
     if beside_cpu:
         with contextlib.suppress(TaskFailed, WorkerDied):  # the CPU lacks some operators in half precision
-            cpu = time_model(context, REFERENCE.choice, hand_over(context, unit.model), inputs)
+            cpu = time_model(context, REFERENCE.choice, {}, hand_over(context, unit.model), inputs)
     return as_estimate(device, cpu)
 
 
-def time_model(context: Context, choice: TargetChoice, model: ModelFile, inputs: dict[str, Path]) -> Measured:
+def time_model(
+    context: Context,
+    choice: TargetChoice,
+    session_options: Mapping[str, str],
+    model: ModelFile,
+    inputs: dict[str, Path],
+) -> Measured:
     """Raises TaskFailed or WorkerDied."""
     with context.worker(choice.setup.python, fresh=True) as worker:
         timings = worker.call(TimeModel(model, inputs, choice.provider(context.scratch)))

@@ -1,10 +1,12 @@
 """The stage behind --estimate."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
 from workbench.compiler.compiling import compile_unit
+from workbench.compiler.cures import cured
 from workbench.compiler.unit import Artifact, CompileUnit
 from workbench.context import Context
 from workbench.errors import WorkbenchError
@@ -33,6 +35,8 @@ def time_unit(context: Context, unit: CompileUnit, stage: Stage) -> tuple[Estima
     """The latency and size that a unit would have once compiled; None if neither a device nor a simulator is here."""
     choice = unit.choice
     try:
+        pinned = cured(unit.model, unit.options.pinned_repairs, choice.backend.repairs())
+        unit = dataclasses.replace(unit, model=pinned)
         with context.worker(choice.setup.python, fresh=bool(choice.setup.library)) as worker:
             runs_on = worker.call(SurveyProvider(choice.provider(context.scratch))).runs_on
         if runs_on not in ("device", "cpu"):

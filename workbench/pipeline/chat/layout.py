@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import PureWindowsPath
 from typing import Any, Literal
 
+from workbench import catalogue
+from workbench.compiler.runner import loading_options
 from workbench.genai.config.config_text import ConfigText
 from workbench.genai.config.sections import DECODER, Section, find_sections
 from workbench.pipeline.chat.windowing import PAST_LENGTH, TOTAL_LENGTH
@@ -37,7 +39,13 @@ class PipelineStage:
 class Layout:
     """`config` is the result so far, and `notes` tells which of the user's options could not be kept."""
 
-    def __init__(self, original: ConfigText) -> None:
+    def __init__(self, original: ConfigText, session_options: Mapping[str, str] | None = None) -> None:
+        """`session_options` are the job's. Each compiled part gets them, so that it runs as it was checked."""
+        # The job passes them as plain entries, where GenAI's own keys, such as its threads, have no effect.
+        genais_own = catalogue.genai_session_options().keys() - catalogue.runtime_session_options().keys()
+        self._given = {
+            key: value for key, value in loading_options(session_options or {}).items() if key not in genais_own
+        }
         self.config = original.readable()
         self.notes: list[str] = []
         self._sections = find_sections(original)
@@ -111,7 +119,7 @@ class Layout:
         for key in choice.target.options.keys() - choice.options_in_effect.keys():  # the user's options rule it out
             provider.pop(key, None)
         providers = [{name: self._portable(section, provider)}] if name else []
-        return {**self._portable(section, section.session), "provider_options": providers}
+        return {**self._portable(section, section.session | self._given), "provider_options": providers}
 
     def _portable(self, section: Section, options: Mapping[str, Any]) -> dict[str, Any]:
         kept = {}

@@ -136,7 +136,9 @@ class _Checks:
     def _twin(self) -> Path:
         assert self._package.decoder
         twin = self._context.new_folder()
-        self._package.decoder.build_twin(self._context, twin, Layout(self._package.original))
+        decoder = self._package.decoder
+        layout = Layout(self._package.original, decoder.units[0].options.session_options)
+        decoder.build_twin(self._context, twin, layout)
         self._verification.reason = f"{_SHARED} The figures are those of the same graphs, compiled without sharing."
         return twin
 

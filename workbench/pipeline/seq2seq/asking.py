@@ -8,6 +8,7 @@ from workbench.compiler.refusals import runtime_words
 from workbench.context import Context, open_context
 from workbench.errors import UsageError, WorkbenchError
 from workbench.files import StrPath, absolute, shown
+from workbench.model.finding import REPORT
 from workbench.pipeline.reply import DEFAULT_MAX_TOKENS, Answerer, Reply, ReplyClock, TextListener, require_tokens
 from workbench.pipeline.seq2seq.export import find_export
 from workbench.pipeline.seq2seq.generation import read_generation
@@ -15,9 +16,12 @@ from workbench.pipeline.seq2seq.graphs import position_limit
 from workbench.pipeline.seq2seq.manifest import MANIFEST, Manifest, read_manifest
 from workbench.pipeline.seq2seq.original import OpenedExport, describe_encoder, what_it_takes
 from workbench.pipeline.seq2seq.prompts import Prompter
+from workbench.report.report import Report, read_report
+from workbench.report.stored_request import left_out_notes, request_of
+from workbench.request.compiler import CompilerOptions
 from workbench.samples.audio import read_audio
 from workbench.targets.choice import TargetChoice, remembered
-from workbench.targets.registry import find_target
+from workbench.targets.registry import TARGETS, find_target
 from workbench.targets.shortfall import shortfall
 from workbench.worker.messages.decoding import Decode, Ending, Models, Prompt, Token
 from workbench.worker.messages.providers import RunsOn, SurveyProvider
@@ -50,9 +54,12 @@ class PipelineAnswerer(Answerer):
             prompter = Prompter(manifest, read_generation(home), home, context.scratch)
             prompts = context.compute(lambda: _prompts(prompter, prompt, absolute(audio) if audio else None))
             text = _Text(prompter, prompts[0], clock)
-            endings, runs_on = _decode(context, manifest, models, prompts, prompter, max_tokens, text.add)
+            report = _report_of(folder) if is_compiled else None
+            options = request_of(report).compiler if report else CompilerOptions()
+            endings, runs_on = _decode(context, manifest, options, models, prompts, prompter, max_tokens, text.add)
         notes = [
             *prompter.generation.notes,
+            *(left_out_notes(report) if report else ()),
             *["The system prompt had no effect, since this is no chat model."] * bool(self._system),
         ]
         if len(endings) > 1 and (cut := [str(at) for at, each in enumerate(endings, 1) if each != "end_token"]):
@@ -80,6 +87,12 @@ def _compiled(folder: Path) -> tuple[Manifest, Models, Path]:
         Models(encoder, ModelFile(folder / manifest.decoder), manifest.wiring, manifest.context_length),
         folder,
     )
+
+
+def _report_of(folder: Path) -> Report | None:
+    """An output may be shipped without it. A chip's folder has it one level up."""
+    path = (folder.parent if folder.name in TARGETS else folder) / REPORT
+    return read_report(path) if path.is_file() else None
 
 
 def _exported(source: Path) -> tuple[Manifest, Models, Path]:
@@ -111,6 +124,7 @@ def _prompts(prompter: Prompter, text: str | None, audio: Path | None) -> tuple[
 def _decode(
     context: Context,
     manifest: Manifest,
+    options: CompilerOptions,
     models: Models,
     prompts: tuple[Prompt, ...],
     prompter: Prompter,
@@ -119,9 +133,8 @@ def _decode(
 ) -> tuple[list[Ending], RunsOn]:
     target = find_target(manifest.target)
     option = TargetChoice(target).provider().device_option
-    choice = TargetChoice(
-        target, {option: manifest.device} if option and manifest.device else {}, remembered(target.id)
-    )
+    device = {option: manifest.device} if option and manifest.device else {}
+    choice = TargetChoice(target, options.options | device, remembered(target.id))
     provider = choice.provider(context.scratch)
     with context.worker(choice.setup.python, fresh=True) as worker:
         found = worker.call(SurveyProvider(provider, required=True))
@@ -133,7 +146,12 @@ def _decode(
                 "Ask on the device, or ask the original folder.",
             )
         try:
-            task = Decode(models.on(provider), prompts, prompter.generation.rules, max_tokens)
+            task = Decode(
+                models.on(provider),
+                prompts,
+                prompter.generation.rules,
+                max_tokens,
+            )
             return worker.call(task, on_token), found.runs_on
         except (TaskFailed, WorkerDied) as error:
             advice = "Export the model again." if models.growing else "Compile it again, for this machine's chip."

@@ -55,7 +55,8 @@ def make_trial(
     if request.verification.verify not in ("auto", "full"):
         return None
     context.progress("verify", "running the original")
-    prompt, is_given = context.compute(lambda: _prompt(context, graphs, prompter, request))
+    with context.privately():  # its errors name samples
+        prompt, is_given = context.compute(lambda: _prompt(context, graphs, prompter, request))
     steps = min(len(prompt.tokens) + _STEPS_AFTER_PROMPT, graphs.context_length)
     encoder = hand_over(context, graphs.encoder) if graphs.encoder else None
     fixed = Models(encoder, hand_over(context, graphs.decoder), graphs.wiring, graphs.context_length)
@@ -101,6 +102,8 @@ def verify_pipeline(
     try:
         found.outputs = _compared(trial.logits, _trace(context, runner, models, prompt, steps)[1], options)
     except (TaskFailed, WorkerDied) as error:
+        if trial.is_given:
+            context.private.append(runtime_words(error.message))
         found.status, found.reason = "failed", f"The compiled models do not run: {runtime_words(error.message)}"
         return found
     if models.encoder or not encoder:
@@ -131,7 +134,8 @@ def _trace(
     """The tokens that were fed, each step's logits, and the last step's inputs."""
     folder = context.new_folder()
     logits, inputs = folder / "logits.npy", folder / "inputs.npz"
-    task = Trace(models.on(runner.choice.provider(context.scratch)), prompt, rules or Rules(), steps, logits, inputs)
+    models = models.on(runner.choice.provider(context.scratch))
+    task = Trace(models, prompt, rules or Rules(), steps, logits, inputs)
     with context.worker(runner.choice.setup.python, fresh=True) as worker:
         tokens = worker.call(task, lambda step: context.progress("verify", f"step {step} of {steps}"))
     with np.load(inputs) as arrays:
