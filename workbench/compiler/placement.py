@@ -63,7 +63,7 @@ def _share_of_work(sent: ir.Model, places: Mapping[ir.Node, Place]) -> float | N
         if (work := work_of(node)) is None and place == "cpu":
             return None
         totals[place] += work or 0
-    return round(totals["npu"] / total, 4) if (total := totals["npu"] + totals["cpu"]) else None
+    return totals["npu"] / total if (total := totals["npu"] + totals["cpu"]) else None
 
 
 def named_after(name: str, by_name: Mapping[str, ir.Node]) -> ir.Node | None:

@@ -16,9 +16,10 @@ from workbench.pipeline.plan import PartPlacement, Plan
 from workbench.pipeline.sources import source_of
 from workbench.pipeline.variants import VariantsPlan
 from workbench.report.causes import by_cause
+from workbench.report.parts import is_partly_compiled
 from workbench.report.quantization import GuardMissed
-from workbench.report.report import Fallback, Report
-from workbench.report.verdict import counted
+from workbench.report.report import Fallback, Placement, Report
+from workbench.report.wording import counted
 from workbench.request.command import command_line
 from workbench.request.request import OPTIONS, Request
 from workbench.targets.choice import TargetChoice
@@ -61,6 +62,11 @@ def build(context: Context, job: Build, report: Report) -> Path:
     objections = [_objection(part, context.log, job.request) for part in parts]
     for part in parts:
         report.placement.add(part.placement, part.prefix)
+    for left in plan.left_parts:
+        report.placement.add(Placement(left.npu_nodes, left.cpu_nodes, left.partitions, npu_share=left.npu_share))
+    report.parts = plan.all_parts(parts)
+    if is_partly_compiled(report.parts):
+        report.placement.npu_share = None  # how often each part runs depends on the input
     if objection := next(filter(None, objections), None):
         raise objection
     output = plan.assemble(context, artifacts, job.folder)

@@ -20,6 +20,7 @@ class ChipsPlan(Plan):
         self._built: dict[str, list[Artifact]] = {}
         self._first = first = self._plans[target.members[0].id]
         self.units, self.dims, self.changes, self.settled = first.units, first.dims, first.changes, first.settled
+        self.left_parts = first.left_parts
         context.note("Each chip has a package in a folder of its own, since no one package serves both.")
 
     def compile(self, context: Context, folder: Path) -> list[Artifact]:
@@ -51,7 +52,7 @@ class ChipsPlan(Plan):
         for chip, plan in self._plans.items():
             plan.hand_off(context, self._built[chip], folder / chip)
         chips = list(reversed(self._plans))
-        write_texts(
-            folder,
-            {name: render(f"chips/{Path(name).name}.jinja", chips=chips) for name in (README, PROGRAMS["Python"])},
-        )
+        has_programs = (folder / chips[0] / PROGRAMS["Python"]).is_file()
+        names = (README, PROGRAMS["Python"]) if has_programs else (README,)
+        values = {"chips": chips, "has_programs": has_programs}
+        write_texts(folder, {name: render(f"chips/{Path(name).name}.jinja", **values) for name in names})

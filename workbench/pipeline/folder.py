@@ -29,6 +29,7 @@ from workbench.pipeline.chat.runnable import require_runnable
 from workbench.pipeline.chat.stored_trials import store_trials
 from workbench.pipeline.chat.usage import ChatFacts, chat_facts, package_texts, usage_lines
 from workbench.pipeline.chat.verify import Package, verify_package
+from workbench.pipeline.left_parts import left_parts
 from workbench.pipeline.plan import PartPlacement, Plan
 from workbench.pipeline.single import ModelPlan, prepare_for
 from workbench.report.report import Verification
@@ -42,7 +43,7 @@ class FolderPlan(Plan):
         """`choices` are by part."""
         self._request, self._choices, self._source = request, choices, absolute(request.source)
         self._config = read_config(config_file(self._source))
-        self._layout = Layout(self._config)
+        self._layout = Layout(self._config, request.compiler.session_options)
         _require_parts(request, self._source, self._config, choices)
         context.compute(lambda: require_runnable(self._source, self._config))
         self.decoder: DecoderPlan | None = None
@@ -50,6 +51,7 @@ class FolderPlan(Plan):
             self.decoder = DecoderPlan(context, request, self._source, self._config, choices[DECODER])
             self.settled = {"memory_budget": self.decoder.budget_mib}
         self._carried = context.compute(lambda: carried_files(context, self._source, choices))
+        self.left_parts = context.compute(lambda: left_parts(self._source, self._config, choices))
         require_disk(context.scratch, self._carried.values(), self.decoder.disk_bytes if self.decoder else 0)
         self._parts = {
             name: _plan_part(context, request, self._source, find_sections(self._config)[name], choice)
@@ -82,8 +84,9 @@ class FolderPlan(Plan):
         chunks, parts = self._split(artifacts)
         found = {DECODER: self.decoder.placement(chunks)} if self.decoder else {}
         found |= {name: artifact.placement for name, artifact in parts.items()}
+        prefixes = {name: f"{name}: " for name in found if name != DECODER and len(found) > 1}
         return [
-            PartPlacement(placement, self._choices[name].target, f"{name}: " * (name != DECODER and len(found) > 1))
+            PartPlacement(placement, self._choices[name].target, prefixes.get(name, ""), name)
             for name, placement in found.items()
         ]
 
@@ -113,7 +116,8 @@ class FolderPlan(Plan):
             loading_of(artifacts), shared_binary=bool(self.decoder and self.decoder.shared)
         )
         chips = next(filter(None, (each.chip for each in artifacts)), artifacts[0].unit.choice.target.label)
-        write_texts(folder, package_texts(self._request.name or "model", chips, loading, facts, check=has_samples))
+        name, parts = self._request.name or "model", self.all_parts(self.placements(artifacts))
+        write_texts(folder, package_texts(name, chips, loading, facts, parts, check=has_samples))
 
     def verify(self, context: Context, artifacts: Sequence[Artifact], folder: Path) -> Verification:
         parts = self._split(artifacts)[1]

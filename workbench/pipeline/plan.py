@@ -10,7 +10,7 @@ from workbench.compiler.unit import Artifact, CompileUnit
 from workbench.context import Context
 from workbench.files import shown
 from workbench.report.quantization import Quantization
-from workbench.report.report import Placement, Variant, Verification
+from workbench.report.report import Part, Placement, Variant, Verification
 from workbench.targets.backend import Target
 
 
@@ -20,6 +20,12 @@ class PartPlacement(NamedTuple):
     placement: Placement
     target: Target
     prefix: str = ""
+    name: str = ""
+
+    def as_part(self) -> Part:
+        found = self.placement
+        runs_on = found.device if found.partitions else "CPU"
+        return Part(self.name, self.target.id, runs_on, found.npu_nodes, found.cpu_nodes, found.partitions, found.share)
 
 
 class Plan(ABC):
@@ -29,6 +35,8 @@ class Plan(ABC):
     dims: dict[str, int]
     changes: list[str]
     quantization: Quantization | None = None
+    left_parts: Sequence[Part] = ()
+    """The models of the output that are copied as they are."""
     settled: Mapping[str, object] = {}
     """Options that the plan chose by this machine, which a repeat of the job must be given."""
 
@@ -44,6 +52,11 @@ class Plan(ABC):
     def variants(self, artifacts: Sequence[Artifact], output: Path) -> list[Variant]:
         """`output` is where the first will be."""
         return [Variant(self.dims, shown(output))]
+
+    def all_parts(self, compiled: Sequence[PartPlacement]) -> list[Part]:
+        """Empty for an output of one model."""
+        parts = [*(each.as_part() for each in compiled), *self.left_parts]
+        return parts if len(parts) > 1 else []
 
     @abstractmethod
     def placements(self, artifacts: Sequence[Artifact]) -> list[PartPlacement]: ...

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import PureWindowsPath
 
 from workbench.report.causes import by_cause, operators_of
 from workbench.report.figures import Tone, falls_short, is_checked, least_agreement
 from workbench.report.report import Fallback, Report
-from workbench.report.verdict import counted
+from workbench.report.verdict import SOURCE_CHANGED
+from workbench.report.wording import counted
 from workbench.request.remedy import Remedy
 from workbench.transforms.edits import Edits
 
@@ -14,6 +16,8 @@ ESTIMATE = Remedy("Estimate it", "Estimate the latency.", {"estimate": True})
 UNSHARED = Remedy("Build an unshared copy", "Give each graph a binary of its own.", {"share_weights": False})
 _COMPARE = Remedy("Compare the numbers", "Compare the result's numbers with the original's.", {"verify": "auto"})
 _REPAIR = Remedy("Repair it", "Let the app repair wrong nodes.", {"repair": True, "fit": True})
+_AGAIN = Remedy("Compile it again", "Compile the source as it is now.")
+_NAMES_SHOWN = 5
 # The first release's reports name a remedy, and do not hold it.
 _NAMED_REMEDIES = {
     "exclude_kv_cache": Remedy("Exclude KV cache", "Exclude the KV cache.", edits=Edits(exclude_kv_cache=True)),
@@ -44,6 +48,16 @@ def attention(report: Report) -> list[Attention]:
 
 def remedy_for(fallback: Fallback) -> Remedy | None:
     return fallback.fix or _NAMED_REMEDIES.get(fallback.remedy or "")
+
+
+def _source(report: Report) -> Iterator[Attention]:
+    if not report.changed_sources:
+        return
+    names = ", ".join(PureWindowsPath(path).name for path in report.changed_sources[:_NAMES_SHOWN])
+    if len(report.changed_sources) > _NAMES_SHOWN:
+        names += f" and {len(report.changed_sources) - _NAMES_SHOWN:,} more"
+    text = f"This result and its figures come from an earlier version of {names}."
+    yield Attention(SOURCE_CHANGED, text, remedy=_AGAIN, advice=_AGAIN.advice)
 
 
 def _numbers(report: Report) -> Iterator[Attention]:
@@ -106,4 +120,4 @@ def _unchecked(report: Report) -> Iterator[Attention]:
         yield Attention("The numbers were not checked", text, "", _COMPARE if was_declined else None)
 
 
-FINDERS: tuple[Callable[[Report], Iterable[Attention]], ...] = (_numbers, _fallbacks, _repairs, _unchecked)
+FINDERS: tuple[Callable[[Report], Iterable[Attention]], ...] = (_source, _numbers, _fallbacks, _repairs, _unchecked)

@@ -1,17 +1,17 @@
 """The four figures that lead a result: on the NPU, accuracy, latency and size."""
 
-import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from msgspec import Struct
 
 from workbench.files import format_bytes
+from workbench.report.parts import is_partly_compiled, parts_by_place, parts_on_npu
 from workbench.report.report import OutputFile, Report
-from workbench.report.verdict import counted
+from workbench.report.verdict import SOURCE_CHANGED, is_for_the_cpu
+from workbench.report.wording import counted, share_text
 from workbench.samples.figures import Figures
-from workbench.targets.registry import TARGETS
 
 Tone = Literal["good", "warning", "error", ""]
 """Good means checked and right. What was not checked has no tone."""
@@ -43,13 +43,12 @@ class Figure:
 
 def measures(report: Report) -> Measures:
     placement, check = report.placement, report.verification
-    nodes = placement.npu_nodes + placement.cpu_nodes
     timing, estimate, judged = check.device_timing, report.estimate, on_samples(report)
     kind: LatencyKind | None = "measured" if timing or estimate else None
     if estimate and estimate.method == "simulated":
         kind = "lower_bound" if estimate.lower_bound_only else "estimate"
     return Measures(
-        npu_share=placement.npu_share or (placement.npu_nodes / nodes if nodes else None),
+        npu_share=placement.share,
         cosine=judged.mean_cosine if judged else _least(each.cosine for each in check.outputs),
         top1_agreement=judged.top1_agreement if judged else _least(each.top1_agreement for each in check.outputs),
         latency_ms=estimate.latency_ms if estimate else timing.latency_ms if timing else None,
@@ -98,30 +97,31 @@ def tone(report: Report) -> Tone:
         return "error"
     if report.status == "cancelled":
         return ""
-    if report.placement.unplanned or report.verification.warnings or falls_short(report):
+    if report.changed_sources or report.placement.unplanned or report.verification.warnings or falls_short(report):
         return "warning"
     return "good" if is_checked(report) else ""
 
 
 def figures(report: Report) -> list[Figure]:
     found = measures(report)
-    return [_placement(report, found), _accuracy(report, found), _latency(report, found), _size(report, found)]
+    accuracy = _accuracy(report, found)
+    if report.changed_sources and accuracy.tone == "good":
+        accuracy = replace(accuracy, detail=f"{accuracy.detail}. Against the earlier source", tone="warning")
+    return [_placement(report, found), accuracy, _latency(report, found), _size(report, found)]
 
 
 def summary(report: Report) -> str:
     """For a row in a list."""
     if report.error:
         return "Wrong numbers" if report.verification.status == "failed" else "Failed"
+    if report.changed_sources:
+        return SOURCE_CHANGED
     found = measures(report)
-    parts = [f"{len(report.placement.unplanned):,} on CPU"] if report.placement.unplanned else []
+    parts = [parts_on_npu(report.parts)] if is_partly_compiled(report.parts) else []
+    parts += [f"{len(report.placement.unplanned):,} on CPU"] if report.placement.unplanned else []
     parts.append(_accuracy(report, found).value)
     parts += [latency_text(found)] if found.latency_ms is not None else []
     return " · ".join([*parts, format_bytes(found.bytes or 0)])
-
-
-def share_text(share: float) -> str:
-    """Rounded down, so that 100% means all."""
-    return f"{math.floor(share * 1000 + 1e-9) / 10:g}%"
 
 
 def cosine_text(cosine: float) -> str:
@@ -141,14 +141,20 @@ def milliseconds(value: float) -> str:
 def _placement(report: Report, found: Measures) -> Figure:
     placement = report.placement
     title = f"On the {placement.device}"
-    if found.npu_share is None:
+    if not placement.npu_nodes + placement.cpu_nodes:
         return Figure(title, "–", "Nothing was compiled")
-    if not placement.partitions and (target := TARGETS.get(report.target)) and not target.is_npu:
+    if is_for_the_cpu(report):
         return Figure(title, "–", f"The target is the CPU: {counted(placement.cpu_nodes, 'node')}")
-    weighed = "Of the computation. " * bool(placement.npu_share and placement.cpu_nodes)
-    nodes = f"{weighed}{placement.npu_nodes:,} of {counted(placement.npu_nodes + placement.cpu_nodes, 'node')}"
-    detail = f"{nodes}, in {counted(placement.partitions, 'partition')}"
     shade: Tone = "error" if not placement.partitions else "warning" if placement.unplanned else ""
+    if is_partly_compiled(report.parts):
+        return Figure(title, parts_on_npu(report.parts), parts_by_place(report.parts), shade)
+    nodes = f"{placement.npu_nodes:,} of {counted(placement.npu_nodes + placement.cpu_nodes, 'node')}"
+    partitions = counted(placement.partitions, "partition")
+    if found.npu_share is None:
+        return Figure(title, nodes, f"In {partitions}. The share of the computation is not known", shade)
+    detail = f"{nodes}, in {partitions}"
+    if placement.cpu_nodes:
+        detail = f"Of the computation{' in the part with the least' if report.parts else ''}. {detail}"
     return Figure(title, share_text(found.npu_share), detail, shade)
 
 

@@ -8,10 +8,12 @@ from workbench.report.causes import by_cause, operators_of
 from workbench.report.evaluation import evaluation_section, worst_section
 from workbench.report.figures import milliseconds
 from workbench.report.latency import latency_details, latency_sentence
+from workbench.report.parts import parts_table
 from workbench.report.quantization import quantization_section
 from workbench.report.report import DeviceCheck, Place, Report, Verification
 from workbench.report.sections import Section, Table
-from workbench.report.verdict import counted, device_check_sentence, method_sentence
+from workbench.report.verdict import device_check_sentence, method_sentence
+from workbench.report.wording import counted, share_text
 from workbench.targets.versions import titled
 
 _PROGRAMS = ("usage/run.py", "usage/Program.cs", "usage/main.cpp")
@@ -55,7 +57,7 @@ def _verification(report: Report) -> Section | None:
             output.name,
             _figure(output.cosine, ".6f"),
             _figure(output.max_abs_diff, ".3g"),
-            _figure(output.top1_agreement, ".0%"),
+            "–" if output.top1_agreement is None else share_text(output.top1_agreement),
             "Fails" if output.problem else "Passes",
         )
         for output in check.outputs
@@ -96,6 +98,10 @@ def device_check_section(found: DeviceCheck) -> Section:
     table = Table(("Model", "Cosine", "Load time", "Median", "95th percentile"), rows, {1, 2, 3, 4})
     lines = [device_check_sentence(found), *found.notes]
     return Section("check", f"Check of {found.created[:10]}", lines, table if rows else None)
+
+
+def _parts(report: Report) -> Section | None:
+    return Section("parts", "Parts", table=parts_table(report.parts)) if report.parts else None
 
 
 def _shapes(report: Report) -> Section | None:
@@ -161,6 +167,7 @@ def _figure(value: float | None, form: str) -> str:
 
 
 SECTIONS: tuple[Callable[[Report], Section | None], ...] = (
+    _parts,
     lambda report: device_check_section(report.device_check) if report.device_check else None,
     lambda report: evaluation_section(report.evaluation) if report.evaluation else None,
     lambda report: worst_section(report.evaluation) if report.evaluation else None,

@@ -1,5 +1,6 @@
 """What a job found. docs/formats.md describes the stored form."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any, Literal
@@ -60,6 +61,15 @@ class Placement(Struct):
         return [fallback for fallback in self.fallbacks if not fallback.planned]
 
     @property
+    def share(self) -> float | None:
+        """`npu_share`, also where the counts settle it. It is 1 only if no node is on the CPU."""
+        if not self.partitions:
+            return 0.0 if self.cpu_nodes else None
+        if not self.cpu_nodes:
+            return 1.0
+        return None if self.npu_share is None else min(self.npu_share, math.nextafter(1, 0))
+
+    @property
     def is_mostly_on_cpu(self) -> bool:
         """By computation or, where that is unknown, by nodes."""
         return self.cpu_nodes > self.npu_nodes if self.npu_share is None else self.npu_share < 0.5
@@ -68,7 +78,8 @@ class Placement(Struct):
         """Count another graph in. A node that is in both counts on the CPU if it is there in either."""
         self.device = part.device if part.partitions else self.device
         shares = [each.npu_share for each in (self, part) if each.partitions]
-        self.npu_share = None if None in shares else min(filter(None, shares), default=None)
+        known = [share for share in shares if share is not None]
+        self.npu_share = min(known) if known and len(known) == len(shares) else None
         self.npu_nodes += part.npu_nodes
         self.cpu_nodes += part.cpu_nodes
         self.partitions += part.partitions
@@ -84,6 +95,20 @@ class Placement(Struct):
         for name, op in user_ops.items():
             counts, place = self.operators.setdefault(op, {}), self.nodes.get(name, "removed")
             counts[place] = counts.get(place, 0) + 1
+
+
+class Part(Struct, frozen=True):
+    """One of the models of an output that holds several, such as a multi-modal folder."""
+
+    name: str
+    target: str | None
+    """None for a part that was left as it is."""
+    runs_on: str
+    """The device, "CPU", or the provider that the config names for a part that was left as it is."""
+    npu_nodes: int
+    cpu_nodes: int
+    partitions: int
+    npu_share: float | None
 
 
 class OutputCheck(Struct, frozen=True):
@@ -224,6 +249,8 @@ class Report(Struct, kw_only=True):
     """One for each shape. `dims` and `output` are the first one's, and `placement` is the worst one's."""
     edits: list[str] = []
     placement: Placement = field(default_factory=Placement)
+    parts: list[Part] = []
+    """Empty for one model. `placement` counts them all."""
     verification: Verification = field(default_factory=Verification)
     repairs: list[Repair] = []
     quantization: Quantization | None = None

@@ -4,9 +4,13 @@ from workbench.events import Progress
 from workbench.files import format_bytes
 from workbench.report.causes import by_cause, operators_of
 from workbench.report.latency import latency_details, latency_sentence
+from workbench.report.parts import is_partly_compiled, part_line, parts_sentence
 from workbench.report.quantization import Quantization, candidates_table, quantization_sentence
 from workbench.report.report import DeviceCheck, OutputCheck, Placement, Report, Verification
+from workbench.report.wording import counted, share_text
 from workbench.targets.registry import TARGETS
+
+SOURCE_CHANGED = "The source has changed"
 
 _STAGES = {
     "open": "Opening",
@@ -21,17 +25,12 @@ _NAMES_SHOWN = 3
 _WHERE = {"device": " on the device", "emulator": " in the emulator", "cpu": "", None: ""}
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def verdict(report: Report) -> str:
     if report.status == "cancelled":
         return "Cancelled. Nothing was written."
     if report.error:
         return report.error.message
-    is_npu = TARGETS[report.target].is_npu or report.placement.partitions > 0
-    placed = placement_sentence(report.placement) if is_npu else _cpu_sentence(report.placement)
+    placed = _where_it_runs(report)
     repaired = f"Repaired {counted(len(report.repairs), 'node')}. " if report.repairs else ""
     repaired += f"{quantization_sentence(report.quantization)} " if report.quantization else ""
     latency = f" {latency_sentence(report.estimate)}" if report.estimate else ""
@@ -40,7 +39,22 @@ def verdict(report: Report) -> str:
     if later := report.device_check:
         checked = checked.removesuffix(" Not run on a device." * (later.ran_on == "device"))
         checked += f" {device_check_sentence(later)}"
-    return f"{'Up to date. ' * report.up_to_date}{shapes}{placed} {repaired}{checked}{latency}"
+    state = "Up to date. " if report.up_to_date else ""
+    if report.changed_sources:
+        state = f"{SOURCE_CHANGED} since this result was made. "
+    return f"{state}{shapes}{placed} {repaired}{checked}{latency}"
+
+
+def is_for_the_cpu(report: Report) -> bool:
+    """A target that this version lacks is judged by the placement alone."""
+    target = TARGETS.get(report.target)
+    return not report.placement.partitions and not (target and target.is_npu)
+
+
+def _where_it_runs(report: Report) -> str:
+    if is_partly_compiled(report.parts) or (report.parts and is_for_the_cpu(report)):
+        return parts_sentence(report.parts, report.placement)
+    return _cpu_sentence(report.placement) if is_for_the_cpu(report) else placement_sentence(report.placement)
 
 
 def device_check_sentence(found: DeviceCheck) -> str:
@@ -71,14 +85,9 @@ def placement_sentence(placement: Placement) -> str:
     )
 
 
-def share_text(share: float) -> str:
-    """For a share that is neither none nor all."""
-    return "under 1%" if share < 0.01 else "over 99%" if share > 0.99 else f"{share:.0%}"
-
-
 def _weighed(placement: Placement) -> str:
-    if placement.npu_share is not None:
-        return f" The {placement.device} does {share_text(placement.npu_share)} of the computation."
+    if placement.partitions and placement.share is not None:
+        return f" The {placement.device} does {share_text(placement.share)} of the computation."
     return " Heavy layers are among them." if placement.unplanned and placement.partitions else ""
 
 
@@ -133,14 +142,14 @@ def check_sentence(check: OutputCheck) -> str:
     figures = (
         ("cosine {:.6f}", check.cosine),
         ("largest difference {:.3g}", check.max_abs_diff),
-        ("top-1 agreement {:.0%}", check.top1_agreement),
+        ("top-1 agreement {}", None if check.top1_agreement is None else share_text(check.top1_agreement)),
     )
     return ", ".join(text.format(value) for text, value in figures if value is not None) or str(check.problem)
 
 
 def findings(report: Report) -> list[str]:
-    """What lies behind the verdict: each cause of fallbacks with its operators, the comparison, and the edits."""
-    lines = []
+    """What lies behind the verdict: the parts, each cause of fallbacks, the comparison, and the edits."""
+    lines = list(map(part_line, report.parts))
     for cause in by_cause(report.placement):
         first, names = cause[0], list(dict.fromkeys(fallback.node for fallback in cause))
         more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""

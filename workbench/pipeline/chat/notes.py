@@ -4,7 +4,7 @@ from workbench.context import Context
 from workbench.files import format_bytes
 from workbench.pipeline.chat.lengths import Lengths
 from workbench.pipeline.chat.padding import Padding
-from workbench.report.verdict import counted
+from workbench.report.wording import counted
 from workbench.request.package import PackageOptions
 
 

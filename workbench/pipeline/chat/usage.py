@@ -1,6 +1,7 @@
 """A compiled GenAI folder's README and sample programs."""
 
 import importlib.metadata
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,8 @@ from workbench.handoff.programs import CSHARP_PROJECT, csharp_project, pip_packa
 from workbench.handoff.templates import render
 from workbench.pipeline.chat.loading import chat_template, whole_number, window_of
 from workbench.pipeline.reply import DEFAULT_MAX_TOKENS
+from workbench.report.parts import part_line
+from workbench.report.report import Part
 
 
 class ChatFacts(NamedTuple):
@@ -28,10 +31,13 @@ def usage_lines(folder: str, loading: Loading, chat: ChatFacts | None) -> str:
     return render("chat/usage.py.jinja", folder=folder, loading=loading, chat=chat)
 
 
-def package_texts(name: str, chips: str, loading: Loading, chat: ChatFacts | None, *, check: bool) -> dict[str, str]:
+def package_texts(
+    name: str, chips: str, loading: Loading, chat: ChatFacts | None, parts: Sequence[Part], *, check: bool
+) -> dict[str, str]:
     """By their names in the output. There are programs only for a folder that chats."""
     packages = [*pip_packages(loading), f'"onnxruntime-genai>={importlib.metadata.version("onnxruntime-genai")}"']
     values = {"name": name, "chips": chips, "loading": loading, "chat": chat, "packages": packages, "check": check}
+    values["parts"] = list(map(part_line, parts))
     files = (README, *(PROGRAMS.values() if chat else ()))
     texts = {file: render(f"chat/{Path(file).name}.jinja", **values) for file in files}
     return texts | ({CSHARP_PROJECT: csharp_project(["Microsoft.ML.OnnxRuntimeGenAI", loading.nuget])} if chat else {})

@@ -87,7 +87,10 @@ class PipelinePlan(Plan):
         return {"a token": artifacts[-1:]} | ({"the encoder": artifacts[:1]} if self.manifest.encoder else {})
 
     def placements(self, artifacts: Sequence[Artifact]) -> list[PartPlacement]:
-        return [PartPlacement(each.placement, self._choice.target, self._prefix(each.unit.label)) for each in artifacts]
+        return [
+            PartPlacement(each.placement, self._choice.target, self._prefix(each.unit.label), each.unit.label)
+            for each in artifacts
+        ]
 
     def assemble(self, context: Context, artifacts: Sequence[Artifact], folder: Path) -> Path:
         self._binaries = sorted({path.name for path in folder.iterdir()} - {each.path.name for each in artifacts})

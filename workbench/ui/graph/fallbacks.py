@@ -11,7 +11,7 @@ from workbench.report.attention import remedy_for
 from workbench.report.causes import by_cause, operators_of
 from workbench.report.marks import Mark
 from workbench.report.report import Fallback, Place, Placement
-from workbench.report.verdict import counted
+from workbench.report.wording import counted
 from workbench.request.remedy import Remedy
 from workbench.request.wording import naming_controls
 from workbench.ui.widgets import button, label, show_text, tooltip

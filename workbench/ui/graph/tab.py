@@ -11,7 +11,7 @@ from workbench.preview.drawings import Drawings
 from workbench.preview.views import Drawing, DrawnNode, View, placement_of, views_of
 from workbench.report.marks import node_marks
 from workbench.report.report import Placement, Report
-from workbench.report.verdict import counted
+from workbench.report.wording import counted
 from workbench.request.request import Request
 from workbench.targets.registry import target_label
 from workbench.ui.background import Background

@@ -13,7 +13,7 @@ from workbench.files import read_small
 from workbench.report.attention import Attention
 from workbench.report.figures import Figure
 from workbench.report.sections import Section
-from workbench.report.verdict import counted
+from workbench.report.wording import counted
 from workbench.request.wording import naming_controls
 from workbench.ui.cards import Card, CodeView, Table, paragraph
 from workbench.ui.charts import BarChart
