@@ -1,6 +1,7 @@
 """The errors that are shown to users."""
 
 import errno
+from collections.abc import Sequence
 
 
 class WorkbenchError(Exception):
@@ -24,6 +25,7 @@ class Cancelled(Exception):
     """The user stopped the work."""
 
 
+_ERRORS_SHOWN = 5
 _WINDOWS_FILE_IN_USE = (32, 33, 1224)
 _REMEDIES = {
     errno.ENOSPC: "The disk is full. Free some space, or choose a folder on another disk.",
@@ -35,6 +37,15 @@ _REMEDIES = {
     errno.EEXIST: "A file of that name is in the way. Choose another name.",
     errno.EISDIR: "That is a folder. Give a file's name.",
 }
+
+
+def joined(errors: Sequence[WorkbenchError]) -> WorkbenchError:
+    """Several errors in one message."""
+    *earlier, last = errors
+    texts = list(map(str, earlier[:_ERRORS_SHOWN]))
+    if len(earlier) > _ERRORS_SHOWN:
+        texts.append(f"({len(earlier) - _ERRORS_SHOWN:,} more are not shown.)")
+    return WorkbenchError("\n\n".join([*texts, last.message]), last.advice)
 
 
 def file_error(error: OSError, doing: str) -> WorkbenchError:

@@ -4,10 +4,13 @@ import textwrap
 
 import click
 
-from workbench.cli.terminal import say_json, say_table
+from workbench.cli.terminal import complain, say_json, say_table
+from workbench.errors import WorkbenchError
 from workbench.files import absolute
 from workbench.jobs.comparing import compare_reports, comparison_table
 from workbench.jobs.outputs import find_outputs, open_output
+from workbench.model.finding import unreadable_subfolders
+from workbench.report.report import Report
 
 _COLUMN = 44
 
@@ -15,10 +18,26 @@ _COLUMN = 44
 @click.command("compare")
 @click.argument("outputs", nargs=-1, required=True, metavar="OUTPUT...")
 @click.option("--json", "as_json", is_flag=True, help="Print the results as one line.")
-def compare_command(outputs: tuple[str, ...], as_json: bool) -> None:
+def compare_command(outputs: tuple[str, ...], as_json: bool) -> int:
     """Set results side by side: the settings that differ, and their figures."""
-    folders = [folder for path in map(absolute, outputs) for folder in find_outputs(path) or [path]]
-    reports = [open_output(folder).report for folder in folders]
+    reports, errors = [], []
+    for path in map(absolute, outputs):
+        folders = find_outputs(path) or [path]
+        if folders != [path]:
+            errors += unreadable_subfolders(path)
+        for folder in folders:
+            try:
+                reports.append(open_output(folder).report)
+            except WorkbenchError as error:
+                errors.append(error)
+    for each in errors:
+        complain(each.message, each.advice)
+    if reports:
+        _say_comparison(reports, as_json)
+    return int(bool(errors))
+
+
+def _say_comparison(reports: list[Report], as_json: bool) -> None:
     results = compare_reports(reports)
     if as_json:
         say_json({"results": results})

@@ -12,6 +12,7 @@ from workbench.errors import UsageError
 from workbench.files import absolute, shown
 from workbench.jobs.job import require_source
 from workbench.jobs.planning import check_requests, plan, read_jobs
+from workbench.model.finding import unreadable_subfolders
 from workbench.request.recipe import write_recipe
 from workbench.request.request import OPTIONS, Request
 from workbench.request.unused import unused_notes
@@ -49,6 +50,11 @@ def compile_command(
 
         requests = (plan if save_recipe is None else read_jobs)(paths, settings, targets, own_target)
         check_requests(requests, edits)
+        sources = {request.source for request in requests}
+        for path in map(absolute, paths):
+            if shown(path) not in sources:  # else its own job says what is wrong
+                for error in unreadable_subfolders(path):
+                    say(f"Note: {error.message} It is left out.", colour="yellow", err=True)
         if save_recipe is None:
             return run_jobs(requests, pool, as_json=as_json, notes=argument_notes())
     _save(requests, save_recipe)

@@ -4,10 +4,11 @@ import click
 
 from workbench.cli.terminal import complain, say, say_json, say_table
 from workbench.errors import WorkbenchError
+from workbench.files import absolute
 from workbench.genai.config.parts import list_parts
 from workbench.model.description import Description, Dimension
 from workbench.model.facts import facts
-from workbench.model.finding import find_sources
+from workbench.model.finding import find_sources, unreadable_subfolders
 
 
 @click.command("inspect")
@@ -18,18 +19,21 @@ def inspect_command(path: str, as_json: bool) -> int:
     from workbench.jobs.describe import describe
     from workbench.model.source import Source
 
-    sources = []
+    sources, errors = [], unreadable_subfolders(absolute(path))
     for found in find_sources(path):
-        parts = [Source(part.path, found) for part in list_parts(found)] if found.is_dir() else []
-        sources += parts or [Source(found, found.parent)]
-    failed = False
+        try:
+            parts = [Source(part.path, found) for part in list_parts(found)] if found.is_dir() else []
+            sources += parts or [Source(found, found.parent)]
+        except WorkbenchError as error:
+            errors.append(error)
     for source in sources:
         try:
             (say_json if as_json else _say_description)(describe(source))
         except WorkbenchError as error:
-            complain(error.message, error.advice)
-            failed = True
-    return int(failed)
+            errors.append(error)
+    for each in errors:
+        complain(each.message, each.advice)
+    return int(bool(errors))
 
 
 def _say_description(description: Description) -> None:

@@ -5,11 +5,13 @@ from pathlib import PureWindowsPath
 
 from msgspec import Struct
 
-from workbench.jobs.outputs import name_in_output, settled_settings
+from workbench.jobs.output_folder import folder_of
+from workbench.jobs.outputs import settled_settings
 from workbench.report.figures import LatencyKind, figures, measures
 from workbench.report.latency import Estimate
 from workbench.report.report import Report
 from workbench.report.sections import Table
+from workbench.report.verdict import SOURCE_CHANGED
 from workbench.request.differences import differing, variant_titles
 
 
@@ -32,6 +34,7 @@ class Compared(Struct, frozen=True):
     latency_kind: LatencyKind | None
     bytes: int | None
     estimate: Estimate | None
+    changed_sources: list[str]
 
 
 def compare_reports(reports: Sequence[Report]) -> list[Compared]:
@@ -48,6 +51,8 @@ def comparison_table(reports: Sequence[Report], results: Sequence[Compared]) -> 
     rows += [(label, *(each.settings[label] for each in results)) for label in results[0].settings]
     if any(each.status != "done" for each in results):
         rows.append(("Status", *(each.status for each in results)))
+    if any(each.changed_sources for each in results):
+        rows.append(("Source", *(SOURCE_CHANGED if each.changed_sources else "–" for each in results)))
     for row in zip(*map(figures, reports), strict=True):
         rows.append((row[0].title, *(figure.value for figure in row)))
         if row[0].title == "Accuracy":
@@ -62,8 +67,7 @@ def letter(index: int) -> str:
 
 
 def _folder_name(report: Report) -> str:
-    path = report.output or report.kept or "–"
-    return PureWindowsPath(path[: len(path) - len(name_in_output(report))]).name
+    return PureWindowsPath(folder_of(report) or "–").name
 
 
 def _compared(report: Report, title: str, settings: dict[str, str]) -> Compared:
@@ -84,4 +88,5 @@ def _compared(report: Report, title: str, settings: dict[str, str]) -> Compared:
         found.latency_kind,
         found.bytes,
         report.estimate,
+        report.changed_sources,
     )

@@ -1,5 +1,6 @@
 """Run jobs one after another: two compilers at once would only fight over memory."""
 
+import logging
 import queue
 import threading
 from typing import Protocol
@@ -61,7 +62,10 @@ class JobQueue:
     def _work(self) -> None:
         while job := self._waiting.get():
             if self._claim(job, to_run=True):
-                job.run(self._pool)
+                try:
+                    job.run(self._pool)
+                    if self._keep_warm:
+                        self._pool.warm()
+                except Exception:  # the jobs behind it would wait for ever
+                    logging.getLogger(__name__).exception("Queued work failed")
                 self._running = None
-                if self._keep_warm:
-                    self._pool.warm()

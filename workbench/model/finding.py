@@ -7,6 +7,7 @@ from pathlib import Path
 from workbench.errors import WorkbenchError, file_error
 from workbench.files import StrPath, absolute, portable_name, shown
 from workbench.limits import MAX_FOLDER_DEPTH, MAX_FOLDER_ENTRIES
+from workbench.shell import quote
 
 GENAI_CONFIG = "genai_config.json"
 REPORT = "report.json"
@@ -20,11 +21,11 @@ _SAYS_NOTHING = re.compile(r"onnx|models?|snapshots|blobs|main|[0-9a-f]{12,}|", 
 
 
 def is_genai_folder(path: Path) -> bool:
-    return path.is_dir() and any(entry.name.lower() == GENAI_CONFIG for entry in path.glob("*"))
+    return os.path.isdir(path) and any(entry.name.lower() == GENAI_CONFIG for entry in path.glob("*"))
 
 
 def is_output(folder: Path) -> bool:
-    return (folder / REPORT).is_file() and (folder / LOG).is_file()
+    return os.path.isfile(folder / REPORT) and os.path.isfile(folder / LOG)
 
 
 def is_backup(folder: Path) -> bool:
@@ -42,7 +43,7 @@ def refuse_hub_id(text: str) -> None:
     if is_id or _HUB_ADDRESS.match(text):
         raise WorkbenchError(
             f"{text} is no file or folder here, and looks like a model on Hugging Face.",
-            f"Download it first: workbench get {text} -o DIR",
+            f"Download it first: workbench get {quote(text)} -o DIR",
         )
 
 
@@ -53,9 +54,11 @@ def find_sources(path: StrPath) -> list[Path]:
         path.stat()
         if not path.is_dir():
             return [path.parent if path.name.lower() == GENAI_CONFIG else path]
-        found = _search(path)
     except OSError as error:
         raise file_error(error, f"open {shown(path)}") from error
+    found, unreadable = _search(path)
+    if unreadable and not found:
+        raise unreadable[0]
     if not found:
         raise WorkbenchError(
             f"{shown(path)} holds no .onnx file and no {GENAI_CONFIG}, down to {MAX_FOLDER_DEPTH} levels.",
@@ -64,10 +67,30 @@ def find_sources(path: StrPath) -> list[Path]:
     return found
 
 
-def _search(top: Path) -> list[Path]:
+def unreadable_subfolders(path: Path) -> list[WorkbenchError]:
+    """An error for each that `find_sources` passes over."""
+    try:
+        return _search(path)[1] if os.path.isdir(path) else []
+    except WorkbenchError:
+        return []
+
+
+def _search(top: Path) -> tuple[list[Path], list[WorkbenchError]]:
+    """The sources, and an error for each folder that cannot be read."""
     found: list[Path] = []
+    unreadable: list[WorkbenchError] = []
+
+    def pass_over(error: OSError) -> None:
+        unreadable.append(file_error(error, f"open {shown(Path(error.filename))}"))
+
     entries = 0
-    for name, subfolders, files in os.walk(top):
+    for name, subfolders, files in os.walk(top, onerror=pass_over):
+        try:
+            os.stat(os.path.join(name, os.curdir) if os.name == "posix" else name)  # it may only be listable
+        except OSError as error:
+            pass_over(error)
+            subfolders.clear()
+            continue
         folder, lowered = Path(name), {file.lower() for file in files}
         entries += len(subfolders) + len(files)
         if entries > MAX_FOLDER_ENTRIES:
@@ -84,13 +107,14 @@ def _search(top: Path) -> list[Path]:
         descend = GENAI_CONFIG not in lowered and len(folder.relative_to(top).parts) < MAX_FOLDER_DEPTH
         visible = (sub for sub in subfolders if not sub.startswith(".") and not is_backup(folder / sub))
         subfolders[:] = sorted(visible) if descend else []
-    return found
+    return found, unreadable
 
 
 def model_name(source: Path) -> str:
     """The file's stem or, where that is just `model`, the nearest folder name that says something."""
-    if not source.is_dir() and source.stem.lower() != "model":
+    is_folder = os.path.isdir(source)
+    if not is_folder and source.stem.lower() != "model":
         return portable_name(source.stem)
-    folders = [source, *source.parents] if source.is_dir() else source.parents
+    folders = [source, *source.parents] if is_folder else source.parents
     name = next((folder.name for folder in folders if not _SAYS_NOTHING.fullmatch(folder.name)), "model")
     return portable_name(name.rpartition("--")[2] if name.startswith("models--") else name)

@@ -5,18 +5,19 @@ import webbrowser
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from workbench.files import StrPath, absolute, shown
+from workbench.jobs.outputs import open_output
 from workbench.jobs.planning import with_settings
 from workbench.model.finding import REPORT
 from workbench.preview.drawings import Drawings
 from workbench.preview.server import Preview
 from workbench.preview.views import views_of
-from workbench.report.report import Report, read_report
+from workbench.report.report import Report
+from workbench.report.stored_request import request_of
+from workbench.report.verdict import SOURCE_CHANGED
 from workbench.request.recipe import is_recipe, read_recipe
 from workbench.request.request import Request
-from workbench.targets.registry import find_target
+from workbench.targets.registry import FALLBACK_TARGET, TARGETS, find_target
 from workbench.transforms.edits import Edits, steps_of
 
 
@@ -44,7 +45,9 @@ def serve(path: StrPath, edits: Edits, target: str | None, *, fit: bool) -> Prev
     path = absolute(path)
     report = _report_in(path)
     if report:
-        base = Request(source=report.source, target=report.target)
+        # The target only shapes the edited view, so an output for an unknown one is still drawn.
+        known = report.target if report.target in TARGETS else FALLBACK_TARGET
+        base = Request.of(source=report.source, target=known, pipeline=request_of(report).package.pipeline)
     else:
         base = read_recipe(path) if is_recipe(path) else Request(source=shown(path))
     settings = {"edits": edits, "fit": fit and base.compiler.fit, "target": find_target(target or base.target).id}
@@ -68,7 +71,10 @@ def serve(path: StrPath, edits: Edits, target: str | None, *, fit: bool) -> Prev
     except BaseException:
         drawings.close()
         raise
-    preview.show(request.name or "", views, report)
+    title = request.name or ""
+    if report and report.changed_sources:
+        title += f". {SOURCE_CHANGED}"
+    preview.show(title, views, report)
     return preview
 
 
@@ -76,4 +82,4 @@ def _report_in(path: Path) -> Report | None:
     folder = path.parent if path.name.lower() == REPORT else path
     if not os.path.isfile(folder / REPORT):
         return None
-    return replace(read_report(folder / REPORT), output=shown(folder))
+    return open_output(folder).report

@@ -1,16 +1,19 @@
 """What can be drawn of a job, and how a drawing's nodes stand for the user's. These records need no ONNX library."""
 
+import contextlib
 import hashlib
 import os
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from workbench.errors import WorkbenchError
 from workbench.files import absolute, shown
+from workbench.jobs.output_folder import folder_of
+from workbench.pipeline.seq2seq.export import find_export
 from workbench.report.marks import node_marks
 from workbench.report.report import Place, Placement, Report
 from workbench.request.request import Request
@@ -81,8 +84,17 @@ def legend(device: str) -> dict[Place, tuple[str, str]]:
     }
 
 
+def first_model(request: Request) -> Request:
+    """For views that show one graph. Of a pipeline that is the encoder, whose dimensions decide the rest."""
+    if not request.package.pipeline:
+        return request
+    return request.replace(source=shown(find_export(absolute(request.source)).files[0]), pipeline=False)
+
+
 def views_of(request: Request, report: Report | None) -> list[View]:
     """The original, the edited model, and each ONNX file that the compile wrote."""
+    with contextlib.suppress(WorkbenchError):  # then the drawing says what is wrong with the source
+        request = first_model(request)
     source = request.source
     steps = [step.spec for step in request.edits.steps if step.is_file]
     shaping = Request(source=source, target=request.target, edits=request.edits, package=request.package)
@@ -92,13 +104,13 @@ def views_of(request: Request, report: Report | None) -> list[View]:
             "edited", "Edited", source, tuple(map(_stamp, [source, *steps])), shaping.replace(fit=request.compiler.fit)
         ),
     ]
-    if report is None or not (written := report.output or report.kept):
+    folder = folder_of(report) if report else None
+    if report is None or folder is None:
         return views
     files = [file for file in report.files if file.name.lower().endswith(".onnx")]
-    folder = Path(written).parent if Path(written).name in {file.name for file in files} else Path(written)
     for file in files:
         label = "Compiled" if len(files) == 1 else f"Compiled: {file.name}"
-        views.append(View("compiled", label, shown(folder / file.name), (file.sha256,)))
+        views.append(View("compiled", label, shown(absolute(folder) / file.name), (file.sha256,)))
     return views
 
 

@@ -1,6 +1,5 @@
 """The centre tabs. Each is built when it is first shown, so that opening a model pays for one only."""
 
-import contextlib
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
@@ -9,17 +8,16 @@ from PySide6.QtWidgets import QStackedWidget, QTabWidget, QWidget
 
 from workbench.errors import WorkbenchError
 from workbench.files import absolute
-from workbench.jobs.outputs import request_of
 from workbench.report.attention import UNSHARED
 from workbench.report.report import Report
-from workbench.request.request import Request
+from workbench.report.stored_request import request_of
 from workbench.ui.jobs.starting import Starter
 from workbench.ui.overview import Overview
 from workbench.ui.saving import Saver
 from workbench.ui.widgets import ask
 from workbench.ui.workspace import QtWorkspace
 from workbench.workspace.model import OpenModel
-from workbench.workspace.reading import Reading, first_model
+from workbench.workspace.reading import Reading
 
 if TYPE_CHECKING:
     from workbench.ui.config.tab import ConfigTab
@@ -156,7 +154,7 @@ class Tabs(QTabWidget):
         elif index == OVERVIEW:
             self.overview.show_model(model)
         elif index == GRAPH:
-            self._show_graph(request_of(report) if report else model.job_request(), report)
+            self.graph.show_model(request_of(report) if report else model.job_request(), report)
         elif index == EDIT:
             self._show_edits(model)
         elif index == CONFIG:
@@ -186,11 +184,6 @@ class Tabs(QTabWidget):
     def _put(self, index: int, widget: W) -> W:
         self._pages[index].addWidget(widget)
         return widget
-
-    def _show_graph(self, request: Request, report: Report | None) -> None:
-        with contextlib.suppress(WorkbenchError):  # then the graph says what is wrong with the source
-            request, report = first_model(request), None if request.package.pipeline else report
-        self.graph.show_model(request, report)
 
     def _show_edits(self, model: OpenModel) -> None:
         if model is not self._edited_model:

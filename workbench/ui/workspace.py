@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 
-from workbench.errors import WorkbenchError
+from workbench.errors import WorkbenchError, joined
 from workbench.model.description import Description
 from workbench.report.report import Report
 from workbench.ui.background import Background
@@ -21,6 +21,7 @@ from workbench.workspace.result import Result
 from workbench.workspace.workspace import Workspace
 
 MOST_COMPARED = 12
+_SOURCE_CHECK_MS = 2000
 
 
 class QtWorkspace(QObject):
@@ -47,6 +48,11 @@ class QtWorkspace(QObject):
         self._preferences = preferences
         self._waiting_paths: list[str] = []
         self._restorer, self._finder, self._reader, self._loader = (Background(self) for _ in range(4))
+        self._source_checker = Background(self)
+        # A file watcher would miss network drives and replaced folders, and on Windows it locks what it watches.
+        timer = QTimer(self, interval=_SOURCE_CHECK_MS)
+        timer.timeout.connect(self._check_sources)
+        timer.start()
 
     @property
     def models(self) -> list[OpenModel]:
@@ -65,6 +71,7 @@ class QtWorkspace(QObject):
         def bring_back(found: Found) -> None:
             self.state.restore(found)
             self.listed.emit()
+            self._check_sources()
             if self.current is None and self.models and not self._finder.busy:
                 self.select(self.models[-1])
 
@@ -173,8 +180,23 @@ class QtWorkspace(QObject):
         if found.samples:
             self.samples_dropped.emit(found.samples[0])
         if found.errors:
-            *first, last = found.errors
-            self.failed.emit(WorkbenchError("\n\n".join([*map(str, first[:5]), last.message]), last.advice))
+            self.failed.emit(joined(found.errors))
+
+    def _check_sources(self) -> None:
+        """In the background, since a file that was touched is read whole, once."""
+        if self._source_checker.busy:
+            return
+        results = self.state.listed_results()
+        self._source_checker.run(
+            lambda: [result for result in results if result.follow_source()], self._show_changes, lambda _: None
+        )
+
+    def _show_changes(self, results: list[Result]) -> None:
+        listed = self.state.listed_results()  # one may have been replaced or removed meanwhile
+        if still_listed := [result for result in results if result in listed]:
+            self._keep(still_listed)
+        if any(result in self.results for result in results):
+            self._loader.run(functools.partial(_load, self.results), self._show_reports, self.failed.emit)
 
     def _read(self, model: OpenModel, original: Description | None) -> None:
         def show(reading: Reading) -> None:

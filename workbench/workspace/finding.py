@@ -1,22 +1,24 @@
 """Sort what the user drops or opens into models, results and samples; and bring back the last session's."""
 
 import contextlib
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
-from workbench.errors import WorkbenchError
+from workbench.errors import WorkbenchError, file_error
 from workbench.files import absolute, shown
-from workbench.jobs.outputs import find_outputs, open_output, request_of
-from workbench.model.finding import find_sources
+from workbench.jobs.outputs import find_outputs, open_output
+from workbench.model.finding import find_sources, unreadable_subfolders
 from workbench.pipeline.seq2seq.export import find_export, find_pipelines, is_encoder_decoder
+from workbench.report.stored_request import request_of
 from workbench.request.recipe import is_recipe, read_recipe
 from workbench.request.request import Request
 from workbench.targets.registry import TARGETS
-from workbench.workspace.history import History
+from workbench.workspace.history import History, StoredModel
 from workbench.workspace.model import OpenModel, open_model
 from workbench.workspace.result import Result, result_of
 
@@ -35,47 +37,74 @@ def find(paths: Sequence[str], defaults: Request) -> Found:
     """One bad path does not stop the others."""
     found = Found()
     for path in map(absolute, paths):
-        outputs = find_outputs(path)
-        for folder in outputs:
-            try:
-                _add_output(found, folder, defaults)
-            except WorkbenchError as error:
-                found.errors.append(error)
-        try:
-            if not outputs or (path.is_dir() and outputs != [path]):
-                found.models += _models(path, defaults)
-        except WorkbenchError as error:
-            if not outputs:
-                found.samples.append(shown(path)) if _holds_samples(path) else found.errors.append(error)
+        with _noting_failure(found, path):
+            _add_path(found, path, defaults)
     return found
 
 
 def restore(history: History) -> Found:
     found = Found(results=history.results())
     for stored in history.models():
-        with contextlib.suppress(WorkbenchError, msgspec.ValidationError):
-            model = open_model(absolute(stored.path), _usable(Request.from_flat(stored.request)))
-            model.opened = stored.opened
-            for part in model.parts:
-                part.request = Request.from_flat(stored.parts[part.path]) if part.path in stored.parts else part.request
-            found.models.append(model)
+        with contextlib.suppress(WorkbenchError, OSError, ValueError, msgspec.ValidationError):
+            found.models.append(_restored(stored))
     return found
 
 
-def _models(path: Path, defaults: Request) -> list[OpenModel]:
-    if is_recipe(path):
-        recipe = read_recipe(path)
-        return [open_model(path, replace(recipe, output=recipe.output or defaults.output))]
-    if not path.is_dir() and _holds_samples(path):
+def _restored(stored: StoredModel) -> OpenModel:
+    model = open_model(absolute(stored.path), _usable(Request.from_flat(stored.request)))
+    model.opened = stored.opened
+    for part in model.parts:
+        with contextlib.suppress(KeyError, WorkbenchError, msgspec.ValidationError):  # it keeps its folder's settings
+            part.request = _usable(Request.from_flat(stored.parts[part.path]))
+    return model
+
+
+@contextlib.contextmanager
+def _noting_failure(found: Found, path: Path) -> Iterator[None]:
+    try:
+        yield
+    except WorkbenchError as error:
+        found.errors.append(error)
+    except OSError as error:
+        found.errors.append(file_error(error, f"open {shown(path)}"))
+
+
+def _add_path(found: Found, path: Path, defaults: Request) -> None:
+    outputs = find_outputs(path)
+    for folder in outputs:
+        with _noting_failure(found, folder):
+            _add_output(found, folder, defaults)
+    if outputs and (outputs == [path] or not os.path.isdir(path)):
+        return
+    try:
+        if is_recipe(path):  # or a JSON file of samples
+            recipe = read_recipe(path)
+            found.models.append(open_model(path, replace(recipe, output=recipe.output or defaults.output)))
+            return
+        models = _models(path)
+    except WorkbenchError:
+        if outputs:  # a folder of outputs need hold no model
+            found.errors += unreadable_subfolders(path)
+        elif _holds_samples(path):
+            found.samples.append(shown(path))
+        else:
+            raise
+        return
+    found.errors += unreadable_subfolders(path)
+    for each, is_pipeline in models.items():
+        with _noting_failure(found, each):
+            found.models.append(open_model(each, defaults.replace(source=shown(each), pipeline=is_pipeline)))
+
+
+def _models(path: Path) -> dict[Path, bool]:
+    """Each with whether it is a pipeline."""
+    if not os.path.isdir(path) and _holds_samples(path):
         raise WorkbenchError(f"{path.name} is not a model.")
     pipelines = list(filter(is_encoder_decoder, find_pipelines(path)))
     singles = [
         each for each in find_sources(path) if not any(find_export(home).folder == each.parent for home in pipelines)
     ]
-    return [
-        open_model(each, defaults.replace(source=shown(each), pipeline=each in pipelines))
-        for each in (*pipelines, *singles)
-    ]
+    return {each: each in pipelines for each in (*pipelines, *singles)}
 
 
 def _add_output(found: Found, folder: Path, defaults: Request) -> None:
@@ -90,14 +119,15 @@ def _add_output(found: Found, folder: Path, defaults: Request) -> None:
 def _usable(request: Request) -> Request:
     """A file may name a target that this version lacks."""
     known = [each for each in (request.target, *request.also_for) if each in TARGETS] or [Request().target]
-    return replace(request, target=known[0], also_for=tuple(known[1:]))
+    parts = {name: target for name, target in request.package.parts.items() if target.lower() in TARGETS}
+    return replace(request, target=known[0], also_for=tuple(known[1:]), package=replace(request.package, parts=parts))
 
 
 def _holds_samples(path: Path) -> bool:
     from workbench.samples.sample_set import kind_of_file
 
-    if not path.is_dir():
-        return path.is_file() and kind_of_file(path) is not None
+    if not os.path.isdir(path):
+        return os.path.isfile(path) and kind_of_file(path) is not None
     from workbench.samples.folders import list_files
 
     with contextlib.suppress(WorkbenchError):

@@ -41,8 +41,9 @@ class History:
         return sorted(_read_all(self._models, StoredModel), key=lambda model: model.opened)
 
     def results(self) -> list[Result]:
-        results = sorted(_read_all(self._results, Result), key=lambda result: result.created)
+        results = sorted(_read_all(self._results, Result), key=lambda result: (result.moment, result.folder or ""))
         for result in results:
+            result.drop_damaged_settings()
             result.look_for_folder()
         return results
 

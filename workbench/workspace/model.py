@@ -1,5 +1,6 @@
 """One open model: its job as it is set up now, and what stands in the way of it."""
 
+import os
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -98,6 +99,6 @@ def open_model(path: Path, request: Request) -> OpenModel:
     request = replace(request, name=request.name or model_name(source))
     title = path.name if path != source else model_name(source)
     model = OpenModel(shown(path), title, request, is_genai_folder(source))
-    if model.is_genai_folder or (model.is_pipeline and source.is_dir()):
+    if model.is_genai_folder or (model.is_pipeline and os.path.isdir(source)):
         model.list_parts()
     return model

@@ -9,6 +9,7 @@ from workbench.genai.config.sections import DECODER
 from workbench.model.description import Description, Dimension
 from workbench.model.finding import find_sources, is_genai_folder
 from workbench.pipeline.seq2seq.export import find_export
+from workbench.preview.views import first_model
 from workbench.request.request import Request
 from workbench.transforms.edits import Edits
 from workbench.transforms.step_spec import Step
@@ -54,13 +55,6 @@ def read_model(request: Request, original: Description | None) -> Reading:
         return Reading(original, error=error, part_dimensions=of_parts)
     reading = Reading(original, edited, part_dimensions=of_parts, step_values=values)
     return replace(reading, samples=_summarise(request, original)) if request.data.samples else reading
-
-
-def first_model(request: Request) -> Request:
-    """For views that show one graph. Of a pipeline that is the encoder, whose dimensions decide the rest."""
-    if not request.package.pipeline:
-        return request
-    return request.replace(source=shown(find_export(absolute(request.source)).files[0]), pipeline=False)
 
 
 def part_requests(request: Request) -> dict[str, Request]:

@@ -6,14 +6,17 @@ import hashlib
 import os
 from typing import Any, Literal
 
+import msgspec
 from msgspec import Struct
 
 from workbench.errors import WorkbenchError
-from workbench.files import absolute, shown
-from workbench.jobs.outputs import name_in_output, open_output, settled_settings
+from workbench.files import absolute
+from workbench.jobs.outputs import open_output, settled_settings
+from workbench.jobs.source_changes import changed_files, sources_of
 from workbench.model.finding import REPORT
 from workbench.report.figures import Tone, summary, tone
-from workbench.report.report import Report
+from workbench.report.report import Report, SourceFile
+from workbench.request.request import Request
 
 
 class Result(Struct, kw_only=True, eq=False):
@@ -28,6 +31,19 @@ class Result(Struct, kw_only=True, eq=False):
     report: Report | None = None
     """Kept here only for a job that failed without a folder."""
     is_missing: bool = False
+    source: str = ""
+    sources: list[SourceFile] | None = None
+    """With `source`, they tell of a change without the report being read. None until it has been."""
+    changed_sources: list[str] = []
+    """Those that `summary` and `tone` allow for."""
+
+    @property
+    def moment(self) -> float:
+        """`created` in seconds since 1970. As text it sorts wrongly across time zones and summer time."""
+        try:
+            return datetime.datetime.fromisoformat(self.created).timestamp()
+        except (ValueError, OverflowError, OSError):
+            return 0.0
 
     @property
     def key(self) -> str:
@@ -35,7 +51,7 @@ class Result(Struct, kw_only=True, eq=False):
         return key_of(self.folder or f"{self.model}\n{self.settings.get('target')}")
 
     def load(self) -> Report:
-        """Raises WorkbenchError if the folder is gone."""
+        """Raises WorkbenchError if the folder is gone or cannot be read."""
         if self.report:
             return self.report
         self.look_for_folder()
@@ -51,9 +67,37 @@ class Result(Struct, kw_only=True, eq=False):
     def take_in(self, report: Report) -> None:
         self.created, self.settings = report.created or self.created, settled_settings(report)
         self.summary, self.tone = summary(report), tone(report)
+        self.source, self.sources, self.changed_sources = report.source, sources_of(report), report.changed_sources
+
+    def follow_source(self) -> bool:
+        """Bring the summary and tone up to date with the source's files. Returns whether that changed anything."""
+        if self.folder is None or self.is_missing:
+            return False
+        if self.sources is not None and changed_files(self.source, self.sources) == self.changed_sources:
+            return False
+        try:
+            self.load()
+        except WorkbenchError:
+            return self.is_missing
+        return True
 
     def look_for_folder(self) -> None:
-        self.is_missing = self.folder is not None and not os.path.isfile(absolute(self.folder) / REPORT)
+        """One that cannot be read is not missing. Loading it says why."""
+        self.is_missing = False
+        if self.folder is None:
+            return
+        try:
+            os.stat(absolute(self.folder) / REPORT)
+        except (OSError, ValueError) as error:
+            self.is_missing = not isinstance(error, PermissionError)
+
+    def drop_damaged_settings(self) -> None:
+        """They come back from the report when it is read. The target stays, since it is part of `key`."""
+        try:
+            Request.from_flat(self.settings)
+        except (WorkbenchError, msgspec.ValidationError):
+            target = self.settings.get("target")
+            self.settings = {"target": target} if isinstance(target, str) else {}
 
 
 def result_of(report: Report, folder: str | None, model: str) -> Result:
@@ -64,12 +108,6 @@ def result_of(report: Report, folder: str | None, model: str) -> Result:
             result.created = written.astimezone().isoformat(timespec="seconds")
     result.take_in(report)
     return result
-
-
-def folder_of(report: Report) -> str | None:
-    if not report.output:
-        return report.kept
-    return shown(absolute(report.output[: len(report.output) - len(name_in_output(report))]))
 
 
 def key_of(text: str) -> str:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from workbench.errors import WorkbenchError
 from workbench.files import absolute
 from workbench.jobs.naming import free_name, name_apart
 from workbench.jobs.own_output import record_in
@@ -22,6 +23,8 @@ class Start:
     """Jobs that are queued already."""
     clashes: list[str]
     """A sentence on each output that the user may replace."""
+    errors: list[WorkbenchError]
+    """For each model whose job cannot start."""
 
     def requests(self, *, replacing: bool) -> list[Wanted]:
         """A folder that is not an output is never replaced: that job gets another name."""
@@ -36,12 +39,18 @@ class Start:
 
 
 def plan_start(wanted: Sequence[Wanted], coming: Collection[Request]) -> Start:
-    jobs = [(each, model) for request, model in wanted for each in for_each_target(with_settings(request, {}))]
+    jobs: list[Wanted] = []
+    errors = []
+    for request, model in wanted:
+        try:
+            jobs += [(each, model) for each in for_each_target(with_settings(request, {}))]
+        except WorkbenchError as error:
+            errors.append(WorkbenchError(f"{model.title}: {error.message}", error.advice) if wanted[1:] else error)
     named = name_apart([request for request, _ in jobs])
     clashes = [
         _clash(each) for each in named if each.folder_name.lower() in _taken(each, coming) and _is_replaceable(each)
     ]
-    return Start([(request, model) for request, (_, model) in zip(named, jobs, strict=True)], coming, clashes)
+    return Start([(request, model) for request, (_, model) in zip(named, jobs, strict=True)], coming, clashes, errors)
 
 
 def _is_replaceable(request: Request) -> bool:

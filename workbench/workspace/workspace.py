@@ -6,15 +6,16 @@ from typing import Any
 from msgspec.json import encode
 
 from workbench.files import absolute
-from workbench.jobs.outputs import request_of
+from workbench.jobs.output_folder import folder_of
 from workbench.private_reports import forget_private
 from workbench.report.report import Report
+from workbench.report.stored_request import request_of
 from workbench.request.request import OPTIONS, Request
 from workbench.targets.registry import TARGETS, find_target
 from workbench.workspace.finding import Found
 from workbench.workspace.history import History, StoredModel
 from workbench.workspace.model import OpenModel
-from workbench.workspace.result import Result, folder_of, result_of
+from workbench.workspace.result import Result, result_of
 
 SHARED_FIELDS = frozenset({"target", *(name for name, option in OPTIONS.items() if not option.per_model)})
 """They apply to every open model that is not a recipe, and are remembered. The rest belong to one model."""
@@ -41,7 +42,12 @@ class Workspace:
     def results_of(self, model: OpenModel) -> list[Result]:
         """The newest first."""
         own = [result for result in reversed(self._results.values()) if result.model == model.path]
-        return sorted(own, key=lambda result: result.created, reverse=True)
+        return sorted(own, key=lambda result: result.moment, reverse=True)
+
+    def listed_results(self) -> list[Result]:
+        """Those of the open models."""
+        paths = {model.path for model in self.all_models()}
+        return [result for result in self._results.values() if result.model in paths]
 
     def restore(self, found: Found) -> None:
         self.models[:0] = [model for model in found.models if not self.model_at(model.path)]

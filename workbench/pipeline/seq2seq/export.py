@@ -1,5 +1,6 @@
 """The files of an Optimum export, told apart by the names that Optimum gives them. No model is opened."""
 
+import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,7 +35,7 @@ class Export:
 def is_encoder_decoder(folder: Path) -> bool:
     """Whether the folder holds an encoder and the decoders that `--pipeline` needs with it."""
     try:
-        return folder.is_dir() and find_export(folder).encoder is not None
+        return os.path.isdir(folder) and find_export(folder).encoder is not None
     except WorkbenchError:
         return False
 
@@ -59,7 +60,7 @@ def find_export(source: Path) -> Export:
         if not decoders:
             raise WorkbenchError(f"{source.name} has no decoder in one file.", "Compile it without --pipeline.")
         return Export(None, decoders[0], decoders[0])
-    if source.is_dir():
+    if os.path.isdir(source):
         homes = [source, *(entry for entry in source.glob("*") if entry.name.lower() == "onnx")]
         variants = next(filter(None, map(_variants, homes)), {})
         if not variants:

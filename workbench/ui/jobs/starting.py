@@ -11,7 +11,7 @@ from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QInputDialog, QWidget
 
 from workbench.context import Context
-from workbench.errors import WorkbenchError
+from workbench.errors import WorkbenchError, joined
 from workbench.jobs.outputs import open_output
 from workbench.report.report import Report
 from workbench.report.verdict import verdict
@@ -35,11 +35,7 @@ class Starter(QObject):
         workspace.selected.connect(self._count_selection)
 
     def compile(self, models: Sequence[OpenModel], *, may_replace: bool = True) -> None:
-        try:
-            start = plan_start([(model.job_request(), model) for model in models], self._board.requests)
-        except WorkbenchError as error:
-            show_error(self._window, error)
-            return
+        start = plan_start([(model.job_request(), model) for model in models], self._board.requests)
         choice: str | None = "Keep both"
         if may_replace and start.clashes:
             others = f" So do {len(start.clashes) - 1} more." * (len(start.clashes) > 1)
@@ -47,6 +43,8 @@ class Starter(QObject):
             choice = ask(self._window, start.clashes[0] + others, detail, "Keep both", "Replace")
         for request, model in start.requests(replacing=choice == "Replace") if choice else ():
             self._board.submit(request, functools.partial(self._record, model, self._selections))
+        if start.errors:
+            show_error(self._window, joined(start.errors))
 
     def run_remedy(self, remedy: Remedy) -> None:
         """Run the selected result's job again with that change, as a further result."""

@@ -1,6 +1,7 @@
 """The Result page: four figures, what needs attention, and then the details, as in the HTML report."""
 
 import functools
+import os
 from pathlib import Path
 
 from PySide6.QtCore import Qt, QUrl, Signal
@@ -72,7 +73,7 @@ class ResultPage(QScrollArea):
         self.setWidget(page)
 
     def _add_actions(self, row: QHBoxLayout, model: OpenModel, report: Report) -> None:
-        if report.output and not model.makes_package and not absolute(report.output).is_dir():
+        if report.output and not model.makes_package and not os.path.isdir(absolute(report.output)):
             row.addWidget(button("Evaluate…", functools.partial(self._evaluate, model, report)))
         if self._folder:
             row.addWidget(button("Open folder", lambda: self._open("")))
@@ -125,7 +126,7 @@ class ResultPage(QScrollArea):
     def _open(self, name: str) -> None:
         assert self._folder
         path = self._folder / name
-        if not (path.exists() and QDesktopServices.openUrl(QUrl.fromLocalFile(shown(path)))):
+        if not (os.path.exists(path) and QDesktopServices.openUrl(QUrl.fromLocalFile(shown(path)))):
             self.told.emit(f"Cannot open {shown(path)}. It may have been moved.")
 
     def _copy(self, text: str) -> None:
