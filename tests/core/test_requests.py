@@ -16,8 +16,9 @@ from workbench.cli.options import given as given_options
 from workbench.cli.options import take_edits
 from workbench.jobs.planning import read_jobs, with_settings
 from workbench.request.command import command_arguments
-from workbench.request.recipe import read_recipe, storable, write_recipe
+from workbench.request.recipe import read_recipe, write_recipe
 from workbench.request.request import OPTIONS, Request
+from workbench.request.storable import storable
 from workbench.targets.registry import TARGETS
 from workbench.transforms.edits import Edits
 from workbench.transforms.step_spec import Step

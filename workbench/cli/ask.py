@@ -16,7 +16,6 @@ from workbench.genai.config.consent import NeedsConsent
 from workbench.pipeline.asking import open_answerer
 from workbench.pipeline.chat.conversation import ContextFull, Conversation
 from workbench.pipeline.chat.runnable import SharedInEmulator
-from workbench.pipeline.chat.unshared import unshared_request
 from workbench.pipeline.reply import DEFAULT_MAX_TOKENS, Answerer
 from workbench.request.command import command_line
 
@@ -52,6 +51,8 @@ def ask_command(
             for each in (folder, beside)
             if each is not None
         ]
+        if beside:
+            _note_changed_sources(folder, beside)
         if prompt is not None or audio is not None:
             for side in sides:
                 side.answer(prompt, audio, max_tokens)
@@ -98,6 +99,16 @@ class _Side(contextlib.AbstractContextManager["_Side"]):
             raise WorkbenchError(error.message, f"{error.advice} To allow it, add --allow-native-code.") from error
 
 
+def _note_changed_sources(*folders: str) -> None:
+    from workbench.jobs.outputs import open_output
+    from workbench.report.verdict import SOURCE_CHANGED
+
+    for folder in folders:
+        with contextlib.suppress(WorkbenchError):  # an original has no report
+            if open_output(folder).report.changed_sources:
+                say(f"Note: {SOURCE_CHANGED} since {absolute(folder).name} was compiled.", colour="yellow", err=True)
+
+
 def _converse(sides: list[_Side], max_tokens: int) -> None:
     turns = 0
     for turns, line in enumerate(_lines(), 1):  # noqa: B007
@@ -135,8 +146,12 @@ def _is_interactive() -> bool:
 
 def _offer_unshared(error: SharedInEmulator) -> Path:
     """The copy's folder, if the user wants one built."""
-    if (request := unshared_request(error.folder)) is None:
-        raise error
+    from workbench.jobs.unshared import unshared_request
+
+    try:
+        request = unshared_request(error.folder)
+    except WorkbenchError as obstacle:
+        raise WorkbenchError(error.message, f"{error.advice} {obstacle.message}") from obstacle
     advice = f"Run it on a Snapdragon, or build an unshared copy to try here: {command_line(request)}"
     if not (_is_interactive() and click.confirm(f"{error.message} Build an unshared copy and ask that?", err=True)):
         raise WorkbenchError(error.message, advice) from error

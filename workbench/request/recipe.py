@@ -11,25 +11,23 @@ from workbench.errors import UsageError, WorkbenchError
 from workbench.files import StrPath, absolute, atomic_write, read_small, shown
 from workbench.model.finding import GENAI_CONFIG
 from workbench.model.sidecar_configs import CONFIG_NAMES
-from workbench.request.request import OPTIONS, Request
+from workbench.request.request import Request
+from workbench.request.storable import NOT_STORED, unstorable_keys
 from workbench.targets.registry import find_target
 
 FORMAT = 1
 SUFFIX = ".recipe.json"
 
-_NOT_STORED = [option.name for option in OPTIONS.values() if not option.in_recipe]
-_OPTIONS_THAT_LOAD_CODE = ("backend_path", "op_packages", "qnn_saver_path")
-
 
 def is_recipe(path: Path) -> bool:
-    return path.suffix.lower() == ".json" and path.name.lower() != GENAI_CONFIG and not path.is_dir()
+    return path.suffix.lower() == ".json" and path.name.lower() != GENAI_CONFIG and not os.path.isdir(path)
 
 
 def write_recipe(request: Request, destination: StrPath) -> None:
     path = absolute(destination)
     if not is_recipe(path) or path.name.lower() in CONFIG_NAMES or _holds_something_else(path):
         raise UsageError(f"A recipe cannot be saved as {shown(path)}.", f"Give it a name that ends in {SUFFIX}.")
-    _refuse_loading_code(request)
+    _require_storable(request)
 
     def relative(text: str) -> str:
         with contextlib.suppress(ValueError):  # on another drive
@@ -39,7 +37,7 @@ def write_recipe(request: Request, destination: StrPath) -> None:
     stored = request.with_paths(relative).flat()
     content = {"format": FORMAT, "source": stored["source"], "target": request.target, **stored}
     with atomic_write(path) as file:
-        file.write(msgspec.json.format(msgspec.json.encode({k: v for k, v in content.items() if k not in _NOT_STORED})))
+        file.write(msgspec.json.format(msgspec.json.encode({k: v for k, v in content.items() if k not in NOT_STORED})))
         file.write(b"\n")
 
 
@@ -61,7 +59,7 @@ def parse_recipe(data: bytes, path: Path) -> Request:
             raise refusal(f'"format" must be the whole number {FORMAT}')
         if version != FORMAT:
             raise refusal(f"it has format {version}, and this version reads {FORMAT}", "Update NPU Workbench.")
-        if forbidden := [key for key in _NOT_STORED if key in content]:
+        if forbidden := [key for key in NOT_STORED if key in content]:
             raise refusal(f"a recipe cannot set {forbidden[0]}", "Remove it, and give it on the command line.")
         request = Request.from_flat(content)
     except UnicodeDecodeError as error:
@@ -69,7 +67,7 @@ def parse_recipe(data: bytes, path: Path) -> Request:
     except (ValueError, msgspec.ValidationError, RecursionError) as error:
         raise refusal(error) from error
 
-    _refuse_loading_code(request)
+    _require_storable(request)
 
     def resolved(text: str) -> str:
         if "\0" in text:
@@ -80,13 +78,12 @@ def parse_recipe(data: bytes, path: Path) -> Request:
     return request.with_paths(resolved).replace(target=target, also_for=also_for)
 
 
-def _refuse_loading_code(request: Request) -> None:
-    for key in (*request.compiler.options, *request.compiler.session_options):
-        if key.lower().endswith(_OPTIONS_THAT_LOAD_CODE):
-            raise WorkbenchError(
-                f"A recipe cannot hold the option {key}, which loads a library from one machine.",
-                "Remove it, and give it on the command line.",
-            )
+def _require_storable(request: Request) -> None:
+    if keys := unstorable_keys(request):
+        raise WorkbenchError(
+            f"A recipe cannot hold the option {keys[0]}, which loads code or writes files.",
+            "Remove it, and give it on the command line.",
+        )
 
 
 def _holds_something_else(path: Path) -> bool:
@@ -98,15 +95,3 @@ def _holds_something_else(path: Path) -> bool:
     except WorkbenchError:
         return True
     return False
-
-
-def storable(request: Request) -> Request:
-    """For a request that comes from a file: without what a recipe may not set."""
-    tables = {name: request.get(name) for name in ("options", "session_options")}
-    return request.replace(
-        **{name: OPTIONS[name].default for name in _NOT_STORED},
-        **{
-            name: {key: value for key, value in table.items() if not key.lower().endswith(_OPTIONS_THAT_LOAD_CODE)}
-            for name, table in tables.items()
-        },
-    )

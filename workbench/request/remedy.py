@@ -7,6 +7,8 @@ from msgspec import Struct
 
 from workbench.request.command import edit_arguments, option_arguments
 from workbench.request.request import OPTIONS, Request
+from workbench.request.storable import storable_values
+from workbench.shell import quote
 from workbench.transforms.edits import Edits
 from workbench.transforms.step_spec import Step
 
@@ -26,14 +28,19 @@ class Remedy(Struct, frozen=True):
     def apply(self, request: Request, value: object = None) -> Request:
         """`value` completes the open step, in place of the proposal."""
         edits = self._edits(self.proposal if value is None else value)
-        return request.replace(edits=request.edits.plus(edits), **self.options)
+        return request.replace(edits=request.edits.plus(edits), **self._options())
 
     def on_the_command_line(self) -> str:
         """The advice with its flags."""
-        words = edit_arguments(self._edits(self.proposal or "N"))
-        for name, value in self.options.items():
-            words += option_arguments(OPTIONS[name], value) or [f"leave out {OPTIONS[name].flag}"]
+        words = [quote(word) for word in edit_arguments(self._edits(self.proposal or "N"))]
+        for name, value in self._options().items():
+            words += list(map(quote, option_arguments(OPTIONS[name], value))) or [f"leave out {OPTIONS[name].flag}"]
         return f"{self.advice} On the command line: {' '.join(words)}"
+
+    def _options(self) -> dict[str, Any]:
+        """Reports hold remedies, so one from elsewhere must decide no more than a stored request, and no path."""
+        known = {name: value for name, value in self.options.items() if name in OPTIONS and not OPTIONS[name].is_path}
+        return storable_values(known)
 
     def _edits(self, value: object) -> Edits:
         if self.open_step is None or value is None:

@@ -6,10 +6,10 @@ from workbench.errors import WorkbenchError
 from workbench.genai.config.config_text import ConfigText
 from workbench.genai.config.syntax import JsonNode
 from workbench.genai.config.values import as_text
+from workbench.targets.option_effects import loads_code, writes_files
 
-_LIBRARY_KEYS = ("custom_ops_library", "op_packages", "backend_path", "qnn_saver_path", "qnn_ir_backend_path")
+_OPTION_GROUPS = {"session_options", "run_options"}
 _QNN_LIBRARY = re.compile(r"(lib)?Qnn(Htp|Cpu|Gpu|Saver|Ir)\.(dll|so)")
-_WRITES_FILES = re.compile(r"(enable_)?profiling.*|ep\.context_enable|dump_.*|session\.debug_layout_transformation")
 
 
 class NeedsConsent(WorkbenchError):
@@ -21,9 +21,9 @@ def native_libraries(source: ConfigText) -> list[JsonNode]:
     return [
         node
         for node in source.root.walk()
-        if node.key in _LIBRARY_KEYS
+        if loads_code(node.key)
         and node.scalar
-        and (node.key == "custom_ops_library" or not _QNN_LIBRARY.fullmatch(as_text(node.scalar)))
+        and not (node.key.endswith("_path") and _QNN_LIBRARY.fullmatch(as_text(node.scalar)))
     ]
 
 
@@ -36,8 +36,12 @@ def require_consent(source: ConfigText) -> None:
 
 
 def without_file_writers(source: ConfigText) -> ConfigText:
-    """The config as the runtime can read it, less the options that would write into the user's folder."""
+    """The config as the runtime can read it, less the options that would write files."""
     source = source.readable()
-    while writers := [node for node in source.root.walk() if _WRITES_FILES.fullmatch(node.key)]:
+    while writers := [node for node in source.root.walk() if _is_file_writer(node)]:
         source = source.cut(writers[0])
     return source
+
+
+def _is_file_writer(node: JsonNode) -> bool:
+    return not _OPTION_GROUPS.isdisjoint(node.place[:-1]) and writes_files(node.key, as_text(node.scalar))
