@@ -47,9 +47,11 @@ class Models:
     context_length: int
     growing: GrowingCache | None = None
     provider: Provider = field(default_factory=Provider)
+    entries: dict[str, str] = field(default_factory=dict)
+    """Session options."""
 
-    def on(self, provider: Provider) -> "Models":
-        return replace(self, provider=provider)
+    def on(self, provider: Provider, entries: dict[str, str] | None = None) -> "Models":
+        return replace(self, provider=provider, entries=entries or {})
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Timing a model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from workbench.worker.messages.providers import Provider
@@ -20,3 +20,5 @@ class TimeModel(Task[Timings]):
     model: ModelFile
     inputs: dict[str, Path]
     provider: Provider
+    entries: dict[str, str] = field(default_factory=dict)
+    """Session options."""

@@ -48,10 +48,10 @@ def trace(channel: Channel, task: Trace) -> tuple[int, ...]:
 class _Loop:
     def __init__(self, models: Models) -> None:
         self._models = models
-        self._encoder = models.encoder and open_session(models.encoder, models.provider)
-        self._decoder = self._first_pass = open_session(models.decoder, models.provider)
+        self._encoder = models.encoder and open_session(models.encoder, models.provider, models.entries)
+        self._decoder = self._first_pass = open_session(models.decoder, models.provider, models.entries)
         if models.growing and models.growing.first_pass != models.decoder:
-            self._first_pass = open_session(models.growing.first_pass, models.provider)
+            self._first_pass = open_session(models.growing.first_pass, models.provider, models.entries)
         self.last_inputs: dict[str, Any] = {}
 
     def steps(self, prompt: Prompt, rules: Rules) -> Iterator[tuple[int, Any, int]]:

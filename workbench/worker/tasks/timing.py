@@ -18,7 +18,7 @@ _ENOUGH_MS = 2000
 def time_model(channel: Channel, task: TimeModel) -> Timings:
     session_options(task.provider, {})  # loading the provider's library is not the model's doing
     started = time.perf_counter()
-    session = open_session(task.model, task.provider)
+    session = open_session(task.model, task.provider, task.entries)
     load_ms = (time.perf_counter() - started) * 1000
     feeds = {name: np.load(path) for name, path in task.inputs.items()}
     for _ in range(_WARM_UP_RUNS):
