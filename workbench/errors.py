@@ -21,6 +21,10 @@ class UsageError(WorkbenchError):
     """The request itself is wrong, whatever state the files are in."""
 
 
+class FileError(WorkbenchError):
+    """A file cannot be read or written, which no change to the model would cure."""
+
+
 class Cancelled(Exception):
     """The user stopped the work."""
 
@@ -48,10 +52,11 @@ def joined(errors: Sequence[WorkbenchError]) -> WorkbenchError:
     return WorkbenchError("\n\n".join([*texts, last.message]), last.advice)
 
 
-def file_error(error: OSError, doing: str) -> WorkbenchError:
+def file_error(error: OSError, doing: str) -> FileError:
     """Explain a failed file operation; `doing` completes "Cannot ...", as in "write to out"."""
     if getattr(error, "winerror", None) in _WINDOWS_FILE_IN_USE:
         advice = "Another program has the file open. Close it there and try again."
     else:
-        advice = _REMEDIES.get(error.errno or 0, "Check your permissions and that no other program has it open.")
-    return WorkbenchError(f"Cannot {doing}: {error.strerror or error}.", advice)
+        otherwise = "Check your permissions, that the disk has room, and that no other program has it open."
+        advice = _REMEDIES.get(error.errno or 0, otherwise)
+    return FileError(f"Cannot {doing}: {error.strerror or error}.", advice)

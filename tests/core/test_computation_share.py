@@ -42,7 +42,7 @@ def test_the_card_and_the_verdict_write_the_same_share(share, text):
 
 def test_a_count_of_nodes_is_not_passed_off_as_the_share():
     report = report_of(one_on_the_cpu(None))
-    assert (measures(report).npu_share, figures(report)[0].value) == (None, "10 of 11 nodes")
+    assert (measures(report).npu_share, figures(report)[0].value) == (None, "10 of 11")
 
 
 @given(strategies.floats(0, 1) | strategies.sampled_from([1e-9, 0.00099, 0.001, 0.999, 0.99951, 1 - 1e-9]))

@@ -151,7 +151,8 @@ def _placement(report: Report, found: Measures) -> Figure:
     nodes = f"{placement.npu_nodes:,} of {counted(placement.npu_nodes + placement.cpu_nodes, 'node')}"
     partitions = counted(placement.partitions, "partition")
     if found.npu_share is None:
-        return Figure(title, nodes, f"In {partitions}. The share of the computation is not known", shade)
+        value = f"{placement.npu_nodes:,} of {placement.npu_nodes + placement.cpu_nodes:,}"
+        return Figure(title, value, f"Nodes, in {partitions}. The share of the computation is not known", shade)
     detail = f"{nodes}, in {partitions}"
     if placement.cpu_nodes:
         detail = f"Of the computation{' in the part with the least' if report.parts else ''}. {detail}"

@@ -48,7 +48,8 @@ def verdict(report: Report) -> str:
 def is_for_the_cpu(report: Report) -> bool:
     """A target that this version lacks is judged by the placement alone."""
     target = TARGETS.get(report.target)
-    return not report.placement.partitions and not (target and target.is_npu)
+    wants_npu = target.is_npu if target else bool(report.placement.fallbacks)
+    return not (report.placement.partitions or wants_npu)
 
 
 def _where_it_runs(report: Report) -> str:

@@ -18,11 +18,8 @@ def make_native(widget: QWidget) -> None:
 class _RepaintWhenExposed(QObject):
     """Once a window holds a web view, Qt no longer restores what a closed pop-up has covered."""
 
-    def __init__(self, widget: QWidget) -> None:
-        super().__init__(widget)
-        self._widget = widget
-
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.Expose:
-            self._widget.update()
+        widget = self.parent()  # Python may have cleared an attribute before Qt deletes a closed window
+        if event.type() == QEvent.Type.Expose and isinstance(widget, QWidget):
+            widget.update()
         return False
