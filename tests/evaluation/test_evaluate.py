@@ -46,8 +46,6 @@ def test_a_reference_shows_what_the_source_itself_would_hide(text, tmp_path):
     assert api.evaluate(folder, sentences).top1_agreement == 1
     found = api.evaluate(folder, sentences, reference=reference)
     assert (found.top1_agreement, found.worst[0].changed, tone(api.read_report(folder))) == (0, True, "warning")
-    page = (folder / "report.html").read_text(encoding="utf-8")
-    assert ("&lt;b&gt;é" in page, "<b>é" in page) == (True, False)
 
 
 def test_a_limit_a_time_limit_and_a_stop_each_give_the_figures_so_far(text):

@@ -178,6 +178,16 @@ def test_the_page_of_a_job_that_failed_on_its_samples_does_not_name_them(tmp_pat
     assert MARK not in render_page(failure.value.report)
 
 
+def test_what_the_runtime_prints_while_it_runs_the_samples_stays_out_of_the_log(tmp_path):
+    model, options = inputs(tmp_path, MARK)
+    # The runtime warns of this whenever it loads the original.
+    write_model(model, "g (float[n, 8] x) => (float[n, 8] y) { y = Relu(x) }", unused=np.ones(3, np.float32))
+    events = []
+    report = api.compile_model(model, tmp_path / "out", on_event=events.append, **options)
+    stored = Path(report.output).with_name("compile.log").read_text("utf-8")
+    assert stored.count("'unused'") < events[-1].log.count("'unused'")
+
+
 def test_a_models_own_files_are_copied_as_they_are(tmp_path):
     model, _ = text_model(tmp_path)
     model.with_name("labels.txt").write_text("down\nup\n")
@@ -260,8 +270,8 @@ def test_the_details_fit_no_other_output_and_go_with_a_replaced_one(evaluated, t
 
 def test_evaluating_a_copy_leaves_the_originals_details(evaluated, tmp_path):
     copy, before = shutil.copytree(evaluated, tmp_path / "copy"), api.read_report(evaluated)
-    api.evaluate(copy, tmp_path / "photos", limit=3)
-    assert (api.read_report(evaluated), len(api.read_report(copy).evaluation.worst)) == (before, 2)
+    found = api.evaluate(copy, tmp_path / "photos", limit=2)
+    assert (api.read_report(evaluated), api.read_report(copy).evaluation) == (before, found)
 
 
 def test_a_stream_leaves_no_details_behind(tmp_path):
