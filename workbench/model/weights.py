@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
 import onnx
 import onnx_ir as ir
 
@@ -91,3 +92,14 @@ def append_tensor(file: BinaryIO, tensor: ir.TensorProtocol) -> int:
     else:
         file.write(tensor.tobytes())
     return offset
+
+
+def store_strings_as_tensors(model: ir.Model) -> None:
+    """WORKAROUND for onnx-ir, which cannot read a Constant's `value_string` or `value_strings` unless it is ASCII."""
+    for body in (model.graph, *model.functions.values()):
+        for node in (each for each in body.all_nodes() if each.op_type == "Constant"):
+            for name in ("value_string", "value_strings"):
+                if name in node.attributes and not node.attributes[name].is_ref():
+                    texts = np.array(node.attributes.pop(name).value, object)
+                    tensor = ir.serde.deserialize_tensor(onnx.numpy_helper.from_array(texts))
+                    node.attributes["value"] = ir.AttrTensor("value", tensor)
