@@ -17,7 +17,7 @@ from workbench.model.foreign import refuse_foreign, unreadable
 from workbench.model.naming import name_nodes
 from workbench.model.soundness import find_damage, root_cause
 from workbench.model.text import read_text_model
-from workbench.model.weights import on_disk, replace_tensors
+from workbench.model.weights import on_disk, replace_tensors, store_strings_as_tensors
 from workbench.model.wire_format import SAME_FILE, strip_weights
 
 DATA_FILES = "workbench.data_files"
@@ -46,6 +46,7 @@ def load_model(source: StrPath | bytes, *, data_folder: StrPath | None = None) -
         if path.suffix.lower() == ".onnxtxt":
             model = read_text_model(path)
             model.meta[DATA_FILES] = {}
+            store_strings_as_tensors(model)
             return model
         name, folder = path.name, path.parent
         head, source = _read_without_weights(path)
@@ -66,6 +67,7 @@ def load_model(source: StrPath | bytes, *, data_folder: StrPath | None = None) -
         if isinstance(cause, NotImplementedError) and (kind := str(cause).partition(" ")[0].lower()) in _NOT_TAKEN:
             raise _not_taken(name, kind) from error
         raise _invalid(name, str(cause)[:300]) from error
+    store_strings_as_tensors(model)
     name_nodes(model)
     return model
 
