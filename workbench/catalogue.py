@@ -23,6 +23,7 @@ class Option(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """`choices` are the only values allowed, `suggestions` merely common ones. Values are given as text.
 
     `quoted` is false where genai_config.json wants a JSON number or boolean in place of a string.
+    `names` says that the value is the path of a file or folder, or that of a library, which may be a bare name.
     """
 
     key: str
@@ -34,6 +35,7 @@ class Option(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     minimum: int | None = None
     maximum: int | None = None
     quoted: bool = True
+    names: Literal["file", "library"] | None = None
 
     @property
     def allowed(self) -> tuple[str, ...]:

@@ -7,7 +7,8 @@ import platformdirs
 
 
 def home() -> Path:
-    return Path(os.environ.get("WORKBENCH_HOME") or platformdirs.user_data_dir("NPU Workbench", appauthor=False))
+    folder = os.environ.get("WORKBENCH_HOME") or platformdirs.user_data_dir("NPU Workbench", appauthor=False)
+    return Path(folder).absolute()
 
 
 def settings_file() -> Path:

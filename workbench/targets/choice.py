@@ -1,5 +1,6 @@
 """A target with the user's options for it, and the place where its provider is."""
 
+import os
 import secrets
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -49,7 +50,8 @@ class TargetChoice:
 
     def provider(self, scratch: Path | None = None) -> Provider:
         """For the worker. Each has a cache of its own in `scratch`, so that no reload can lean on the compile's."""
-        backend, options, cache = self.backend, self.options_in_effect, None
+        backend, cache = self.backend, None
+        options = _with_absolute_paths(backend.provider, self.options_in_effect)
         if scratch and backend.cache_keys and not backend.names_a_cache(options):
             cache = shown(scratch / f"cache-{secrets.token_hex(4)}")
             options |= backend.cache_options(options, cache)
@@ -58,6 +60,16 @@ class TargetChoice:
         if self.simulated and (simulator := backend.simulator):
             return replace(provider, options=simulator.options(options), profile_option=simulator.profile_option)
         return provider
+
+
+def _with_absolute_paths(provider: str, options: dict[str, str]) -> dict[str, str]:
+    """The worker has another working folder than the user."""
+    known = catalogue.provider_options(provider)
+    for key, value in options.items():
+        names = known[key].names if key in known else None
+        if (names == "file" and value) or (names == "library" and os.path.dirname(value)):
+            options[key] = os.path.abspath(value)
+    return options
 
 
 def remembered(target_id: str) -> Setup:

@@ -4,7 +4,7 @@ import os
 import sys
 from typing import Any
 
-from workbench.worker.messages.task import encode_message, parse_message
+from workbench.worker.messages.task import END_OF_LOG, encode_message, parse_message
 
 
 class Channel:
@@ -26,6 +26,10 @@ class Channel:
     def send(self, kind: str, body: object) -> None:
         self._outgoing.write(encode_message(kind, body))
         self._outgoing.flush()
+
+    def end_log(self) -> None:
+        sys.stderr.flush()
+        os.write(2, END_OF_LOG)
 
     def tell(self, event: object) -> None:
         """Report something to the parent, without waiting."""

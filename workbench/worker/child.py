@@ -28,10 +28,10 @@ def main() -> None:
     if sys.path[0] == os.path.dirname(__file__):
         del sys.path[0]
     _import_own_package()
-    from workbench.errors import WorkbenchError
+    from workbench.errors import FileError, WorkbenchError, file_error
     from workbench.worker.channel import Channel
 
-    channel = Channel()
+    channel, own_folder = Channel(), os.getcwd()
     while True:
         manner, task = channel.receive()
         try:
@@ -39,12 +39,19 @@ def main() -> None:
             module = module if "." in module else f"workbench.worker.tasks.{module}"
             run = getattr(importlib.import_module(module), function)
             kind, body = "result", run(channel, task)
+        except FileError as error:
+            kind, body = "file_error", [error.message, error.advice]
         except WorkbenchError as error:
             kind, body = "refusal", [error.message, error.advice]
+        except OSError as error:
+            failure = file_error(error, f"use {error.filename or 'a file'}")
+            kind, body = "file_error", [failure.message, failure.advice]
         except Exception as error:
             traceback.print_exc()
             kind, body = "error", str(error) or type(error).__name__
+        os.chdir(own_folder)
         if manner == "call":
+            channel.end_log()
             channel.send(kind, body)
 
 

@@ -7,6 +7,7 @@ import queue
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -16,12 +17,13 @@ from typing import IO, Any, Self, cast
 
 import psutil
 
-from workbench.errors import Cancelled, WorkbenchError
+from workbench.errors import Cancelled, FileError, WorkbenchError, file_error
 from workbench.worker.lifetime import end_with_this_process
-from workbench.worker.messages.task import R, Task, encode_message, parse_message
+from workbench.worker.messages.task import END_OF_LOG, R, Task, encode_message, parse_message
 
 _LOG_LINES = 5000
 _WAKE_SECONDS = 0.05
+_OUTCOMES = ("result", "refusal", "file_error", "error")
 
 TaskListener = Callable[[Any], Any]
 """Gets a task's events, and answers its questions."""
@@ -38,6 +40,7 @@ class WorkerDied(WorkbenchError):
 class Worker:
     """A child that runs `worker.tasks` functions, one at a time. Only `memory` is for other threads.
 
+    It works in a temporary folder of its own, because vendors' compilers write into their working folder.
     Setting `cancel` ends the child, and the call in progress or the next one raises Cancelled.
     """
 
@@ -47,6 +50,11 @@ class Worker:
         if self.cancel.is_set():
             raise Cancelled
         self._log: collections.deque[str] = collections.deque(maxlen=_LOG_LINES)
+        self._logs_read = threading.Semaphore(0)
+        try:
+            self._folder = tempfile.TemporaryDirectory(prefix="workbench-worker-", ignore_cleanup_errors=True)
+        except OSError as error:
+            raise file_error(error, "make a temporary folder") from error
         started: Future[subprocess.Popen[bytes]] = Future()
         # Linux ends a child with the *thread* that started it, so that thread stays, reading the log.
         self._keeper = threading.Thread(target=self._keep, args=(started,), name="worker-log", daemon=True)
@@ -54,6 +62,7 @@ class Worker:
         try:
             self._process = started.result()
         except OSError as error:
+            self._folder.cleanup()
             raise WorkbenchError(
                 f"Cannot start {python or sys.executable}: {error.strerror}.", "Give the path of a Python executable."
             ) from error
@@ -80,13 +89,18 @@ class Worker:
         """The child is ended if it has given no result after `patience` seconds."""
         self._send("call", task)
         for line in self._lines(patience):
-            match parse_message(line):
+            message = parse_message(line)
+            if message and message[0] in _OUTCOMES:
+                self._wait_for_log()
+            match message:
                 case "result", result:
                     return cast(R, result)
-                case "refusal", [str(message), str(advice)]:
-                    raise WorkbenchError(message, advice)
-                case "error", str(message):
-                    raise TaskFailed(message)
+                case "refusal", [str(cause), str(advice)]:
+                    raise WorkbenchError(cause, advice)
+                case "file_error", [str(cause), str(advice)]:
+                    raise FileError(cause, advice)
+                case "error", str(cause):
+                    raise TaskFailed(cause)
                 case "event", event:
                     if listener:
                         listener(event)
@@ -125,11 +139,12 @@ class Worker:
             environment["PYTHONNOUSERSITE"] = "1"  # the bundle must not load the packages of a user's own Python
         try:
             process = subprocess.Popen(
-                [self.python or sys.executable, "-X", "faulthandler", str(Path(__file__).with_name("child.py"))],
+                [_executable(self.python), "-X", "faulthandler", str(Path(__file__).with_name("child.py"))],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 env=environment,
+                cwd=self._folder.name,
                 creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
             )
         except OSError as error:
@@ -141,7 +156,16 @@ class Worker:
         with process.stderr:
             for line in process.stderr:
                 # The runtime logs in UTF-16 on Windows, among other libraries' single bytes.
-                self._log.append(line.replace(b"\0", b"").decode(errors="replace"))
+                if text := line.removesuffix(END_OF_LOG).replace(b"\0", b""):
+                    self._log.append(text.decode(errors="replace"))
+                if line.endswith(END_OF_LOG):
+                    self._logs_read.release()
+
+    def _wait_for_log(self) -> None:
+        """Replies and the log come through different pipes, and a failure is judged by its log."""
+        while not self._logs_read.acquire(timeout=_WAKE_SECONDS):
+            if self.cancel.is_set() or not self._keeper.is_alive():
+                return
 
     def _read(self, replies: IO[bytes]) -> None:
         with replies:
@@ -189,6 +213,14 @@ class Worker:
                 process.kill()
         self._process.wait()
         self._keeper.join(timeout=1)
+        self._folder.cleanup()
+
+
+def _executable(python: str | None) -> str:
+    """A path is relative to this process's working folder, not the child's. A bare name is looked for on the PATH."""
+    if python and os.path.dirname(python):
+        return os.path.abspath(python)
+    return python or sys.executable
 
 
 def _explain_death(code: int) -> WorkerDied:

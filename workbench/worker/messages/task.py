@@ -10,6 +10,9 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 R = TypeVar("R")
 
+END_OF_LOG = b"\x1eend of task\n"
+"""The child prints it after each call, so that the parent knows when it has read all that the task printed."""
+
 _PROTOCOL = 4
 
 

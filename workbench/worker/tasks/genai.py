@@ -24,19 +24,21 @@ _PLUGINS = {"qnn": ("onnxruntime_qnn", "QNNExecutionProvider")}
 genai.disable_telemetry_events()
 
 
-def load_model(folder: Path, config_text: str | None = None) -> Any:
-    """A `genai.Model` of the folder, under its own config or under the text given in its place."""
-    text = Path(folder, _CONFIG_NAME).read_text("utf-8", errors="replace") if config_text is None else config_text
+def load_model(folder: Path, text: str) -> Any:
+    """A `genai.Model` of the folder, under the config that is given."""
     for name in _installed_plugins():
         if f'"{name}' in text.lower():
             _register(name)
-    if config_text is None:
-        return genai.Model(shown(folder))
     # A config remembers its folder as it was given, so one read from "." finds its files wherever we go next.
-    with _folder_with(config_text) as scratch, contextlib.chdir(scratch):
+    with _folder_with(text) as scratch, contextlib.chdir(scratch):
         config = genai.Config(os.curdir)
-    os.chdir(shown(folder))
-    return genai.Model(config)
+    with contextlib.chdir(shown(folder)):
+        return genai.Model(config)
+
+
+def load_tokenizer(folder: Path, model: Any) -> Any:
+    with contextlib.chdir(shown(folder)):
+        return genai.Tokenizer(model)
 
 
 def refusal(channel: Channel, task: FindRefusal) -> str | None:

@@ -14,7 +14,7 @@ import onnxruntime_genai as genai
 from workbench.errors import WorkbenchError
 from workbench.worker.channel import Channel
 from workbench.worker.messages.genai import Answer, LoadFolder, Message, RecordTrials, ReplayTrials, Token, Trial, Turn
-from workbench.worker.tasks.genai import load_model
+from workbench.worker.tasks.genai import load_model, load_tokenizer
 
 _QUESTION = "What is the capital of France?"
 _BACKGROUND = "A river runs past the old town, and boats carry grain to the sea each autumn. "
@@ -24,7 +24,7 @@ _ONE_SEQUENCE = {"num_beams": 1, "num_return_sequences": 1, "batch_size": 1}
 
 def load(channel: Channel, task: LoadFolder) -> None:
     model = load_model(task.folder, task.text)
-    genai.Tokenizer(model)
+    load_tokenizer(task.folder, model)
 
 
 def answer(channel: Channel, task: Answer) -> Turn:
@@ -61,7 +61,7 @@ def answer(channel: Channel, task: Answer) -> Turn:
 def record(channel: Channel, task: RecordTrials) -> dict[str, Trial]:
     chat, window, context, steps = task.chat, task.window, task.context, task.steps
     model = load_model(task.folder, task.text)
-    tokenizer = genai.Tokenizer(model)
+    tokenizer = load_tokenizer(task.folder, model)
     question, long = _encode(tokenizer, _QUESTION, chat), []
     for repeats in range(window + 1):
         if len(long := _encode(tokenizer, _BACKGROUND * repeats + _QUESTION, chat)) > window:
@@ -115,7 +115,7 @@ def _start(model: Any, prompt: list[int], **search: Any) -> Any:
 @functools.lru_cache(maxsize=1)
 def _loaded(folder: Path, text: str) -> tuple[Any, Any]:
     model = load_model(folder, text)
-    return model, genai.Tokenizer(model)
+    return model, load_tokenizer(folder, model)
 
 
 def _encode(tokenizer: Any, prompt: str, chat: bool) -> list[int]:
