@@ -273,3 +273,24 @@ def test_200_jobs_cancelled_at_random_all_end_and_hold_on_to_nothing(tmp_path, o
     assert all(map(is_whole, out.iterdir()))
     assert later_threads <= threads + 2
     assert later_memory - memory < 20 * 2**20
+
+
+@posix_only
+@pytest.mark.emulator
+@pytest.mark.parametrize("large", ["binary", "result"])
+def test_a_failed_write_is_not_repaired_as_a_wrong_node(tmp_path, out, large):
+    import resource
+
+    source = dense(tmp_path / "m.onnx")
+    if large == "result":
+        text = "g (float[1, 4] x) => (float[8192, 4] y) <int64[2] s = {8192, 4}> { a = Tanh(x) y = Expand(a, s) }"
+        write_model(source, text)
+
+    def limit():
+        room = 50 * 1024 if large == "binary" else 120 * 1024
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+
+    result = workbench("compile", source, "-o", out, preexec_fn=limit)
+    assert result.returncode == 1
+    assert "disk" in result.stderr
+    assert "epair" not in result.stderr + result.stdout

@@ -14,11 +14,11 @@ from workbench.compiler.placer import Placer
 from workbench.compiler.refusals import crash, refusal, runtime_words
 from workbench.compiler.runner import runner_for
 from workbench.compiler.unit import Artifact, CompileUnit
-from workbench.compiler.vendor_output import finish_context
+from workbench.compiler.vendor_output import embed_strings, finish_context
 from workbench.compiler.versions import keep_ir_version, least_versions
 from workbench.compiler.weights import weights_policy
 from workbench.context import Context
-from workbench.errors import WorkbenchError
+from workbench.errors import FileError
 from workbench.events import Stage
 from workbench.model.loading import DATA_FILES, load_model
 from workbench.model.summary import count_operators, weight_bytes
@@ -108,6 +108,7 @@ def _compile(context: Context, worker: Worker, unit: CompileUnit, output: Path, 
         shutil.rmtree(apart, ignore_errors=True)  # Windows keeps a mapped file until the scratch space goes
     if trace.unplaced_weights:
         finish_context(output, trace.unplaced_weights, placer.answer)
+    embed_strings(output, trace.strings)
     if hidden:
         reveal_nodes(output)
     keep_ir_version(output, unit.model.ir_version)
@@ -119,6 +120,6 @@ def _compile(context: Context, worker: Worker, unit: CompileUnit, output: Path, 
 def _require_room(folder: Path) -> None:
     """A provider writes its binary itself, and may not notice that the disk is full."""
     if shutil.disk_usage(folder).free < _NEARLY_FULL:
-        raise WorkbenchError(
+        raise FileError(
             "Cannot write the output: the disk is full.", "Free some space, or choose a folder on another disk."
         )

@@ -7,6 +7,7 @@ more, unless that tensor is in a data file. Its optimiser makes such tensors too
 import onnx_ir as ir
 
 from workbench.compiler.handover import INLINE_IN_BODY_BYTES, hand_over
+from workbench.compiler.vendor_output import embed_strings
 from workbench.context import Context
 from workbench.model.loading import load_model
 from workbench.request.compiler import CompilerOptions
@@ -28,7 +29,8 @@ def optimise_ahead(context: Context, worker: Worker, model: ir.Model, options: C
 
     level = "none" if options.optimize == "none" else "basic"  # higher levels fuse for the CPU
     graph = hand_over(context, model)
-    worker.call(CompileGraph(graph, output, context.scratch, Provider(), options.session_options, level, False), place)
+    task = CompileGraph(graph, output, context.scratch, Provider(), options.session_options, level, False)
+    embed_strings(output, worker.call(task, place).strings)
     optimised = context.compute(lambda: load_model(output))
     for name, value in optimised.graph.initializers.items():
         if name in unchanged and name in model.graph.initializers:

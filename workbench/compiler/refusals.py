@@ -4,7 +4,7 @@ import re
 
 import onnx_ir as ir
 
-from workbench.errors import WorkbenchError
+from workbench.errors import FileError, WorkbenchError
 from workbench.model.signature import fed_inputs
 
 _TOO_NEW = "Export it for an older opset, such as 21, and an older IR version, such as 10."
@@ -37,6 +37,11 @@ def failure_to_start(log: str) -> WorkbenchError | None:
 
 def refusal(words: str, model: ir.Model) -> WorkbenchError:
     """`words` are the runtime's."""
+    if re.search(r"Failed to (write|open) context cache file", words):
+        return FileError(
+            "Cannot write the context binary: the disk is full, or takes no file of that size.",
+            "Free some space, or choose a folder on another disk.",
+        )
     if newest := re.search(r"support for domain (\S+) is till opset (\d+)", words):
         used = model.opset_imports.get("" if newest[1] == "ai.onnx" else newest[1])
         return WorkbenchError(

@@ -1,13 +1,13 @@
-"""Finish a compiled model that a vendor's session wrote: place its weights, and check the way to its binaries."""
+"""Finish a model that the runtime wrote: place its weights and strings, and check the way to its binaries."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import onnx
 
 from workbench.errors import WorkbenchError
 from workbench.targets.compiled import CONTEXT_OP
-from workbench.worker.messages.compiling import DataFile, WhereTo
+from workbench.worker.messages.compiling import STRINGS, DataFile, WhereTo
 
 _ALIGNMENT = 64
 _CHUNK_BYTES = 4 * 2**20
@@ -27,6 +27,21 @@ def finish_context(output: Path, weights: Path, answer: Answer) -> None:
                 _place(tensor, weights, answer)
     output.write_bytes(model.SerializeToString())
     weights.unlink(missing_ok=True)
+
+
+def embed_strings(output: Path, strings: Sequence[Sequence[str]]) -> None:
+    """`strings` are a `Trace`'s."""
+    if not strings:
+        return
+    model = onnx.load(output, format="protobuf", load_external_data=False)
+    for graph in _graphs(model.graph):
+        for tensor in graph.initializer:
+            entries = {entry.key: entry.value for entry in tensor.external_data}
+            if entries.get("location") == STRINGS:
+                tensor.ClearField("external_data")
+                tensor.ClearField("data_location")
+                tensor.string_data[:] = [text.encode() for text in strings[int(entries.get("offset", 0))]]
+    output.write_bytes(model.SerializeToString())
 
 
 def _graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:

@@ -13,7 +13,7 @@ from workbench.compiler.refusals import runtime_words
 from workbench.compiler.runner import save_arrays
 from workbench.compiler.unit import CompileUnit
 from workbench.context import Context
-from workbench.errors import WorkbenchError
+from workbench.errors import FileError, WorkbenchError
 from workbench.request.compiler import CompilerOptions
 from workbench.request.verification import VerifyOptions
 from workbench.transforms.shapes import infer_shapes
@@ -105,6 +105,8 @@ class Prober:
                 context.new_folder(),
                 "verify",
             )
+        except FileError:
+            raise
         except WorkbenchError as error:
             raise _Stumbled(Failure(error.message, in_compiler=True)) from error
         assert artifact.runner

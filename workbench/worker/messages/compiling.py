@@ -8,6 +8,7 @@ from workbench.worker.messages.sessions import ModelFile
 from workbench.worker.messages.task import Task
 
 PROFILE = "simulated-profile.csv"
+STRINGS = "<strings>"
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class Trace:
     """Its reason for each node that it did not take."""
     unplaced_weights: Path | None = None
     """Holds every initializer, where the provider did not let them be placed one by one."""
+    strings: list[list[str]] = field(default_factory=list)
+    """The content of each tensor whose location is `STRINGS`, by its offset."""
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import functools
 import json
 import os
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -64,7 +65,7 @@ def compile_graph(channel: Channel, task: CompileGraph) -> Trace:
             # Without this, the context binary is written beside the source. The separator is required.
             compiler.set_ep_context_binary_information(binary_folder + os.sep, ascii_name(task.output.name))
         compiler.compile_to_stream(guarded(file.write))
-    return _take_trace(task.scratch / "qnn_op_trace.json")
+    return replace(_take_trace(task.scratch / "qnn_op_trace.json"), strings=initializers.strings)
 
 
 def _compile_in_session(task: CompileGraph, entries: dict[str, str]) -> Trace:

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 import onnxruntime as ort
 
 from workbench.worker.channel import Channel
-from workbench.worker.messages.compiling import DataFile, WhereTo
+from workbench.worker.messages.compiling import STRINGS, DataFile, WhereTo
 
 _ALIGNMENT = 64
 _CHUNK_BYTES = 4 * 2**20
@@ -23,9 +23,14 @@ class InitializerWriter(contextlib.ExitStack):
         self._data_folder = data_folder
         self._output_folder = output_folder
         self._files: dict[str, BinaryIO] = {}
+        self.strings: list[list[str]] = []
 
     def place(self, name: str, value: Any, source: Any) -> Any:
-        if value.element_type() == _STRING or not (size := value.tensor_size_in_bytes()):
+        if value.element_type() == _STRING:
+            # WORKAROUND for ONNX Runtime 1.32, which would embed the strings' C++ objects as raw data.
+            self.strings.append(value.numpy().ravel().tolist())
+            return ort.OrtExternalInitializerInfo(STRINGS, len(self.strings) - 1, 1)
+        if not (size := value.tensor_size_in_bytes()):
             return None
         path = os.path.normpath(os.path.join(self._data_folder, source.filepath)) if source else None
         offset = source.file_offset if source else 0
