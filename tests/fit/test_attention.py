@@ -226,3 +226,25 @@ def test_what_is_not_reproduced_is_left_alone_with_a_reason(op, inputs, options,
 def test_attention_with_each_rows_own_number_of_keys(causal):
     inputs = [normal(2, 2, 2, 8), normal(2, 2, 5, 8), normal(2, 2, 5, 8, seed=1), None, None, None, np.array([3, 5])]
     check_rewrite(*one_node("Attention", inputs, opset=24, is_causal=causal), gone="Attention")
+
+
+@many
+@given(batches, lengths, lengths, heads, flags, flags, st.sampled_from([None, 0, 2]), flags)
+def test_onnx_attention_with_a_past(batch, length, past, heads, is_split, causal, window, has_mask):
+    query, key, value = (normal(batch, count, length, 8, seed=i) for i, count in enumerate((*heads, heads[1])))
+    counts = {}
+    if not is_split:
+        query, key, value = (each.transpose(0, 2, 1, 3).reshape(batch, length, -1) for each in (query, key, value))
+        counts = {"q_num_heads": heads[0], "kv_num_heads": heads[1]}
+    mask = normal(length, past + length) if has_mask else None
+    pasts = [normal(batch, heads[1], past, 8, seed=seed) for seed in (3, 4)]
+    model, feeds = one_node(
+        "Attention",
+        [query, key, value, mask, *pasts],
+        outputs=("y", "present_key", "present_value"),
+        opset=25,
+        is_causal=int(causal),
+        left_window_size=window,
+        **counts,
+    )
+    check_rewrite(model, feeds, gone="Attention")

@@ -69,3 +69,18 @@ def test_every_fitted_operator_is_placed_and_right(tmp_path):
     assert result.returncode == 0, result.stderr
     checks = json.loads(result.stdout)["verification"]["outputs"]
     assert [check["name"] for check in checks if check["cosine"] >= 0.9999] == OUTPUTS
+
+
+@pytest.mark.emulator
+def test_windowed_attention_with_a_past_compiles_and_is_right(tmp_path):
+    """The CPU has no kernel for this opset, so the runtime puts the operator's definition in its place."""
+    feeds = {name: normal(2, 3, size, 8, seed=ord(name[0])) for name, size in (("q", 4), ("k", 2), ("v", 2))}
+    feeds |= {"keys": normal(2, 3, 8, 8), "values": normal(2, 3, 8, 8, seed=1)}
+    body = """[attention] y, all_keys, all_values = Attention <is_causal = 1, left_window_size = 2>
+        (q, k, v, "", keys, values) z = Tanh(y)"""
+    infer_shapes(model := graph_of(body, feeds, outputs=("z", "all_keys", "all_values"), opset=25))
+    ir.save(model, tmp_path / "model.onnx")
+    result = workbench("compile", tmp_path / "model.onnx", "-o", tmp_path, "--json", "--verify", "full")
+    assert result.returncode == 0, result.stderr
+    report = json.loads(result.stdout)
+    assert (report["repairs"], report["placement"]["nodes"]["attention"]) == ([], "npu")
