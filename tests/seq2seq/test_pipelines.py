@@ -101,3 +101,8 @@ def test_the_window_opens_such_a_folder_as_one_job():
     [model] = find([str(WHISPER)], Request()).models
     assert model.is_pipeline
     assert [part.title for part in model.parts] == ["decoder_model", "decoder_with_past_model", "encoder_model"]
+
+
+def test_a_cache_past_the_limit_is_refused(tmp_path):
+    with pytest.raises(api.JobFailed, match="limit of 16,384"):
+        api.compile_model(T5, tmp_path, pipeline=True, context_length=16_385, target="cpu", verify="none")

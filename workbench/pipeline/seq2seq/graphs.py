@@ -7,6 +7,7 @@ from pathlib import Path
 import onnx_ir as ir
 
 from workbench.errors import UsageError, WorkbenchError
+from workbench.limits import MAX_FIXED_CACHE_TOKENS
 from workbench.model.description import Dimension
 from workbench.model.dimensions import list_dimensions, require_settled
 from workbench.model.loading import DATA_FILES
@@ -60,6 +61,11 @@ def fix_graphs(
     """This uses up `opened`'s graphs."""
     if context_length is not None and context_length < SHORTEST_CACHE:
         raise UsageError("A cache of one token holds no past.", "Choose a --context-length of 2 or more.")
+    if context_length is not None and context_length > MAX_FIXED_CACHE_TOKENS:
+        raise UsageError(
+            f"A cache of {context_length:,} tokens is past the limit of {MAX_FIXED_CACHE_TOKENS:,}.",
+            "Choose a smaller --context-length.",
+        )
     encoder, folder = opened.encoder, opened.export.folder
     batch = _batch_names(encoder or opened.decoder)
     if several := next((name for name in batch if dims.get(name, 1) != 1), None):
