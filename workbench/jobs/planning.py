@@ -11,7 +11,7 @@ from workbench.files import StrPath, absolute, portable_name, shown
 from workbench.genai.config.sections import DECODER
 from workbench.jobs.naming import name_apart
 from workbench.jobs.provenance import unchanged_report
-from workbench.model.finding import find_sources, model_name, refuse_hub_id
+from workbench.model.finding import find_sources, is_genai_folder, model_name, refuse_hub_id
 from workbench.pipeline.seq2seq.export import find_export, find_pipelines
 from workbench.request.recipe import is_recipe, read_recipe
 from workbench.request.request import Request
@@ -112,7 +112,7 @@ def check_dimension_names(sources: Iterable["Source"], edits: Edits) -> None:
                     return
         except WorkbenchError:
             all_opened = False  # its own job says why, and the dimension may be that model's
-    if all_opened or known:
+    if all_opened:
         raise UsageError(
             f"No model here has the dimension {', '.join(name for name in edits.dims if name not in known)}.",
             f"The dimensions are: {', '.join(known)}." if known else "Their shapes are fixed already.",
@@ -129,8 +129,11 @@ def check_requests(requests: Sequence[Request], edits: Edits) -> None:
 
     sources: list[Source] = []
     for path, is_pipeline in dict.fromkeys((request.source, request.package.pipeline) for request in requests):
-        with contextlib.suppress(WorkbenchError):
+        try:
             sources += map(source_of, find_export(absolute(path)).files if is_pipeline else [path])
+        except WorkbenchError:
+            if not is_genai_folder(absolute(path)):
+                return  # its own job says why, and the dimension may be that model's
     for request in filter(lambda each: each.package.parts, requests):
         with contextlib.suppress(WorkbenchError):
             sources += [
