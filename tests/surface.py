@@ -1,17 +1,27 @@
-"""List all that a program may rely on, a line for each.
+"""List what a program may rely on, a line for each: the names that the package has and that the manual shows.
 
 At a release: python -m tests.surface > tests/data/released.txt
 """
 
 import dataclasses
 import inspect
+import re
 import typing
 
 import click
 import msgspec
 
 import workbench
+from tests.support import ROOT
 from workbench.cli.main import workbench as command_line
+from workbench.evaluation.trying import Trial
+from workbench.jobs.comparing import Compared
+
+_FOR_DEVELOPERS = ("architecture.md", "benchmark.md")
+_IMPORTED_LATE = {"Trial": Trial, "Compared": Compared}
+_CODE = re.compile(r"```.*?```|`[^`\n]+`", re.DOTALL)
+_NAME = re.compile(r"-*\w[\w.-]*\w|-*\w")
+_NOT_NAMES = re.compile(r"\w+ at \d+|is a Exception|is optional|is a|may be|VALUE|\.__init__")
 
 
 def surface():
@@ -20,6 +30,17 @@ def surface():
         value = getattr(workbench, name)
         lines |= {name, *(_class(name, value) if inspect.isclass(value) else _function(name, value))}
     return lines
+
+
+def documented(lines):
+    """Those whose names all stand as code in the manual. A positional argument needs no name there."""
+    paths = [ROOT / "README.md", *(path for path in (ROOT / "docs").glob("*.md") if path.name not in _FOR_DEVELOPERS)]
+    shown = {name for path in paths for name in _names(" ".join(_CODE.findall(path.read_text("utf-8"))))}
+    return {line for line in lines if shown.issuperset(_names(_NOT_NAMES.sub(" ", line)))}
+
+
+def _names(text):
+    return _NAME.findall(re.sub(r"\.(?=[A-Za-z_])", " ", text))
 
 
 def _command(path, command):
@@ -38,7 +59,7 @@ def _function(path, function):
     for index, parameter in enumerate(inspect.signature(function).parameters.values()):
         if parameter.kind is parameter.VAR_KEYWORD:
             yield f"{path}(**)"
-        elif parameter.kind is not parameter.VAR_POSITIONAL:
+        elif parameter.kind is not parameter.VAR_POSITIONAL and parameter.name != "self":
             yield f"{path}({parameter.name}=)"
             if parameter.kind is parameter.POSITIONAL_OR_KEYWORD:
                 yield f"{path}({parameter.name} at {index})"
@@ -81,11 +102,8 @@ def _own_fields(path, cls):
 
 
 def _hints(value):
-    try:
-        return typing.get_type_hints(value)
-    except NameError:  # a type that is imported for the type checker only
-        return dict.fromkeys(getattr(value, "__annotations__", ()))
+    return typing.get_type_hints(value, localns=_IMPORTED_LATE)
 
 
 if __name__ == "__main__":
-    print(*sorted(surface()), sep="\n")
+    print(*sorted(documented(surface())), sep="\n")
