@@ -8,7 +8,7 @@ import numpy as np
 
 from workbench.compiler.handover import hand_over
 from workbench.compiler.refusals import runtime_words
-from workbench.compiler.runner import REFERENCE, save_arrays
+from workbench.compiler.runner import REFERENCE, loading_options, save_arrays
 from workbench.compiler.unit import Artifact
 from workbench.context import Context
 from workbench.errors import WorkbenchError
@@ -46,7 +46,9 @@ def time_model(
 ) -> Measured:
     """Raises TaskFailed or WorkerDied."""
     with context.worker(choice.setup.python, fresh=True) as worker:
-        timings = worker.call(TimeModel(model, inputs, choice.provider(context.scratch)))
+        timings = worker.call(
+            TimeModel(model, inputs, choice.provider(context.scratch), loading_options(session_options))
+        )
     median, p95 = (round(each, 6) for each in np.percentile(timings.run_ms, [50, 95]).tolist())
     return Measured(timings.load_ms, median, p95, len(timings.run_ms), min(timings.run_ms))
 

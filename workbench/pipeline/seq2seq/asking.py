@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from workbench.compiler.refusals import runtime_words
+from workbench.compiler.runner import loading_options
 from workbench.context import Context, open_context
 from workbench.errors import UsageError, WorkbenchError
 from workbench.files import StrPath, absolute, shown
@@ -147,7 +148,7 @@ def _decode(
             )
         try:
             task = Decode(
-                models.on(provider),
+                models.on(provider, loading_options(options.session_options)),
                 prompts,
                 prompter.generation.rules,
                 max_tokens,
