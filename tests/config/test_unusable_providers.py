@@ -23,6 +23,7 @@ def test_a_provider_without_its_back_end_is_named_and_the_advised_fix_works(tmp_
     assert ".cc:" not in caught.value.message
     assert f"workbench config fix '{folder}'" in caught.value.advice
     assert "backend_type" in workbench("config", "check", folder).stdout
+    assert "backend_type" in workbench("config", "measure", folder).stderr
     workbench("config", "fix", folder)
     assert api.ask(folder, "Hello", max_tokens=2)
 

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from workbench.errors import UsageError, WorkbenchError
 from workbench.files import format_bytes
+from workbench.genai.config.checks.failure import known_cause
 from workbench.genai.config.checks.run import check
 from workbench.genai.config.config_text import ConfigText
 from workbench.genai.config.consent import require_consent, without_file_writers
@@ -106,6 +107,8 @@ def _run(task: GenerateTwice, cancel: threading.Event | None) -> tuple[Readings,
             worker.call(task, read)
         except TaskFailed as error:
             if not sizes:
+                if cause := known_cause(ConfigText(task.text), task.folder, error.message, cancel):
+                    raise cause from error
                 advice = "Check the config: its files and providers must be on this machine."
                 raise WorkbenchError(f"The runtime could not load the model: {error.message}", advice) from error
             advice = "Only a model that generates from text alone can be measured."

@@ -4,10 +4,11 @@ import threading
 
 from workbench.errors import UsageError, WorkbenchError
 from workbench.files import StrPath
+from workbench.genai.config.checks.failure import known_cause
 from workbench.genai.config.consent import require_consent, without_file_writers
 from workbench.genai.config.storage import config_file, read_config
 from workbench.pipeline.chat.loading import chat_template, whole_number, window_of
-from workbench.pipeline.chat.runnable import explain_failure, require_tokenizer, runs_in_emulator
+from workbench.pipeline.chat.runnable import require_tokenizer, runs_in_emulator
 from workbench.pipeline.reply import (
     DEFAULT_MAX_TOKENS,
     Answerer,
@@ -102,8 +103,16 @@ class Conversation(Answerer):
         except BaseException as error:
             self.close()  # it may be in the middle of a reply
             if isinstance(error, TaskFailed | WorkerDied):
-                raise explain_failure(self._folder, self._config, error.message, cancel) from error
+                raise self._failure(error.message, cancel) from error
             raise
+
+    def _failure(self, words: str, cancel: threading.Event | None) -> WorkbenchError:
+        from workbench.compiler.refusals import runtime_words  # onnx is slow to import
+
+        return known_cause(self._config, self._folder, words, cancel) or WorkbenchError(
+            f"The GenAI runtime cannot run {self._folder.name}: {runtime_words(words)}",
+            "Check that its models and its config come from one export.",
+        )
 
     def _full(self, turn: Turn, context: int) -> ContextFull:
         padding = f", {turn.padded_tokens:,} with the window's padding" * (turn.padded_tokens > turn.prompt_tokens)

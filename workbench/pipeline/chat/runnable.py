@@ -1,7 +1,5 @@
 """Say that a GenAI folder cannot run, and why, before the runtime fails or crashes on it."""
 
-import re
-import threading
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,18 +7,15 @@ from pathlib import Path
 from workbench.errors import WorkbenchError
 from workbench.files import shown
 from workbench.genai.config.checks.finding import Fault
-from workbench.genai.config.checks.run import check
 from workbench.genai.config.checks.runnable import cache_sizes, check_cache, check_tokenizer
 from workbench.genai.config.config_text import ConfigText
 from workbench.genai.config.parts import list_parts
-from workbench.genai.config.sections import DECODER, find_sections, provider_nodes
+from workbench.genai.config.sections import DECODER, find_sections
 from workbench.shell import quote
 from workbench.targets.choice import TargetChoice
 from workbench.targets.registry import TARGETS
 from workbench.worker.messages.providers import SurveyProvider
 from workbench.worker.process import Worker
-
-_ABOUT_A_PROVIDER = re.compile("provider|interface not available", re.IGNORECASE)
 
 
 class SharedInEmulator(WorkbenchError):
@@ -66,28 +61,6 @@ def runs_in_emulator(worker: Worker, folder: Path, config: ConfigText) -> bool:
                 raise SharedInEmulator(folder)
             return runs_on == "emulator"
     return False
-
-
-def explain_failure(folder: Path, config: ConfigText, words: str, cancel: threading.Event | None) -> WorkbenchError:
-    """`words` are the runtime's. Where the config's check knows the cause, its plain ones take their place."""
-    from workbench.compiler.refusals import runtime_words  # onnx is slow to import
-
-    findings = check(config, folder, cancel)
-    providers = {node.place for each in find_sections(config).values() for node in provider_nodes(config, each.place)}
-    of_providers = [each for each in findings if each.place in providers and _ABOUT_A_PROVIDER.search(words)]
-    causes = of_providers or [each for each in findings if each.severity == "error"]
-    if not causes:
-        return WorkbenchError(
-            f"The GenAI runtime cannot run {folder.name}: {runtime_words(words)}",
-            "Check that its models and its config come from one export.",
-        )
-    if causes[0].fixable:
-        advice = f"Fix it under GenAI config > Checks, or run: workbench config fix {quote(shown(folder))}"
-    elif of_providers:
-        advice = "To run it on this PC's CPU, remove the provider from its config."
-    else:
-        advice = f"To see all that is wrong, run: workbench config check {quote(shown(folder))}"
-    return WorkbenchError(f"{folder.name} cannot run here. {causes[0].message}", advice)
 
 
 def shares_binaries(folder: Path) -> bool:

@@ -1,0 +1,31 @@
+"""Say in the checks' plain words why the runtime failed on a folder."""
+
+import re
+import threading
+from pathlib import Path
+
+from workbench.errors import WorkbenchError
+from workbench.files import shown
+from workbench.genai.config.checks.run import check
+from workbench.genai.config.config_text import ConfigText
+from workbench.genai.config.sections import find_sections, provider_nodes
+from workbench.shell import quote
+
+_ABOUT_A_PROVIDER = re.compile("provider|interface not available", re.IGNORECASE)
+
+
+def known_cause(config: ConfigText, folder: Path, words: str, cancel: threading.Event | None) -> WorkbenchError | None:
+    """`words` are the runtime's. A provider's finding may hold for other PCs only, so they must point to a provider."""
+    findings = check(config, folder, cancel)
+    providers = {node.place for each in find_sections(config).values() for node in provider_nodes(config, each.place)}
+    of_providers = [each for each in findings if each.place in providers and _ABOUT_A_PROVIDER.search(words)]
+    causes = of_providers or [each for each in findings if each.severity == "error"]
+    if not causes:
+        return None
+    if causes[0].fixable:
+        advice = f"Fix it under GenAI config > Checks, or run: workbench config fix {quote(shown(folder))}"
+    elif of_providers:
+        advice = "To run it on this PC's CPU, remove the provider from its config."
+    else:
+        advice = f"To see all that is wrong, run: workbench config check {quote(shown(folder))}"
+    return WorkbenchError(f"{folder.name} cannot run here. {causes[0].message}", advice)
