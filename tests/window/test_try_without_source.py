@@ -33,6 +33,6 @@ def test_a_chat_package_answers_alone(user, tmp_path):
     shutil.rmtree(source)
     chat = open_try_it(user, report.output).chat
     assert (chat.folder.count(), chat.system.isVisible(), chat.recording.isVisible()) == (1, True, False)
-    assert "answers alone" in chat.compiled.status.text()
+    assert "answers alone" in chat.note.text()
     user.qtbot.keyClicks(chat.prompt, "Hello\r")
     user.wait(lambda: "tokens/s" in chat.compiled.status.text())

@@ -43,6 +43,7 @@ class TryIt(QWidget):
         self.system = widgets.named(QLineEdit(placeholderText="A system prompt, if you want one"), "System prompt")
         self.restart = widgets.button("Start again", self._start_again)
         self.original, self.compiled = Transcript("Original"), Transcript("Compiled")
+        self.note = widgets.label(role="warning", wrap=True)
         self.unshared = widgets.button("Build an unshared copy", self.unshared_requested.emit)
         self.prompt = widgets.named(QLineEdit(), "Prompt")
         self.recording = widgets.button("A recording…", self._choose_recording)
@@ -58,6 +59,8 @@ class TryIt(QWidget):
             column.addLayout(line := QHBoxLayout(), stretch % 2)
             for widget, share in row.items():
                 line.addWidget(widget, share)
+        column.insertWidget(2, self.note)
+        self.note.hide()
         self.unshared.hide()
 
         self.folder.activated.connect(self._start_again)
@@ -66,8 +69,11 @@ class TryIt(QWidget):
         self._heard.connect(self._append, Qt.ConnectionType.QueuedConnection)
         self._show_state()
 
-    def show_folders(self, original: Path | None, compiled: Path | None, *, is_chat: bool = True) -> None:
-        """`original` is None if a result's source is gone."""
+    def show_folders(
+        self, original: Path | None, compiled: Path | None, *, is_chat: bool = True, note: str = ""
+    ) -> None:
+        """`original` is None if a result's source is gone. `note` stays in view below the replies."""
+        widgets.show_text(self.note, note)
         if self._folders == (original, compiled):
             return
         self._folders, self._is_chat = (original, compiled), is_chat
@@ -113,8 +119,6 @@ class TryIt(QWidget):
         self.unshared.hide()
         for side in (self.original, self.compiled):
             side.clear()
-        if self._folders and self._folders[0] is None:
-            self.compiled.tell("The result answers alone, since the model that it was compiled from is gone.")
         self._show_state()
 
     def _choose_recording(self) -> None:

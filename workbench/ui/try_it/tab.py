@@ -10,6 +10,7 @@ from workbench.jobs.output_folder import folder_of
 from workbench.jobs.outputs import Output
 from workbench.pipeline.seq2seq.manifest import MANIFEST
 from workbench.report.report import Report
+from workbench.report.verdict import SOURCE_CHANGED
 from workbench.ui.try_it.chat import TryIt
 from workbench.ui.try_it.sample import SampleView
 from workbench.workspace.model import OpenModel
@@ -32,7 +33,13 @@ class TryTab(QStackedWidget):
             original = absolute(model.request.source)
             if output:
                 is_chat = not os.path.exists(output.model / MANIFEST)
-                self.chat.show_folders(original if os.path.exists(original) else None, output.folder, is_chat=is_chat)
+                is_there = os.path.exists(original)
+                note = (
+                    "" if is_there else "The result answers alone, since the model that it was compiled from is gone."
+                )
+                if is_there and output.report.changed_sources:
+                    note = f"{SOURCE_CHANGED} since it was compiled."
+                self.chat.show_folders(original if is_there else None, output.folder, is_chat=is_chat, note=note)
             else:
                 self.chat.show_folders(original, None, is_chat=model.is_genai_folder)
             self.setCurrentWidget(self.chat)
