@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 from installer.build import add_options, build
+from installer.requirements import check_requirements
 from installer.tools import Failure, find
 from installer.wine import installing, suite, using
 from installer.wine.prefix import new_prefix
@@ -28,6 +29,9 @@ _STEPS = (
 
 
 def check(options: argparse.Namespace) -> None:
+    print(check_requirements(), flush=True)
+    if options.requirements_only:
+        return
     for tool in ("wine", "wineserver", "Xvfb", "import"):
         find(tool)
     work = options.work.resolve()
@@ -47,6 +51,9 @@ def main() -> None:
     add_options(parser)
     parser.add_argument(
         "--tests", nargs="?", const="", metavar="ARGUMENTS", help="then run the core's tests, or pytest with these"
+    )
+    parser.add_argument(
+        "--requirements-only", action="store_true", help="only check that every requirement has a Windows wheel"
     )
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that Wine is shut down then too
     try:

@@ -4,19 +4,21 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from installer.layout import PYTHON_VERSION
+from installer.layout import PLATFORM, PYTHON_VERSION
 from installer.tools import remove, run
 
 
 def conda_environment(folder: Path, *packages: str, platform: str | None = None) -> Path:
-    """Made once. The platform is this machine's unless one is given."""
+    """Made again only if the packages change. The platform is this machine's unless one is given."""
     complete = folder.with_name(f"{folder.name}.complete")
-    if not (complete.exists() and folder.exists()):
+    stamp = " ".join(packages).encode()
+    if not (complete.exists() and complete.read_bytes() == stamp and folder.exists()):
+        remove(complete)
         remove(folder)
         options = ["--quiet", "--yes", "--override-channels", "--channel", "conda-forge"]
         options += ["--platform", platform] if platform else []
         run("micromamba", "create", *options, "--prefix", folder, *packages)
-        complete.touch()
+        complete.write_bytes(stamp)
     return folder
 
 
@@ -35,7 +37,7 @@ def install_wheels(work: Path, target: Path, requirements: Iterable[str | Path],
     run(
         "uv",
         *("pip", "install", "--python", host_python(work), "--target", target, "--link-mode", "copy"),
-        *("--python-platform", "x86_64-pc-windows-msvc", *options, *requirements),
+        *("--python-platform", PLATFORM, *options, *requirements),
     )
     # Scripts and install records that name this machine's folders.
     for leftover in (target / "bin", target / ".lock", *target.glob("*.dist-info/direct_url.json")):

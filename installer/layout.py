@@ -6,7 +6,8 @@ INSTALLER = Path(__file__).resolve().parent
 PROJECT = INSTALLER.parent
 
 PRODUCT = "NPU Workbench"
-PYTHON_VERSION = "3.14"
+PYTHON_VERSION = "3.13"  # the newest that Optimum's exporter runs on
+PLATFORM = "x86_64-pc-windows-msvc"
 
 # Relative to the bundle. launcher/launcher.c and nsis/setup.nsi spell these out too.
 WINDOW_LAUNCHER = Path(f"{PRODUCT}.exe")

@@ -19,10 +19,14 @@ def project_table() -> dict[str, Any]:
     return dict(tomllib.loads((PROJECT / "pyproject.toml").read_text(encoding="utf-8"))["project"])
 
 
+def bundled_requirements() -> list[str]:
+    return [*project_table()["dependencies"], *_PLUGINS]
+
+
 def prepare_runtime(work: Path) -> Path:
     """Made again only if the requirements, the Qt modules in use, the licences or the recipe have changed."""
     runtime, stamp = work / "runtime", work / "runtime.complete"
-    requirements = [*project_table()["dependencies"], *_PLUGINS]
+    requirements = bundled_requirements()
     qt_modules = qt.imported_modules(PROJECT / "workbench")
     sources = [*(INSTALLER / name for name in _RECIPE), *files_in(PROJECT / "resources" / "licences")]
     inputs = repr([requirements, qt_modules, [path.read_bytes() for path in sources]])

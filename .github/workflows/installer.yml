@@ -16,13 +16,14 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.14"
+          python-version: "3.13"
       - uses: mamba-org/setup-micromamba@v2
       - run: sudo apt-get update && sudo apt-get install --yes gcc-mingw-w64-x86-64 libegl1 nsis
       - run: python -m pip install uv --editable .
       - name: The tag names the package's version
         if: github.ref_type == 'tag'
         run: test "$GITHUB_REF_NAME" = "v$(python -c 'import workbench; print(workbench.__version__)')"
+      - run: python -m installer.check --requirements-only
       - run: python -m installer.build
       - uses: actions/upload-artifact@v4
         with:

@@ -27,5 +27,5 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.14" # the installer's
+          python-version: "3.13" # the installer's
       - run: python installer/bootstrap.py test

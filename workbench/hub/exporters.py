@@ -4,6 +4,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from workbench.errors import WorkbenchError
 from workbench.home import home
 from workbench.hub.repository import Repository
 
@@ -32,6 +33,19 @@ class Exporter:
     name: str
     folder_name: str
     requirements: tuple[str, ...]
+    newest_python: tuple[int, int] | None = None
+
+    @property
+    def suits_this_python(self) -> bool:
+        return self.newest_python is None or sys.version_info[:2] <= self.newest_python
+
+    def require_suitable_python(self) -> None:
+        if not self.suits_this_python:
+            newest = ".".join(map(str, self.newest_python or ()))
+            raise WorkbenchError(
+                f"{self.name} needs Python {newest} or older, and this is Python {sys.version.split()[0]}.",
+                f"Run NPU Workbench with Python {newest}, as its installer does, or look for a copy in ONNX.",
+            )
 
     @property
     def folder(self) -> Path:
@@ -48,12 +62,14 @@ OPTIMUM = Exporter(
     "Optimum",
     "optimum",
     (_TORCH, "optimum-onnx==0.1.0", "transformers==4.55.4", "onnx==1.18.0", "onnxruntime", "onnxscript", "pillow"),
+    newest_python=(3, 13),  # onnx 1.18 has no later wheel, and Optimum 2.1 fails on 3.14 with Whisper, T5 and GPT-2
 )
 BUILDER = Exporter(
     "the GenAI model builder",
     "genai-builder",
     (_TORCH, "onnxruntime-genai>=0.18,<0.19", "transformers>=5,<6", "onnx", "onnx-ir"),
 )
+EXPORTERS = (OPTIMUM, BUILDER)
 
 
 def exporter_for(task: str) -> Exporter:
