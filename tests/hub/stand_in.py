@@ -23,7 +23,9 @@ class StandIn(ThreadingHTTPServer):
         """Each one's path, and the byte that it started from."""
         self.lists_sizes = self.takes_ranges = True
         self.cut_after = self.pause_after = self.damaged = None
-        self.go_on = threading.Event()
+        self.silent_on = None
+        """A request that gets no answer until `go_on`: "listing", "HEAD" or "GET"."""
+        self.stalled, self.go_on = threading.Event(), threading.Event()
 
     def handle_error(self, *_):
         """A client that cancels hangs up."""
@@ -34,6 +36,8 @@ class _Handler(BaseHTTPRequestHandler):
         path = unquote(self.path.partition("?")[0])
         listing = re.fullmatch(r"/api/models/([^/]+/[^/]+)(?:/revision/(.+))?", path)
         name, revision, *file = (listing or re.fullmatch(r"/([^/]+/[^/]+)/resolve/([^/]+)/(.+)", path)).groups()
+        if self.server.silent_on == ("listing" if listing else self.command):
+            self._stall()
         if name not in self.server.repositories:
             self._start(401, {"X-Error-Code": "RepoNotFound"})
         elif revision not in (None, "main", COMMIT):
@@ -72,8 +76,12 @@ class _Handler(BaseHTTPRequestHandler):
             if server.pause_after and start < server.pause_after < len(content):
                 self.wfile.write(content[start : server.pause_after])
                 start = server.pause_after
-                server.go_on.wait(30)
+                self._stall()
             self.wfile.write(content[start : server.cut_after])
+
+    def _stall(self):
+        self.server.stalled.set()
+        self.server.go_on.wait()
 
     def _start(self, status, headers, length=0):
         self.send_response(status)

@@ -1,5 +1,6 @@
 """`workbench get`."""
 
+import signal
 import sys
 from typing import Never
 
@@ -35,7 +36,7 @@ def get_command(model: str, output: str | None, file: str | None, task: str | No
     def agrees(question: str) -> bool:
         if yes:
             say(question, err=True)
-        return yes or (bool(sys.stdin and sys.stdin.isatty()) and click.confirm(f"{question} Go on?", err=True))
+        return yes or (bool(sys.stdin and sys.stdin.isatty()) and _confirm(f"{question} Go on?"))
 
     progress = _Progress()
     try:
@@ -43,6 +44,15 @@ def get_command(model: str, output: str | None, file: str | None, task: str | No
     finally:
         progress.close()
     say(f"Wrote {shown(path)}, from revision {repository.revision[:12]}")
+
+
+def _confirm(question: str) -> bool:
+    """Ctrl+C must interrupt the prompt, where nothing watches for cancellation."""
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        return click.confirm(question, err=True)
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 class _Progress:

@@ -11,16 +11,20 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from msgspec import structs
 
-from workbench.errors import Cancelled, WorkbenchError, file_error
+from workbench.errors import WorkbenchError, file_error
 from workbench.files import StrPath, absolute, format_bytes, move, portable_name, shown
 from workbench.home import home
 from workbench.hub.address import parse_address
+from workbench.hub.background import raise_if_set
 from workbench.hub.choices import Choice, choose, require_choices
 from workbench.hub.export import export
 from workbench.hub.exporters import Exporter, exporter_for
+from workbench.hub.gathering import gather
 from workbench.hub.record import RECORD, HubRecord, read_record, write_record
 from workbench.hub.repository import Repository, read_repository, with_sizes
+from workbench.jobs.own_output import is_real_folder
 from workbench.jobs.staging import Staging, clear_abandoned
+from workbench.model.finding import GENAI_CONFIG
 from workbench.targets.environments import ensure_environment, find_environment
 
 _COPY_BYTES = 8 * 2**20
@@ -39,22 +43,27 @@ Consent = Callable[[str], bool]
 TransferListener = Callable[[Transfer], object]
 
 
-def look_up(text: str) -> tuple[Repository, list[Choice]]:
-    repository = read_repository(parse_address(text))
+def look_up(text: str, cancel: threading.Event | None = None) -> tuple[Repository, list[Choice]]:
+    repository = read_repository(parse_address(text), cancel)
     choices = require_choices(repository)
-    return with_sizes(repository, (path for choice in choices for path in choice.files.values())), choices
+    return with_sizes(repository, (path for choice in choices for path in choice.likely_paths), cancel), choices
 
 
-def resolve(text: str, file: str | None, task: str | None) -> tuple[Repository, Choice]:
+def resolve(
+    text: str, file: str | None, task: str | None, cancel: threading.Event | None = None
+) -> tuple[Repository, Choice]:
     address = parse_address(text)
-    repository = read_repository(address)
+    repository = read_repository(address, cancel)
     choice = choose(repository, file or (None if task else address.path), task)
-    return with_sizes(repository, choice.files.values()), choice
+    return with_sizes(repository, choice.likely_paths, cancel), choice
 
 
 def consent_question(repository: Repository, choice: Choice) -> str | None:
     """What the user must agree to first, if anything."""
-    if choice.task is None or _is_installed(exporter := exporter_for(choice.task)):
+    if choice.task is None:
+        return None
+    exporter = exporter_for(choice.task)
+    if _is_installed(exporter) or not exporter.suits_this_python:  # `get` explains the latter
         return None
     return (
         f"Exporting {repository.id} takes {exporter.name} and PyTorch. They are installed once, with pip, into "
@@ -74,25 +83,29 @@ def get(
     """Returns what to open: the model's file, or the folder if the model has several."""
     output, tell, cancel = absolute(output), tell or (lambda _: None), cancel or threading.Event()
     earlier = _earlier_record(output, repository, choice)
-    if earlier and _is_complete(output, earlier, choice):
-        return _to_open(output, choice)
+    if choice.task:
+        if earlier and all((output / name).exists() for name in earlier.files):
+            return _to_open(output, choice)
+        exporter_for(choice.task).require_suitable_python()
     if (question := consent_question(repository, choice)) and not consent(question):
         raise WorkbenchError(question, "Add --yes to agree.")
     parent = output if output.is_dir() else output.parent
     clear_abandoned(parent)
     try:
         with _download_folder(repository) as downloads, Staging(parent) as staging:
-            names = {name: path for name, path in choice.files.items() if choice.task or not (output / name).exists()}
-            _require_room(repository, choice, downloads, parent)
-            _download_all(repository, list(names.values()), downloads, tell, cancel)
             record = earlier or HubRecord(repository=repository.id, revision=repository.revision)
+            fetcher = _Fetcher(repository, choice, record, downloads, output, tell, cancel)
+            gather(repository, choice, fetcher.fetch)
             if choice.task:
                 record = _export(repository, choice.task, record, downloads, staging.output, tell, cancel)
-            else:
-                for name, path in names.items():
+            elif fetcher.downloaded:
+                for name, path in fetcher.downloaded.items():
                     _bring(downloads / path, staging.output / name, cancel)
-                record = structs.replace(record, files=record.files | names)
+                record = structs.replace(record, files=record.files | fetcher.downloaded)
+            else:
+                return _to_open(output, choice)
             write_record(staging.output, record)
+            raise_if_set(cancel)
             _publish(staging, output)
     except OSError as error:
         raise file_error(error, f"save {repository.id} in {shown(output)}") from error
@@ -116,20 +129,23 @@ def _earlier_record(output: Path, repository: Repository, choice: Choice) -> Hub
     ):
         form = f", exported as {record.task}" if record.task else ""
         raise WorkbenchError(f"{shown(output)} holds {record.repository} at {record.revision[:12]}{form}.", advice)
-    ours = record.files if record else {}
-    wanted = {"model.onnx": None, "config.json": None} if choice.task else choice.files
-    for name, path in wanted.items():
-        if os.path.lexists(output / name) and ours.get(name, "") != path:
-            raise _in_the_way(output / name)
+    if choice.task:
+        for name in ("model.onnx", "config.json"):
+            _require_free(output, name, None, record)
     return record
+
+
+def _require_free(output: Path, name: str, path: str | None, record: HubRecord | None) -> None:
+    """The name must be unused or hold this very file, and the way to it must be through real folders."""
+    for folder in Path(name).parents[:-1]:
+        if os.path.lexists(output / folder) and not is_real_folder(output / folder):
+            raise _in_the_way(output / folder)
+    if os.path.lexists(output / name) and not (record and record.files.get(name, "") == path):
+        raise _in_the_way(output / name)
 
 
 def _in_the_way(path: Path) -> WorkbenchError:
     return WorkbenchError(f"{shown(path)} exists already.", "Choose another folder with -o.")
-
-
-def _is_complete(output: Path, record: HubRecord, choice: Choice) -> bool:
-    return all((output / name).exists() for name in (record.files if choice.task else choice.files))
 
 
 @contextlib.contextmanager
@@ -147,37 +163,70 @@ def _download_folder(repository: Repository) -> Iterator[Path]:
         raise WorkbenchError(f"{repository.id} is being downloaded already.", "Wait for that to end.") from error
 
 
-def _require_room(repository: Repository, choice: Choice, downloads: Path, output: Path) -> None:
-    from workbench.hub.download import bytes_present
+class _Fetcher:
+    """Downloads what the output folder lacks. The total grows as files turn out to name others."""
 
-    size = choice.size(repository)
-    to_download = size - sum(bytes_present(downloads / path) for path in choice.files.values())
-    to_write = size if choice.task else 0  # a downloaded file is moved, if the disk is the same
-    is_one_disk = downloads.stat().st_dev == output.stat().st_dev
-    needs = {output: to_download + to_write} if is_one_disk else {downloads: to_download, output: size}
-    for folder, needed in needs.items():
-        if (free := shutil.disk_usage(folder).free) < needed:
-            raise WorkbenchError(
-                f"The disk is too full: {repository.id} needs {format_bytes(needed)} in {shown(folder)}, "
-                f"and {format_bytes(free)} are free.",
-                "Free some space, or choose a folder on another disk with -o and WORKBENCH_HOME.",
-            )
+    def __init__(
+        self,
+        repository: Repository,
+        choice: Choice,
+        record: HubRecord,
+        downloads: Path,
+        output: Path,
+        tell: TransferListener,
+        cancel: threading.Event,
+    ) -> None:
+        self._repository, self._record = repository, record
+        self._downloads, self._output = downloads, output
+        self._tell, self._cancel = tell, cancel
+        self._is_export = choice.task is not None
+        self.downloaded: dict[str, str] = {}
 
+    def fetch(self, files: dict[str, str]) -> dict[str, Path]:
+        from workbench.hub.download import download
 
-def _download_all(
-    repository: Repository, paths: list[str], folder: Path, tell: TransferListener, cancel: threading.Event
-) -> None:
-    from workbench.hub.download import download
+        present = {}
+        if not self._is_export:
+            for name, path in files.items():
+                _require_free(self._output, name, path, self._record)
+            # The user may have edited the GenAI config since, so the repository's is read.
+            kept = [name for name in files if name != GENAI_CONFIG and (self._output / name).exists()]
+            present = {name: self._output / name for name in kept}
+        absent = {name: path for name, path in files.items() if name not in present}
+        done = self._size()
+        self._repository = with_sizes(self._repository, absent.values(), self._cancel)
+        self.downloaded |= absent
+        total = self._size()
+        self._require_room()
+        for path in absent.values():
 
-    files = [repository.files[path] for path in paths]
-    total, done = sum(file.size or 0 for file in files), 0
-    for file in files:
+            def tell_bytes(count: int, before: int = done, name: str = path) -> None:
+                self._tell(Transfer(f"Downloading {name}", min(before + count, total), total))
 
-        def tell_bytes(count: int, before: int = done, name: str = file.path) -> None:
-            tell(Transfer(f"Downloading {name}", min(before + count, total), total))
+            file = self._repository.files[path]
+            download(self._repository, file, self._downloads / path, tell_bytes, self._cancel)
+            done += file.size or 0
+        return present | {name: self._downloads / path for name, path in absent.items()}
 
-        download(repository, file, folder / file.path, tell_bytes, cancel)
-        done += file.size or 0
+    def _size(self) -> int:
+        return sum(self._repository.files[path].size or 0 for path in self.downloaded.values())
+
+    def _require_room(self) -> None:
+        from workbench.hub.download import bytes_present
+
+        downloads, size = self._downloads, self._size()
+        output = self._output if self._output.is_dir() else self._output.parent
+        to_download = size - sum(bytes_present(downloads / path) for path in self.downloaded.values())
+        to_write = size if self._is_export else 0  # a downloaded file is moved, if the disk is the same
+        is_one_disk = downloads.stat().st_dev == output.stat().st_dev
+        needs = {output: to_download + to_write} if is_one_disk else {downloads: to_download, output: size}
+        for folder, needed in needs.items():
+            if (free := shutil.disk_usage(folder).free) < needed:
+                raise WorkbenchError(
+                    f"The disk is too full: {self._repository.id} needs {format_bytes(needed)} in {shown(folder)}, "
+                    f"and {format_bytes(free)} are free.",
+                    "Free some space, or choose a folder on another disk with -o and WORKBENCH_HOME.",
+                )
 
 
 def _export(
@@ -201,13 +250,13 @@ def _export(
 
 def _bring(source: Path, destination: Path, cancel: threading.Event) -> None:
     """Link or copy, so that the download survives a failure to publish."""
+    destination.parent.mkdir(parents=True, exist_ok=True)
     with contextlib.suppress(OSError):
         os.link(source, destination)
         return
     with source.open("rb") as original, destination.open("wb") as file:
         while chunk := original.read(_COPY_BYTES):
-            if cancel.is_set():
-                raise Cancelled
+            raise_if_set(cancel)
             file.write(chunk)
 
 
@@ -216,14 +265,17 @@ def _publish(staging: Staging, output: Path) -> None:
         staging.publish(output, overwrite=False)
         return
     # The record goes first, so that a later attempt knows these files for ours; a model goes after its data.
-    files = sorted(staging.output.iterdir(), key=lambda path: (path.name != RECORD, path.suffix == ".onnx"))
-    for path in files:
-        if path.name == RECORD or not os.path.lexists(output / path.name):
-            move(path, output / path.name)
+    names = [path.relative_to(staging.output) for path in staging.output.rglob("*") if path.is_file()]
+    for name in sorted(
+        names, key=lambda name: (name != Path(RECORD), name.name == GENAI_CONFIG, name.suffix == ".onnx")
+    ):
+        if name == Path(RECORD) or not os.path.lexists(output / name):
+            (output / name).parent.mkdir(parents=True, exist_ok=True)
+            move(staging.output / name, output / name)
 
 
 def _to_open(output: Path, choice: Choice) -> Path:
     if choice.name.lower().endswith(".onnx"):
         return output / choice.name.rpartition("/")[2]
     models = list(output.glob("*.onnx"))
-    return models[0] if len(models) == 1 and not (output / "genai_config.json").exists() else output
+    return models[0] if len(models) == 1 and not (output / GENAI_CONFIG).exists() else output

@@ -1,12 +1,13 @@
 """What a repository on the hub holds."""
 
+import threading
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 from workbench.errors import WorkbenchError
 from workbench.files import portable_name
 from workbench.hub.address import Address
+from workbench.hub.background import in_background
 
 _PARALLEL_REQUESTS = 4
 
@@ -30,7 +31,12 @@ class Repository:
     has_own_code: bool = False
 
 
-def read_repository(address: Address) -> Repository:
+def read_repository(address: Address, cancel: threading.Event | None = None) -> Repository:
+    (repository,) = in_background([map(_request_listing, [address])], cancel)
+    return repository
+
+
+def _request_listing(address: Address) -> Repository:
     from huggingface_hub import HfApi, constants
 
     from workbench.hub.failures import explaining_failures
@@ -50,14 +56,14 @@ def read_repository(address: Address) -> Repository:
     files = {
         each.rfilename: RemoteFile(each.rfilename, each.size, each.lfs.sha256 if each.lfs else None)
         for each in info.siblings or ()
-        if _is_safe(each.rfilename)
+        if is_portable(each.rfilename)
     }
     config = info.config or {}
     architecture = next(iter(config.get("architectures") or ()), None)
     return Repository(address.repository, info.sha, files, info.pipeline_tag, architecture, "auto_map" in config)
 
 
-def with_sizes(repository: Repository, paths: Iterable[str]) -> Repository:
+def with_sizes(repository: Repository, paths: Iterable[str], cancel: threading.Event | None = None) -> Repository:
     """Some mirrors list files without their sizes."""
     from huggingface_hub import get_hf_file_metadata, hf_hub_url
 
@@ -67,14 +73,20 @@ def with_sizes(repository: Repository, paths: Iterable[str]) -> Repository:
         url = hf_hub_url(repository.id, path, revision=repository.revision)
         return replace(repository.files[path], size=get_hf_file_metadata(url).size)
 
-    unknown = {path for path in paths if repository.files[path].size is None}
-    with explaining_failures(repository.id), ThreadPoolExecutor(_PARALLEL_REQUESTS) as pool:
-        return replace(repository, files=repository.files | {file.path: file for file in pool.map(measured, unknown)})
+    unknown = sorted({path for path in paths if repository.files[path].size is None})
+    if not unknown:
+        return repository
+    shares = [map(measured, unknown[start::_PARALLEL_REQUESTS]) for start in range(_PARALLEL_REQUESTS)]
+    with explaining_failures(repository.id):
+        return replace(repository, files=repository.files | {file.path: file for file in in_background(shares, cancel)})
 
 
-def _is_safe(path: str) -> bool:
-    """Whether the path stays inside a folder, on any system."""
-    return all(portable_name(part) == part for part in path.split("/"))
+def is_portable(path: str) -> bool:
+    """Whether the path stays inside a folder, on any system. Of hidden names, only the `.cache` of AMD's models is."""
+    *folders, name = path.split("/")
+    if folders[-1:] == [".cache"]:
+        folders.pop()
+    return all(portable_name(part) == part for part in (*folders, name))
 
 
 def _not_the_hub(endpoint: str) -> WorkbenchError:

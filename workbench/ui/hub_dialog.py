@@ -42,6 +42,7 @@ class HubDialog(QDialog):
         self.resize(680, 460)
         self._background = Background(self)
         self._cancel: threading.Event | None = None
+        self._cancel_look_up = threading.Event()
         self._found: tuple[Repository, list[Choice]] | None = None
 
         self.address = widgets.named(QLineEdit(placeholderText="Such as Xenova/all-MiniLM-L6-v2"), "Id or address")
@@ -80,10 +81,16 @@ class HubDialog(QDialog):
     def _look_up(self) -> None:
         text = self.address.text()
         self._tell("Looking it up…")
-        self._background.run(lambda: look_up(text), self._list, self._failed)
+        self._drop_look_up()
+        self._cancel_look_up = cancel = threading.Event()
+        self._background.run(lambda: look_up(text, cancel), self._list, self._failed)
+
+    def _drop_look_up(self) -> None:
+        self._background.forget()
+        self._cancel_look_up.set()
 
     def _list(self, found: tuple[Repository, list[Choice]] | None) -> None:
-        self._background.forget()
+        self._drop_look_up()
         self.choices.clear()
         self._found = found
         if found:
@@ -114,6 +121,7 @@ class HubDialog(QDialog):
         question = consent_question(repository, choice)
         if not folder or (question and not widgets.ask(self, "Install the exporter?", question, "Install and export")):
             return
+        self._drop_look_up()
         self._cancel = cancel = threading.Event()
         told_at = 0.0
 
@@ -141,7 +149,7 @@ class HubDialog(QDialog):
         self._show_state()
 
     def _stop(self) -> None:
-        self._background.forget()
+        self._drop_look_up()
         if self._cancel:
             self._cancel.set()
 
