@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QApplication
 from workbench import __version__
 from workbench.tuning import tune_process
 from workbench.ui.graph.preparation import prepare_for_web_engine
+from workbench.ui.platform_failure import explaining_platform_failure
 from workbench.ui.theme import follow_system_theme
 from workbench.ui.window import MainWindow
 
@@ -23,7 +24,8 @@ def create_application() -> QApplication:
     sys.setswitchinterval(_SWITCH_SECONDS)
     tune_process()
     prepare_for_web_engine()
-    app = QApplication(sys.argv[:1])
+    with explaining_platform_failure():
+        app = QApplication(sys.argv[:1])
     app.setApplicationName("NPU Workbench")
     app.setApplicationVersion(__version__)
     app.setWindowIcon(QIcon(str(resources.files("workbench.resources") / "icons" / "workbench.svg")))
