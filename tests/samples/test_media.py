@@ -7,7 +7,8 @@ from PIL import Image
 
 from tests.samples.support import interface, read, tone, write_json, write_labels, write_picture
 from workbench.errors import WorkbenchError
-from workbench.samples.audio import read_audio, resample
+from workbench.samples.audio import read_audio
+from workbench.samples.resampling import resample
 from workbench.samples.sample_set import open_samples
 
 RAW = {"pixels": ("uint8", 1, "height", "width", 3)}
@@ -54,8 +55,8 @@ def test_labels_come_from_names_and_unreadable_files_are_named(tmp_path):
     (tmp_path / "photos" / "broken.jpg").write_bytes(b"\xff\xd8\xff no")
     (tmp_path / "photos" / "phone.heic").touch()
     samples, notes = read(tmp_path / "photos", interface(tmp_path, RAW))
-    expected = [("001_dog.png", 1), ("bird/x.png", 2), ("tabby_cat/z.png", 0), ("002_beach.png", None)]
-    assert [(each.name, each.label) for each in samples] == [*expected, ("bird/y.png", 2)]
+    expected = {"001_dog.png": 1, "002_beach.png": None, "bird/x.png": 2, "bird/y.png": 2, "tabby_cat/z.png": 0}
+    assert {each.name: each.label for each in samples} == expected
     assert "Skipped broken.jpg" in notes and "phone.heic" in notes
     with pytest.raises(WorkbenchError, match=r"No sample.*broken\.jpg"):
         read(tmp_path / "photos" / "broken.jpg", interface(tmp_path, RAW))
@@ -109,9 +110,9 @@ def test_an_archive_holds_many_samples_along_its_first_axis(tmp_path, array):
     samples = list(open_samples(tmp_path / "s.npz", interface(None, ARRAYS)).spread(2))
     assert [(each.name, each.label, each.feeds["rate"]) for each in samples] == [
         ("s.npz[1]", 0, 16000),
-        ("s.npz[3]", 1, 16000),
+        ("s.npz[2]", 1, 16000),
     ]
-    assert np.array_equal(samples[1].feeds["x"], MANY[3:]) and samples[1].feeds["x"].dtype == "float32"
+    assert np.array_equal(samples[1].feeds["x"], MANY[2:3]) and samples[1].feeds["x"].dtype == "float32"
 
 
 def test_a_folder_of_archives_goes_on_past_a_bad_one(tmp_path):

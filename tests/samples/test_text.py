@@ -58,7 +58,7 @@ def test_an_embedding_model_takes_a_pair_one_by_one_and_splits_keep_it_together(
     rest, held = samples.split(1)
     assert (len(samples), samples.runs) == (2, 4)
     assert [(each.text, each.score) for each in held] == [("a bird", None), ("a blue bird", 4)]
-    assert [each.text for each in rest] == [each.text for each in samples.first(1)] == list(PAIRS[0][:2])
+    assert [each.text for each in rest] == list(PAIRS[0][:2])
 
 
 def test_labels_are_names_or_numbers_and_an_empty_text_is_named(tmp_path):
@@ -81,7 +81,7 @@ def test_options_settle_the_columns(tmp_path):
         ("s.csv", "title,body,author\na cat,a dog,a bird\n", r'"title", "body" or "author".*--columns'),
         ("s.csv", "text,label,class\na cat,0,1\n", r'"label" or "class".*--label-column'),
         ("s.csv", "text,label\na cat,0\na dog,glad\n", r'line 3: "glad".*--label-column'),
-        ("s.csv", "text\na cat\na dog, a bird\na cat\n", "line 3: there are 2 cells"),
+        ("s.csv", "text\na cat\na dog, a bird\na cat, a dog, a bird\n", "line 3: there are 2 cells"),
         ("s.csv", 'text,label\na cat,0\n"a dog,1\n', "line 3: the quotation marks"),
         ("s.csv", "text,label\n", "a header and no samples"),
         ("s.txt", " \n\n", "no samples"),

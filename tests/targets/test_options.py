@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import msgspec
@@ -43,8 +44,10 @@ def test_a_load_config_that_is_not_json_by_device_is_refused(text):
 
 
 def test_a_cache_of_the_users_own_is_used_with_a_warning(tmp_path):
-    assert TargetChoice(AMD, {"cacheDir": "mine"}).provider(tmp_path).options == {"cacheDir": "mine"}
-    assert "stale cache" in check_options(TargetChoice(AMD, {"cacheDir": "mine"}), {})[0]
+    choice = TargetChoice(AMD, {"cacheDir": "mine"})
+    assert choice.provider(tmp_path).options == {"cacheDir": os.path.abspath("mine")}  # the worker's folder is another
+    assert loading_for(choice, {}, {}).options == {"cacheDir": "mine"}
+    assert "stale cache" in check_options(choice, {})[0]
 
 
 @pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)

@@ -1,13 +1,16 @@
 """What the README and the sample programs know of a compiled model."""
 
 import math
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
 from workbench.handoff.loading import Loading
 from workbench.model.description import TensorInfo
 from workbench.model.signature import data_type
+
+if TYPE_CHECKING:
+    from workbench.samples.pixels import PixelFormat
 
 Role = Literal["ids", "mask", "types", "positions"]
 Answer = Literal["scores", "indices", "next_token"]
@@ -42,6 +45,8 @@ class TextInputs(Struct, frozen=True):
     pad_left: bool
     example: str
     example_ids: tuple[int, ...]
+    longest: int | None
+    """The number of tokens that a text is cut to."""
 
     def length(self, shape: Shape) -> int:
         """In tokens; -1 if it is open."""
@@ -49,21 +54,12 @@ class TextInputs(Struct, frozen=True):
 
 
 class ImageInput(Struct, frozen=True):
-    """For a model whose one input is a picture. A pixel becomes (value × scale - mean) / std."""
+    """For a model that takes one picture. Any other input is a mask."""
 
-    channels_first: bool
-    bgr: bool
-    resample: int
-    """Pillow's number for the filter."""
-    resize: int | tuple[int, int] | None
-    """Before the centre is cropped: the shorter side, or the height and width. None stretches to the input's size."""
-    scale: float
-    mean: tuple[float, ...]
-    std: tuple[float, ...]
-
-    @property
-    def normalizes(self) -> bool:
-        return self.scale != 1 or any(self.mean) or set(self.std) != {1}
+    name: str
+    format: "PixelFormat"
+    file: str
+    """The model that pictures go to: the smallest of those that take the largest pictures."""
 
 
 class Contents(Struct, frozen=True, kw_only=True):

@@ -12,8 +12,6 @@ from workbench.samples.outputs import main_output
 from workbench.transforms.steps.preprocessor import FILE_NAME
 
 _EXAMPLE = "This is a fine day for a walk."
-_BILINEAR = 2
-_PILLOW_FILTERS = range(6)
 
 
 def text_inputs(interface: ModelInterface, shapes: Sequence[Shape]) -> TextInputs | None:
@@ -32,35 +30,23 @@ def text_inputs(interface: ModelInterface, shapes: Sequence[Shape]) -> TextInput
     ids = next(sample.feeds[name] for name, role in roles.items() if role == "ids")
     row, count = ids.reshape(-1, ids.shape[-1])[0].tolist(), sample.length or ids.shape[-1]
     is_left = encoder.padding.direction == "left"
-    return TextInputs(roles, encoder.padding.pad_id, is_left, _EXAMPLE, tuple(row[-count:] if is_left else row[:count]))
+    example_ids = tuple(row[-count:] if is_left else row[:count])
+    return TextInputs(roles, encoder.padding.pad_id, is_left, _EXAMPLE, example_ids, encoder.longest)
 
 
 def image_input(interface: ModelInterface, shapes: Sequence[Shape]) -> ImageInput | None:
-    if len(interface.inputs) != 1 or len(interface.inputs[0].shape or ()) != 4:
-        return None
-    if interface.inputs[0].dtype != "uint8" and not interface.find_preprocessor(FILE_NAME):
+    """`interface` is that of the largest shape, which `try` and `evaluate` use too."""
+    if not (any(each.dtype == "uint8" for each in interface.inputs) or interface.find_preprocessor(FILE_NAME)):
         return None
     from workbench.samples.images import ImageEncoder
 
     try:
-        encoder = ImageEncoder(interface, None)
+        encoder = ImageEncoder(interface)
     except WorkbenchError:  # it takes no pictures, or nothing says how to scale them
         return None
-    config, (size,) = encoder.config, shapes[-1].sizes.values()
-    channels, sides = (size[3], size[1:3]) if encoder.channels_last else (size[1], size[2:])
-    if channels == 4:
-        return None
-    is_usual = len(shapes) == 1 and tuple(sides) == (config.final_size * 2)[:2]
-    resize = config.resize if is_usual else ()
-    return ImageInput(
-        channels_first=not encoder.channels_last,
-        bgr=encoder.is_bgr,
-        resample=next((each for each in _PILLOW_FILTERS if each == config.resample), _BILINEAR),
-        resize=(resize[0], resize[1]) if len(resize) == 2 else next(iter(resize), None),
-        scale=1 if encoder.is_raw else config.scale,
-        mean=(0,) if encoder.is_raw else config.mean,
-        std=(1,) if encoder.is_raw else config.std,
-    )
+    name = encoder.info.name
+    file = next(shape.file for shape in shapes if shape.sizes[name][-3:] == shapes[-1].sizes[name][-3:])
+    return ImageInput(name, encoder.format, file)
 
 
 def answers(interface: ModelInterface, labels: int, text: TextInputs | None) -> dict[str, Answer]:

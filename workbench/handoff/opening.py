@@ -20,7 +20,7 @@ def loading_for(choice: TargetChoice, session_options: Mapping[str, str], requir
         return Loading(session_options=dict(session_options), requires=dict(requires))
     backend, provider = choice.backend, choice.provider()
     origin = choice.origin or (Origin("package", backend.module) if backend.module else Origin("built_in"))
-    options = backend.shipped_options(provider.options)
+    options = backend.shipped_options(choice.options_in_effect)
     if origin.kind != "built_in":
         options.pop(provider.device_option or "", None)
     return Loading(

@@ -1,7 +1,9 @@
 """Fill the templates in resources/handoff."""
 
+import ast
 import functools
 from importlib import resources
+from typing import NamedTuple
 
 import jinja2
 
@@ -22,6 +24,19 @@ def load_templates() -> None:
             _environment().get_template(each.name)
 
 
+class _SharedCode(NamedTuple):
+    imports: list[str]
+    body: str
+
+
+def _shared_code(module: str) -> _SharedCode:
+    """A module of `samples`, for a program that must prepare its input exactly as the app does."""
+    source = (resources.files("workbench.samples") / f"{module}.py").read_text(encoding="utf-8")
+    imports = [each for each in ast.parse(source).body if isinstance(each, ast.Import | ast.ImportFrom)]
+    body = "\n".join(source.splitlines()[imports[-1].end_lineno :])
+    return _SharedCode([ast.unparse(each) for each in imports], body.strip())
+
+
 @functools.cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -39,4 +54,5 @@ def _environment() -> jinja2.Environment:
         "md": literals.markdown,
         "code": literals.code_span,
     }
+    environment.globals["shared_code"] = _shared_code
     return environment

@@ -125,7 +125,7 @@ class VariantsPlan(Plan):
             shapes=smallest_first(shapes),
             check=context.compute(lambda: write_samples(folder, samples)),
         )
-        hand_off_model(context, contents, interfaces[0], folder)
+        hand_off_model(context, contents, interfaces[0].with_options(self._request.data.reading()), folder)
 
     def _from_twins(self, context: Context, choice: TargetChoice, folder: Path) -> list[Artifact]:
         folder.mkdir(exist_ok=True)

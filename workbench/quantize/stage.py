@@ -52,7 +52,10 @@ def quantize(
 ) -> Quantized:
     """Raises GuardMissed, or another WorkbenchError."""
     try:
-        search, count = _begin(context, prepared, options, data, target)
+        with context.privately():
+            search, count = _begin(context, prepared, options, data, target)
+        if not target.backend.qdq_form.was_run:
+            context.note(f"This is the QDQ form that is documented for the {target.label}. It was never run on one.")
         return _Choice(context, prepared, search, count, timing).made_for(options)
     except (TaskFailed, WorkerDied) as error:
         raise WorkbenchError(
@@ -93,8 +96,6 @@ def _begin(
             _MORE_SAMPLES,
         )
     form = target.backend.qdq_form
-    if not form.was_run:
-        context.note(f"This is the QDQ form that is documented for the {target.label}. It was never run on one.")
     return Search(context, Quantizer(context, layers, found, form), guard, options.search_time), len(found.digests)
 
 

@@ -19,7 +19,9 @@ class EvaluationOptions(Options, frozen=True):
             is_path=True,
         ),
     ] = None
-    limit: Annotated[Annotated[int, Meta(gt=0)] | None, Option("Most samples", "Run only the first N.", "N")] = None
+    limit: Annotated[
+        Annotated[int, Meta(gt=0)] | None, Option("Most samples", "Run only N, mixed across the classes.", "N")
+    ] = None
     time_limit: Annotated[
         Annotated[float, Meta(gt=0)] | None,
         Option(

@@ -25,6 +25,9 @@ def unused_options(request: Request) -> dict[Option, str]:
     reasons = out_of_scope(request)
     given = [option for option in OPTIONS.values() if request.get(option.name) != option.default]
     unused = {option: reasons[option.scope] for option in given if option.scope in reasons}
+    if request.shipping.handoff and "model" not in reasons:  # the README and the sample programs follow these
+        for name in ("preprocessor", "pixel_order", "output_kind"):
+            unused.pop(OPTIONS[name], None)
     if OPTIONS["inputs"] in given and makes_package(request) and part_targets(request).keys() == {DECODER}:
         unused[OPTIONS["inputs"]] = "a GenAI decoder is compared on prompts"
     if OPTIONS["inputs"] in given and request.data.samples:

@@ -6,7 +6,7 @@ import itertools
 import math
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from pathlib import Path
 from typing import IO
 
@@ -16,8 +16,10 @@ from workbench.errors import WorkbenchError
 from workbench.input_log import log_input
 from workbench.limits import MAX_SAMPLES
 from workbench.model.description import TensorInfo
+from workbench.samples.folders import name_in
 from workbench.samples.interface import ModelInterface
 from workbench.samples.sample import Array, Sample, SampleKind, Unreadable, as_batch, fixed_size
+from workbench.samples.tally import some_of
 
 _DAMAGE = (OSError, ValueError, EOFError, RuntimeError, MemoryError, zipfile.BadZipFile, zlib.error)
 _NOT_NPZ = "it is not an .npz file of plain arrays"
@@ -96,40 +98,50 @@ class ArrayReader:
     kind: SampleKind = "arrays"
     samples_per_row = 1
 
-    def __init__(self, files: list[Path], interface: ModelInterface) -> None:
-        self._files, self._inputs = files, interface.inputs
+    def __init__(self, top: Path, files: list[Path], interface: ModelInterface) -> None:
+        self._top, self._files, self._inputs = top, files, interface.inputs
         self.notes: list[str] = []
-        self._starts = [0, *itertools.accumulate(map(self._count, files))]
+        self.groups: list[Hashable] = []
+        self._starts = [0]
+        self._odd_labels: dict[str, None] = {}
+        for path in files:
+            count, labels = self._survey(path)
+            if self._starts[-1] + count > MAX_SAMPLES:
+                raise WorkbenchError(
+                    f"These arrays hold more than the limit of {MAX_SAMPLES:,} samples.", "Save a part."
+                )
+            self.groups += [path if count > 1 else path.parent] * count if labels is None else labels.tolist()
+            self._starts.append(len(self.groups))
         self.count = self._starts[-1]
-        if self.count > MAX_SAMPLES:
-            raise WorkbenchError(f"These arrays hold more than the limit of {MAX_SAMPLES:,} samples.", "Save a part.")
+        if self._odd_labels:
+            names = some_of(list(self._odd_labels))
+            self.notes.append(f"The labels of {names} were left out: they are not one whole number for each sample.")
 
     def read(self, rows: Sequence[int]) -> Iterator[Sample | Unreadable]:
         for at, group in itertools.groupby(rows, lambda row: bisect.bisect_right(self._starts, row) - 1):
             path, start = self._files[at], self._starts[at]
+            file = name_in(self._top, path)
             try:
                 with self._open(path) as (members, labels):
                     for row in group:
-                        name = f"{path.name}[{row - start}]" if self._starts[at + 1] - start > 1 else path.name
-                        feeds = {key: member.read(row - start) for key, member in members.items()}
-                        yield Sample(name, feeds, label=None if labels is None else int(labels[row - start]))
+                        name = f"{file}[{row - start}]" if self._starts[at + 1] - start > 1 else file
+                        yield _entry(name, members, labels, row - start)
             except _DAMAGE:
-                yield Unreadable(path.name, _NOT_NPZ)
+                yield Unreadable(file, _NOT_NPZ)
             except WorkbenchError as error:
-                if len(self._files) == 1:
-                    raise
-                yield Unreadable(path.name, error.message.rstrip("."))
+                yield Unreadable(file, error.message.rstrip("."))
 
-    def _count(self, path: Path) -> int:
+    def _survey(self, path: Path) -> tuple[int, Array | None]:
+        """The number of its samples, and their labels."""
         try:
-            with self._open(path) as (members, _):
-                return _common_count(members, path)
+            with self._open(path) as (members, labels):
+                return _common_count(members, path), labels
         except _DAMAGE:
-            return 1  # reading names it
+            return 1, None  # reading names it
         except WorkbenchError:
             if len(self._files) == 1:
                 raise
-            return 1
+            return 1, None
 
     @contextlib.contextmanager
     def _open(self, path: Path) -> Iterator[tuple[dict[str, _Member], Array | None]]:
@@ -145,11 +157,30 @@ class ArrayReader:
                 info.name: _Member(stack.enter_context(archive.open(held[info.name])), info) for info in self._inputs
             }
             count, labels = _common_count(members, path), None
-            for name in _LABELS:
-                if name in held and name not in members:
-                    found = np.lib.format.read_array(stack.enter_context(archive.open(held[name]))).ravel()
-                    labels = found if found.dtype.kind in "iu" and len(found) == count else None
+            for name in held:
+                if name.lower() in _LABELS and name not in members:
+                    labels = _read_labels(stack.enter_context(archive.open(held[name])), count)
+                    if labels is None:
+                        self._odd_labels[name_in(self._top, path)] = None
             yield members, labels
+
+
+def _entry(name: str, members: dict[str, _Member], labels: Array | None, index: int) -> Sample | Unreadable:
+    try:
+        feeds = {key: member.read(index) for key, member in members.items()}
+    except WorkbenchError as error:
+        return Unreadable(name, error.message.rstrip("."))
+    return Sample(name, feeds, label=None if labels is None else int(labels[index]))
+
+
+def _read_labels(stream: IO[bytes], count: int) -> Array | None:
+    try:
+        found: Array = np.lib.format.read_array(stream).ravel()
+    except ValueError:  # pickled objects
+        return None
+    if len(found) != count or found.dtype.kind not in "iubf" or not np.isfinite(found).all():
+        return None
+    return found if found.dtype.kind != "f" or (found == np.rint(found)).all() else None
 
 
 def _common_count(members: dict[str, _Member], path: Path) -> int:

@@ -8,13 +8,11 @@ import numpy as np
 from workbench.errors import WorkbenchError, file_error
 from workbench.files import shown
 from workbench.limits import MAX_AUDIO_SECONDS
+from workbench.samples.resampling import resample
 from workbench.samples.sample import Array
 
 AUDIO_SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".opus")
 
-_ZERO_CROSSINGS = 32
-_KAISER_BETA = 9.0
-_PASSBAND = 0.95
 _MAX_RATE = 768_000
 
 
@@ -50,21 +48,3 @@ def decode_audio(path: Path, rate: int, max_samples: int | None) -> tuple[Array,
     waveform = resample(channels.mean(axis=1), own_rate, rate)
     whole = len(waveform) if wanted == frames else math.ceil(frames * rate / own_rate)
     return waveform[:max_samples], whole
-
-
-def resample(waveform: Array, source: int, target: int) -> Array:
-    """A polyphase windowed-sinc filter. soxr has no build for Windows on Arm, and SciPy is large for one function."""
-    if source == target:
-        return waveform
-    common = math.gcd(source, target)
-    up, down = target // common, source // common
-    cutoff = _PASSBAND * min(1, up / down)
-    reach = math.ceil(_ZERO_CROSSINGS / cutoff)
-    windows = np.lib.stride_tricks.sliding_window_view(np.pad(waveform, reach), 2 * reach + 1)
-    result = np.empty(math.ceil(len(waveform) * up / down), np.float32)
-    for phase in range(min(up, len(result))):
-        start, remainder = divmod(phase * down, up)
-        distance = np.arange(-reach, reach + 1) - remainder / up
-        taps = np.sinc(cutoff * distance) * np.i0(_KAISER_BETA * np.sqrt(1 - (distance / (reach + 1)) ** 2))
-        result[phase::up] = np.einsum("ij,j->i", windows[start::down], (taps / taps.sum()).astype(np.float32))
-    return result

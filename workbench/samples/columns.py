@@ -1,16 +1,19 @@
 """Find a table's header, its text, and its true labels or scores."""
 
+import heapq
 import itertools
 import math
+import random
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from workbench.errors import WorkbenchError
+from workbench.limits import MAX_SAMPLES
 from workbench.samples.labels import Labels
 from workbench.samples.options import OutputKind, SampleOptions
-from workbench.samples.tables import PREVIEW_ROWS, Row, Table
+from workbench.samples.tables import PREVIEW_ROWS, BadRow, Row, Table
 
 _FIRST = re.compile(r"(text|sentence|sent|question|s)[1a]|query|question|premise|anchor")
 _TEXT = re.compile(r"text|sentence|review|comment|content|input|prompt|message|utterance|tweet")
@@ -49,12 +52,19 @@ def number(cell: str) -> float | None:
 
 def find_columns(table: Table, options: SampleOptions, kind: OutputKind, labels: Labels) -> Columns:
     file = table.path.name
-    rows = list(itertools.islice(table.rows(), PREVIEW_ROWS))
+    preview = list(itertools.islice(table.rows(), PREVIEW_ROWS))
+    rows = [row for row in preview if isinstance(row, Row)]
+    bad = [row for row in preview if isinstance(row, BadRow)]
+    if bad and len(bad) >= len(rows):
+        raise table.error(bad[0])
     if not rows:
         raise WorkbenchError(f"{file} holds no samples.", "Put one sample on each line.")
     names, body, notes = _split_header(table, rows, options)
     if not body:
         raise WorkbenchError(f"{file} holds a header and no samples.", "Put one sample on each line below it.")
+    first_line = body[0].line
+    if len(preview) == PREVIEW_ROWS and len(names) > 1:
+        body = _from_all_over(table, names, first_line)
     cells = [
         [row.cells[at] for row in body if at < len(row.cells) and not is_missing(row.cells[at])]
         for at in range(len(names))
@@ -83,7 +93,15 @@ def find_columns(table: Table, options: SampleOptions, kind: OutputKind, labels:
         )
     elif not chosen and len(texts) == 1 and (kind == "score" or _SECOND.fullmatch(_key(names[texts[0]]))):
         notes.append(f"Each sample of {file} is one text, not a pair. For pairs, give a table with two text columns.")
-    return Columns(names, body[0].line, texts, truth, tuple(notes))
+    return Columns(names, first_line, texts, truth, tuple(notes))
+
+
+def _from_all_over(table: Table, names: tuple[str, ...], first_line: int) -> list[Row]:
+    """Rows to judge the columns by. In a sorted table, the first ones may all lack a label."""
+    draw = random.Random(0).random
+    rows = itertools.islice(table.rows(), MAX_SAMPLES)
+    body = (row for row in rows if isinstance(row, Row) and row.line >= first_line and row.cells != names)
+    return heapq.nsmallest(PREVIEW_ROWS, body, key=lambda _: draw())
 
 
 def _split_header(
@@ -134,7 +152,7 @@ def _truth_columns(
         if found := [at for at in among if pattern.fullmatch(_key(names[at]))]:
             return found
     if classifies and len(names) > 1:
-        return [at for at in among if labels and all(labels.index(cell) is not None for cell in cells[at])]
+        return [at for at in among if labels and _are_labels(cells[at], labels)]
     return [at for at in among if _is_numeric(cells[at])] if len(names) == 3 else []
 
 
@@ -167,6 +185,11 @@ def _named(name: str, names: Sequence[str], file: str, option: str) -> int:
         f"it has {_listed(range(len(names)), names, 'and')}.",
         f"Give {option} one of those names, or a column's number.",
     )
+
+
+def _are_labels(cells: list[str], labels: Labels) -> bool:
+    """A few may be mistyped."""
+    return sum(labels.index(cell) is not None for cell in cells) >= 0.9 * len(cells)
 
 
 def _is_numeric(cells: list[str]) -> bool:

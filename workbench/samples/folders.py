@@ -1,34 +1,58 @@
 """Find the sample files in a folder."""
 
-import itertools
 import os
+from collections import deque
+from collections.abc import Callable
 from pathlib import Path
 
 from workbench.errors import WorkbenchError
 from workbench.files import shown
 from workbench.input_log import log_input
-from workbench.limits import MAX_FOLDER_DEPTH, MAX_SAMPLES
+from workbench.limits import MAX_SAMPLES
 
 _LITTER = ("thumbs.db", "desktop.ini", "__macosx")
 
 
-def list_files(top: Path) -> list[Path]:
-    """One from each subfolder in turn, so that the first few are not all of one class."""
-    groups, count = [], 0
-    for name, subfolders, files in os.walk(top):
-        folder = Path(name)
+def list_files(top: Path, on_skip: Callable[[Path, str], object] = lambda path, reason: None) -> list[Path]:
+    """At any depth, and through links. `on_skip` gets what is left out, with the reason."""
+    files: list[Path] = []
+    folders, count = deque([top]), 0
+    seen, above = set[str](), set(map(str, Path(os.path.realpath(top)).parents))
+    while folders:
+        folder = folders.popleft()
+        real = os.path.realpath(folder)
+        if real in seen or real in above:
+            on_skip(folder, "it links to a folder that is read already, or to one above the samples")
+            continue
+        seen.add(real)
         log_input(folder, copied=True)  # its time tells of a new file, which spoils no job that is running
-        count += len(files) + len(subfolders)
+        try:
+            entries = sorted(os.scandir(folder), key=lambda entry: (entry.name.casefold(), entry.name))
+        except OSError as error:
+            if folder == top:
+                raise
+            on_skip(folder, error.strerror or "it cannot be read")
+            continue
+        count += len(entries)
         if count > MAX_SAMPLES:
             raise WorkbenchError(
                 f"{shown(top)} holds more than the limit of {MAX_SAMPLES:,} files.", "Choose a smaller folder."
             )
-        groups.append([folder / file for file in _in_order(files)])
-        subfolders[:] = _in_order(subfolders) if len(folder.relative_to(top).parts) < MAX_FOLDER_DEPTH else []
-    turns = itertools.chain.from_iterable(enumerate(group) for group in groups)
-    return [path for _, path in sorted(turns, key=lambda turn: turn[0])]
+        for entry in entries:
+            if entry.name.startswith(".") or entry.name.lower() in _LITTER:
+                continue
+            path = folder / entry.name
+            if os.path.isfile(path):
+                files.append(path)
+            elif not os.path.isdir(path):
+                on_skip(path, "it is a broken link, or no ordinary file")
+            elif entry.is_symlink():
+                folders.append(path)  # last, so that a folder is read under its own name if it can be
+            else:
+                folders.appendleft(path)
+    return sorted(files, key=lambda path: (str(path).casefold(), str(path)))
 
 
-def _in_order(names: list[str]) -> list[str]:
-    kept = (name for name in names if not name.startswith(".") and name.lower() not in _LITTER)
-    return sorted(kept, key=lambda name: (name.casefold(), name))
+def name_in(top: Path, path: Path) -> str:
+    """For messages. A file's name need not be valid Unicode."""
+    return path.relative_to(top).as_posix().encode(errors="replace").decode()

@@ -1,12 +1,15 @@
 """What samples need to know of a model."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import psutil
+
 from workbench.errors import WorkbenchError
-from workbench.files import absolute, shown
+from workbench.files import absolute, format_bytes, shown
 from workbench.model.description import TensorInfo
 from workbench.model.sidecar_configs import find_config
 from workbench.samples.labels import Labels
@@ -14,6 +17,13 @@ from workbench.samples.options import OutputKind, PixelOrder, SampleOptions
 
 if TYPE_CHECKING:
     import onnx_ir as ir
+
+_BYTES_PER_ELEMENT = 64
+"""Verification holds four samples in up to 8 bytes an element, and making or sending one takes several copies."""
+
+
+def _elements(info: TensorInfo) -> int:
+    return math.prod(size for size in info.shape or () if isinstance(size, int))
 
 
 @dataclass(frozen=True)
@@ -54,6 +64,22 @@ class ModelInterface:
     def labels(self) -> Labels:
         chosen = self.preprocessor and (self.preprocessor if self.preprocessor.is_dir() else self.preprocessor.parent)
         return Labels.read(self.folder) or Labels.read(chosen)
+
+    @property
+    def input_elements(self) -> int:
+        """In one sample, with 1 for an open size."""
+        return sum(map(_elements, self.inputs))
+
+    def require_memory(self) -> None:
+        """Making a sample that is too large ends the process, or brings the machine to a halt."""
+        needed, free = _BYTES_PER_ELEMENT * self.input_elements, psutil.virtual_memory().available
+        if needed > free:
+            largest = max(self.inputs, key=_elements)
+            raise WorkbenchError(
+                f"With {largest.name} of {largest.shape_text}, samples need about {format_bytes(needed)} of memory, "
+                f"and {format_bytes(free)} is free.",
+                "Set smaller dimensions with --dim.",
+            )
 
     def unsuited(self, what: str) -> WorkbenchError:
         inputs = "; ".join(f"{info.name} ({info.dtype}, {info.shape_text})" for info in self.inputs[:6])

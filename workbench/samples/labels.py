@@ -1,6 +1,7 @@
 """The names of a classifier's classes, from `id2label` in its config."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -50,4 +51,5 @@ class Labels:
 
 
 def _key(name: str) -> str:
+    name = unicodedata.normalize("NFC", name)  # macOS stores a file name's accents apart from their letters
     return re.sub(r"[\s_'’.-]+", "", name).casefold() or name

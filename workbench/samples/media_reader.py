@@ -1,12 +1,14 @@
 """Samples that are a file each: pictures and recordings."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from workbench.input_log import log_input
+from workbench.samples.folders import name_in
 from workbench.samples.labels import Labels
 from workbench.samples.sample import Sample, SampleKind, Unreadable
+from workbench.samples.tally import some_of
 
 
 class MediaReader:
@@ -23,22 +25,29 @@ class MediaReader:
         self.kind = kind
         self.count = len(files)
         self.notes: list[str] = []
-        self._top, self._files, self._encode, self._labels = top, files, encode, labels
+        self._top, self._files, self._encode = top, files, encode
+        self._labels = [None if labels is None else _label(path.relative_to(top), labels) for path in files]
+        pairs = list(zip(files, self._labels, strict=True))
+        self.groups: list[Hashable] = [path.parent if label is None else label for path, label in pairs]
+        unlabelled = [name_in(top, path) for path, label in pairs if label is None]
+        if 0 < len(unlabelled) < len(files):
+            self.notes.append(f"No class is named by the path of {some_of(unlabelled)}, so accuracy leaves them out.")
 
     def read(self, rows: Sequence[int]) -> Iterator[Sample | Unreadable]:
         for row in rows:
             path = self._files[row]
-            name = path.relative_to(self._top).as_posix().encode(errors="replace").decode()
+            name = name_in(self._top, path)
             log_input(path)
             try:
                 sample = self._encode(name, path)
             except (OSError, ValueError, EOFError) as error:
                 yield Unreadable(name, getattr(error, "strerror", None) or str(error))
             else:
-                yield replace(sample, label=self._label(path))
+                yield replace(sample, label=self._labels[row])
 
-    def _label(self, path: Path) -> int | None:
-        if self._labels is None:
-            return None
-        by_folder = self._labels.index(path.parent.name) if path.parent != self._top else None
-        return self._labels.named(path.stem) if by_folder is None else by_folder
+
+def _label(path: Path, labels: Labels) -> int | None:
+    """From the nearest folder that names a class, else its own folder's number, else the file's name."""
+    folders = path.parts[-2::-1] if len(path.parts) > 1 else ()
+    found = (*map(labels.named, folders), *map(labels.index, folders[:1]), labels.named(path.stem))
+    return next((label for label in found if label is not None), None)

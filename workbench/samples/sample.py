@@ -1,7 +1,7 @@
 """One sample, and what reads samples of one kind."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Protocol
@@ -30,6 +30,8 @@ class Sample:
     was_cut: bool = False
     ends_pair: bool = False
     """Whether `score` is the similarity of this text and the one before it."""
+    assumed: str = ""
+    """What its file left open, and how that was settled."""
 
     def digest(self) -> bytes:
         digest = hashlib.sha256()
@@ -48,6 +50,8 @@ class Reader(Protocol):
     kind: SampleKind
     count: int
     samples_per_row: int
+    groups: list[Hashable]
+    """Each row's class, or the best sign of it that there is, such as its folder."""
     notes: list[str]
     """Choices that were made for the user."""
 

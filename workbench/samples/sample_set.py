@@ -1,8 +1,9 @@
 """Open a file or a folder of samples for a model."""
 
 import collections
+import itertools
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from workbench.errors import WorkbenchError, file_error
@@ -10,15 +11,16 @@ from workbench.files import StrPath, absolute, shown
 from workbench.samples.arrays import ArrayReader
 from workbench.samples.audio import AUDIO_SUFFIXES
 from workbench.samples.audio_features import AudioEncoder
-from workbench.samples.folders import list_files
+from workbench.samples.folders import list_files, name_in
 from workbench.samples.images import IMAGE_SUFFIXES, ImageEncoder, takes_images
 from workbench.samples.interface import ModelInterface
 from workbench.samples.media_reader import MediaReader
+from workbench.samples.mixing import in_rounds, mixed, split
 from workbench.samples.options import SampleOptions
 from workbench.samples.outputs import main_output
 from workbench.samples.sample import Reader, Sample, SampleKind, Unreadable
 from workbench.samples.tables import TABLE_SUFFIXES
-from workbench.samples.tally import Tally
+from workbench.samples.tally import Tally, skip_notes, some_of
 from workbench.samples.text import takes_text
 from workbench.samples.text_reader import TextReader
 
@@ -30,19 +32,22 @@ _SUFFIXES: dict[SampleKind, tuple[str, ...]] = {
 }
 _FORMATS = "Give a .txt, .csv, .tsv or .jsonl file; pictures; WAV, FLAC or MP3 recordings; or .npz files."
 _ROWS_FOR_A_PROPOSAL = 2000
+_ELEMENTS_FOR_A_PROPOSAL = 2**26
 
 
 class SampleSet:
     """Rows of a table, files, or entries of an array. Each pass over it reads them again, one at a time."""
 
     def __init__(
-        self, path: Path, interface: ModelInterface, reader: Reader, rows: Sequence[int], tally: Tally
+        self, path: Path, interface: ModelInterface, reader: Reader, rounds: Sequence[Sequence[int]], tally: Tally
     ) -> None:
+        """The rows of each of the `rounds` ascend."""
         self.path = path
         self.interface = interface
         """With the options applied."""
         self.kind = reader.kind
-        self._reader, self._rows, self._tally = reader, rows, tally
+        self._reader, self._rounds, self._tally = reader, rounds, tally
+        self._rows = [row for rows in rounds for row in rows]
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -55,7 +60,7 @@ class SampleSet:
     def __iter__(self) -> Iterator[Sample]:
         failure: Unreadable | None = None
         any_read = False
-        for item in self._reader.read(self._rows):
+        for item in itertools.chain.from_iterable(map(self._reader.read, self._rounds)):
             self._tally.add(item)
             if isinstance(item, Sample):
                 any_read = True
@@ -68,17 +73,17 @@ class SampleSet:
             )
 
     def first(self, count: int) -> "SampleSet":
-        return self._with(self._rows[:count])
+        """The start of a seeded order that mixes the classes. Wherever one stops, those so far stand for all."""
+        return self._with(in_rounds(mixed(self._rows, self._reader.groups)[:count]))
 
     def spread(self, count: int) -> "SampleSet":
-        count = min(count, len(self))
-        return self._with([self._rows[(2 * step + 1) * len(self) // (2 * count)] for step in range(count)])
+        """The same samples as `first`, in the files' own order, which is quicker to read."""
+        return self._with([sorted(mixed(self._rows, self._reader.groups)[:count])])
 
     def split(self, held_out: int) -> tuple["SampleSet", "SampleSet"]:
-        """The rest, and `held_out` evenly spread rows."""
-        held = self.spread(held_out)
-        taken = set(held._rows)
-        return self._with([row for row in self._rows if row not in taken]), held
+        """The rest, and `held_out` rows in a mixed order. Each class has its share of both."""
+        rest, held = split(self._rows, self._reader.groups, held_out)
+        return self._with([sorted(rest)]), self._with(in_rounds(held))
 
     @property
     def counted(self) -> str:
@@ -89,7 +94,8 @@ class SampleSet:
         """Read enough text for the notes to tell of cuts. Returns the number of tokens that holds nearly all of it."""
         if self.kind != "text":
             return None
-        collections.deque(self.spread(_ROWS_FOR_A_PROPOSAL), 0)
+        affordable = max(1, _ELEMENTS_FOR_A_PROPOSAL // max(1, self.interface.input_elements))
+        collections.deque(self.spread(min(_ROWS_FOR_A_PROPOSAL, affordable)), 0)
         return self._tally.proposed_length()
 
     def length_advice(self) -> list[str]:
@@ -107,10 +113,14 @@ class SampleSet:
 
     def notes(self) -> list[str]:
         """About what was read so far, from this set and from those taken out of it."""
-        return [*self._reader.notes, *self._tally.notes()]
+        return [*self.reading_notes(), *self._tally.cut_notes()]
 
-    def _with(self, rows: Sequence[int]) -> "SampleSet":
-        return SampleSet(self.path, self.interface, self._reader, rows, self._tally)
+    def reading_notes(self) -> list[str]:
+        """What was skipped or assumed."""
+        return [*self._reader.notes, *self._tally.reading_notes()]
+
+    def _with(self, rounds: Iterable[Sequence[int]]) -> "SampleSet":
+        return SampleSet(self.path, self.interface, self._reader, list(rounds), self._tally)
 
 
 def kind_of_file(path: Path) -> SampleKind | None:
@@ -120,20 +130,28 @@ def kind_of_file(path: Path) -> SampleKind | None:
 def open_samples(path: StrPath, interface: ModelInterface, options: SampleOptions | None = None) -> SampleSet:
     path, options = absolute(path), options or SampleOptions()
     interface = interface.with_options(options)
+    interface.require_memory()
+    skipped: list[Unreadable] = []
+
+    def skip(entry: Path, reason: str) -> None:
+        skipped.append(Unreadable(name_in(path, entry), reason))
+
     try:
         path.stat()
-        files = list_files(path) if path.is_dir() else [path]
+        files = list_files(path, skip) if path.is_dir() else [path]
     except OSError as error:
         raise file_error(error, f"read the samples {shown(path)}") from error
+    if skipped and not files:
+        raise WorkbenchError(f"{path.name} holds no samples. {skip_notes(skipped)[0]}", _FORMATS)
     kind = _choose_kind(path, files, interface)
     chosen = [file for file in files if kind_of_file(file) == kind]
     reader = _reader(kind, path, chosen, interface, options)
     if not reader.count:
         raise WorkbenchError(f"{path.name} holds no samples.", _FORMATS)
-    if others := [file.name for file in files if kind_of_file(file) != kind]:
-        names = ", ".join(others[:3]) + (f" and {len(others) - 3:,} more" if len(others) > 3 else "")
-        reader.notes.append(f"Skipped {names}: of another type than the samples.")
-    return SampleSet(path, interface, reader, range(reader.count), Tally(kind))
+    if others := [name_in(file.parent, file) for file in files if kind_of_file(file) != kind]:
+        reader.notes.append(f"Skipped {some_of(others)}: of another type than the samples.")
+    reader.notes += skip_notes(skipped)
+    return SampleSet(path, interface, reader, [range(reader.count)], Tally(kind))
 
 
 def _choose_kind(path: Path, files: list[Path], interface: ModelInterface) -> SampleKind:
@@ -148,8 +166,9 @@ def _choose_kind(path: Path, files: list[Path], interface: ModelInterface) -> Sa
 def _reader(
     kind: SampleKind, path: Path, files: list[Path], interface: ModelInterface, options: SampleOptions
 ) -> Reader:
+    top = path if path.is_dir() else path.parent
     if kind == "arrays":
-        return ArrayReader(files, interface)
+        return ArrayReader(top, files, interface)
     if kind == "text":
         if len(files) > 1 and takes_text(interface):
             raise WorkbenchError(
@@ -157,7 +176,6 @@ def _reader(
                 "Give one of them, with a sample on each line.",
             )
         return TextReader(files[0], interface, options)
-    encoder = ImageEncoder(interface, interface.pixel_order) if kind == "images" else AudioEncoder(interface)
+    encoder = ImageEncoder(interface) if kind == "images" else AudioEncoder(interface)
     has_labels = main_output(interface).kind in ("classes", "labels") and (options.label_column or "").lower() != "none"
-    top = path if path.is_dir() else path.parent
     return MediaReader(kind, top, files, encoder.encode, interface.labels if has_labels else None)

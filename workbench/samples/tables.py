@@ -1,26 +1,32 @@
 """Read .txt, .csv, .tsv and .jsonl files a row at a time."""
 
-import contextlib
+import codecs
 import csv
 import itertools
 import json
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from workbench.errors import WorkbenchError, file_error
 from workbench.files import shown
 from workbench.input_log import log_input
-from workbench.limits import MAX_SAMPLE_CHARACTERS
+from workbench.limits import MAX_SAMPLE_CHARACTERS, MAX_SAMPLES
 
 TABLE_SUFFIXES = (".txt", ".csv", ".tsv", ".jsonl", ".ndjson")
 PREVIEW_ROWS = 200
 
-_DELIMITERS = ",;\t|"
+_DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
+_HEADER = re.compile(r'"?[^\W\d]\w*"?(?:([,;|])"?[^\W\d]\w*"?)+\s*')
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
+_UNDECODED = re.compile("[\0\udc80-\udcff]")
+_MOST_KEYS = 200
+_OBJECT_ADVICE = 'Write one object a line, such as {"text": "A sentence."}.'
+_QUOTING_ADVICE = 'Put a cell that holds quotation marks inside a pair of them, and double its own: "a ""b"" c".'
 
 
 @dataclass(frozen=True)
@@ -29,92 +35,175 @@ class Row:
     cells: tuple[str, ...]
 
 
+@dataclass(frozen=True)
+class BadRow:
+    line: int
+    problem: str
+    advice: str
+
+
+class _Line(NamedTuple):
+    number: int
+    text: str
+
+
 class Table:
     """Blank rows are left out, and cells are stripped."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._suffix = path.suffix.lower()
+        self.notes: list[str] = []
         self.keys: tuple[str, ...] | None = None
         """The columns' names where the format has them; None where the first row may be a header."""
-        self._delimiter = ""
-        if self._suffix == ".txt":
+        suffix = path.suffix.lower()
+        self._is_json = suffix in (".jsonl", ".ndjson")
+        self._delimiter, self._width = "", 0
+        if self._is_json:
+            self.keys = self._json_keys()
+        else:
+            self._delimiter, self._width = self._find_delimiter(suffix)
+        if suffix == ".txt" and self._delimiter:
+            self.notes.append(
+                f"{path.name} was read as a table, with {_DELIMITERS[self._delimiter]} between its cells."
+            )
+        elif suffix == ".txt":
             self.keys = ("text",)
-        elif self._suffix in (".csv", ".tsv"):
-            self._delimiter = max("\t" if self._suffix == ".tsv" else _DELIMITERS, key=self._fit)
-        else:
-            objects = itertools.islice(self._objects(), PREVIEW_ROWS)
-            self.keys = tuple(dict.fromkeys(key for _, values in objects for key in values))
 
-    def rows(self) -> Iterator[Row]:
-        if self._delimiter:
-            rows = self._delimited(self._delimiter)
-        elif self._suffix == ".txt":
-            rows = (Row(number, (line.strip(),)) for number, line in enumerate(self._lines(), 1))
-        else:
-            keys = self.keys or ()
-            rows = (Row(number, tuple(_cell(values.get(key)) for key in keys)) for number, values in self._objects())
-        return (row for row in rows if any(row.cells))
+    def rows(self) -> Iterator[Row | BadRow]:
+        rows = self._delimited(self._delimiter, self._width) if self._delimiter else map(self._row, self._lines())
+        return (row for row in rows if isinstance(row, BadRow) or any(row.cells))
 
-    def error(self, line: int, problem: str, advice: str) -> WorkbenchError:
-        return WorkbenchError(f"{self.path.name}, line {line}: {problem}.", advice)
+    def error(self, row: BadRow) -> WorkbenchError:
+        return WorkbenchError(f"{self.path.name}, line {row.line}: {row.problem}.", row.advice)
 
-    def _fit(self, delimiter: str) -> tuple[bool, int]:
-        """Whether most rows split evenly at this delimiter, and how many do."""
+    def _row(self, line: _Line | BadRow) -> Row | BadRow:
+        if isinstance(line, BadRow):
+            return line
+        if not self._is_json:
+            return Row(line.number, (line.text.strip(),))
+        values = _json_object(line)
+        if isinstance(values, BadRow):
+            return values
+        return Row(line.number, tuple(_cell(values.get(key)) for key in self.keys or ()))
+
+    def _json_keys(self) -> tuple[str, ...]:
+        """Of all lines: the first ones may have no label."""
+        keys: dict[str, None] = {}
+        for line in itertools.islice(self._lines(), MAX_SAMPLES):
+            values = line if isinstance(line, BadRow) else _json_object(line)
+            if isinstance(values, dict) and len(keys) < _MOST_KEYS:
+                keys |= dict.fromkeys(values)
+        return tuple(keys)
+
+    def _find_delimiter(self, suffix: str) -> tuple[str, int]:
+        """With the usual number of cells. It is empty for lines of plain text."""
+        candidates = "".join(_DELIMITERS)
+        if suffix != ".csv":
+            # Prose is full of commas, so they separate cells only below a header such as "text,label".
+            first = next(self._lines(), None)
+            header = _HEADER.fullmatch(first.text) if isinstance(first, _Line) else None
+            candidates = "\t" + (header[1] if header else "")
+        fits = {each: self._fit(each) for each in candidates}
+        delimiter = max(fits, key=lambda each: fits[each][0])
+        share, width = fits[delimiter]
+        return ("", 0) if suffix == ".txt" and share <= 0.5 else (delimiter, width)
+
+    def _fit(self, delimiter: str) -> tuple[float, int]:
+        """The share of the first rows that split evenly at this delimiter, and into how many cells."""
         widths: Counter[int] = Counter()
-        with contextlib.suppress(WorkbenchError):  # reading the rows for good reports it
-            for row in itertools.islice(self._delimited(delimiter), PREVIEW_ROWS):
-                widths[len(row.cells)] += any(row.cells)
-        width, count = next(iter(widths.most_common(1)), (1, 0))
-        return (True, count) if width > 1 else (False, 0)
+        count = 0
+        for row in itertools.islice(self._delimited(delimiter, 0), PREVIEW_ROWS):
+            if isinstance(row, BadRow):
+                count += 1
+            elif any(row.cells):
+                count += 1
+                is_split = sum(map(bool, row.cells)) > 1 or self.path.suffix.lower() != ".txt"  # not just indented
+                widths[len(row.cells) if is_split else 1] += 1
+        width, even = next(iter(widths.most_common(1)), (1, 0))
+        return (even / count if width > 1 else 0), width
 
-    def _delimited(self, delimiter: str) -> Iterator[Row]:
-        # Data sets in TSV leave quotation marks unescaped, while spreadsheets quote whole cells.
-        is_tab = delimiter == "\t"
-        reader = csv.reader(
-            ("" if _EXCEL_HINT.fullmatch(line) else line for line in self._lines()),
-            delimiter=delimiter,
-            quoting=csv.QUOTE_NONE if is_tab else csv.QUOTE_MINIMAL,
-            skipinitialspace=True,
-            strict=True,
-        )
-        line = 1
-        try:
-            for cells in reader:
-                yield Row(line, tuple((_unquoted(cell) if is_tab else cell).strip() for cell in cells))
-                line = reader.line_num + 1
-        except csv.Error as error:
-            advice = 'Put a cell that holds quotation marks inside a pair of them, and double its own: "a ""b"" c".'
-            raise self.error(line, f"the quotation marks do not pair up ({error})", advice) from error
+    def _delimited(self, delimiter: str, width: int) -> Iterator[Row | BadRow]:
+        """`width` is the usual number of cells, or 0 while that is not known."""
+        source, again = self._lines(), deque[_Line | BadRow]()
+        taken: list[_Line | BadRow] = []
 
-    def _objects(self) -> Iterator[tuple[int, dict[str, object]]]:
-        advice = 'Write one object a line, such as {"text": "A sentence."}.'
-        for number, line in enumerate(self._lines(), 1):
-            if line.strip():
+        def next_line() -> _Line | BadRow | None:
+            return again.popleft() if again else next(source, None)
+
+        def record(first: _Line) -> Iterator[str]:
+            yield first.text
+            for line in iter(next_line, None):
+                taken.append(line)
+                if isinstance(line, BadRow):
+                    return
+                yield line.text
+
+        for line in iter(next_line, None):
+            if isinstance(line, BadRow):
+                yield line
+                continue
+            if _EXCEL_HINT.fullmatch(line.text):
+                continue
+            plain = line.text.split(delimiter)
+            cells: list[str] | None = plain
+            taken.clear()
+            if '"' in line.text:
                 try:
-                    value = json.loads(line)
-                except (ValueError, RecursionError) as error:
-                    raise self.error(number, "this is not JSON", advice) from error
-                if not isinstance(value, dict | str):
-                    raise self.error(number, "this is neither an object nor a string", advice)
-                yield number, value if isinstance(value, dict) else {"text": value}
+                    cells = next(csv.reader(record(line), delimiter=delimiter, skipinitialspace=True, strict=True))
+                except csv.Error:
+                    cells = None
+            # Spreadsheets quote whole cells, while data sets in TSV leave quotation marks unescaped. Two of those
+            # can look like a cell, which then swallows the tabs of whole rows.
+            lines = [line, *taken]
+            if delimiter == "\t" and (cells is None or _are_whole_rows(lines, cells, width)):
+                cells = [_unquoted(cell.strip()) for cell in plain]
+                again.extendleft(reversed(taken))
+            if cells is None:
+                again.extendleft(reversed(taken))
+                yield BadRow(line.number, "the quotation marks do not pair up", _QUOTING_ADVICE)
+            else:
+                yield Row(line.number, tuple(cell.strip() for cell in cells))
 
-    def _lines(self) -> Iterator[str]:
-        as_utf8 = "Save it with the encoding UTF-8."
+    def _lines(self) -> Iterator[_Line | BadRow]:
         log_input(self.path)
         try:
-            with self.path.open(encoding="utf-8-sig") as file:
-                for number, line in enumerate(iter(lambda: file.readline(MAX_SAMPLE_CHARACTERS + 2), ""), 1):
-                    if "\0" in line:
-                        raise self.error(number, "it holds a NUL character, so this is not UTF-8 text", as_utf8)
-                    if len(line.rstrip("\n")) > MAX_SAMPLE_CHARACTERS:
+            with self.path.open("rb") as raw:
+                is_wide = raw.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)  # as Excel's "Unicode Text" is
+            encoding, errors = ("utf-16", "replace") if is_wide else ("utf-8-sig", "surrogateescape")
+            with self.path.open(encoding=encoding, errors=errors) as file:
+                pieces = iter(lambda: file.readline(MAX_SAMPLE_CHARACTERS + 1), "")
+                for number, text in enumerate(pieces, 1):
+                    if len(text.rstrip("\n")) > MAX_SAMPLE_CHARACTERS:
                         problem = f"it is longer than the limit of {MAX_SAMPLE_CHARACTERS:,} characters"
-                        raise self.error(number, problem, "Put one sample on each line.")
-                    yield line
-        except UnicodeDecodeError as error:
-            raise WorkbenchError(f"{self.path.name} is not UTF-8 text.", as_utf8) from error
+                        yield BadRow(number, problem, "Put one sample on each line.")
+                        next((rest for rest in pieces if rest.endswith("\n")), None)
+                    elif _UNDECODED.search(text):
+                        yield BadRow(number, "it is not UTF-8 text", "Save the file with the encoding UTF-8.")
+                    else:
+                        yield _Line(number, text)
         except OSError as error:
             raise file_error(error, f"read {shown(self.path)}") from error
+
+
+def _are_whole_rows(lines: list[_Line | BadRow], cells: list[str], width: int) -> bool:
+    """Whether lines that parse as one record with quoted tabs are each a row of the usual width."""
+    if not any("\t" in cell for cell in cells):
+        return False
+    return {line.text.count("\t") + 1 for line in lines if isinstance(line, _Line) and line.text.strip()} == {width}
+
+
+def _json_object(line: _Line) -> dict[str, object] | BadRow:
+    if not line.text.strip():
+        return {}
+    try:
+        value = json.loads(line.text)
+    except (ValueError, RecursionError):
+        return BadRow(line.number, "this is not JSON", _OBJECT_ADVICE)
+    if isinstance(value, str):
+        return {"text": value}
+    if isinstance(value, dict):
+        return value
+    return BadRow(line.number, "this is neither an object nor a string", _OBJECT_ADVICE)
 
 
 def _unquoted(cell: str) -> str:

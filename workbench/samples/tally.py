@@ -2,12 +2,24 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 
 from workbench.samples.sample import Sample, SampleKind, Unreadable
 
 _NAMED = 5
 _LENGTH_STEP = 8
 _SHARE_TO_HOLD = 0.99
+
+
+def skip_notes(skipped: Sequence[Unreadable]) -> list[str]:
+    notes = [f"Skipped {item.name}: {item.reason}." for item in skipped[:_NAMED]]
+    if len(skipped) > _NAMED:
+        notes.append(f"Skipped {len(skipped) - _NAMED:,} more that could not be read.")
+    return notes
+
+
+def some_of(names: Sequence[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
 
 
 class Tally:
@@ -18,7 +30,8 @@ class Tally:
         self._seen: set[int] = set()
         self._lengths: Counter[int] = Counter()
         self._unreadable: list[Unreadable] = []
-        self._read = self.cut = self.skipped = 0
+        self._assumed: dict[str, list[str]] = {}
+        self._read = self.cut = 0
 
     def add(self, item: Sample | Unreadable) -> None:
         key = hash((item.name, isinstance(item, Sample) and item.ends_pair))
@@ -26,9 +39,10 @@ class Tally:
             return
         self._seen.add(key)
         if isinstance(item, Unreadable):
-            self.skipped += 1
-            self._unreadable = [*self._unreadable, item][:_NAMED]
+            self._unreadable.append(item)
             return
+        if item.assumed:
+            self._assumed.setdefault(item.assumed, []).append(item.name)
         self._read += 1
         self.cut += item.was_cut
         if item.length is not None:
@@ -43,10 +57,12 @@ class Tally:
                 return _LENGTH_STEP * math.ceil(length / _LENGTH_STEP)
         return None
 
-    def notes(self) -> list[str]:
-        notes = [f"Skipped {item.name}: {item.reason}." for item in self._unreadable]
-        if (more := self.skipped - len(self._unreadable)) > 0:
-            notes.append(f"Skipped {more:,} more that could not be read.")
+    def reading_notes(self) -> list[str]:
+        assumed = [f"In {some_of(names)}, {what}." for what, names in self._assumed.items()]
+        return [*skip_notes(self._unreadable), *assumed]
+
+    def cut_notes(self) -> list[str]:
+        notes = []
         if self.cut and (length := self.proposed_length()):
             unit = "tokens" if self._kind == "text" else "audio samples"
             held = sum(count for each, count in self._lengths.items() if each <= length)

@@ -33,6 +33,7 @@ class TextEncoder:
     def __init__(self, interface: ModelInterface) -> None:
         if not takes_text(interface):
             raise interface.unsuited("Text")
+        interface.require_memory()
         path = _require(interface.find_preprocessor(TOKENIZER))
         self._inputs = interface.inputs
         self.roles = {info.name: _role(info) for info in interface.inputs}
@@ -40,7 +41,7 @@ class TextEncoder:
         config = read_config(path.parent, "tokenizer_config.json")
         self.length = fixed_size(next(info for info in self._inputs if _role(info) == "ids"), -1)
         longest = config.get("model_max_length")
-        self._longest = self.length or (longest if type(longest) is int and 0 < longest < _NO_LIMIT_FROM else None)
+        self.longest = self.length or (longest if type(longest) is int and 0 < longest < _NO_LIMIT_FROM else None)
         self.padding = Padding(
             "left" if config.get("padding_side") == "left" else "right",
             pad_id=self._pad_id(config, own_padding),
@@ -52,7 +53,7 @@ class TextEncoder:
         given = texts if len(texts) == 2 else texts[0]
         length = len(self._tokenizer.encode(given))
         try:
-            cut = Truncation(self._longest) if self._longest else None
+            cut = Truncation(self.longest) if self.longest else None
             encoding = self._tokenizer.encode(given, padding=self.padding, truncation=cut)
         except ValueError as error:
             raise self._too_short() from error
@@ -63,7 +64,7 @@ class TextEncoder:
             "ids": np.array(encoding.ids),
             "mask": mask,
             "types": np.array(encoding.type_ids),
-            "positions": np.maximum(mask.cumsum() - 1, 0),
+            "positions": (mask.cumsum() - 1) * mask,
         }
         feeds = {
             info.name: _empty(info) if _role(info) == "past" else as_batch(arrays[_role(info)], info)
@@ -73,7 +74,7 @@ class TextEncoder:
 
     def _too_short(self) -> WorkbenchError:
         return WorkbenchError(
-            f"A length of {self._longest} leaves no room for text beside the tokenizer's special tokens.",
+            f"A length of {self.longest} leaves no room for text beside the tokenizer's special tokens.",
             "Set a greater length with --dim.",
         )
 

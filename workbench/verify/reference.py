@@ -101,9 +101,8 @@ def given_inputs(context: Context, prepared: Prepared, options: VerifyOptions, d
     edited = prepared.unfitted()
     if samples := data.open(edited, prepared.source.folder):
         context.note(*samples.length_advice())
-        feeds: list[Arrays] = [
-            sample.feeds for sample in itertools.islice(samples.spread(2 * _MOST_SAMPLES), _MOST_SAMPLES)
-        ]
+        readable = itertools.islice(samples.first(len(samples)), _MOST_SAMPLES)
+        feeds: list[Arrays] = [sample.feeds for sample in readable]
         context.note(*samples.notes())
         return feeds
     inputs, notes = make_inputs(edited, absolute(options.inputs or ""))
