@@ -18,7 +18,7 @@ from workbench.model.sample import write_sample
 from workbench.report.report import Fallback, OutputCheck, Placement, Report, Verification
 from workbench.request.recipe import parse_recipe
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 TEXT = {page: page.read_text("utf-8") for page in PAGES}
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 

@@ -7,7 +7,7 @@ package is quick and needs only the standard library.
 import importlib
 from typing import TYPE_CHECKING
 
-__version__ = "1.0.0"
+__version__ = "1.1.0"
 
 if TYPE_CHECKING:
     from workbench.api import (

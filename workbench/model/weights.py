@@ -96,8 +96,8 @@ def append_tensor(file: BinaryIO, tensor: ir.TensorProtocol) -> int:
 
 def store_strings_as_tensors(model: ir.Model) -> None:
     """WORKAROUND for onnx-ir, which cannot read a Constant's `value_string` or `value_strings` unless it is ASCII."""
-    for body in (model.graph, *model.functions.values()):
-        for node in (each for each in body.all_nodes() if each.op_type == "Constant"):
+    for graph in (model.graph, *(function.graph for function in model.functions.values())):
+        for node in (each for each in graph.all_nodes() if each.op_type == "Constant"):
             for name in ("value_string", "value_strings"):
                 if name in node.attributes and not node.attributes[name].is_ref():
                     texts = np.array(node.attributes.pop(name).value, object)

@@ -12,7 +12,7 @@ from workbench.compiler.prepare import Prepared, prepare
 from workbench.compiler.unit import Artifact, CompileUnit
 from workbench.compiler.weights import PlaceInitializer
 from workbench.context import Context
-from workbench.errors import WorkbenchError
+from workbench.errors import FileError, WorkbenchError
 from workbench.files import format_bytes
 from workbench.model.source import Source
 from workbench.pipeline.sources import source_notes
@@ -77,6 +77,8 @@ class ModelPlan:
             if reference.is_given and not self._request.shipping.store_samples:
                 reference = make_reference(context, reference.original, (), insist=False)
             limits = self._limits(context, reference)
+        except FileError:
+            raise
         except WorkbenchError:
             context.note("No samples are stored for `workbench check`, since generated ones do not suit the model.")
             return []
@@ -125,6 +127,8 @@ class ModelPlan:
             if level == "auto" and (needed := memory_needed(original.edited)) > memory_free():
                 raise WorkbenchError(f"That needs about {format_bytes(needed)} of memory, which is not free.")
             return make_reference(context, original, self._given, insist=level == "full")
+        except FileError:
+            raise
         except WorkbenchError as error:
             if self._given:  # the runtime's words may quote a value
                 context.private.append(error.message)
