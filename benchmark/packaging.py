@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmark.measuring import HEADER, WORKBENCH, Setting, limit_row, ratio_row, run
 from benchmark.real_models import real_model
-from tests.package.folders import generated
+from tests.plans.chat.folders import generated
 
 _SMALL_BUDGET = ("--verify=none", "--memory-budget=768")
 

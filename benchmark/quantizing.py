@@ -12,8 +12,8 @@ import workbench
 from benchmark.compiling import IMAGE, olive_python
 from benchmark.measuring import HEADER, WORKBENCH, Command, Setting, probe, ratio_row, run
 from benchmark.real_models import real_model
-from workbench.model.loading import load_model
-from workbench.request.samples import SampleSettings
+from workbench.graph.model.loading import load_model
+from workbench.records.request.samples import SampleSettings
 
 _POOLED = {"dims": {"batch_size": 1, "sequence_length": 32}, "post": ["mean-pool", "l2-normalize"]}
 _CASES: list[tuple[str, str, dict[str, Any], str, str, str]] = [

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from benchmark.generated import matrix_chain
 from benchmark.measuring import HEADER, WORKBENCH, Setting, limit_row, memory, probe, ratio_row, run, side_by_side
-from tests.package.folders import generated
+from tests.plans.chat.folders import generated
 
 _LARGE_RUNS = 3
 

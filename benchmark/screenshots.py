@@ -10,7 +10,7 @@ import click
 from PySide6.QtCore import QEventLoop, QTimer
 
 from benchmark.real_models import real_model
-from workbench.transforms.step_spec import Step
+from workbench.graph.steps.spec import Step
 from workbench.ui import tabs
 from workbench.ui.app import create_application
 from workbench.ui.theme import apply_theme

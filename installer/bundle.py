@@ -10,7 +10,7 @@ from installer.layout import INSTALLER, PRODUCT, PROJECT, RUNTIME, SITE_PACKAGES
 from installer.runtime import compile_bytecode, prepare_runtime
 from installer.tools import fresh_folder, remove
 from workbench import __version__
-from workbench.licences import BUNDLE_FOLDER
+from workbench.app.licences import BUNDLE_FOLDER
 
 
 def assemble(work: Path, icon: Path) -> Path:

@@ -8,7 +8,7 @@ from importlib import metadata
 from pathlib import Path
 
 from installer.tools import Failure, files_in
-from workbench.licences import Component, describe
+from workbench.app.licences import Component, describe
 
 _NOTHING_SHIPPED = ("ca-certificates", "pip", "python_abi", "tk", "tzdata", "ucrt", "vc")  # pip counts as a wheel
 _PUBLIC_DOMAIN = ("libsqlite",)

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from installer.layout import PLATFORM, PYTHON_VERSION
 from installer.runtime import bundled_requirements
 from installer.tools import Failure, run
-from workbench.hub.exporters import EXPORTERS
+from workbench.app.hub.exporters import EXPORTERS
 from workbench.targets.registry import BACKENDS
 
 
@@ -16,8 +16,9 @@ def requirement_sets() -> dict[str, Sequence[str]]:
     sets: dict[str, Sequence[str]] = {"the app": bundled_requirements()}
     sets |= {exporter.name: exporter.requirements for exporter in EXPORTERS}
     for backend in BACKENDS.values():
-        for sdk_version, release in backend.plugins.items():
-            sets[f"{backend.sdk} {sdk_version}"] = [f"{backend.package}=={release}"]
+        if backend.sdk:
+            for version, release in backend.sdk.releases.items():
+                sets[f"{backend.sdk.title} {version}"] = [f"{backend.package}=={release}"]
     return sets
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from installer import downloads, notices, pruning, qt
 from installer.layout import INSTALLER, PROJECT, SITE_PACKAGES
 from installer.tools import files_in, remove, run
-from workbench.licences import BUNDLE_FOLDER
+from workbench.app.licences import BUNDLE_FOLDER
 
 _PLUGINS = ("onnxruntime-ep-openvino>=1.8,<1.9",)
 _RECIPE = ("downloads.py", "layout.py", "libraries.py", "notices.py", "pruning.py", "qt.py", "runtime.py")

@@ -2,10 +2,16 @@ import os
 import platform
 import sys
 
+import numpy as np
+import onnx
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.support import SHARED
+from tests.app.preview.models import HOSTILE_INPUT, MIXED, REFUSED
+from tests.support import SHARED, write_model
+from workbench import compile_model
+from workbench.graph.model.sample import write_sample
+from workbench.records.request.request import Request
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
@@ -29,3 +35,26 @@ def pytest_runtest_setup(item):
 @pytest.fixture(autouse=True)
 def own_settings(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("WORKBENCH_HOME", str(tmp_path_factory.mktemp("home")))
+
+
+@pytest.fixture
+def sample(tmp_path):
+    return write_sample(tmp_path / "source")
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+@pytest.fixture(scope="session")
+def mixed_job(tmp_path_factory):
+    """A real compile with one fallback, of a model whose names hold markup: its request and its report."""
+    folder = tmp_path_factory.mktemp("graph é")
+    path = write_model(folder / "mixed.onnx", MIXED, weight=np.eye(32, dtype=np.float32))
+    model = onnx.load(path)
+    model.graph.input[0].name = model.graph.node[0].input[0] = HOSTILE_INPUT
+    next(node for node in model.graph.node if node.name == "refused").name = REFUSED
+    onnx.save(model, path)
+    report = compile_model(path, folder / "out", target="snapdragon-x-elite", verify="none", embed=True)
+    return Request.of(source=str(path), name="mixed"), report

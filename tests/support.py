@@ -7,7 +7,9 @@ from pathlib import Path
 import onnx
 import onnx_ir as ir
 
-from workbench.model.weights import in_memory, tensors_replaced
+from workbench.graph.model.weights import in_memory, tensors_replaced
+from workbench.graph.rewrites import run
+from workbench.targets.qualcomm.rewrites.catalogue import REWRITES
 
 ROOT = Path(__file__).parents[1]
 DATA = ROOT / "tests" / "data"
@@ -23,6 +25,11 @@ def write_model(path, text, **initializers):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(model.SerializeToString())
     return path
+
+
+def fit(model, **options):
+    """With every rewrite that there is."""
+    return run.fit(model, REWRITES, **options)
 
 
 def run_on_cpu(model, feeds):

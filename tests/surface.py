@@ -14,8 +14,8 @@ import msgspec
 import workbench
 from tests.support import ROOT
 from workbench.cli.main import workbench as command_line
-from workbench.evaluation.trying import Trial
 from workbench.jobs.comparing import Compared
+from workbench.jobs.evaluation.trying import Trial
 
 _FOR_DEVELOPERS = ("architecture.md", "benchmark.md")
 _IMPORTED_LATE = {"Trial": Trial, "Compared": Compared}

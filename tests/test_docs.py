@@ -12,11 +12,11 @@ import pytest
 
 import workbench as api
 from tests.support import DECODERS, ROOT
-from workbench import limits
+from workbench.base import limits
 from workbench.cli.main import workbench as command_line
-from workbench.model.sample import write_sample
-from workbench.report.report import Fallback, OutputCheck, Placement, Report, Verification
-from workbench.request.recipe import parse_recipe
+from workbench.graph.model.sample import write_sample
+from workbench.records.report.report import Fallback, OutputCheck, Placement, Report, Verification
+from workbench.records.request.recipe import parse_recipe
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 TEXT = {page: page.read_text("utf-8") for page in PAGES}

@@ -3,10 +3,10 @@
 import numpy as np
 
 import workbench
-from tests.core.models import dense
+from tests.models import dense
 from tests.support import DATA
 from tests.surface import surface
-from workbench.request.request import OPTIONS
+from workbench.records.request.request import OPTIONS
 from workbench.targets.registry import TARGETS
 
 

@@ -13,8 +13,8 @@ import psutil
 import pytest
 
 from tests.support import DECODERS, workbench, write_model
-from workbench.errors import WorkbenchError
-from workbench.files import absolute, atomic_write, portable_name, shown
+from workbench.base.errors import WorkbenchError
+from workbench.base.files import absolute, atomic_write, portable_name, shown
 from workbench.jobs.staging import Staging
 
 windows_only = pytest.mark.skipif(sys.platform != "win32", reason="needs Windows")

@@ -25,42 +25,42 @@ if TYPE_CHECKING:
         save_recipe,
         try_model,
     )
-    from workbench.cache import clear_cache
-    from workbench.compiler.weights import Initializer
-    from workbench.errors import Cancelled, UsageError, WorkbenchError
-    from workbench.events import Notice, Progress
+    from workbench.app.cache import clear_cache
+    from workbench.app.preview.opening import preview_model
+    from workbench.base.errors import Cancelled, UsageError, WorkbenchError
+    from workbench.base.events import Notice, Progress
     from workbench.genai.config.document import GenAIConfig
+    from workbench.graph.model.creating import Node, create_model
+    from workbench.graph.model.description import Description
+    from workbench.graph.model.text import parse_model
     from workbench.jobs.events import Finished
     from workbench.jobs.readiness import download_provider, list_targets, self_test, set_up_target
-    from workbench.kept_chunks import clear_kept_chunks
-    from workbench.model.creating import Node, create_model
-    from workbench.model.description import Description
-    from workbench.model.text import parse_model
-    from workbench.pipeline.asking import ask
-    from workbench.pipeline.chat.conversation import Conversation
-    from workbench.pipeline.reply import Reply
-    from workbench.preview.opening import preview_model
-    from workbench.report.report import Report
+    from workbench.plans.asking import ask
+    from workbench.plans.chat.conversation import Conversation
+    from workbench.plans.chat.kept_chunks import clear_kept_chunks
+    from workbench.plans.reply import Reply
+    from workbench.records.report.report import Report
+    from workbench.stages.compile.weights import Initializer
 
 _HOMES = {
     "api": "JobFailed compile_model compile_to_bytes compile_to_stream edit_model inspect_model save_recipe "
     "check_output compare_outputs evaluate get_model read_report try_model",
-    "cache": "clear_cache",
-    "compiler.weights": "Initializer",
-    "events": "Notice Progress",
+    "app.cache": "clear_cache",
+    "app.preview.opening": "preview_model",
+    "base.errors": "Cancelled UsageError WorkbenchError",
+    "base.events": "Notice Progress",
+    "genai.config.document": "GenAIConfig",
+    "graph.model.creating": "Node create_model",
+    "graph.model.description": "Description",
+    "graph.model.text": "parse_model",
     "jobs.events": "Finished",
     "jobs.readiness": "download_provider list_targets self_test set_up_target",
-    "report.report": "Report",
-    "errors": "Cancelled UsageError WorkbenchError",
-    "genai.config.document": "GenAIConfig",
-    "pipeline.asking": "ask",
-    "pipeline.chat.conversation": "Conversation",
-    "pipeline.reply": "Reply",
-    "kept_chunks": "clear_kept_chunks",
-    "model.creating": "Node create_model",
-    "model.description": "Description",
-    "model.text": "parse_model",
-    "preview.opening": "preview_model",
+    "plans.asking": "ask",
+    "plans.chat.conversation": "Conversation",
+    "plans.chat.kept_chunks": "clear_kept_chunks",
+    "plans.reply": "Reply",
+    "records.report.report": "Report",
+    "stages.compile.weights": "Initializer",
 }
 
 __all__ = [

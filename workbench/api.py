@@ -11,9 +11,10 @@ import threading
 from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from workbench.context import ProgressListener, open_context
-from workbench.errors import Cancelled, UsageError, WorkbenchError
-from workbench.files import StrPath, absolute, shown
+from workbench.base.errors import Cancelled, UsageError, WorkbenchError
+from workbench.base.files import StrPath, absolute, shown
+from workbench.graph.model.description import Description
+from workbench.graph.transforms.edits import Edits, steps_of
 from workbench.jobs.describe import describe
 from workbench.jobs.export import EditResult, export
 from workbench.jobs.job import FromCaller, Job
@@ -21,21 +22,20 @@ from workbench.jobs.outputs import open_output
 from workbench.jobs.planning import check_dimension_names, check_requests, plan, with_settings
 from workbench.jobs.source_changes import with_source_changes
 from workbench.jobs.streaming import stream_output
-from workbench.model.description import Description
-from workbench.pipeline.sources import ModelSource, source_of
-from workbench.report.evaluation import Evaluation
-from workbench.report.report import DeviceCheck, Report
-from workbench.report.report import read_report as read_stored_report
-from workbench.request.recipe import write_recipe
-from workbench.request.request import EDIT_OPTIONS, Request
+from workbench.plans.sources import ModelSource, source_of
+from workbench.records.report.evaluation import Evaluation
+from workbench.records.report.reading import read_report as read_stored_report
+from workbench.records.report.report import DeviceCheck, Report
+from workbench.records.request.recipe import write_recipe
+from workbench.records.request.request import EDIT_OPTIONS, Request
+from workbench.stages.context import ProgressListener, open_context
 from workbench.targets.default import default_target
 from workbench.targets.registry import FALLBACK_TARGET, find_target
-from workbench.transforms.edits import Edits, steps_of
 from workbench.worker.pool import WorkerPool
 
 if TYPE_CHECKING:
-    from workbench.evaluation.trying import Trial
     from workbench.jobs.comparing import Compared
+    from workbench.jobs.evaluation.trying import Trial
 
 _EDITS = ("dims", "exclude_kv_cache", "pre", "post", "steps")
 
@@ -171,7 +171,7 @@ def evaluate(
     **options: Any,
 ) -> Evaluation:
     """Compare an output with its original on your samples. Setting `cancel` gives the figures so far."""
-    from workbench.evaluation.evaluating import evaluate_output
+    from workbench.jobs.evaluation.evaluating import evaluate_output
 
     with open_context(on_event, cancel) as context:
         return evaluate_output(context, output, {**options, "samples": samples})
@@ -181,7 +181,7 @@ def check_output(
     output: StrPath, *, on_event: ProgressListener | None = None, cancel: threading.Event | None = None
 ) -> DeviceCheck:
     """Run an output's stored samples on this machine, compare and time them, and put the result into its report."""
-    from workbench.evaluation.checking import run_check
+    from workbench.jobs.evaluation.checking import run_check
 
     with open_context(on_event, cancel) as context:
         return run_check(context, open_output(output))
@@ -201,7 +201,7 @@ def get_model(
 
     `yes` agrees to install an exporter. `on_progress` gets a text, and the bytes that are done and to do.
     """
-    from workbench.hub.getting import Transfer, get, resolve
+    from workbench.app.hub.getting import Transfer, get, resolve
 
     def tell(transfer: Transfer) -> None:
         if on_progress:
@@ -215,7 +215,7 @@ def try_model(path: StrPath, *texts: str, file: StrPath | None = None, preproces
 
     For an output, both the original's and the result's, or the result's alone if the source is gone.
     """
-    from workbench.evaluation.trying import try_path
+    from workbench.jobs.evaluation.trying import try_path
 
     with open_context() as context:
         return try_path(context, path, texts, file, preprocessor)

@@ -13,7 +13,7 @@ from installer.tools import Failure, remove
 from installer.wine.prefix import Prefix, output_of
 
 # Chromium does not start under Wine.
-_CORE_TESTS = ("tests", "--ignore=tests/window", "--ignore=tests/graph", "--numprocesses=auto", "--dist=worksteal")
+_CORE_TESTS = ("tests", "--ignore=tests/ui", "--ignore=tests/app/preview", "--numprocesses=auto", "--dist=worksteal")
 _MOST_SECONDS = 3600
 
 

@@ -16,9 +16,9 @@ from installer.tools import files_in, fresh_folder
 from installer.wine.installing import FILE_TYPE, STILL_RUNNING
 from installer.wine.prefix import wait_until
 from installer.wine.trial import Trial, expect
-from workbench.model.sample import write_sample
-from workbench.report.report import read_report
-from workbench.report.verdict import verdict
+from workbench.graph.model.sample import write_sample
+from workbench.records.report.reading import read_report
+from workbench.records.report.verdict import verdict
 
 _DECODER = Path("décodeur 小", "model.onnx")
 _SLOW_LAYERS = 3000
@@ -29,7 +29,7 @@ import sys; sys.path.append(sys.argv[1]); import gaps
 import ssl, subprocess, venv
 import huggingface_hub.hf_api, soundfile, tokenizers
 import onnxruntime, onnxruntime_ep_openvino, onnxruntime_genai, PySide6.QtWebEngineWidgets
-from workbench.licences import installed_components
+from workbench.app.licences import installed_components
 onnxruntime.register_execution_provider_library("OpenVINO", onnxruntime_ep_openvino.get_library_path())
 venv.create(sys.argv[2])
 subprocess.run([sys.executable, "-m", "pip", "--python", sys.argv[2] + "/Scripts/python.exe", "list"], check=True)

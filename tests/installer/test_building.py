@@ -14,7 +14,7 @@ from installer.nsis.user_path import edited
 from installer.packing import write_installer
 from installer.qt import imported_modules
 from installer.tools import Failure, find
-from workbench.licences import Component
+from workbench.app.licences import Component
 
 
 def needs(*tools):

@@ -9,7 +9,7 @@ from installer.layout import PROJECT, PYTHON_VERSION
 from installer.requirements import require_wheels, requirement_sets
 from installer.tools import Failure
 from tests.installer.test_building import needs
-from workbench.hub.exporters import EXPORTERS
+from workbench.app.hub.exporters import EXPORTERS
 
 
 @pytest.mark.parametrize("exporter", EXPORTERS, ids=lambda exporter: exporter.folder_name)

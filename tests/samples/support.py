@@ -3,7 +3,7 @@ import json
 import numpy as np
 from PIL import Image
 
-from workbench.model.description import TensorInfo
+from workbench.graph.model.description import TensorInfo
 from workbench.samples.interface import ModelInterface
 from workbench.samples.options import SampleOptions
 from workbench.samples.sample_set import open_samples

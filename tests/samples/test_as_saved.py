@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from tests.samples.support import interface, read, text_interface, write_labels, write_picture
-from workbench.errors import WorkbenchError
-from workbench.limits import MAX_SAMPLE_CHARACTERS
+from workbench.base.errors import WorkbenchError
+from workbench.base.limits import MAX_SAMPLE_CHARACTERS
 
 RAW = {"pixels": ("uint8", 1, "height", "width", 3)}
 GREYS = np.array([[0, 51, 204, 255]])

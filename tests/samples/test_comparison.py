@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from tests.samples.support import interface, write_labels
-from workbench.errors import WorkbenchError
+from workbench.base.errors import WorkbenchError
 from workbench.samples.comparison import Comparison
 from workbench.samples.figures import BeforeAfter, Figures
 from workbench.samples.outputs import main_output

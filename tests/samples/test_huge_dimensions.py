@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import workbench as api
-from tests.evaluation.models import photo_model, text_model
+from tests.jobs.evaluation.models import photo_model, text_model
 from tests.support import write_model
 
 HUGE = 2**31 - 1

@@ -6,7 +6,7 @@ import soundfile
 from PIL import Image
 
 from tests.samples.support import interface, read, tone, write_json, write_labels, write_picture
-from workbench.errors import WorkbenchError
+from workbench.base.errors import WorkbenchError
 from workbench.samples.audio import read_audio
 from workbench.samples.resampling import resample
 from workbench.samples.sample_set import open_samples

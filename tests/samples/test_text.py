@@ -4,8 +4,8 @@ import tracemalloc
 import pytest
 
 from tests.samples.support import CLS, SEP, ids, interface, read, text_interface, write_json, write_labels
-from workbench.errors import WorkbenchError
-from workbench.limits import MAX_SAMPLE_CHARACTERS, MAX_SAMPLES
+from workbench.base.errors import WorkbenchError
+from workbench.base.limits import MAX_SAMPLE_CHARACTERS, MAX_SAMPLES
 from workbench.samples.sample_set import open_samples
 
 PAIRS = [("a red cat", "a dog, runs", 1.5), ("a bird", "a blue bird", 4.0)]

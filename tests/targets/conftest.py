@@ -3,13 +3,6 @@ import os
 
 import pytest
 
-from workbench.model.sample import write_sample
-
-
-@pytest.fixture
-def sample(tmp_path):
-    return write_sample(tmp_path)
-
 
 @pytest.fixture
 def openvino_python():

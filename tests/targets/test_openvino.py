@@ -11,7 +11,7 @@ import pytest
 import workbench as api
 from tests.support import workbench, write_model
 from workbench.jobs.readiness import set_up_target
-from workbench.report.verdict import placement_sentence
+from workbench.records.report.verdict import placement_sentence
 from workbench.targets.hardware import find_chips
 
 ON_CPU = {"target": "intel-npu", "options": {"device_type": "CPU"}}

@@ -6,9 +6,10 @@ import msgspec
 import pytest
 
 import workbench as api
-from workbench.errors import WorkbenchError
-from workbench.handoff.opening import loading_for
-from workbench.handoff.programs import usage_lines
+from workbench.base.errors import WorkbenchError
+from workbench.records.report.usage import fill_slots
+from workbench.stages.handoff.opening import loading_for
+from workbench.stages.handoff.programs import usage_lines
 from workbench.targets.choice import TargetChoice, check_options
 from workbench.targets.registry import TARGETS
 from workbench.worker.messages.providers import Origin
@@ -56,7 +57,8 @@ def test_a_cache_of_the_users_own_is_used_with_a_warning(tmp_path):
 )
 def test_usage_is_python_that_keeps_its_paths(target, origin):
     model = "C:\\new\\it's é_ctx.onnx"
-    code = compile(usage_lines(loading_for(TargetChoice(target, origin=origin), {}, {}), [model]), "usage", "exec")
+    template = usage_lines(loading_for(TargetChoice(target, origin=origin), {}, {}), [model])
+    code = compile(fill_slots(template, repr), "usage", "exec")
     assert model in code.co_consts
 
 

@@ -9,10 +9,9 @@ import pytest
 
 import workbench as api
 from tests.support import workbench
-from workbench.errors import Cancelled, WorkbenchError
-from workbench.home import settings_file
+from workbench.base.errors import Cancelled, WorkbenchError
+from workbench.base.settings import Settings, load_settings, save_settings, settings_file
 from workbench.jobs.readiness import self_test, set_up_target
-from workbench.settings import Settings, load_settings, save_settings
 from workbench.targets.choice import Setup, remembered
 from workbench.targets.hardware import find_chips
 from workbench.targets.registry import TARGETS

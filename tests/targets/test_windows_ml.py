@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from workbench.errors import UsageError, WorkbenchError
+from workbench.base.errors import UsageError, WorkbenchError
 from workbench.jobs.readiness import download_provider
 from workbench.targets import windows_ml
 from workbench.targets.choice import Setup, remembered

@@ -9,15 +9,15 @@ from typing import Any
 
 import click
 
+from workbench.base.errors import UsageError, WorkbenchError
+from workbench.base.files import absolute
 from workbench.cli.terminal import complain, say
-from workbench.errors import UsageError, WorkbenchError
-from workbench.files import absolute
 from workbench.genai.config.consent import NeedsConsent
-from workbench.pipeline.asking import open_answerer
-from workbench.pipeline.chat.conversation import ContextFull, Conversation
-from workbench.pipeline.chat.runnable import SharedInEmulator
-from workbench.pipeline.reply import DEFAULT_MAX_TOKENS, Answerer
-from workbench.request.command import command_line
+from workbench.plans.asking import open_answerer
+from workbench.plans.chat.conversation import ContextFull, Conversation
+from workbench.plans.chat.runnable import SharedInEmulator
+from workbench.plans.reply import DEFAULT_MAX_TOKENS, Answerer
+from workbench.records.request.command import command_line
 
 _NEW = "/new"
 
@@ -101,7 +101,7 @@ class _Side(contextlib.AbstractContextManager["_Side"]):
 
 def _note_changed_sources(*folders: str) -> None:
     from workbench.jobs.outputs import open_output
-    from workbench.report.verdict import SOURCE_CHANGED
+    from workbench.records.report.verdict import SOURCE_CHANGED
 
     for folder in folders:
         with contextlib.suppress(WorkbenchError):  # an original has no report
@@ -152,7 +152,7 @@ def _offer_unshared(error: SharedInEmulator) -> Path:
         request = unshared_request(error.folder)
     except WorkbenchError as obstacle:
         raise WorkbenchError(error.message, f"{error.advice} {obstacle.message}") from obstacle
-    advice = f"Run it on a Snapdragon, or build an unshared copy to try here: {command_line(request)}"
+    advice = f"Run it on {error.chips}, or build an unshared copy to try here: {command_line(request)}"
     if not (_is_interactive() and click.confirm(f"{error.message} Build an unshared copy and ask that?", err=True)):
         raise WorkbenchError(error.message, advice) from error
     from workbench.cli.jobs import run_quietly

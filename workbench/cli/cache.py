@@ -2,11 +2,11 @@
 
 import click
 
-from workbench.cache import clear_cache
+from workbench.app.cache import clear_cache
+from workbench.base.files import bytes_in, format_bytes, shown
 from workbench.cli.terminal import say
-from workbench.files import format_bytes, shown
-from workbench.kept_chunks import bytes_in, chunks_folder, kept_chunk_bytes
-from workbench.private_reports import private_folder
+from workbench.plans.chat.kept_chunks import chunks_folder, kept_chunk_bytes
+from workbench.records.report.private import private_folder
 
 
 @click.command("cache")

@@ -4,13 +4,13 @@ import textwrap
 
 import click
 
+from workbench.base.errors import WorkbenchError
+from workbench.base.files import absolute
 from workbench.cli.terminal import complain, say_json, say_table
-from workbench.errors import WorkbenchError
-from workbench.files import absolute
+from workbench.graph.model.finding import unreadable_subfolders
 from workbench.jobs.comparing import compare_reports, comparison_table
 from workbench.jobs.outputs import find_outputs, open_output
-from workbench.model.finding import unreadable_subfolders
-from workbench.report.report import Report
+from workbench.records.report.report import Report
 
 _COLUMN = 44
 

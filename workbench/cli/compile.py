@@ -5,17 +5,17 @@ from typing import Any
 
 import click
 
+from workbench.base.errors import UsageError
+from workbench.base.files import absolute, shown
 from workbench.cli.jobs import run_jobs
 from workbench.cli.options import argument_notes, declared_options, edit_options, given, take_edits
 from workbench.cli.terminal import say
-from workbench.errors import UsageError
-from workbench.files import absolute, shown
+from workbench.graph.model.finding import unreadable_subfolders
 from workbench.jobs.job import require_source
 from workbench.jobs.planning import check_requests, plan, read_jobs
-from workbench.model.finding import unreadable_subfolders
-from workbench.request.recipe import write_recipe
-from workbench.request.request import OPTIONS, Request
-from workbench.request.unused import unused_notes
+from workbench.records.request.recipe import write_recipe
+from workbench.records.request.request import OPTIONS, Request
+from workbench.records.request.unused import unused_notes
 from workbench.targets.default import default_target
 from workbench.targets.registry import TARGETS
 from workbench.worker.pool import WorkerPool

@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
+from workbench.base.errors import WorkbenchError
+from workbench.base.files import format_bytes
 from workbench.cli.terminal import say, say_json, say_table
-from workbench.errors import WorkbenchError
-from workbench.files import format_bytes
 from workbench.genai.config.checks.finding import Finding
 from workbench.genai.config.checks.run import check_text_and_options, syntax_finding, tally
 from workbench.genai.config.config_text import ConfigText

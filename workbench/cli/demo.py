@@ -19,7 +19,7 @@ def demo_command(output: str | None, as_json: bool) -> int:
     """Compile a small sample model and print its verdict."""
     with WorkerPool() as pool, tempfile.TemporaryDirectory(prefix="workbench-") as folder:
         pool.warm()
-        from workbench.model.sample import write_sample
+        from workbench.graph.model.sample import write_sample
 
         target, notice = default_target(pool)
         if notice:

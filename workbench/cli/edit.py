@@ -7,10 +7,10 @@ import click
 from workbench.cli.jobs import terminal_context
 from workbench.cli.options import argument_notes, declared_options, edit_options, given, take_edits
 from workbench.cli.terminal import say
-from workbench.context import open_context
-from workbench.report.quantization import GuardMissed, quantization_sentence
-from workbench.report.verdict import quantization_lines
-from workbench.request.request import EDIT_OPTIONS, Request
+from workbench.records.report.quantization import GuardMissed, quantization_sentence
+from workbench.records.report.verdict import quantization_lines
+from workbench.records.request.request import EDIT_OPTIONS, Request
+from workbench.stages.context import open_context
 
 
 @click.command("edit")
@@ -23,7 +23,7 @@ def edit_command(path: str, output: str, fit_for: str | None, **values: Any) -> 
     """Save an edited or quantized model without compiling it."""
     request = Request.of(edits=take_edits(values), **given(values))
     from workbench.jobs.export import export
-    from workbench.pipeline.sources import source_of
+    from workbench.plans.sources import source_of
 
     try:
         with terminal_context("edit") if request.quantization.quantize else open_context() as context:

@@ -7,10 +7,10 @@ from typing import Never
 import click
 from tqdm import tqdm
 
+from workbench.app.hub.getting import Transfer, get, look_up, resolve
+from workbench.base.files import format_bytes, shown
 from workbench.cli.jobs import cancelled_by_signals
 from workbench.cli.terminal import say, say_table
-from workbench.files import format_bytes, shown
-from workbench.hub.getting import Transfer, get, look_up, resolve
 
 
 @click.command("get")

@@ -2,13 +2,13 @@
 
 import click
 
+from workbench.base.errors import WorkbenchError
+from workbench.base.files import absolute
 from workbench.cli.terminal import complain, say, say_json, say_table
-from workbench.errors import WorkbenchError
-from workbench.files import absolute
 from workbench.genai.config.parts import list_parts
-from workbench.model.description import Description, Dimension
-from workbench.model.facts import facts
-from workbench.model.finding import find_sources, unreadable_subfolders
+from workbench.graph.model.description import Description, Dimension
+from workbench.graph.model.facts import facts
+from workbench.graph.model.finding import find_sources, unreadable_subfolders
 
 
 @click.command("inspect")
@@ -16,8 +16,8 @@ from workbench.model.finding import find_sources, unreadable_subfolders
 @click.option("--json", "as_json", is_flag=True, help="Print each model's description as one line.")
 def inspect_command(path: str, as_json: bool) -> int:
     """Describe a model, or each model of a folder."""
+    from workbench.graph.model.source import Source
     from workbench.jobs.describe import describe
-    from workbench.model.source import Source
 
     sources, errors = [], unreadable_subfolders(absolute(path))
     for found in find_sources(path):

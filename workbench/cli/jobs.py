@@ -8,16 +8,16 @@ import threading
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from workbench.base.errors import Cancelled, WorkbenchError
+from workbench.base.events import Notice, Progress
 from workbench.cli.terminal import complain, say, say_json
-from workbench.context import Context, open_context
-from workbench.errors import Cancelled, WorkbenchError
-from workbench.events import Notice, Progress
 from workbench.jobs.events import Event
 from workbench.jobs.job import FromCaller, Job
-from workbench.report.figures import tone
-from workbench.report.report import Problem, Report
-from workbench.report.verdict import findings, placement_sentence, progress_line, verdict
-from workbench.request.request import Request
+from workbench.records.report.figures import tone
+from workbench.records.report.report import Problem, Report
+from workbench.records.report.verdict import findings, placement_sentence, progress_line, verdict
+from workbench.records.request.request import Request
+from workbench.stages.context import Context, open_context
 from workbench.worker.pool import WorkerPool
 
 _LOG_LINES_SHOWN = 8

@@ -12,15 +12,16 @@ from typing import Any
 import click
 
 from workbench import __version__
+from workbench.base.errors import Cancelled, UsageError, WorkbenchError, file_error
+from workbench.base.files import shown
 from workbench.cli.terminal import complain
-from workbench.errors import Cancelled, UsageError, WorkbenchError, file_error
-from workbench.files import shown
-from workbench.tuning import tune_process
 
 _COMMANDS = (
     *("ask", "cache", "check", "compare", "compile", "config", "demo", "edit", "evaluate", "get", "inspect"),
     *("open", "preview", "steps", "targets", "try"),
 )
+# Imports and graphs make long-lived objects, which the collector would scan again and again at its default.
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 _FLAG = re.compile(r"(?<![\w-])--[a-z][a-z-]*[a-z]")
 _WHOLE_COMMAND = re.compile(r"\bworkbench [a-z].*")
 
@@ -73,7 +74,7 @@ def workbench() -> None:
 
 
 def main() -> None:
-    tune_process()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     _prepare_streams()
     code = _run()
     gc.freeze()  # spares the interpreter a last search through every library

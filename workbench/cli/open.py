@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from workbench.errors import WorkbenchError
+from workbench.base.errors import WorkbenchError
 
 
 @click.command("open")

@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 import click
 from click.core import ParameterSource
 
-from workbench.model.dimensions import parse_dimension
-from workbench.request.option import Option
-from workbench.transforms.edits import Edits, steps_of
+from workbench.graph.model.dimensions import parse_dimension
+from workbench.graph.transforms.edits import Edits, steps_of
+from workbench.records.request.option import Option
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -22,7 +22,7 @@ def preview_command(path: str, target: str | None, no_fit: bool, no_browser: boo
     edits = take_edits(values)
     for note in argument_notes():
         say(f"Note: {note}", colour="yellow", err=True)
-    from workbench.preview.opening import serve
+    from workbench.app.preview.opening import serve
 
     with serve(path, edits, target, fit=not no_fit) as preview, contextlib.suppress(KeyboardInterrupt):
         say(preview.url)

@@ -2,8 +2,8 @@
 
 import click
 
-from workbench.transforms.steps.catalogue import KINDS
-from workbench.transforms.steps.parameters import Parameter, parameters_of
+from workbench.graph.steps.catalogue import KINDS
+from workbench.graph.steps.parameters import Parameter, parameters_of
 
 _USAGE = """Write a step as NAME[:KEY=VALUE,...], as in --post topk:k=3. Lists use /, and a value that holds a comma
 goes in quotes. The path of an .onnx or .onnxtxt file joins that model."""

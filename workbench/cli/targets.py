@@ -2,11 +2,11 @@
 
 import click
 
+from workbench.base.errors import UsageError
 from workbench.cli.options import pairs
 from workbench.cli.terminal import complain, say, say_json, say_table
-from workbench.errors import UsageError
 from workbench.jobs.readiness import download_provider, list_targets, self_test, set_up_target
-from workbench.report.verdict import verdict
+from workbench.records.report.verdict import verdict
 from workbench.targets.registry import find_target
 from workbench.targets.status import TargetStatus, check_target
 

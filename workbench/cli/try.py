@@ -6,7 +6,7 @@ import click
 
 from workbench.cli.jobs import terminal_context
 from workbench.cli.terminal import say, say_json, say_table
-from workbench.request.request import OPTIONS
+from workbench.records.request.request import OPTIONS
 
 
 @click.command("try")
@@ -17,7 +17,7 @@ from workbench.request.request import OPTIONS
 @click.option("--json", "as_json", is_flag=True, help="Print the answers as one line.")
 def try_command(path: str, texts: tuple[str, ...], file: str | None, preprocessor: str | None, as_json: bool) -> None:
     """Show a model's answer to one input. Given an output, show the original's and the result's side by side."""
-    from workbench.evaluation.trying import try_path
+    from workbench.jobs.evaluation.trying import try_path
 
     with terminal_context("try") as context:
         trial = try_path(context, path, texts, file, preprocessor)

@@ -5,9 +5,9 @@ import shutil
 import tempfile
 from pathlib import Path, PureWindowsPath
 
-from workbench.errors import file_error
-from workbench.files import move, shown
-from workbench.model.loading import DATA_FILES, load_model
+from workbench.base.errors import file_error
+from workbench.base.files import move, shown
+from workbench.graph.model.loading import DATA_FILES, load_model
 
 
 def back_up(model: Path) -> Path:

@@ -5,14 +5,13 @@ from pathlib import PureWindowsPath
 
 from msgspec import Struct
 
-from workbench.jobs.output_folder import folder_of
 from workbench.jobs.outputs import settled_settings
-from workbench.report.figures import LatencyKind, figures, measures
-from workbench.report.latency import Estimate
-from workbench.report.report import Report
-from workbench.report.sections import Table
-from workbench.report.verdict import SOURCE_CHANGED
-from workbench.request.differences import differing, variant_titles
+from workbench.records.report.figures import LatencyKind, figures, measures
+from workbench.records.report.latency import Estimate
+from workbench.records.report.report import Report
+from workbench.records.report.sections import Table
+from workbench.records.report.verdict import SOURCE_CHANGED
+from workbench.records.request.differences import differing, variant_titles
 
 
 class Compared(Struct, frozen=True):
@@ -67,7 +66,7 @@ def letter(index: int) -> str:
 
 
 def _folder_name(report: Report) -> str:
-    return PureWindowsPath(folder_of(report) or "–").name
+    return PureWindowsPath(report.folder or "–").name
 
 
 def _compared(report: Report, title: str, settings: dict[str, str]) -> Compared:

@@ -4,16 +4,16 @@ from pathlib import Path
 
 import onnx_ir as ir
 
-from workbench.files import shown
-from workbench.model import summary
-from workbench.model.description import Description, Dimension
-from workbench.model.dimensions import list_dimensions
-from workbench.model.signature import input_infos, tensor_info
-from workbench.model.source import Source
+from workbench.base.files import shown
+from workbench.graph.kv_cache.detect import find_cache
+from workbench.graph.model import summary
+from workbench.graph.model.description import Description, Dimension
+from workbench.graph.model.dimensions import list_dimensions
+from workbench.graph.model.signature import input_infos, tensor_info
+from workbench.graph.model.source import Source
+from workbench.graph.transforms.apply import apply_edits
+from workbench.graph.transforms.edits import Edits
 from workbench.targets.compiled import compiled_for
-from workbench.transforms.apply import apply_edits
-from workbench.transforms.edits import Edits
-from workbench.transforms.kv_cache.detect import find_cache
 
 
 def describe(source: Source, edits: Edits | None = None) -> Description:

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from workbench.events import Notice, Progress
-from workbench.report.report import Report
+from workbench.base.events import Notice, Progress
+from workbench.records.report.report import Report
 
 
 class Finished(Struct, frozen=True):

@@ -7,25 +7,25 @@ from pathlib import Path
 import onnx_ir as ir
 from msgspec import Struct
 
-from workbench.compiler.prepare import Prepared, prepare
-from workbench.compiler.unit import CompileUnit
-from workbench.context import Context
-from workbench.errors import UsageError
-from workbench.files import StrPath, absolute, require_allowed_names, shown
-from workbench.input_log import logging_inputs
+from workbench.base.errors import UsageError
+from workbench.base.files import StrPath, absolute, require_allowed_names, shown
+from workbench.base.input_log import logging_inputs
+from workbench.graph.model.saving import save_model
+from workbench.graph.model.source import Source
+from workbench.graph.transforms.edits import Edits
 from workbench.jobs.backup import back_up
 from workbench.jobs.planning import check_dimension_names
-from workbench.model.saving import save_model
-from workbench.model.source import Source
-from workbench.pipeline.sources import source_notes
-from workbench.report.latency import Estimate
-from workbench.report.quantization import Quantization
-from workbench.request.request import EDIT_OPTIONS, Request
-from workbench.request.unused import unused_notes
+from workbench.plans.sources import source_notes
+from workbench.records.report.latency import Estimate
+from workbench.records.report.quantization import Quantization
+from workbench.records.request.request import EDIT_OPTIONS, Request
+from workbench.records.request.unused import unused_notes
+from workbench.stages.compile.unit import CompileUnit
+from workbench.stages.context import Context
+from workbench.stages.prepare import Prepared, prepare
 from workbench.targets.choice import TargetChoice, remembered
 from workbench.targets.default import default_target
 from workbench.targets.registry import find_target
-from workbench.transforms.edits import Edits
 
 
 class EditResult(Struct, frozen=True):
@@ -74,8 +74,8 @@ def export(
 def _quantized(
     context: Context, prepared: Prepared, request: Request, fit_for: str | None
 ) -> tuple[Prepared, Quantization]:
-    from workbench.latency.stage import time_unit
-    from workbench.quantize.stage import quantize
+    from workbench.stages.latency.stage import time_unit
+    from workbench.stages.quantize.stage import quantize
 
     target = find_target(fit_for or default_target(context.pool)[0])
 

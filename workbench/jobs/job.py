@@ -4,38 +4,40 @@ import datetime
 import os
 import threading
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
+from msgspec.structs import replace
 
 from workbench import __version__
-from workbench.compiler.weights import PlaceInitializer
-from workbench.context import Context
-from workbench.errors import Cancelled, WorkbenchError, file_error
-from workbench.files import absolute, shown
-from workbench.handoff.sidecars import holds_other_settings
-from workbench.input_log import InputLog, logging_inputs
+from workbench.base.errors import Cancelled, WorkbenchError, file_error
+from workbench.base.files import absolute, shown
+from workbench.base.input_log import InputLog, logging_inputs
+from workbench.graph.model.finding import find_sources
 from workbench.jobs import provenance
-from workbench.jobs.availability import ready_choices, with_remembered
+from workbench.jobs.availability import survey_choices, with_remembered
 from workbench.jobs.events import Finished, Listener
 from workbench.jobs.own_output import is_intact, record_in
 from workbench.jobs.publishing import is_same_source, log_tail, publish
 from workbench.jobs.source_changes import record_sources
 from workbench.jobs.staging import Staging, clear_abandoned, require_replaceable
-from workbench.model.finding import find_sources
-from workbench.report.report import Problem, Provenance, Report, Verification
-from workbench.request.command import command_line
-from workbench.request.recipe import is_recipe, read_recipe
-from workbench.request.request import Request
-from workbench.request.unused import unused_notes
-from workbench.request.verification import Level
+from workbench.records.report.quantization import GuardMissed
+from workbench.records.report.report import Problem, Provenance, Report, Verification
+from workbench.records.request.command import command_line
+from workbench.records.request.recipe import is_recipe, read_recipe
+from workbench.records.request.request import Request
+from workbench.records.request.unused import unused_notes
+from workbench.records.request.verification import Level
+from workbench.stages.compile.weights import PlaceInitializer
+from workbench.stages.context import Context
+from workbench.stages.handoff.sidecars import holds_other_settings
 from workbench.worker.pool import WorkerPool
 
 if TYPE_CHECKING:
-    from workbench.model.source import Source
+    from workbench.graph.model.source import Source
 
 
 @dataclass(frozen=True)
@@ -72,54 +74,70 @@ class Job:
         with logging_inputs() as inputs:
             try:
                 with context.ticking():
-                    report = self._attempt(context, report, inputs, pool)
+                    for report_so_far in self._steps(context, report, inputs, pool):
+                        report = report_so_far
             except Cancelled:
-                report.status = "cancelled"
+                report = replace(report.without_folder(), status="cancelled", files=[])
             except Exception as error:
-                report.status, report.error, report.kept = "failed", self._explain(context, error, inputs), None
-                report.log = log_tail(context)
-        if report.status != "done" and not report.kept:
-            report.output, report.files, report.usage, report.variants = None, [], "", []
+                if isinstance(error, GuardMissed):
+                    report = replace(report, quantization=error.found)
+                problem = self._explain(context, error, inputs)
+                report = replace(
+                    report.without_folder(), status="failed", files=[], error=problem, log=log_tail(context)
+                )
         self._listener(Finished(report, context.log))
         return report
 
-    def _attempt(self, context: Context, report: Report, inputs: InputLog, pool: WorkerPool) -> Report:
+    def _steps(self, context: Context, report: Report, inputs: InputLog, pool: WorkerPool) -> Iterator[Report]:
+        """Yields the report as it grows, so that a job which fails still tells what it found."""
         request, caller, staging = self.request, self._caller, self._staging
         context.progress("open")
         _require_text(request)
         if caller.source is None:
             require_source(absolute(request.source))
-            report.command = command_line(with_remembered(request))
-            report.request = request.replace(overwrite=False, force=False).flat()
+            stored = request.replace(overwrite=False, force=False).flat()
+            report = replace(report, command=command_line(with_remembered(request)), request=stored)
+            yield report
         clear_abandoned(self._destination.parent)
         context.note(*caller.notes, *unused_notes(request))
         if earlier := self._check_destination(context):
-            return msgspec.structs.replace(
-                earlier, up_to_date=True, notes=[*dict.fromkeys(earlier.notes + report.notes)]
-            )
+            yield replace(earlier, up_to_date=True, notes=[*dict.fromkeys(earlier.notes + report.notes)])
+            return
         if request.compiler.python is None:
             pool.warm()
-        choices = ready_choices(context, request, report.versions)
+        choices, statuses = survey_choices(context, request)
+        for status in statuses:
+            report = replace(report, versions=report.versions | status.versions)
+            yield report
+            status.require_ready()
         digest = provenance.settings_digest(request)
-        context.while_compiling.append(_load_templates)
         with staging:
             # This import loads ONNX, which takes as long as starting the worker: so it comes after that.
-            from workbench.jobs.building import Build, build
+            from workbench.jobs import building
 
-            job = Build(request, choices, staging.output, self._destination, caller.source, caller.place)
-            output = build(context, job, report)
+            plan = building.make_plan(context, request, choices, caller.source, caller.place)
+            report = building.with_plan(report, plan, request)
+            yield report
+            built = plan.build(context, staging.output)
+            context.note(*building.unknown_node_notes(request, built))
+            report = building.with_built(report, built)
+            yield report
+            if built.objection:
+                raise built.objection
             read = provenance.provenance_of(digest, inputs, staging.root)
             provenance.require_unchanged(read, inputs)
-            recorded = provenance.without_samples(read, request)
-            # Neither a model in memory nor a function's choices can be compared next time.
-            report.provenance = None if caller.source or caller.place else recorded
-            if not caller.source:
-                report.sources = context.compute(lambda: record_sources(request.source, _of_the_model(recorded)))
+            report = self._with_provenance(context, report, provenance.without_samples(read, request))
             files = [absolute(path) for path in read.files]
-            publish(context, report, staging, output, self._destination, files, request.overwrite)
-        for chore in context.once_published:
+            yield publish(context, report, staging, self._destination, files, request.overwrite)
+        for chore in built.once_published:
             chore()
-        return report
+
+    def _with_provenance(self, context: Context, report: Report, read: Provenance) -> Report:
+        """Neither a model in memory nor a function's choices can be compared next time."""
+        if self._caller.source:
+            return report
+        sources = context.compute(lambda: record_sources(self.request.source, _of_the_model(read)))
+        return replace(report, sources=sources, provenance=None if self._caller.place else read)
 
     def _check_destination(self, context: Context) -> Report | None:
         """The report of the output that is there already, if this job would only make it again."""
@@ -182,11 +200,3 @@ def _require_text(request: Request) -> None:
         msgspec.json.encode(request)
     except UnicodeEncodeError as error:
         raise WorkbenchError(f"{error.object!a} is not UTF-8 text.", "Rename it.") from error
-
-
-def _load_templates() -> None:
-    from workbench.handoff.templates import load_templates
-    from workbench.report.page import load_template
-
-    load_templates()
-    load_template()

@@ -7,10 +7,10 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from workbench.files import absolute
+from workbench.base.files import absolute
 from workbench.jobs.own_output import record_in
 from workbench.jobs.publishing import is_same_source
-from workbench.request.request import Request
+from workbench.records.request.request import Request
 
 
 def name_apart(requests: Sequence[Request], *, find_earlier: bool = True) -> list[Request]:

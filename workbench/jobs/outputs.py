@@ -3,19 +3,20 @@
 import contextlib
 import os
 from dataclasses import dataclass
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 import msgspec
 
-from workbench.errors import WorkbenchError, file_error
-from workbench.files import StrPath, absolute, atomic_write, shown
+from workbench.base.errors import WorkbenchError, file_error
+from workbench.base.files import StrPath, absolute, atomic_write, shown
+from workbench.base.limits import MAX_FOLDER_ENTRIES
+from workbench.graph.model.finding import PAGE, REPORT, is_output
 from workbench.jobs.source_changes import with_source_changes
-from workbench.limits import MAX_FOLDER_ENTRIES
-from workbench.model.finding import PAGE, REPORT, is_output
-from workbench.private_reports import follow_output, keep_private
-from workbench.report.report import Report, read_report
-from workbench.report.sharing import shareable
-from workbench.report.stored_request import request_of
+from workbench.records.report.private import follow_output, keep_private
+from workbench.records.report.reading import read_report
+from workbench.records.report.report import Report
+from workbench.records.report.sharing import shareable
+from workbench.records.report.stored_request import request_of
 from workbench.targets.registry import TARGETS
 
 
@@ -51,7 +52,7 @@ def open_output(path: StrPath) -> Output:
             f"{shown(path)} is not an output of this app: there is no {REPORT}.", "Give a folder that a compile wrote."
         )
     follow_output(folder)
-    return Output(folder, with_source_changes(_relocated(read_report(folder / REPORT), folder)))
+    return Output(folder, with_source_changes(read_report(folder / REPORT).at(folder)))
 
 
 def _require_access(folder: Path, path: Path) -> None:
@@ -76,7 +77,7 @@ def find_outputs(path: Path) -> list[Path]:
 
 def add_to_report(output: Output, **findings: object) -> None:
     """Store what was learnt of an output later, in both its reports. Raises WorkbenchError."""
-    from workbench.report.page import render_page
+    from workbench.records.report.page import render_page
 
     stored = read_report(output.folder / REPORT)
     if stored.files != output.report.files:
@@ -94,29 +95,3 @@ def _is_ours(folder: Path) -> bool:
     with contextlib.suppress(WorkbenchError):
         return is_output(folder) or "workbench" in read_report(folder / REPORT).versions
     return False
-
-
-def name_in_output(report: Report) -> str:
-    """What `report.output` is called within the folder: a model, a chip's folder, both, or nothing."""
-    parts, names = PureWindowsPath(report.output or "").parts, {file.name for file in report.files}
-    names |= {name.partition("/")[0] for name in names} & TARGETS.keys()
-    return next((name for count in (2, 1) if (name := "/".join(parts[-count:])) in names), "")
-
-
-def _relocated(report: Report, folder: Path) -> Report:
-    if then := report.output:
-        name = name_in_output(report)
-        root, separator = (then[: -len(name) - 1] if name else then), "/" if then.startswith("/") else "\\"
-        models = (file.name for file in report.files if file.name.lower().endswith(".onnx"))
-        for each in ("", *TARGETS, *models):
-            old = separator.join(filter(None, [root, *each.split("/")]))
-            report.usage = report.usage.replace(repr(old), repr(shown(folder / each)))
-        report.output, beside = shown(folder / name), (folder / name).parent
-        report.variants = [
-            msgspec.structs.replace(
-                each, output=report.output if each.output == then else shown(beside / PureWindowsPath(each.output).name)
-            )
-            for each in report.variants
-        ]
-    report.kept = report.kept and shown(folder)
-    return report

@@ -6,9 +6,10 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from workbench.errors import WorkbenchError
-from workbench.model.finding import LOG, PAGE, REPORT
-from workbench.report.report import OutputFile, Report, read_report
+from workbench.base.errors import WorkbenchError
+from workbench.graph.model.finding import LOG, PAGE, REPORT
+from workbench.records.report.reading import read_report
+from workbench.records.report.report import OutputFile, Report
 
 
 def record_in(folder: Path) -> Report | None:

@@ -6,22 +6,22 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from workbench.errors import UsageError, WorkbenchError
-from workbench.files import StrPath, absolute, portable_name, shown
+from workbench.base.errors import UsageError, WorkbenchError
+from workbench.base.files import StrPath, absolute, portable_name, shown
 from workbench.genai.config.sections import DECODER
+from workbench.graph.model.finding import find_sources, is_genai_folder, model_name, refuse_hub_id
+from workbench.graph.transforms.edits import Edits
 from workbench.jobs.naming import name_apart
 from workbench.jobs.provenance import unchanged_report
-from workbench.model.finding import find_sources, is_genai_folder, model_name, refuse_hub_id
-from workbench.pipeline.seq2seq.export import find_export, find_pipelines
-from workbench.request.recipe import is_recipe, read_recipe
-from workbench.request.request import Request
-from workbench.request.unused import makes_package, part_targets
+from workbench.plans.seq2seq.export import find_export, find_pipelines
+from workbench.records.request.recipe import is_recipe, read_recipe
+from workbench.records.request.request import Request
+from workbench.records.request.unused import makes_package, part_targets
 from workbench.targets.choice import options_for
 from workbench.targets.registry import find_target
-from workbench.transforms.edits import Edits
 
 if TYPE_CHECKING:
-    from workbench.model.source import Source
+    from workbench.graph.model.source import Source
 
 
 def read_jobs(
@@ -125,7 +125,7 @@ def check_requests(requests: Sequence[Request], edits: Edits) -> None:
     if edits.dims.keys() <= {name for report in earlier for name in report.dims}:
         return
     from workbench.genai.config.parts import list_parts
-    from workbench.pipeline.sources import source_of
+    from workbench.plans.sources import source_of
 
     sources: list[Source] = []
     for path, is_pipeline in dict.fromkeys((request.source, request.package.pipeline) for request in requests):

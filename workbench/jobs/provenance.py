@@ -2,27 +2,25 @@
 
 import contextlib
 import hashlib
-import importlib.metadata
 import os
 from pathlib import Path
 
 import msgspec
 
 from workbench import __version__
-from workbench.errors import WorkbenchError
-from workbench.files import absolute, shown
-from workbench.input_log import InputLog, stamp
+from workbench.base.errors import WorkbenchError
+from workbench.base.files import absolute, shown
+from workbench.base.input_log import InputLog, stamp
 from workbench.jobs.availability import target_choices
 from workbench.jobs.own_output import record_in
 from workbench.jobs.source_changes import changed_files
-from workbench.pipeline.own_files import own_files
-from workbench.report.report import Provenance, Report
-from workbench.request.request import OPTIONS, Request
-from workbench.request.unused import makes_package
+from workbench.plans.chat.own_files import own_files
+from workbench.records.report.report import Provenance, Report
+from workbench.records.request.request import OPTIONS, Request
+from workbench.records.request.unused import makes_package
 from workbench.samples.folders import list_files
 from workbench.targets.choice import Setup
-
-_RUNTIMES = ("onnxruntime", "onnxruntime-qnn", "onnxruntime-genai")
+from workbench.targets.shortfall import bundled_versions
 
 
 def provenance_of(settings: str, log: InputLog, staging: Path) -> Provenance:
@@ -58,7 +56,7 @@ def settings_digest(request: Request) -> str:
     idle = {option.name: option.default for option in OPTIONS.values() if not option.shapes_output}
     settings = request.replace(edits=request.edits.in_effect(), **idle).flat()
     carried = own_files(absolute(request.source)) if makes_package(request) else []
-    versions = [__version__, *map(importlib.metadata.version, _RUNTIMES)]
+    versions = [__version__, *bundled_versions()]
     names = [name.encode(errors="surrogateescape") for name in carried]
     samples = [(os.fsencode(file), stamp(file)) for path in sample_paths(request) for file in _files_in(path)]
     return hashlib.sha256(msgspec.json.encode([settings, names, versions, samples], order="deterministic")).hexdigest()

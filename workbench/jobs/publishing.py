@@ -4,17 +4,19 @@ import os
 from collections.abc import Collection
 from pathlib import Path
 
-from workbench.context import Context
-from workbench.errors import WorkbenchError
-from workbench.files import shown
-from workbench.handoff.loading import EMULATOR_FOLDER
-from workbench.handoff.sidecars import SIDECARS
+from msgspec.structs import replace
+
+from workbench.base.errors import WorkbenchError
+from workbench.base.files import shown
+from workbench.graph.model.finding import GENAI_CONFIG, LOG, PAGE, REPORT
 from workbench.jobs.own_output import describe_file, entries, own_files, record_in
 from workbench.jobs.staging import NotOurs, Staging, is_same_content, name_beside, require_replaceable
-from workbench.model.finding import GENAI_CONFIG, LOG, PAGE, REPORT
-from workbench.private_reports import keep_private
-from workbench.report.report import Problem, Report
-from workbench.report.sharing import shareable
+from workbench.records.report.private import keep_private
+from workbench.records.report.report import Problem, Report
+from workbench.records.report.sharing import shareable
+from workbench.stages.context import Context
+from workbench.stages.handoff.loading import EMULATOR_FOLDER
+from workbench.stages.handoff.sidecars import SIDECARS
 
 _LOG_TAIL = 8000
 _MODEL_SUFFIXES = (".onnx", ".bin", ".data")
@@ -23,22 +25,16 @@ _GIVE_WAY = ("readme.md", "usage")
 
 
 def publish(
-    context: Context,
-    report: Report,
-    staging: Staging,
-    output: Path,
-    destination: Path,
-    inputs: Collection[Path],
-    overwrite: bool,
-) -> None:
-    """`output` is the staged model or folder, and `inputs` are the files that the job read."""
-    from workbench.report.page import render_page
+    context: Context, report: Report, staging: Staging, destination: Path, inputs: Collection[Path], overwrite: bool
+) -> Report:
+    """Returns the report as it is stored, with its private parts. `inputs` are the files that the job read."""
+    from workbench.records.report.page import render_page
 
     context.progress("publish")
     staged, failed = staging.output, report.verification.status == "failed"
     if failed:
         destination = destination.with_name(f"{destination.name}.failed")
-        report.usage, report.variants, report.log = "", [], log_tail(context)
+        report = replace(report, usage_template="", variants=[], log=log_tail(context))
     message = f"Verification failed. {report.verification.reason}"
     if os.path.lexists(destination):
         try:
@@ -48,12 +44,10 @@ def publish(
         _make_way(context, report, staged, destination, inputs)
     files = sorted(path for path in staged.rglob("*") if path.is_file())
     files.sort(key=lambda path: path.suffix not in _MODEL_SUFFIXES or path.parent.name == EMULATOR_FOLDER)
-    report.files = context.compute(lambda: [describe_file(staged, path) for path in files])
+    report = replace(report, files=context.compute(lambda: [describe_file(staged, path) for path in files]))
     if failed:
-        report.kept = shown(destination)
-        report.error = Problem(message, f"The output is kept for study in {report.kept}.")
-    else:
-        report.status, report.output = "done", shown(destination / output.relative_to(staged))
+        report = replace(report, error=Problem(message, f"The output is kept for study in {shown(destination)}."))
+    report = replace(report, status="failed" if failed else "done").at(destination)
     stored = shareable(report).to_file()
     (staged / LOG).write_text(_shareable_log(context), encoding="utf-8")
     (staged / PAGE).write_text(render_page(report), encoding="utf-8")
@@ -61,6 +55,7 @@ def publish(
     context.check_cancelled()
     staging.publish(destination, overwrite=failed or overwrite)
     keep_private(destination, stored.decode(), report.to_json())
+    return report
 
 
 def log_tail(context: Context) -> str:

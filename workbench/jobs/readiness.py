@@ -8,20 +8,22 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from workbench.errors import Cancelled, WorkbenchError
-from workbench.files import StrPath, absolute, shown
+from msgspec.structs import replace
+
+from workbench.base.errors import Cancelled, WorkbenchError
+from workbench.base.files import StrPath, absolute, shown
+from workbench.base.settings import load_settings, save_settings
+from workbench.graph.transforms.edits import Edits
 from workbench.jobs.events import Listener
 from workbench.jobs.job import Job
-from workbench.report.report import Problem, Report
-from workbench.request.request import Request
-from workbench.settings import load_settings, save_settings
+from workbench.records.report.report import Problem, Report
+from workbench.records.request.request import Request
 from workbench.targets.choice import Setup
 from workbench.targets.default import choose_default
 from workbench.targets.environments import ensure_environment, sdk_environment
 from workbench.targets.registry import TARGETS, find_target
 from workbench.targets.status import TargetStatus, check_target
 from workbench.targets.windows_ml import fetch_provider
-from workbench.transforms.edits import Edits
 from workbench.worker.pool import WorkerPool
 
 
@@ -45,7 +47,7 @@ def self_test(
     """Compile the sample in a temporary folder and check the result. The report's `status` says how it went."""
     request = Request.of(target=find_target(target).id, options=dict(options or {}), name="sample", verify="full")
     with WorkerPool() as pool, tempfile.TemporaryDirectory(prefix="workbench-") as folder:
-        from workbench.model.sample import write_sample
+        from workbench.graph.model.sample import write_sample
 
         request = request.replace(
             source=shown(write_sample(Path(folder))), output=folder, edits=Edits({"batch_size": 1})
@@ -54,10 +56,10 @@ def self_test(
     if report.status == "cancelled":
         raise Cancelled
     if report.kept and report.error:
-        report.error = Problem(report.error.message, "Try another release of the provider or of its driver.")
-    report.source, report.output, report.kept, report.provenance = "sample", None, None, None
-    report.usage, report.command, report.request, report.variants = "", "", None, []
-    return report
+        report = replace(
+            report, error=Problem(report.error.message, "Try another release of the provider or of its driver.")
+        )
+    return replace(report.without_folder(), source="sample", provenance=None, command="", request=None)
 
 
 def set_up_target(target: str, *, python: StrPath | None = None, provider_library: StrPath | None = None) -> None:
@@ -83,9 +85,7 @@ def download_provider(
     """Get a target's provider through Windows ML, to use from now on; or an older QNN, for jobs that name it."""
     found = find_target(target)
     if qnn:
-        folder, requirement = sdk_environment(found, qnn)
-        (on_progress or (lambda _: None))(f"Installing {requirement} into {shown(folder)}")
-        return check_target(found, Setup(ensure_environment(folder, requirement, cancel)), cancel)
+        return download_sdk(target, qnn, on_progress or (lambda _: None), cancel)
     python = fetch_provider(found, on_progress or (lambda _: None), cancel)
     status = check_target(found, Setup(python), cancel)
     if not status.ready:
@@ -95,6 +95,16 @@ def download_provider(
         )
     set_up_target(target, python=python)
     return status
+
+
+def download_sdk(
+    target: str, version: str, tell: Callable[[str], object], cancel: threading.Event | None
+) -> TargetStatus:
+    """An older release of the target's compiler, for jobs that name it."""
+    found = find_target(target)
+    folder, requirement = sdk_environment(found, version)
+    tell(f"Installing {requirement} into {shown(folder)}")
+    return check_target(found, Setup(ensure_environment(folder, requirement, cancel)), cancel)
 
 
 def _existing(path: StrPath, what: str, example: str) -> str:

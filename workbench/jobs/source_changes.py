@@ -9,11 +9,11 @@ from pathlib import Path
 
 import msgspec
 
-from workbench.errors import WorkbenchError
-from workbench.files import absolute, atomic_write, shown
-from workbench.home import home
-from workbench.input_log import stamp
-from workbench.report.report import Provenance, Report, SourceFile
+from workbench.base.errors import WorkbenchError
+from workbench.base.files import absolute, atomic_write, shown
+from workbench.base.input_log import stamp
+from workbench.base.settings import home
+from workbench.records.report.report import Provenance, Report, SourceFile
 
 _KEPT_FROM_BYTES = 2**20
 """A smaller file is hashed about as quickly as its kept digest is read."""

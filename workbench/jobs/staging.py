@@ -10,8 +10,8 @@ from typing import Self
 
 from filelock import FileLock, Timeout
 
-from workbench.errors import WorkbenchError, file_error
-from workbench.files import move, remove_tree, require_allowed_names, shown
+from workbench.base.errors import WorkbenchError, file_error
+from workbench.base.files import move, remove_tree, require_allowed_names, shown
 from workbench.jobs.own_output import is_real_folder, own_files, record_in
 
 _PREFIX = ".staging-"

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from workbench.errors import Cancelled, UsageError
-from workbench.files import StrPath, absolute, atomic_write, shown
-from workbench.jobs.outputs import name_in_output
-from workbench.private_reports import forget_private
-from workbench.report.report import Report
+from workbench.base.errors import Cancelled, UsageError
+from workbench.base.files import StrPath, absolute, atomic_write, shown
+from workbench.records.report.private import forget_private
+from workbench.records.report.report import Report
+from workbench.records.report.usage import fill_slots
 
 _CHUNK_BYTES = 64 * 1024
 
@@ -23,14 +23,14 @@ def stream_output(
 
     If `write` raises or `cancel` is set, the data files are taken back, so that the call can be repeated.
     """
-    assert report.output
+    assert report.output and report.folder
     model = absolute(report.output)
-    forget_private(absolute(report.output.removesuffix(name_in_output(report))))
+    forget_private(absolute(report.folder))
     if model.is_dir():
         raise UsageError(
             "A GenAI folder cannot be written as one model.", "Use compile_model, or exclude the KV cache."
         )
-    if name_in_output(report) != model.name:
+    if report.entry != model.name:
         raise UsageError(
             "Each chip has a model of its own here, and a stream holds one.", "Name one chip as the target."
         )
@@ -51,8 +51,8 @@ def stream_output(
             for chunk in chunks:
                 write(chunk)
         undo.pop_all()
-    usage = report.usage.replace(repr(report.output), repr(model.name))
-    return replace(report, output=None, variants=[], usage=usage, command="", request=None, provenance=None)
+    usage = fill_slots(report.usage_template, repr)
+    return replace(report.without_folder(), usage=usage, command="", request=None, provenance=None)
 
 
 def _chunks(path: Path, cancel: threading.Event | None) -> Generator[bytes, None, None]:

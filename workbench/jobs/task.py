@@ -5,8 +5,8 @@ import threading
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
-from workbench.context import Context, ProgressListener, open_context
-from workbench.errors import Cancelled, WorkbenchError, file_error
+from workbench.base.errors import Cancelled, WorkbenchError, file_error
+from workbench.stages.context import Context, ProgressListener, open_context
 from workbench.worker.pool import WorkerPool
 
 T = TypeVar("T")

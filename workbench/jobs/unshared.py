@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from workbench.errors import WorkbenchError
-from workbench.files import absolute, shown
+from workbench.base.errors import WorkbenchError
+from workbench.base.files import absolute, shown
+from workbench.graph.model.finding import is_genai_folder
 from workbench.jobs.outputs import open_output
-from workbench.model.finding import is_genai_folder
-from workbench.report.attention import UNSHARED
-from workbench.report.stored_request import request_of
-from workbench.request.request import Request
+from workbench.records.report.attention import UNSHARED
+from workbench.records.report.stored_request import request_of
+from workbench.records.request.request import Request
 
 
 def unshared_request(package: Path) -> Request:

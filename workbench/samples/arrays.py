@@ -12,10 +12,10 @@ from typing import IO
 
 import numpy as np
 
-from workbench.errors import WorkbenchError
-from workbench.input_log import log_input
-from workbench.limits import MAX_SAMPLES
-from workbench.model.description import TensorInfo
+from workbench.base.errors import WorkbenchError
+from workbench.base.input_log import log_input
+from workbench.base.limits import MAX_SAMPLES
+from workbench.graph.model.description import TensorInfo
 from workbench.samples.folders import name_in
 from workbench.samples.interface import ModelInterface
 from workbench.samples.sample import Array, Sample, SampleKind, Unreadable, as_batch, fixed_size

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from workbench.errors import WorkbenchError, file_error
-from workbench.files import shown
-from workbench.limits import MAX_AUDIO_SECONDS
+from workbench.base.errors import WorkbenchError, file_error
+from workbench.base.files import shown
+from workbench.base.limits import MAX_AUDIO_SECONDS
 from workbench.samples.resampling import resample
 from workbench.samples.sample import Array
 

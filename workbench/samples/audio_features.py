@@ -6,13 +6,13 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta, Struct
 
-from workbench.errors import WorkbenchError
-from workbench.model.description import TensorInfo
+from workbench.base.errors import WorkbenchError
+from workbench.graph.model.description import TensorInfo
+from workbench.graph.steps.preprocessor import FILE_NAME
 from workbench.samples.audio import decode_audio
 from workbench.samples.interface import ModelInterface
 from workbench.samples.preprocessing import read_preprocessing
 from workbench.samples.sample import Array, Sample, as_batch, fixed_size
-from workbench.transforms.steps.preprocessor import FILE_NAME
 
 Count = Annotated[int, Meta(ge=1, le=2**24)]
 

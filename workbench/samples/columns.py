@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from workbench.errors import WorkbenchError
-from workbench.limits import MAX_SAMPLES
+from workbench.base.errors import WorkbenchError
+from workbench.base.limits import MAX_SAMPLES
 from workbench.samples.labels import Labels
 from workbench.samples.options import OutputKind, SampleOptions
 from workbench.samples.tables import PREVIEW_ROWS, BadRow, Row, Table

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from workbench.errors import WorkbenchError
-from workbench.files import shown
+from workbench.base.errors import WorkbenchError
+from workbench.base.files import shown
 from workbench.samples.answers import describe
 from workbench.samples.figures import BeforeAfter, Figures, Histogram, WorstSample
 from workbench.samples.interface import ModelInterface

@@ -5,10 +5,10 @@ from collections import deque
 from collections.abc import Callable
 from pathlib import Path
 
-from workbench.errors import WorkbenchError
-from workbench.files import shown
-from workbench.input_log import log_input
-from workbench.limits import MAX_SAMPLES
+from workbench.base.errors import WorkbenchError
+from workbench.base.files import shown
+from workbench.base.input_log import log_input
+from workbench.base.limits import MAX_SAMPLES
 
 _LITTER = ("thumbs.db", "desktop.ini", "__macosx")
 

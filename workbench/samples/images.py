@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
-from workbench.errors import WorkbenchError
-from workbench.limits import MAX_IMAGE_PIXELS
-from workbench.model.description import TensorInfo
+from workbench.base.errors import WorkbenchError
+from workbench.base.limits import MAX_IMAGE_PIXELS
+from workbench.graph.model.description import TensorInfo
+from workbench.graph.steps.preprocessor import FILE_NAME, Preprocessor
 from workbench.samples.interface import ModelInterface
 from workbench.samples.pixels import PICTURE_FORMATS, PixelFormat, resized_size, to_pixels, upright_rgb
 from workbench.samples.preprocessing import read_preprocessing
 from workbench.samples.sample import Sample, as_batch, fixed_size
-from workbench.transforms.steps.preprocessor import FILE_NAME, Preprocessor
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".avif", ".bmp", ".gif", ".tif", ".tiff")
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 import psutil
 
-from workbench.errors import WorkbenchError
-from workbench.files import absolute, format_bytes, shown
-from workbench.model.description import TensorInfo
-from workbench.model.sidecar_configs import find_config
+from workbench.base.errors import WorkbenchError
+from workbench.base.files import absolute, format_bytes, shown
+from workbench.graph.model.description import TensorInfo
+from workbench.graph.model.sidecar_configs import find_config
 from workbench.samples.labels import Labels
 from workbench.samples.options import OutputKind, PixelOrder, SampleOptions
 
@@ -38,10 +38,10 @@ class ModelInterface:
 
     @classmethod
     def of(cls, model: "ir.Model", folder: Path | None) -> "ModelInterface":
-        from workbench.model.signature import input_infos, tensor_info
-        from workbench.transforms.steps.catalogue import read_step
-        from workbench.transforms.steps.kinds.image import Image
-        from workbench.transforms.steps.run import values_in_effect
+        from workbench.graph.model.signature import input_infos, tensor_info
+        from workbench.graph.steps.catalogue import read_step
+        from workbench.graph.steps.kinds.image import Image
+        from workbench.graph.steps.run import values_in_effect
 
         steps = (read_step(step) for step in values_in_effect(model) if not step.is_file)
         order = next((step.order for step in steps if isinstance(step, Image)), None)

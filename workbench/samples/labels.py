@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 
-from workbench.model.sidecar_configs import read_config
+from workbench.graph.model.sidecar_configs import read_config
 
 
 class Labels:

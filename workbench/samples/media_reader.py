@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from workbench.input_log import log_input
+from workbench.base.input_log import log_input
 from workbench.samples.folders import name_in
 from workbench.samples.labels import Labels
 from workbench.samples.sample import Sample, SampleKind, Unreadable

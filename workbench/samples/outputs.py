@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from workbench.model.description import TensorInfo
+from workbench.graph.model.description import TensorInfo
 from workbench.samples.interface import ModelInterface
 from workbench.samples.options import OutputKind
 from workbench.samples.sample import Array, Feeds

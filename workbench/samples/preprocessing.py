@@ -4,10 +4,10 @@ from typing import TypeVar
 
 import msgspec
 
-from workbench.errors import WorkbenchError
-from workbench.model.sidecar_configs import read_config
+from workbench.base.errors import WorkbenchError
+from workbench.graph.model.sidecar_configs import read_config
+from workbench.graph.steps.preprocessor import FILE_NAME
 from workbench.samples.interface import ModelInterface
-from workbench.transforms.steps.preprocessor import FILE_NAME
 
 Config = TypeVar("Config", bound=msgspec.Struct)
 

@@ -9,7 +9,7 @@ from typing import Any, Literal, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from workbench.model.description import TensorInfo
+from workbench.graph.model.description import TensorInfo
 
 Array = NDArray[Any]
 Feeds = dict[str, Array]

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from workbench.errors import WorkbenchError, file_error
-from workbench.files import StrPath, absolute, shown
+from workbench.base.errors import WorkbenchError, file_error
+from workbench.base.files import StrPath, absolute, shown
 from workbench.samples.arrays import ArrayReader
 from workbench.samples.audio import AUDIO_SUFFIXES
 from workbench.samples.audio_features import AudioEncoder

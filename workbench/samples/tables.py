@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from workbench.errors import WorkbenchError, file_error
-from workbench.files import shown
-from workbench.input_log import log_input
-from workbench.limits import MAX_SAMPLE_CHARACTERS, MAX_SAMPLES
+from workbench.base.errors import WorkbenchError, file_error
+from workbench.base.files import shown
+from workbench.base.input_log import log_input
+from workbench.base.limits import MAX_SAMPLE_CHARACTERS, MAX_SAMPLES
 
 TABLE_SUFFIXES = (".txt", ".csv", ".tsv", ".jsonl", ".ndjson")
 PREVIEW_ROWS = 200

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from tokenizers import CompiledTokenizer, Padding, Tokenizer, Truncation
 
-from workbench.errors import WorkbenchError, file_error
-from workbench.files import shown
-from workbench.input_log import log_input
-from workbench.model.description import TensorInfo
-from workbench.model.sidecar_configs import find_config, read_config
+from workbench.base.errors import WorkbenchError, file_error
+from workbench.base.files import shown
+from workbench.base.input_log import log_input
+from workbench.graph.model.description import TensorInfo
+from workbench.graph.model.sidecar_configs import find_config, read_config
 from workbench.samples.interface import ModelInterface
 from workbench.samples.sample import Array, Sample, as_batch, fixed_size
 

@@ -6,8 +6,8 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from workbench.errors import WorkbenchError
-from workbench.limits import MAX_SAMPLES
+from workbench.base.errors import WorkbenchError
+from workbench.base.limits import MAX_SAMPLES
 from workbench.samples.columns import find_columns, is_missing, number
 from workbench.samples.interface import ModelInterface
 from workbench.samples.options import SampleOptions

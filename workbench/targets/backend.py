@@ -1,16 +1,23 @@
-"""All that differs between vendors. Each has a subclass in `vendors/`, and nothing else compares provider names."""
+"""All that differs between vendors. Each has a subclass of Backend, and nothing else compares provider names.
+
+Nothing here loads ONNX until a method is given a graph, since the window lists the targets before that.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, ClassVar
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
+from workbench.base.errors import WorkbenchError
+from workbench.graph.number_formats import HALF, NumberFormat
+from workbench.targets.chat_layout import ChatLayout
 from workbench.targets.simulation import Simulator
-from workbench.worker.messages.providers import Provider
+from workbench.worker.messages.providers import Origin, Provider, RunsOn
 
 if TYPE_CHECKING:
     import onnx_ir as ir
 
-    from workbench.transforms.fit.rewrite import Rewrite
+    from workbench.graph.rewrites.rewrite import Rewrite
 
 
 @dataclass(frozen=True)
@@ -47,12 +54,66 @@ class QdqForm:
     """Whether this project has ever run it, on the hardware or in its emulator."""
 
 
+@dataclass(frozen=True)
+class Sdk:
+    """A compiler whose results load only under the release that made them, or a later one."""
+
+    name: str
+    """Its key among a report's versions, and the option that chooses an older release."""
+    title: str
+    releases: Mapping[str, str]
+    """The release of the plugin's package that brings each release of the SDK, oldest first."""
+    least_runtime: str
+    """The oldest ONNX Runtime that the plugin works with."""
+
+
+class Build(NamedTuple):
+    """What sets a compiled model apart from a plain one for one chip."""
+
+    shared_binary: bool = False
+    several_chips: bool = False
+
+
+class Emulator:
+    """Runs a compiled model on a PC that lacks the chip."""
+
+    label: ClassVar[str]
+    runs_where: ClassVar[str]
+    chips: ClassVar[str]
+    """What it stands in for. It completes "Run this on ..."."""
+
+    def refusal(self, build: Build) -> str:
+        """Why it cannot load such a build; empty if it can."""
+        return ""
+
+
+class Explanation(NamedTuple):
+    reason: str
+    advice: str = "The app has no rewrite for it. It can stay on the CPU; to move it, export the model without it."
+
+
+class TinyPartition(NamedTuple):
+    """A partition within all these limits costs more in transfers than it saves."""
+
+    nodes: int
+    elements: int
+    share: float
+    """Of the largest partition's work."""
+
+
+class ProgramParts(NamedTuple):
+    """A vendor's share of the hand-off."""
+
+    python_check: str = ""
+    """The body of a function that ends the sample program if the installed provider cannot load the model."""
+    readme: str = ""
+
+
 class Backend:
+    # What the provider is, and where it comes from.
     provider: ClassVar[str]
     kind: ClassVar[str] = "NPU"
     """The runtime's name for the type of device."""
-    rank: ClassVar[int] = 50
-    """Its place in lists."""
     genai_name: ClassVar[str | None] = None
     pci_id: ClassVar[int | None] = None
     package: ClassVar[str | None] = None
@@ -60,58 +121,49 @@ class Backend:
     nuget: ClassVar[str] = ""
     library: ClassVar[str] = ""
     """The plugin's file name, without prefix or suffix."""
-    least_runtime: ClassVar[str] = ""
-    """The oldest ONNX Runtime that the plugin works with, where that is known."""
-    sdk: ClassVar[str] = ""
-    """Its name among versions, if a compiled model loads only under the SDK that made it or a later one."""
-    plugins: ClassVar[Mapping[str, str]] = {}
-    """The release of `package` that brings each release of the SDK."""
-    speed_options: ClassVar[Mapping[str, str]] = {}
-    """Defaults that every target has. Any value of the user's wins over them."""
-    chip_options: ClassVar[tuple[str, ...]] = ()
-    """The options that name the chip."""
     own_python: ClassVar[str] = ""
     """Completes "the Python of ...", for a vendor whose build replaces the standard runtime."""
     needs: ClassVar[str] = ""
     bundled: ClassVar[bool] = False
     """Installed with the app, so that it needs no download and changes only when the app does."""
-    packages_decoders: ClassVar[bool] = False
-    """It runs a GenAI decoder as a windowed pipeline."""
-    shares_weights: ClassVar[bool] = False
-    """Several graphs can be compiled into one binary."""
-    optimises_bodies_ahead: ClassVar[bool] = False
-    """See compiler/control_flow.py."""
-    max_rank: ClassVar[int | None] = None
-    qdq_form: ClassVar[QdqForm] = QdqForm()
-    simulator: ClassVar[Simulator | None] = None
+    speed_options: ClassVar[Mapping[str, str]] = {}
+    """Defaults that every target has. Any value of the user's wins over them."""
     cache_keys: ClassVar[tuple[str, ...]] = ()
     """The options that name a cache folder."""
+
+    # Its parts. None means that it has no such part.
+    sdk: ClassVar[Sdk | None] = None
+    emulator: ClassVar[Emulator | None] = None
+    simulator: ClassVar[Simulator | None] = None
+    chat_layout: ClassVar[ChatLayout | None] = None
+    tiny_partition: ClassVar[TinyPartition | None] = None
+    qdq_form: ClassVar[QdqForm] = QdqForm()
 
     @property
     def module(self) -> str | None:
         return self.package and self.package.replace("-", "_")
 
+    @property
+    def needs_fixed_shapes(self) -> bool:
+        return self.kind != "CPU"
+
     def targets(self) -> list[Target]:
         raise NotImplementedError
 
-    def rewrites(self) -> Sequence["Rewrite"]:
-        """Imported when asked for, since they load ONNX."""
-        from workbench.transforms.fit.catalogue import PORTABLE
+    def find_chip(self, hardware_id: str, processor: str) -> Target | None:
+        """The target for a neural processor of this machine, if it is this vendor's."""
+        if self.pci_id and self.kind == "NPU" and f"VEN_{self.pci_id:04X}" in hardware_id.upper():
+            return self.targets()[0]
+        return None
 
-        return PORTABLE if self.kind == "NPU" else ()
-
-    def repairs(self) -> Sequence["Rewrite"]:
-        """Equal forms for a node that was found wrong. They are ONNX's own operators, so any vendor may try them."""
-        from workbench.transforms.fit.catalogue import REPAIRS
-
-        return REPAIRS
+    # Options.
 
     def options_in_effect(self, target: Target, given: Mapping[str, str]) -> dict[str, str]:
         """The user's options win over the target's."""
         return {**target.options, **given}
 
     def shipped_options(self, options: Mapping[str, str]) -> dict[str, str]:
-        """The options for a program of the user's, which cannot lean on what the worker adds."""
+        """The options for a program of the user's, which does not have what the worker adds."""
         return dict(options)
 
     def check(self, options: Mapping[str, str]) -> None:
@@ -127,24 +179,95 @@ class Backend:
         """What a report's "npu" stands for."""
         return kind
 
-    def joins_chips(self, versions: Mapping[str, str]) -> bool:
-        """Whether that release of the provider writes one file for several chips."""
-        return False
-
-    def is_built_as_asked(self, model: "ir.Model", options: Mapping[str, str]) -> bool:
-        """False if a compiled model's own record names other chips than the options do."""
-        return True
-
     def names_a_cache(self, options: Mapping[str, str]) -> bool:
         return any(key in options for key in self.cache_keys)
 
     def cache_options(self, options: Mapping[str, str], folder: str) -> dict[str, str]:
         return {self.cache_keys[0]: folder}
 
+    def is_own_library(self, name: str) -> bool:
+        """Whether a bare file name is that of a library which comes with the provider."""
+        return False
+
+    # Fitting a graph.
+
+    def number_format(self, device_kind: str) -> NumberFormat | None:
+        """What the device computes a float model in. None for float32."""
+        return HALF if device_kind == "NPU" else None
+
+    def rewrites(self) -> Sequence["Rewrite"]:
+        from workbench.graph.rewrites.portable import PORTABLE
+
+        return PORTABLE if self.kind == "NPU" else ()
+
+    def repairs(self) -> Sequence["Rewrite"]:
+        """Equal forms to try for a node that was found wrong."""
+        return ()
+
     def advice(self, operators: Collection[str], domains: Collection[str]) -> str:
         """What to know about a model before the compiler spends minutes on it. Empty if there is nothing to say."""
         return ""
 
+    # Compiling.
+
+    def refusal_to_build(
+        self, target: Target, own_chip: Target | None, runs_on: RunsOn | None
+    ) -> WorkbenchError | None:
+        """Why this machine cannot compile for the target, although the provider works."""
+        return None
+
+    def compile_only_reason(self) -> str:
+        """Why the provider compiles here, and yet cannot reach this machine's own chip."""
+        return "Compiles, but cannot reach this machine's NPU."
+
+    def needs_optimising_ahead(self, model: "ir.Model") -> bool:
+        """See stages/compile/control_flow.py."""
+        return False
+
+    def hide_cpu_nodes(self, model: "ir.Model") -> "ir.Model | None":
+        """A copy in which the provider does not take the nodes marked for the CPU. None if none is marked."""
+        from workbench.targets.hiding import with_hidden_nodes
+
+        return with_hidden_nodes(model)
+
+    def reveal_cpu_nodes(self, compiled: Path) -> None:
+        """Undo `hide_cpu_nodes` in the compiled model."""
+        from workbench.targets.hiding import reveal_nodes
+
+        reveal_nodes(compiled)
+
+    def sharing_options(self, *, is_last: bool) -> dict[str, str]:
+        """Session options for one of several graphs that go into one binary. Empty if the provider cannot do that."""
+        return {}
+
+    def shares_weights(self, *, embedded: bool) -> bool:
+        return bool(self.sharing_options(is_last=True)) and not embedded
+
+    def joins_chips(self, versions: Mapping[str, str]) -> bool:
+        """Whether that release of the provider writes one file for several chips."""
+        return False
+
+    # Reading the result.
+
+    def require_built_as_asked(self, compiled: "ir.Model", target: Target, options: Mapping[str, str]) -> None:
+        """Raise if the model's own record names other chips than the options do."""
+
     def chip_of(self, model: "ir.Model", context: "ir.Node") -> str | None:
         """What a compiled model was built for, given one of its EPContext nodes."""
         return context.attributes.get_string("hardware_architecture")
+
+    def explain_refusal(self, node: "ir.Node", words: str) -> Explanation:
+        """Why a node stayed on the CPU. `words` are the provider's own reason, which may be empty."""
+        if words:
+            return Explanation(f"The compiler refused {node.op_type}. {words}")
+        return Explanation(f"The provider did not take {node.op_type} here, and gave no reason.")
+
+    def blames_a_missing_shape(self, words: str) -> bool:
+        return False
+
+    def explain_crash(self, model: "ir.Model") -> str:
+        """Advice, if the model has a known cause of the compiler's crashes."""
+        return ""
+
+    def program_parts(self, origin: Origin, requires: Mapping[str, str]) -> ProgramParts:
+        return ProgramParts()

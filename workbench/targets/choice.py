@@ -6,10 +6,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from workbench import catalogue
-from workbench.errors import WorkbenchError
-from workbench.files import shown
-from workbench.settings import load_settings
+from workbench.base.errors import WorkbenchError
+from workbench.base.files import shown
+from workbench.base.settings import load_settings
+from workbench.graph.number_formats import NumberFormat
+from workbench.targets import catalogue
 from workbench.targets.backend import Backend, Target
 from workbench.worker.messages.providers import Origin, Provider
 
@@ -43,6 +44,10 @@ class TargetChoice:
     @property
     def device_kind(self) -> str:
         return self.provider().kind
+
+    @property
+    def number_format(self) -> NumberFormat | None:
+        return self.backend.number_format(self.device_kind)
 
     def for_chips(self) -> list["TargetChoice"]:
         """One for each chip that the target stands for, oldest first."""

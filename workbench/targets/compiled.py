@@ -2,7 +2,7 @@
 
 import onnx_ir as ir
 
-from workbench.model.description import CompiledFor
+from workbench.graph.model.description import CompiledFor
 from workbench.targets.backend import Backend
 from workbench.targets.registry import BACKENDS
 from workbench.targets.shortfall import shortfall_of

@@ -7,6 +7,7 @@ from workbench.targets.choice import Setup, TargetChoice, remembered
 from workbench.targets.hardware import find_chips
 from workbench.targets.registry import FALLBACK_TARGET, TARGETS
 from workbench.targets.status import TargetStatus, check_target, read_status
+from workbench.worker.messages.providers import SurveyProvider
 from workbench.worker.pool import WorkerPool
 
 
@@ -17,7 +18,7 @@ def default_target(pool: WorkerPool) -> tuple[str, str]:
         if (setup := remembered(target.id)) != Setup():
             return check_target(target, setup)
         with pool.lease() as worker:
-            return read_status(TargetChoice(target), worker.call)
+            return read_status(TargetChoice(target), lambda choice: worker.call(SurveyProvider(choice.provider())))
 
     return choose_default(status_of)
 

@@ -5,9 +5,9 @@ import sys
 import threading
 from pathlib import Path
 
-from workbench.errors import UsageError
-from workbench.files import atomic_write
-from workbench.home import home
+from workbench.base.errors import UsageError
+from workbench.base.files import atomic_write
+from workbench.base.settings import home
 from workbench.targets.backend import Target
 from workbench.worker.messages.providers import CreateEnvironment
 from workbench.worker.process import Worker
@@ -36,11 +36,14 @@ def ensure_environment(folder: Path, requirement: str, cancel: threading.Event |
 
 def sdk_environment(target: Target, version: str) -> tuple[Path, str]:
     """The folder and the requirement of an older release of the target's SDK."""
-    backend = target.backend
-    if version not in backend.plugins:
-        known = f"Choose one of: {', '.join(backend.plugins)}." if backend.plugins else "It is for Snapdragons."
-        raise UsageError(f"There is no QNN {version} for {target.id}.", known)
-    return home() / f"{backend.sdk}-{version}", f"{backend.package}=={backend.plugins[version]}"
+    sdk = target.backend.sdk
+    if sdk is None:
+        raise UsageError(f"The compiler for {target.id} has no older release to choose.", "Leave the version out.")
+    if version not in sdk.releases:
+        raise UsageError(
+            f"There is no {sdk.title} {version} for {target.id}.", f"Choose one of: {', '.join(sdk.releases)}."
+        )
+    return home() / f"{sdk.name}-{version}", f"{target.backend.package}=={sdk.releases[version]}"
 
 
 def _python(folder: Path) -> Path:

@@ -1,7 +1,6 @@
 """Find this machine's accelerators in the system's own lists, which takes no process and no runtime."""
 
 import contextlib
-import re
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -9,8 +8,6 @@ from pathlib import Path
 from msgspec import Struct
 
 from workbench.targets.registry import BACKENDS
-
-_NPU_VENDORS = {f"{b.pci_id:04x}": b.targets()[0].id for b in BACKENDS.values() if b.pci_id and b.kind == "NPU"}
 
 
 class Chip(Struct, frozen=True):
@@ -21,13 +18,7 @@ class Chip(Struct, frozen=True):
 
 def windows_npu(driver: Mapping[str, str], processor: str) -> Chip | None:
     """`driver` holds the registry's values for one device in the class of neural processors."""
-    hardware_id = driver.get("MatchingDeviceId", "").upper()
-    target: str | None
-    if "QCOM" in hardware_id:
-        generation = re.search(r"\bX(\d)[EP]?\d*\b", processor)
-        target = {"1": "snapdragon-x-elite", "2": "snapdragon-x2-elite"}.get(generation[1] if generation else "")
-    else:
-        target = next((each for vendor, each in _NPU_VENDORS.items() if f"VEN_{vendor.upper()}" in hardware_id), None)
+    target = _target_of(driver.get("MatchingDeviceId", ""), processor)
     return Chip(target, driver.get("DriverDesc", "NPU"), driver.get("DriverVersion", "")) if target else None
 
 
@@ -35,8 +26,14 @@ def linux_npus(accelerators: Path) -> Iterator[Chip]:
     for device in sorted(accelerators.glob("accel*/device")):
         with contextlib.suppress(OSError):
             vendor, model = ((device / name).read_text().strip().removeprefix("0x") for name in ("vendor", "device"))
-            if vendor in _NPU_VENDORS:
-                yield Chip(_NPU_VENDORS[vendor], f"NPU {vendor}:{model}")
+            target = _target_of(f"VEN_{vendor}", "")
+            if target:
+                yield Chip(target, f"NPU {vendor}:{model}")
+
+
+def _target_of(hardware_id: str, processor: str) -> str | None:
+    found = (backend.find_chip(hardware_id, processor) for backend in BACKENDS.values())
+    return next((target.id for target in found if target), None)
 
 
 if sys.platform == "win32":

@@ -1,18 +1,19 @@
 """The chips that a model can be compiled for."""
 
-import importlib
-import pkgutil
+from collections.abc import Mapping
 
-from workbench.errors import UsageError
-from workbench.targets import vendors
+from workbench.base.errors import UsageError
+from workbench.targets.amd import Amd
 from workbench.targets.backend import Backend, Target
+from workbench.targets.cpu import Cpu
+from workbench.targets.intel import Intel
+from workbench.targets.nvidia import Nvidia
+from workbench.targets.qualcomm.backend import Qualcomm
 
 FALLBACK_TARGET = "snapdragon-x-elite"
+"""Stored requests leave it out, so it cannot change."""
 
-_MODULES = (importlib.import_module(f"{vendors.__name__}.{m.name}") for m in pkgutil.iter_modules(vendors.__path__))
-BACKENDS: dict[str, Backend] = {
-    backend.provider: backend for backend in sorted((each.BACKEND for each in _MODULES), key=lambda each: each.rank)
-}
+BACKENDS: dict[str, Backend] = {each.provider: each for each in (Qualcomm(), Intel(), Amd(), Nvidia(), Cpu())}
 TARGETS = {target.id: target for backend in BACKENDS.values() for target in backend.targets()}
 
 
@@ -25,3 +26,10 @@ def find_target(target_id: str) -> Target:
 def target_label(target_id: str) -> str:
     """A stored report may name a target that this version lacks."""
     return TARGETS[target_id].label if target_id in TARGETS else target_id
+
+
+def titled(versions: Mapping[str, str]) -> list[tuple[str, str]]:
+    """Each version with the title of its part."""
+    titles = {"onnxruntime": "ONNX Runtime", "provider": "The provider", "driver": "The driver"}
+    titles |= {each.sdk.name: each.sdk.title for each in BACKENDS.values() if each.sdk}
+    return [(titles.get(name, name), version) for name, version in versions.items()]

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from workbench.errors import WorkbenchError
+from workbench.base.errors import WorkbenchError
 from workbench.targets.backend import Backend, Target
 from workbench.targets.choice import Setup, TargetChoice, remembered
 from workbench.targets.hardware import find_chips
@@ -19,7 +19,7 @@ _PATIENCE_SECONDS = 60
 _FIRST_WINDOWS_ML_BUILD = 26100
 _ABILITIES = {
     "device": "Compiles, and runs the result on this machine's device.",
-    "emulator": "Compiles, and runs the result in Qualcomm's emulator.",
+    "emulator": "Compiles, and runs the result in {emulator}.",
     "cpu": "Compiles, and runs the result on the CPU.",
     None: "Compiles. Running the result takes the device itself.",
 }
@@ -47,6 +47,10 @@ class TargetStatus(Struct, kw_only=True):
     def state(self) -> str:
         return ("ready" if self.ready else "not ready") + ", default" * self.default
 
+    def require_ready(self) -> None:
+        if not self.ready:
+            raise WorkbenchError(f"The target {self.id} is not ready. {self.reason}", self.advice)
+
     def facts(self) -> list[tuple[str, str]]:
         rows = [
             ("Provider", f"{self.provider}, {self.origin.text}" if self.origin else self.provider),
@@ -66,15 +70,14 @@ def check_target(target: Target, setup: Setup | None = None, cancel: threading.E
     """Ask a new child, so that a provider which crashes takes nothing else with it."""
     setup = setup or remembered(target.id)
 
-    def call(task: SurveyProvider) -> Survey:
+    def survey(choice: TargetChoice) -> Survey:
         with Worker(setup.python, cancel) as worker:
-            return worker.call(task, patience=_PATIENCE_SECONDS)
+            return worker.call(SurveyProvider(choice.provider()), patience=_PATIENCE_SECONDS)
 
-    return read_status(TargetChoice(target, setup=setup), call)
+    return read_status(TargetChoice(target, setup=setup), survey)
 
 
-def read_status(choice: TargetChoice, call: Callable[[SurveyProvider], Survey]) -> TargetStatus:
-    """`call` runs the task in the choice's Python."""
+def read_status(choice: TargetChoice, survey: Callable[[TargetChoice], Survey]) -> TargetStatus:
     target, backend, setup = choice.target, choice.backend, choice.setup
     status = TargetStatus(id=target.id, label=target.label, provider=target.provider)
     status.python, status.provider_library = setup.python, setup.library
@@ -82,7 +85,7 @@ def read_status(choice: TargetChoice, call: Callable[[SurveyProvider], Survey]) 
     chips = [chip for chip in find_chips() if chip.target in (each.id for each in target.chips)]
     status.devices = [chip.name for chip in chips]
     try:
-        found = call(SurveyProvider(choice.provider()))
+        found = survey(choice)
     except WorkbenchError as error:
         status.reason, status.advice = _explain_silence(error, setup), _remedy(status, backend, "python")
         return status
@@ -91,11 +94,12 @@ def read_status(choice: TargetChoice, call: Callable[[SurveyProvider], Survey]) 
     status.origin = found.origin
     if found.problem:
         status.reason, status.advice = found.problem, _remedy(status, backend, found.lacks)
-    elif refusal := other_chip_refusal(target, found):
+    elif refusal := refusal_to_build(target, found):
         status.reason, status.advice = refusal.message, refusal.advice
     else:
         status.ready, status.runs_on = True, found.runs_on
-        status.reason = out_of_reach(target, found) or _ABILITIES[found.runs_on]
+        ability = _ABILITIES[found.runs_on].format(emulator=backend.emulator.label if backend.emulator else "")
+        status.reason = out_of_reach(target, found) or ability
     return status
 
 
@@ -104,26 +108,13 @@ def own_chip(backend: Backend) -> Target | None:
     return next((TARGETS[chip.target] for chip in find_chips() if TARGETS[chip.target].backend is backend), None)
 
 
-def other_chip_refusal(target: Target, found: Survey) -> WorkbenchError | None:
-    """On a device the compiler builds for that device, whatever chip it is asked for."""
-    if found.runs_on != "device" or not target.backend.chip_options:
-        return None
-    if (own := own_chip(target.backend)) is None or own.id == target.id:
-        return None
-    return WorkbenchError(
-        f"On this {own.label} the compiler builds for that chip alone, so it cannot compile for {target.label}.",
-        f"Choose the target {own.id}, or compile on an Intel or AMD PC.",
-    )
+def refusal_to_build(target: Target, found: Survey) -> WorkbenchError | None:
+    return target.backend.refusal_to_build(target, own_chip(target.backend), found.runs_on)
 
 
 def out_of_reach(target: Target, found: Survey) -> str:
     """Why this machine's own NPU cannot run what is compiled here. Empty if nothing is in the way."""
-    if not (found.compile_only and own_chip(target.backend)):
-        return ""
-    return (
-        "Compiles, but cannot reach this machine's NPU: x64 Python 3.11 takes a Snapdragon for an x64 PC, so QNN loads "
-        "libraries that only compile. Use Python 3.12 or later, an Arm64 Python, or the app's installer."
-    )
+    return target.backend.compile_only_reason() if found.compile_only and own_chip(target.backend) else ""
 
 
 def _explain_silence(error: WorkbenchError, setup: Setup) -> str:

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterable, Mapping
 
-_TITLES = {"onnxruntime": "ONNX Runtime", "qnn": "QNN", "provider": "The provider", "driver": "The driver"}
-
 
 def numbers(version: str) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"[0-9]{1,18}", version)))
@@ -25,7 +23,3 @@ def highest(tables: Iterable[Mapping[str, str]]) -> dict[str, str]:
     for table in tables:
         found |= {name: max(version, found.get(name, version), key=numbers) for name, version in table.items()}
     return found
-
-
-def titled(versions: Mapping[str, str]) -> list[tuple[str, str]]:
-    return [(_TITLES.get(name, name), version) for name, version in versions.items()]

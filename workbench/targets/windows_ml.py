@@ -6,8 +6,8 @@ Its build of ONNX Runtime would overwrite ours, so it lives in an environment ap
 import threading
 from collections.abc import Callable
 
-from workbench.errors import UsageError, WorkbenchError
-from workbench.home import home
+from workbench.base.errors import UsageError, WorkbenchError
+from workbench.base.settings import home
 from workbench.targets.backend import Target
 from workbench.targets.environments import ensure_environment
 from workbench.targets.status import has_windows_ml

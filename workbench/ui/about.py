@@ -7,7 +7,7 @@ from PySide6.QtGui import QDesktopServices, QFontDatabase
 from PySide6.QtWidgets import QDialog, QHBoxLayout, QListWidget, QPlainTextEdit, QVBoxLayout, QWidget
 
 from workbench import __version__
-from workbench.licences import Component, installed_components, is_document, licence_text
+from workbench.app.licences import Component, installed_components, is_document, licence_text
 from workbench.ui.background import Background
 from workbench.ui.widgets import button, label
 

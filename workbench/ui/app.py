@@ -9,7 +9,6 @@ from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
 from workbench import __version__
-from workbench.tuning import tune_process
 from workbench.ui.graph.preparation import prepare_for_web_engine
 from workbench.ui.platform_failure import explaining_platform_failure
 from workbench.ui.theme import follow_system_theme
@@ -22,7 +21,6 @@ _TITLE_BAR = 32
 
 def create_application() -> QApplication:
     sys.setswitchinterval(_SWITCH_SECONDS)
-    tune_process()
     prepare_for_web_engine()
     with explaining_platform_failure():
         app = QApplication(sys.argv[:1])

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, Qt, Signal
 
-from workbench.errors import Cancelled, WorkbenchError
+from workbench.base.errors import Cancelled, WorkbenchError
 
 T = TypeVar("T")
 

@@ -19,12 +19,12 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from workbench.errors import WorkbenchError
-from workbench.files import format_bytes, portable_name, shown
-from workbench.hub.address import parse_address
-from workbench.hub.choices import Choice, default_choice
-from workbench.hub.getting import Transfer, consent_question, get, look_up
-from workbench.hub.repository import Repository
+from workbench.app.hub.address import parse_address
+from workbench.app.hub.choices import Choice, default_choice
+from workbench.app.hub.getting import Transfer, consent_question, get, look_up
+from workbench.app.hub.repository import Repository
+from workbench.base.errors import WorkbenchError
+from workbench.base.files import format_bytes, portable_name, shown
 from workbench.ui import widgets
 from workbench.ui.background import Background
 

@@ -7,8 +7,8 @@ import importlib
 _MODULES = (
     "workbench.ui.main_view",
     "workbench.jobs.describe",
-    "workbench.pipeline.single",
-    "workbench.transforms.steps.run",
+    "workbench.plans.model.one_shape",
+    "workbench.graph.steps.run",
 )
 
 

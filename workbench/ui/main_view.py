@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QSplitter, QStackedWidget, QVBoxLayout, QWidget
 
-from workbench.errors import WorkbenchError
+from workbench.app.workspace.model import OpenModel
+from workbench.base.errors import WorkbenchError
 from workbench.ui.compile_panel.panel import CompilePanel
 from workbench.ui.jobs.board import JobBoard
 from workbench.ui.jobs.lines import JobLines
@@ -16,7 +17,6 @@ from workbench.ui.tabs import Tabs
 from workbench.ui.widgets import ask, label, show_error
 from workbench.ui.workspace import QtWorkspace
 from workbench.worker.pool import WorkerPool
-from workbench.workspace.model import OpenModel
 
 
 class MainView(QWidget):

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMenu
 
-from workbench.cache import clear_cache
-from workbench.files import format_bytes
+from workbench.app.cache import clear_cache
+from workbench.base.files import format_bytes
 from workbench.ui.background import Background
 
 if TYPE_CHECKING:

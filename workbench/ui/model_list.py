@@ -25,12 +25,12 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from workbench.request.differences import variant_titles
+from workbench.app.workspace.model import OpenModel
+from workbench.app.workspace.result import Result
+from workbench.records.request.differences import variant_titles
 from workbench.ui.theme import colours
 from workbench.ui.widgets import button, label, tooltip
 from workbench.ui.workspace import QtWorkspace
-from workbench.workspace.model import OpenModel
-from workbench.workspace.result import Result
 
 _SUMMARY, _TONE = Qt.ItemDataRole.AccessibleDescriptionRole, Qt.ItemDataRole.UserRole
 _NEWEST_SHOWN = 50

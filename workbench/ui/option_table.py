@@ -19,7 +19,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from workbench.catalogue import Option
+from workbench.targets.catalogue import Option
 from workbench.ui.widgets import button, label, set_role, tooltip
 
 _KEY, _VALUE, _ORIGIN = range(3)

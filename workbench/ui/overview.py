@@ -4,12 +4,12 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QFormLayout, QHBoxLayout, QHeaderView, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
 
-from workbench.model.description import Description
-from workbench.model.facts import cache_text, facts
+from workbench.app.workspace.model import OpenModel
+from workbench.app.workspace.reading import Reading
+from workbench.graph.model.description import Description
+from workbench.graph.model.facts import cache_text, facts
 from workbench.ui.signature import SignatureView
 from workbench.ui.widgets import ElidedLabel, label, set_role
-from workbench.workspace.model import OpenModel
-from workbench.workspace.reading import Reading
 
 _HEIGHT_TO_STACK = 600
 

@@ -7,12 +7,12 @@ from typing import Any
 from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QSizePolicy, QSpinBox, QVBoxLayout, QWidget
 
-from workbench.errors import WorkbenchError
+from workbench.base.errors import WorkbenchError
+from workbench.base.limits import MAX_DIMENSION
 from workbench.genai.config.sections import DECODER
-from workbench.limits import MAX_DIMENSION
-from workbench.pipeline.chat.lengths import SHORTEST_WINDOW
-from workbench.pipeline.chat.overview import Overview, overview, packages_decoder, require_decoder_target
-from workbench.request.request import Request
+from workbench.plans.chat.lengths import SHORTEST_WINDOW
+from workbench.plans.chat.overview import Overview, overview, packages_decoder, require_decoder_target
+from workbench.records.request.request import Request
 from workbench.targets.registry import TARGETS
 from workbench.ui import widgets
 from workbench.ui.background import Background

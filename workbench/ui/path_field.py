@@ -5,7 +5,7 @@ from collections.abc import Callable
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QHBoxLayout, QLineEdit, QWidget
 
-from workbench.files import absolute, shown
+from workbench.base.files import absolute, shown
 from workbench.ui.widgets import button, tooltip
 
 

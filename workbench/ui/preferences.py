@@ -7,10 +7,10 @@ import platformdirs
 from msgspec.structs import replace
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from workbench.errors import WorkbenchError
-from workbench.files import shown
-from workbench.request.request import Request
-from workbench.settings import Settings, load_settings, save_settings
+from workbench.base.errors import WorkbenchError
+from workbench.base.files import shown
+from workbench.base.settings import Settings, load_settings, save_settings
+from workbench.records.request.request import Request
 from workbench.targets.registry import TARGETS
 
 _SAVE_AFTER_MS = 1000

@@ -3,18 +3,18 @@
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QFileDialog, QWidget
 
-from workbench.context import Context
-from workbench.errors import WorkbenchError
-from workbench.files import absolute, atomic_write, shown
+from workbench.app.workspace.workspace import job_of
+from workbench.base.errors import WorkbenchError
+from workbench.base.files import absolute, atomic_write, shown
 from workbench.jobs.planning import with_settings
-from workbench.report.quantization import quantization_sentence
-from workbench.request.recipe import SUFFIX, write_recipe
-from workbench.request.wording import naming_controls
+from workbench.records.report.quantization import quantization_sentence
+from workbench.records.request.recipe import SUFFIX, write_recipe
+from workbench.records.request.wording import naming_controls
+from workbench.stages.context import Context
 from workbench.ui.background import Background
 from workbench.ui.jobs.board import JobBoard
 from workbench.ui.widgets import show_error
 from workbench.ui.workspace import QtWorkspace
-from workbench.workspace.workspace import job_of
 
 
 class Saver(QObject):
@@ -36,7 +36,7 @@ class Saver(QObject):
 
         def save(context: Context) -> str:
             from workbench.jobs.export import export
-            from workbench.pipeline.sources import source_of
+            from workbench.plans.sources import source_of
 
             result = export(context, source_of(request.source), path, request)
             judged = [quantization_sentence(result.quantization)] if result.quantization else []
@@ -66,7 +66,7 @@ class Saver(QObject):
             return
 
         def save() -> str:
-            from workbench.report.page import render_page
+            from workbench.records.report.page import render_page
 
             with atomic_write(absolute(path)) as file:
                 file.write(render_page(report).encode())

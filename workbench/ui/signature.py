@@ -3,7 +3,7 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem, QWidget
 
-from workbench.model.description import Description, TensorInfo
+from workbench.graph.model.description import Description, TensorInfo
 from workbench.ui.widgets import tooltip
 
 

@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING, TypeVar
 from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QStackedWidget, QTabWidget, QWidget
 
-from workbench.errors import WorkbenchError
-from workbench.files import absolute
-from workbench.report.attention import UNSHARED
-from workbench.report.report import Report
-from workbench.report.stored_request import request_of
+from workbench.app.workspace.model import OpenModel
+from workbench.app.workspace.reading import Reading
+from workbench.base.errors import WorkbenchError
+from workbench.base.files import absolute
+from workbench.records.report.attention import UNSHARED
+from workbench.records.report.report import Report
+from workbench.records.report.stored_request import request_of
 from workbench.ui.jobs.starting import Starter
 from workbench.ui.overview import Overview
 from workbench.ui.saving import Saver
 from workbench.ui.widgets import ask
 from workbench.ui.workspace import QtWorkspace
-from workbench.workspace.model import OpenModel
-from workbench.workspace.reading import Reading
 
 if TYPE_CHECKING:
     from workbench.ui.config.tab import ConfigTab

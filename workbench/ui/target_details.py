@@ -22,7 +22,7 @@ class TargetDetails(QWidget):
         self.test = _action("&Self-test", "Compiles a small sample and checks the result.")
         self.python = _action("Vendor's &Python…", "Use an environment that holds the vendor's own ONNX Runtime.")
         self.library = _action("Plugin &library…", "Use a provider's .dll or .so file.")
-        self.older = _action("Older &QNN", "Downloads an older compiler, whose results load under older runtimes.")
+        self.older = _action("Older &compiler", "Downloads an older compiler, whose results load under older runtimes.")
         self.older.setMenu(QMenu(self.older))
         self.forget = _action("F&orget", "Stop using the Python and the library chosen here.")
 
@@ -60,10 +60,12 @@ class TargetDetails(QWidget):
         self.forget.setVisible(bool(status and (status.python or status.provider_library)))
         self.python.setVisible(target.is_npu)
         self.library.setVisible(target.is_npu)
-        self.older.setVisible(bool(target.backend.plugins))
+        sdk = target.backend.sdk
+        self.older.setVisible(sdk is not None)
         self.older.menu().clear()
-        for version in list(target.backend.plugins)[:-1]:
-            self.older.menu().addAction(f"Download QNN {version}").setData(version)
+        if sdk:
+            for version in list(sdk.releases)[:-1]:
+                self.older.menu().addAction(f"Download {sdk.title} {version}").setData(version)
         for action in (self.download, self.python, self.library, self.older, self.forget):
             action.setEnabled(bool(status) and not busy)
         self.test.setEnabled(bool(status and status.ready) and not busy)

@@ -17,12 +17,12 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from workbench.errors import WorkbenchError
-from workbench.events import Progress
+from workbench.base.errors import WorkbenchError
+from workbench.base.events import Progress
 from workbench.jobs.events import Event
-from workbench.jobs.readiness import download_provider, list_targets, self_test, set_up_target
-from workbench.report.report import Report
-from workbench.report.verdict import progress_line, verdict
+from workbench.jobs.readiness import download_provider, download_sdk, list_targets, self_test, set_up_target
+from workbench.records.report.report import Report
+from workbench.records.report.verdict import progress_line, verdict
 from workbench.targets.registry import TARGETS
 from workbench.targets.status import TargetStatus
 from workbench.ui.background import Background
@@ -137,14 +137,16 @@ class TargetsDialog(QDialog):
         target = self._target
         self._start("", lambda cancel: download_provider(target, on_progress=self._tell, cancel=cancel), self._changed)
 
-    def _download_older(self, qnn: str) -> None:
+    def _download_older(self, version: str) -> None:
         target = self._target
+        sdk = TARGETS[target].backend.sdk
+        assert sdk
 
         def take(status: TargetStatus) -> None:
-            done = f"QNN {qnn} is ready. Choose it for a job under Advanced, QNN version."
+            done = f"{sdk.title} {version} is ready. Choose it for a job under Advanced, {sdk.title} version."
             self.details.show_outcome(*((done, "good") if status.ready else (status.reason, "error")))
 
-        self._start("", lambda cancel: download_provider(target, qnn=qnn, on_progress=self._tell, cancel=cancel), take)
+        self._start("", lambda cancel: download_sdk(target, version, self._tell, cancel), take)
 
     def _choose_python(self) -> None:
         if path := QFileDialog.getOpenFileName(self, "The vendor's Python", options=_KEEP_LINKS)[0]:

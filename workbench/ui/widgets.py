@@ -8,8 +8,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QLabel, QMessageBox, QPushButton, QSizePolicy, QWidget
 
-from workbench.errors import WorkbenchError
-from workbench.request.wording import naming_controls
+from workbench.base.errors import WorkbenchError
+from workbench.records.request.wording import naming_controls
 
 W = TypeVar("W", bound=QWidget)
 

@@ -9,9 +9,9 @@ from PySide6.QtCore import QByteArray
 from PySide6.QtGui import QCloseEvent, QShowEvent
 from PySide6.QtWidgets import QDialog, QFileDialog, QMainWindow, QStackedWidget
 
-from workbench.errors import WorkbenchError
-from workbench.files import shown
-from workbench.home import home
+from workbench.base.errors import WorkbenchError
+from workbench.base.files import shown
+from workbench.base.settings import home
 from workbench.ui.background import Background
 from workbench.ui.drops import FileDrops
 from workbench.ui.loading import load_libraries
@@ -94,7 +94,7 @@ class MainWindow(QMainWindow):
 
     def open_sample(self) -> None:
         def write() -> list[str]:
-            from workbench.model.sample import write_sample
+            from workbench.graph.model.sample import write_sample
 
             return [shown(write_sample(home()))]
 
@@ -115,7 +115,7 @@ class MainWindow(QMainWindow):
             dialog.got.connect(lambda path: self.workspace.open([path]))
             _open_once(dialog)
 
-        Background(self).run(lambda: importlib.import_module("workbench.hub.getting"), show, self._complain)
+        Background(self).run(lambda: importlib.import_module("workbench.app.hub.getting"), show, self._complain)
 
     def show_targets(self) -> None:
         from workbench.ui.targets_page import TargetsDialog

@@ -7,18 +7,18 @@ from typing import Any
 from msgspec.structs import replace
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from workbench.errors import WorkbenchError, joined
-from workbench.model.description import Description
-from workbench.report.report import Report
+from workbench.app.workspace.finding import Found, find, restore
+from workbench.app.workspace.history import History
+from workbench.app.workspace.model import OpenModel
+from workbench.app.workspace.reading import Reading, read_model
+from workbench.app.workspace.result import Result
+from workbench.app.workspace.workspace import Workspace
+from workbench.base.errors import WorkbenchError, joined
+from workbench.graph.model.description import Description
+from workbench.records.report.report import Report
 from workbench.ui.background import Background
 from workbench.ui.loading import load_libraries
 from workbench.ui.preferences import Preferences
-from workbench.workspace.finding import Found, find, restore
-from workbench.workspace.history import History
-from workbench.workspace.model import OpenModel
-from workbench.workspace.reading import Reading, read_model
-from workbench.workspace.result import Result
-from workbench.workspace.workspace import Workspace
 
 MOST_COMPARED = 12
 _SOURCE_CHECK_MS = 2000

@@ -28,7 +28,7 @@ def main() -> None:
     if sys.path[0] == os.path.dirname(__file__):
         del sys.path[0]
     _import_own_package()
-    from workbench.errors import FileError, WorkbenchError, file_error
+    from workbench.base.errors import FileError, WorkbenchError, file_error
     from workbench.worker.channel import Channel
 
     channel, own_folder = Channel(), os.getcwd()

@@ -17,7 +17,7 @@ from typing import IO, Any, Self, cast
 
 import psutil
 
-from workbench.errors import Cancelled, FileError, WorkbenchError, file_error
+from workbench.base.errors import Cancelled, FileError, WorkbenchError, file_error
 from workbench.worker.lifetime import end_with_this_process
 from workbench.worker.messages.task import END_OF_LOG, R, Task, encode_message, parse_message
 

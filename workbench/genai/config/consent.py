@@ -1,15 +1,13 @@
 """The options that make the runtime load native code or write files, and what is done about them before a run."""
 
-import re
-
-from workbench.errors import WorkbenchError
+from workbench.base.errors import WorkbenchError
 from workbench.genai.config.config_text import ConfigText
 from workbench.genai.config.syntax import JsonNode
 from workbench.genai.config.values import as_text
 from workbench.targets.option_effects import loads_code, writes_files
+from workbench.targets.registry import BACKENDS
 
 _OPTION_GROUPS = {"session_options", "run_options"}
-_QNN_LIBRARY = re.compile(r"(lib)?Qnn(Htp|Cpu|Gpu|Saver|Ir)\.(dll|so)")
 
 
 class NeedsConsent(WorkbenchError):
@@ -18,13 +16,12 @@ class NeedsConsent(WorkbenchError):
 
 def native_libraries(source: ConfigText) -> list[JsonNode]:
     """Every value that makes the runtime load a library of the config's choosing."""
-    return [
-        node
-        for node in source.root.walk()
-        if loads_code(node.key)
-        and node.scalar
-        and not (node.key.endswith("_path") and _QNN_LIBRARY.fullmatch(as_text(node.scalar)))
-    ]
+    return [node for node in source.root.walk() if loads_code(node.key) and node.scalar and not _is_providers_own(node)]
+
+
+def _is_providers_own(node: JsonNode) -> bool:
+    name = as_text(node.scalar)
+    return node.key.endswith("_path") and any(backend.is_own_library(name) for backend in BACKENDS.values())
 
 
 def require_consent(source: ConfigText) -> None:

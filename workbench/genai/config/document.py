@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from workbench.errors import UsageError
-from workbench.files import StrPath, shown
+from workbench.base.errors import UsageError
+from workbench.base.files import StrPath, shown
 from workbench.genai.config import edits
 from workbench.genai.config.checks.finding import Finding
 from workbench.genai.config.checks.run import check, fix_all

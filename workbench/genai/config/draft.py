@@ -3,8 +3,9 @@
 import difflib
 from pathlib import Path
 
-from workbench.errors import WorkbenchError
-from workbench.files import format_bytes, shown
+from workbench.base.errors import WorkbenchError
+from workbench.base.files import format_bytes, shown
+from workbench.base.limits import MAX_TEXT_BYTES
 from workbench.genai.config.config_text import ConfigText
 from workbench.genai.config.storage import (
     ChangedOnDisk,
@@ -15,7 +16,6 @@ from workbench.genai.config.storage import (
     write_config,
 )
 from workbench.genai.config.syntax import BOM, BadSyntax
-from workbench.limits import MAX_TEXT_BYTES
 
 
 class Draft:

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from workbench.catalogue import provider_id
-from workbench.errors import UsageError
+from workbench.base.errors import UsageError
 from workbench.genai.config.config_text import ConfigText, is_writable
 from workbench.genai.config.sections import DECODER, Section, find_section, find_sections, provider_nodes
 from workbench.genai.config.syntax import JsonNode, Place
 from workbench.genai.config.values import PROVIDER, RUN, SEARCH, SESSION, known_options, nearest, typed
+from workbench.targets.catalogue import provider_id
 
 PROVIDERS = "providers"
 COPYABLE = (SESSION, PROVIDERS, RUN)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from workbench.errors import UsageError, WorkbenchError
-from workbench.files import format_bytes
+from workbench.base.errors import UsageError, WorkbenchError
+from workbench.base.files import format_bytes
 from workbench.genai.config.checks.failure import known_cause
 from workbench.genai.config.checks.run import check
 from workbench.genai.config.config_text import ConfigText

@@ -5,10 +5,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from workbench.catalogue import provider_id
-from workbench.errors import UsageError
+from workbench.base.errors import UsageError
 from workbench.genai.config.config_text import ConfigText, in_effect
 from workbench.genai.config.syntax import JsonNode, Place
+from workbench.targets.catalogue import provider_id
 
 DECODER = "decoder"
 

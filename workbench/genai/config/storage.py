@@ -8,12 +8,12 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from workbench.errors import WorkbenchError
-from workbench.files import StrPath, absolute, atomic_write, read_small, shown
+from workbench.base.errors import WorkbenchError
+from workbench.base.files import StrPath, absolute, atomic_write, read_small, shown
+from workbench.base.settings import home
 from workbench.genai.config.config_text import ConfigText
 from workbench.genai.config.syntax import BadSyntax
-from workbench.home import home
-from workbench.model.finding import GENAI_CONFIG
+from workbench.graph.model.finding import GENAI_CONFIG
 
 
 class ChangedOnDisk(WorkbenchError):

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from workbench.errors import WorkbenchError
-from workbench.limits import MAX_JSON_DEPTH
+from workbench.base.errors import WorkbenchError
+from workbench.base.limits import MAX_JSON_DEPTH
 
 Place = tuple[str | int, ...]
 Kind = Literal["object", "list", "string", "number", "boolean", "null"]

@@ -3,19 +3,37 @@
 import difflib
 import json
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
-from workbench import catalogue
-from workbench.catalogue import Option
-from workbench.errors import UsageError
+from workbench.base.errors import UsageError
 from workbench.genai.config.config_text import ConfigText, is_writable
 from workbench.genai.config.syntax import BadSyntax
+from workbench.targets import catalogue
+from workbench.targets.catalogue import Option
 
 SESSION, RUN, SEARCH, PROVIDER = "session", "run", "search", "provider:"
 DEVICE_FILTER = "device_filtering_options"
 
+
+class GenAIProvider(NamedTuple):
+    comes_with: str = ""
+    may_have_gpu_arena: bool = True
+
+
 # Every provider that GenAI itself knows, as its documentation spells it.
-PROVIDER_NAMES = ("cpu", "cuda", "QNN", "OpenVINO", "VitisAI", "RyzenAI", "DML", "WebGPU", "NvTensorRtRtx", "AMDGPU")
+PROVIDERS = {
+    "cpu": GenAIProvider(may_have_gpu_arena=False),
+    "cuda": GenAIProvider("onnxruntime-genai-cuda"),
+    "QNN": GenAIProvider("onnxruntime-qnn", may_have_gpu_arena=False),
+    "OpenVINO": GenAIProvider("Intel's OpenVINO provider", may_have_gpu_arena=False),
+    "VitisAI": GenAIProvider("AMD's Ryzen AI Software", may_have_gpu_arena=False),
+    "RyzenAI": GenAIProvider("AMD's Ryzen AI Software", may_have_gpu_arena=False),
+    "DML": GenAIProvider("onnxruntime-genai-directml"),
+    "WebGPU": GenAIProvider(),
+    "NvTensorRtRtx": GenAIProvider("NVIDIA's TensorRT RTX provider"),
+    "AMDGPU": GenAIProvider(),
+}
+PROVIDER_NAMES = tuple(PROVIDERS)
 
 _CATALOGUES = {SESSION: catalogue.genai_session_options, RUN: catalogue.run_options, SEARCH: catalogue.search_options}
 _TRUTH = {"true": True, "1": True, "false": False, "0": False}

@@ -2,9 +2,9 @@
 
 from PySide6.QtWidgets import QMenu, QPushButton, QWidget
 
-from workbench import catalogue
-from workbench.request.request import OPTIONS, Request
-from workbench.request.unused import out_of_scope
+from workbench.records.request.request import OPTIONS, Request
+from workbench.records.request.unused import out_of_scope
+from workbench.targets import catalogue
 from workbench.targets.registry import TARGETS
 from workbench.ui.compile_panel.form import OptionForm
 from workbench.ui.option_table import OptionTable

@@ -7,10 +7,10 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent, QKeySequence, QRegularExpressionValidator
 from PySide6.QtWidgets import QGridLayout, QLabel, QLineEdit, QWidget
 
-from workbench.errors import WorkbenchError
-from workbench.model.description import Dimension
-from workbench.model.dimensions import settle
-from workbench.transforms.edits import Edits, Sizes
+from workbench.base.errors import WorkbenchError
+from workbench.graph.model.description import Dimension
+from workbench.graph.model.dimensions import settle
+from workbench.graph.transforms.edits import Edits, Sizes
 from workbench.ui.widgets import ElidedLabel, label, set_role, tooltip
 
 

@@ -16,8 +16,8 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from workbench.request.option import Option
-from workbench.request.wording import naming_controls
+from workbench.records.request.option import Option
+from workbench.records.request.wording import naming_controls
 from workbench.ui.path_field import PathField
 from workbench.ui.widgets import label, tooltip
 

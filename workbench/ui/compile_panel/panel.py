@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QScrollArea, QToolButton, QVBoxLayout, QWidget
 
-from workbench.files import absolute
-from workbench.model.facts import cache_text
-from workbench.request.request import OPTIONS
+from workbench.app.workspace.model import OpenModel
+from workbench.base.files import absolute
+from workbench.graph.model.facts import cache_text
+from workbench.records.request.request import OPTIONS
 from workbench.targets.registry import TARGETS
 from workbench.ui.compile_panel.advanced import AdvancedForm
 from workbench.ui.compile_panel.dimensions import DimensionForm
@@ -15,7 +16,6 @@ from workbench.ui.compile_panel.form import OptionForm
 from workbench.ui.compile_panel.samples import SamplesField
 from workbench.ui.widgets import button, label, show_text
 from workbench.ui.workspace import QtWorkspace
-from workbench.workspace.model import OpenModel
 
 if TYPE_CHECKING:
     from workbench.ui.package_settings import PackageSettings

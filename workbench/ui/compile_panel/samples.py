@@ -5,11 +5,11 @@ from pathlib import Path
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFileDialog, QFrame, QHBoxLayout, QMenu, QPushButton, QVBoxLayout
 
-from workbench.files import absolute, shown
-from workbench.request.wording import naming_controls
+from workbench.app.workspace.reading import SampleSummary
+from workbench.base.files import absolute, shown
+from workbench.records.request.wording import naming_controls
 from workbench.ui.cards import paragraph
 from workbench.ui.widgets import ElidedLabel, button, named, set_role, show_text, tooltip
-from workbench.workspace.reading import SampleSummary
 
 _KINDS = "Samples (*.txt *.csv *.tsv *.jsonl *.npz *.wav *.flac *.mp3 *.jpg *.jpeg *.png);;All files (*)"
 _INVITATION = "Drop your own sentences, photos or recordings."

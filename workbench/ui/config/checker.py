@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from workbench.errors import WorkbenchError
+from workbench.base.errors import WorkbenchError
 from workbench.genai.config.checks.run import check, fix_all, syntax_finding
 from workbench.genai.config.config_text import ConfigText
 from workbench.ui.background import Background

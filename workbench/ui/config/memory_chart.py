@@ -4,7 +4,7 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QColor, QPainter
 from PySide6.QtWidgets import QWidget
 
-from workbench.files import format_bytes
+from workbench.base.files import format_bytes
 from workbench.genai.config.measure import STEPS, Measurement
 from workbench.ui.theme import colours
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QHBoxLayout, QScrollArea, QSpinBox, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
 
-from workbench.errors import WorkbenchError
-from workbench.files import format_bytes
+from workbench.base.errors import WorkbenchError
+from workbench.base.files import format_bytes
 from workbench.genai.config.config_text import ConfigText
 from workbench.genai.config.consent import NeedsConsent, require_consent
 from workbench.genai.config.measure import PROMPT_TOKENS, STEPS, Measurement, measure

@@ -6,11 +6,11 @@ from functools import partial
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QListWidget, QScrollArea, QVBoxLayout, QWidget
 
-from workbench.catalogue import provider_id
 from workbench.genai.config import edits
 from workbench.genai.config.config_text import ConfigText
 from workbench.genai.config.sections import DECODER, Section, find_sections
 from workbench.genai.config.values import PROVIDER, PROVIDER_NAMES, RUN, SEARCH, SESSION, as_text, known_options
+from workbench.targets.catalogue import provider_id
 from workbench.ui.config.dialogs import CopyDialog
 from workbench.ui.option_table import OptionTable, completing_box
 from workbench.ui.widgets import button, label, tooltip

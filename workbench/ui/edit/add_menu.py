@@ -5,8 +5,8 @@ from functools import partial
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFileDialog, QMenu, QWidget
 
-from workbench.transforms.step_spec import Side, Step
-from workbench.transforms.steps.catalogue import PLACES, kinds_on
+from workbench.graph.steps.catalogue import PLACES, kinds_on
+from workbench.graph.steps.spec import Side, Step
 from workbench.ui.edit.text_model import TextModelDialog
 from workbench.ui.widgets import tooltip
 

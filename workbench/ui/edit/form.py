@@ -7,12 +7,12 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QComboBox, QGridLayout, QLineEdit, QVBoxLayout, QWidget
 
-from workbench.errors import UsageError
-from workbench.model.description import Description
-from workbench.transforms.step_spec import Step
-from workbench.transforms.steps.catalogue import KINDS, PLACES
-from workbench.transforms.steps.parameters import Parameter, parameters_of
-from workbench.transforms.steps.syntax import format_spec, parse_spec
+from workbench.base.errors import UsageError
+from workbench.graph.model.description import Description
+from workbench.graph.steps.catalogue import KINDS, PLACES
+from workbench.graph.steps.parameters import Parameter, parameters_of
+from workbench.graph.steps.spec import Step
+from workbench.graph.steps.syntax import format_spec, parse_spec
 from workbench.ui.widgets import button, label, tooltip
 
 _TYPING_PAUSE_MS = 400

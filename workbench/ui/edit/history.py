@@ -1,6 +1,6 @@
 """The list of steps, with what it was before."""
 
-from workbench.transforms.step_spec import Step
+from workbench.graph.steps.spec import Step
 
 Steps = tuple[Step, ...]
 

@@ -6,8 +6,8 @@ from PySide6.QtCore import QEvent, Qt, Signal
 from PySide6.QtGui import QBrush, QColor, QDropEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QListWidget, QListWidgetItem
 
-from workbench.transforms.step_spec import Step
-from workbench.transforms.steps.catalogue import PLACES
+from workbench.graph.steps.catalogue import PLACES
+from workbench.graph.steps.spec import Step
 from workbench.ui.theme import colours
 from workbench.ui.widgets import tooltip
 

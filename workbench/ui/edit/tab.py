@@ -8,11 +8,11 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QScrollArea, QSplitter, QVBoxLayout, QWidget
 
-from workbench.errors import WorkbenchError
-from workbench.model.description import Description
-from workbench.transforms.edits import StepError
-from workbench.transforms.step_spec import Step
-from workbench.transforms.steps.syntax import format_spec
+from workbench.base.errors import WorkbenchError
+from workbench.graph.model.description import Description
+from workbench.graph.steps.spec import Step
+from workbench.graph.steps.syntax import format_spec
+from workbench.graph.transforms.edits import StepError
 from workbench.ui.edit.add_menu import AddMenu, choose_model
 from workbench.ui.edit.form import StepForm
 from workbench.ui.edit.history import History, Steps

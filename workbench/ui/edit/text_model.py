@@ -6,8 +6,8 @@ from PySide6.QtCore import QTimer, Signal
 from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QFileDialog, QVBoxLayout, QWidget
 
-from workbench.errors import WorkbenchError
-from workbench.files import absolute, atomic_write, shown
+from workbench.base.errors import WorkbenchError
+from workbench.base.files import absolute, atomic_write, shown
 from workbench.ui.background import Background
 from workbench.ui.edit.code_editor import CodeEditor
 from workbench.ui.widgets import ask, label, set_role, show_error
@@ -108,8 +108,8 @@ class TextModelDialog(QDialog):
 
 
 def _summary(text: str) -> str:
-    from workbench.model.signature import input_infos, tensor_info
-    from workbench.model.text import parse_model
+    from workbench.graph.model.signature import input_infos, tensor_info
+    from workbench.graph.model.text import parse_model
 
     model = parse_model(text)
     inputs, outputs = (

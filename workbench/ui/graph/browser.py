@@ -6,14 +6,14 @@ from PySide6.QtCore import QUrl
 from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QWidget
 
-from workbench.errors import WorkbenchError
-from workbench.preview.drawings import Drawings
-from workbench.preview.views import View
-from workbench.report.report import Report
+from workbench.app.preview.drawings import Drawings
+from workbench.app.preview.views import View
+from workbench.base.errors import WorkbenchError
+from workbench.records.report.report import Report
 from workbench.ui.widgets import show_error
 
 if TYPE_CHECKING:
-    from workbench.preview.server import Preview
+    from workbench.app.preview.server import Preview
 
 
 class BrowserLink:
@@ -30,7 +30,7 @@ class BrowserLink:
         return self._preview is not None
 
     def open(self) -> None:
-        from workbench.preview.server import Preview
+        from workbench.app.preview.server import Preview
 
         try:
             self._preview = self._preview or Preview(self._drawings)

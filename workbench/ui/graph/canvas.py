@@ -12,8 +12,8 @@ from PySide6.QtWebEngineCore import QWebEnginePage
 from PySide6.QtWebEngineWidgets import QWebEngineView
 from PySide6.QtWidgets import QWidget
 
-from workbench.preview.site import model_file
-from workbench.preview.views import DrawnNode
+from workbench.app.preview.site import model_file
+from workbench.app.preview.views import DrawnNode
 from workbench.ui import theme
 from workbench.ui.graph.profile import PAGE, OfflineProfile
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtWidgets import QFileDialog, QWidget
 
-from workbench.errors import WorkbenchError
-from workbench.files import absolute, atomic_write, shown
+from workbench.base.errors import WorkbenchError
+from workbench.base.files import absolute, atomic_write, shown
 from workbench.ui.background import Background
 from workbench.ui.widgets import show_error
 

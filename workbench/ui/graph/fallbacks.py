@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import QScrollArea, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
 
-from workbench.preview.views import legend
-from workbench.report.attention import remedy_for
-from workbench.report.causes import by_cause, operators_of
-from workbench.report.marks import Mark
-from workbench.report.report import Fallback, Place, Placement
-from workbench.report.wording import counted
-from workbench.request.remedy import Remedy
-from workbench.request.wording import naming_controls
+from workbench.app.preview.views import legend
+from workbench.base.wording import counted
+from workbench.records.report.attention import remedy_for
+from workbench.records.report.causes import by_cause, operators_of
+from workbench.records.report.marks import Mark
+from workbench.records.report.report import Fallback, Place, Placement
+from workbench.records.request.remedy import Remedy
+from workbench.records.request.wording import naming_controls
 from workbench.ui.widgets import button, label, show_text, tooltip
 
 _HINT = "Choose a row or a node to see where it runs, and why."

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
-from workbench.preview.views import legend
+from workbench.app.preview.views import legend
 from workbench.ui.theme import Colours
 from workbench.ui.widgets import label, show_text, tooltip
 

@@ -16,7 +16,7 @@ from PySide6.QtWebEngineCore import (
     QWebEngineUrlSchemeHandler,
 )
 
-from workbench.preview.site import INDEX, File, viewer_file
+from workbench.app.preview.site import INDEX, File, viewer_file
 
 _SCHEME = "workbench"
 PAGE = QUrl(f"{_SCHEME}://viewer/{INDEX}")

@@ -6,13 +6,13 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeySequence, QShortcut, QShowEvent
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QSplitter, QVBoxLayout, QWidget
 
-from workbench.errors import WorkbenchError
-from workbench.preview.drawings import Drawings
-from workbench.preview.views import Drawing, DrawnNode, View, placement_of, views_of
-from workbench.report.marks import node_marks
-from workbench.report.report import Placement, Report
-from workbench.report.wording import counted
-from workbench.request.request import Request
+from workbench.app.preview.drawings import Drawings
+from workbench.app.preview.views import Drawing, DrawnNode, View, placement_of, views_of
+from workbench.base.errors import WorkbenchError
+from workbench.base.wording import counted
+from workbench.records.report.marks import node_marks
+from workbench.records.report.report import Placement, Report
+from workbench.records.request.request import Request
 from workbench.targets.registry import target_label
 from workbench.ui.background import Background
 from workbench.ui.graph.browser import BrowserLink

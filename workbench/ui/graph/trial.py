@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 
-from workbench.errors import WorkbenchError
+from workbench.base.errors import WorkbenchError
 
 _SECONDS = 60
 

@@ -6,14 +6,14 @@ from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, Qt, Signal
 
-from workbench.context import Context
-from workbench.errors import Cancelled, WorkbenchError
-from workbench.events import Notice, Progress
+from workbench.base.errors import Cancelled, WorkbenchError
+from workbench.base.events import Notice, Progress
 from workbench.jobs.job import Job
 from workbench.jobs.queue import JobQueue, Queued
 from workbench.jobs.task import Task
-from workbench.report.report import Report
-from workbench.request.request import Request
+from workbench.records.report.report import Report
+from workbench.records.request.request import Request
+from workbench.stages.context import Context
 from workbench.worker.pool import WorkerPool
 
 T = TypeVar("T")

@@ -2,7 +2,7 @@
 
 from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QVBoxLayout, QWidget
 
-from workbench.report.verdict import progress_line
+from workbench.records.report.verdict import progress_line
 from workbench.ui.jobs.board import Entry, JobBoard
 from workbench.ui.widgets import ElidedLabel, button, label, named, show_text
 

@@ -10,18 +10,18 @@ import msgspec
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QInputDialog, QWidget
 
-from workbench.context import Context
-from workbench.errors import WorkbenchError, joined
+from workbench.app.workspace.model import OpenModel
+from workbench.app.workspace.starting import plan_start
+from workbench.app.workspace.workspace import job_of
+from workbench.base.errors import WorkbenchError, joined
 from workbench.jobs.outputs import open_output
-from workbench.report.report import Report
-from workbench.report.verdict import verdict
-from workbench.request.remedy import Remedy
+from workbench.records.report.report import Report
+from workbench.records.report.verdict import verdict
+from workbench.records.request.remedy import Remedy
+from workbench.stages.context import Context
 from workbench.ui.jobs.board import JobBoard
 from workbench.ui.widgets import ask, show_error, tooltip
 from workbench.ui.workspace import QtWorkspace
-from workbench.workspace.model import OpenModel
-from workbench.workspace.starting import plan_start
-from workbench.workspace.workspace import job_of
 
 
 class Starter(QObject):
@@ -70,7 +70,7 @@ class Starter(QObject):
         reading = {name: value for name, value in msgspec.to_builtins(model.request.data).items() if name != "samples"}
 
         def work(context: Context) -> object:
-            from workbench.evaluation.evaluating import evaluate_output
+            from workbench.jobs.evaluation.evaluating import evaluate_output
 
             return evaluate_output(context, folder, {**reading, **options, "samples": samples})
 
@@ -84,7 +84,7 @@ class Starter(QObject):
         folder = result.folder or ""
 
         def work(context: Context) -> object:
-            from workbench.evaluation.checking import run_check
+            from workbench.jobs.evaluation.checking import run_check
 
             return run_check(context, open_output(folder))
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QGridLayout, QScrollArea, QVBoxLayout, QWidget
 
-from workbench.errors import WorkbenchError
+from workbench.base.errors import WorkbenchError
 from workbench.jobs.comparing import Compared, compare_reports, comparison_table, letter
-from workbench.report.figures import figures
-from workbench.report.report import Report
+from workbench.records.report.figures import figures
+from workbench.records.report.report import Report
 from workbench.ui.cards import Card, paragraph
 from workbench.ui.charts import Point, ScatterChart
 from workbench.ui.widgets import label, named, show_text

@@ -4,9 +4,9 @@ from typing import Any
 
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QVBoxLayout, QWidget
 
-from workbench.request.evaluation import EvaluationOptions
-from workbench.request.option import options_of
-from workbench.request.request import OPTIONS, Request
+from workbench.records.request.evaluation import EvaluationOptions
+from workbench.records.request.option import options_of
+from workbench.records.request.request import OPTIONS, Request
 from workbench.ui.compile_panel.form import OptionForm
 from workbench.ui.compile_panel.samples import SamplesField
 from workbench.ui.widgets import label

@@ -8,24 +8,25 @@ from PySide6.QtCore import Qt, QUrl, Signal
 from PySide6.QtGui import QDesktopServices, QGuiApplication
 from PySide6.QtWidgets import QHBoxLayout, QMenu, QPushButton, QScrollArea, QVBoxLayout, QWidget
 
-from workbench.errors import WorkbenchError
-from workbench.files import absolute, shown
-from workbench.handoff.folder import CHECK_INDEX, CHECK_PROMPTS
-from workbench.model.finding import LOG, PAGE
-from workbench.report.attention import ESTIMATE, attention
-from workbench.report.figures import figures, tone
-from workbench.report.outline import sections
-from workbench.report.report import Report
-from workbench.report.verdict import verdict
-from workbench.request.wording import naming_controls
+from workbench.app.workspace.model import OpenModel
+from workbench.app.workspace.result import Result
+from workbench.base.errors import WorkbenchError
+from workbench.base.files import absolute, shown
+from workbench.graph.model.finding import LOG, PAGE
+from workbench.records.report.attention import ESTIMATE, attention
+from workbench.records.report.figures import figures, tone
+from workbench.records.report.outline import sections
+from workbench.records.report.reading import least_versions
+from workbench.records.report.report import Report
+from workbench.records.report.verdict import verdict
+from workbench.records.request.wording import naming_controls
+from workbench.stages.handoff.folder import CHECK_INDEX, CHECK_PROMPTS
 from workbench.targets.registry import target_label
 from workbench.targets.shortfall import installed_versions, shortfall
 from workbench.ui.cards import paragraph
 from workbench.ui.result.evaluate_dialog import EvaluateDialog
 from workbench.ui.result.parts import AttentionCard, FigureCard, SectionCard
 from workbench.ui.widgets import ElidedLabel, button
-from workbench.workspace.model import OpenModel
-from workbench.workspace.result import Result
 
 
 class ResultPage(QScrollArea):
@@ -99,7 +100,7 @@ class ResultPage(QScrollArea):
         column.addWidget(self.verdict)
         if report.error and report.error.advice:
             column.addWidget(paragraph(naming_controls(report.error.advice)))
-        if report.output and (too_old := shortfall(report.least_versions, installed_versions())):
+        if report.output and (too_old := shortfall(least_versions(report), installed_versions())):
             column.addWidget(paragraph(naming_controls(str(too_old)), "warning"))
         if report.placement.npu_nodes + report.placement.cpu_nodes:
             column.addLayout(row := QHBoxLayout())

@@ -8,13 +8,13 @@ from pathlib import Path
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QFrame, QHBoxLayout, QVBoxLayout, QWidget
 
-from workbench.errors import WorkbenchError
-from workbench.files import read_small
-from workbench.report.attention import Attention
-from workbench.report.figures import Figure
-from workbench.report.sections import Section
-from workbench.report.wording import counted
-from workbench.request.wording import naming_controls
+from workbench.base.errors import WorkbenchError
+from workbench.base.files import read_small
+from workbench.base.wording import counted
+from workbench.records.report.attention import Attention
+from workbench.records.report.figures import Figure
+from workbench.records.report.sections import Section
+from workbench.records.request.wording import naming_controls
 from workbench.ui.cards import Card, CodeView, Table, paragraph
 from workbench.ui.charts import BarChart
 from workbench.ui.result.thumbnails import show_thumbnails

@@ -7,7 +7,7 @@ from PySide6.QtCore import QSize
 from PySide6.QtGui import QIcon, QImage, QPixmap
 from PySide6.QtWidgets import QTreeWidget
 
-from workbench.files import absolute
+from workbench.base.files import absolute
 from workbench.ui.background import Background
 
 _SIDE = 56

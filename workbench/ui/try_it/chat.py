@@ -9,13 +9,13 @@ from pathlib import Path
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QComboBox, QFileDialog, QHBoxLayout, QLineEdit, QVBoxLayout, QWidget
 
-from workbench.errors import WorkbenchError
+from workbench.base.errors import WorkbenchError
 from workbench.genai.config.consent import NeedsConsent
-from workbench.pipeline.asking import open_answerer
-from workbench.pipeline.chat.conversation import Conversation
-from workbench.pipeline.chat.runnable import SharedInEmulator
-from workbench.pipeline.reply import Answerer, Reply
-from workbench.request.wording import naming_controls
+from workbench.plans.asking import open_answerer
+from workbench.plans.chat.conversation import Conversation
+from workbench.plans.chat.runnable import SharedInEmulator
+from workbench.plans.reply import Answerer, Reply
+from workbench.records.request.wording import naming_controls
 from workbench.ui import widgets
 from workbench.ui.background import Background
 from workbench.ui.try_it.transcript import Transcript

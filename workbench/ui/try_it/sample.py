@@ -7,17 +7,17 @@ from pathlib import Path
 from PySide6.QtGui import QImage, QPixmap
 from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QLabel, QLineEdit, QVBoxLayout, QWidget
 
-from workbench.context import open_context
-from workbench.errors import WorkbenchError
-from workbench.evaluation.trying import Trial, try_sample
-from workbench.files import absolute
+from workbench.base.errors import WorkbenchError
+from workbench.base.files import absolute
+from workbench.jobs.evaluation.trying import Trial, try_sample
 from workbench.jobs.outputs import Output
-from workbench.report.evaluation import WHERE
-from workbench.report.sections import Bar
-from workbench.request.request import Request
-from workbench.request.wording import naming_controls
+from workbench.records.report.evaluation import WHERE
+from workbench.records.report.sections import Bar
+from workbench.records.request.request import Request
+from workbench.records.request.wording import naming_controls
 from workbench.samples.answers import AnswerLine
 from workbench.samples.sample_set import kind_of_file
+from workbench.stages.context import open_context
 from workbench.ui.background import Background
 from workbench.ui.cards import Card, paragraph
 from workbench.ui.charts import BarChart

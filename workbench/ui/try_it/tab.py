@@ -5,15 +5,14 @@ from collections.abc import Callable
 
 from PySide6.QtWidgets import QStackedWidget
 
-from workbench.files import absolute
-from workbench.jobs.output_folder import folder_of
+from workbench.app.workspace.model import OpenModel
+from workbench.base.files import absolute
 from workbench.jobs.outputs import Output
-from workbench.pipeline.seq2seq.manifest import MANIFEST
-from workbench.report.report import Report
-from workbench.report.verdict import SOURCE_CHANGED
+from workbench.plans.seq2seq.manifest import MANIFEST
+from workbench.records.report.report import Report
+from workbench.records.report.verdict import SOURCE_CHANGED
 from workbench.ui.try_it.chat import TryIt
 from workbench.ui.try_it.sample import SampleView
-from workbench.workspace.model import OpenModel
 
 
 class TryTab(QStackedWidget):
@@ -26,7 +25,7 @@ class TryTab(QStackedWidget):
         self.addWidget(self.sample)
 
     def show_subject(self, model: OpenModel, report: Report | None) -> None:
-        folder = folder_of(report) if report else None
+        folder = report.folder if report else None
         output = Output(absolute(folder), report) if report and folder else None
         if os.path.isdir(output.model) if output else model.makes_package or model.is_pipeline:
             self.chat.before_sending = lambda: self._settle_config(model)

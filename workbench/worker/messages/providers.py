@@ -12,17 +12,6 @@ Lack = Literal["provider", "device", "options", "python"]
 
 
 @dataclass(frozen=True)
-class BackendLibrary:
-    """A library that the plugin loads in turn. It is best named by its path, and else by its type."""
-
-    type: str
-    on_windows: str
-    on_linux: str
-    compile_only_folder: str = ""
-    """The plugin's libraries in a folder of this name cannot reach the device."""
-
-
-@dataclass(frozen=True)
 class Provider:
     """All that the worker knows of a vendor. A back end fills it in; the defaults are the runtime's own CPU."""
 
@@ -37,13 +26,10 @@ class Provider:
     """A folder to make before the provider starts."""
     device_option: str | None = None
     """An option that chooses the device. A plugin goes by the device that it is given, and refuses the option."""
-    backend_library: BackendLibrary | None = None
-    cross_compiles: bool = False
-    """It compiles on any PC, whose CPU it lists in place of its own device."""
-    emulates_on: tuple[str, str] | None = None
-    """The platform and machine on which it runs a compiled model without the device."""
-    placement_record: Literal["none", "op_trace", "session"] = "none"
-    """How it tells which nodes it took."""
+    vendor: str = "workbench.worker.vendors.plain"
+    """The module whose VENDOR knows the provider's habits."""
+    placement_record: Literal["none", "vendor", "session"] = "none"
+    """What tells which nodes it took: a trace of the vendor's own, or the session."""
     profile_option: str | None = None
     """An option to be given a file beside the output, for the compiler's figures."""
 

@@ -1,6 +1,6 @@
 """Loading and running models. Tensors travel as .npy files, by name."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from workbench.worker.messages.providers import Provider
@@ -8,6 +8,8 @@ from workbench.worker.messages.task import Task
 
 EXACT = {"session.x64quantprecision": "1", "session.disable_quant_qdq": "1"}
 """For a reference. Without VNNI the CPU's own 8-bit products saturate, and its fused kernels round in their own way."""
+LEAN = {"session.disable_prepacking": "1"}
+"""Prepacking copies every weight into memory, which pays only over many runs."""
 
 
 @dataclass(frozen=True)
@@ -16,31 +18,6 @@ class ModelFile:
 
     path: Path
     data_folder: Path | None = None
-
-
-@dataclass(frozen=True)
-class Times:
-    load_ms: float
-    latency_ms: float | None = None
-
-
-@dataclass(frozen=True)
-class LoadModel(Task[None]):
-    handler = "sessions.load"
-    model: ModelFile
-    provider: Provider
-    entries: dict[str, str] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class RunModel(Task[Times]):
-    handler = "sessions.run"
-    model: ModelFile
-    inputs: dict[str, Path]
-    outputs: dict[str, Path]
-    provider: Provider = field(default_factory=Provider)
-    timed: bool = False
-    entries: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -54,13 +31,40 @@ class Range:
 
 
 @dataclass(frozen=True)
-class RunOnCpu(Task[dict[str, Range]]):
-    """Save the `outputs`. With `scan`, give the range of every input and output."""
+class OpenSession(Task[float]):
+    """The model stays loaded for the tasks below. The result is the load time, in milliseconds."""
 
-    handler = "reference.run"
-
+    handler = "sessions.open_model"
     model: ModelFile
+    provider: Provider
+    entries: dict[str, str]
+    """Session options."""
+    optimise: bool
+
+
+@dataclass(frozen=True)
+class RunSession(Task[None]):
+    handler = "sessions.run"
     inputs: dict[str, Path]
     outputs: dict[str, Path]
-    optimise: bool = False
-    scan: bool = False
+
+
+@dataclass(frozen=True)
+class ScanSession(Task[dict[str, Range]]):
+    """Run it, and give the range of every input and output."""
+
+    handler = "sessions.scan"
+    inputs: dict[str, Path]
+
+
+@dataclass(frozen=True)
+class TimeSession(Task[list[float]]):
+    """The milliseconds of each run after a warm-up."""
+
+    handler = "sessions.time_runs"
+    inputs: dict[str, Path]
+
+
+@dataclass(frozen=True)
+class CloseSession(Task[None]):
+    handler = "sessions.close"

@@ -1,4 +1,4 @@
-"""On Windows, Qualcomm's provider reads UTF-8 paths in the legacy code page, and so writes to garbled ones."""
+"""On Windows, a provider may read UTF-8 paths in the legacy code page, and so write to garbled ones."""
 
 import contextlib
 import os
@@ -7,7 +7,7 @@ import sys
 import unicodedata
 from collections.abc import Iterator
 
-from workbench.files import shown
+from workbench.base.files import shown
 
 
 def ascii_name(name: str) -> str:

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import json
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -11,15 +10,17 @@ from typing import Any
 
 import onnxruntime as ort
 
-from workbench.errors import file_error
-from workbench.files import shown
+from workbench.base.errors import file_error
+from workbench.base.files import shown
 from workbench.worker.channel import Channel
 from workbench.worker.messages.compiling import PROFILE, CompileGraph, Trace
 from workbench.worker.messages.providers import Provider
+from workbench.worker.messages.sessions import LEAN
 from workbench.worker.tasks.code_page import ascii_name, in_ascii
 from workbench.worker.tasks.initializers import InitializerWriter
 from workbench.worker.tasks.providers import session_options
-from workbench.worker.tasks.sessions import DATA_FOLDER_KEY, LEAN
+from workbench.worker.tasks.sessions import DATA_FOLDER_KEY
+from workbench.worker.vendors.plain import vendor_of
 
 Callback = Callable[..., Any]
 
@@ -50,8 +51,7 @@ def compile_graph(channel: Channel, task: CompileGraph) -> Trace:
         task.output.open("wb") as file,
         InitializerWriter(channel, str(task.graph.data_folder), folder) as initializers,
     ):
-        if provider.placement_record == "op_trace":
-            provider.options.update(enable_framework_op_trace="1", framework_op_trace_dir=trace_folder)
+        provider.options.update(vendor_of(provider).trace_options(trace_folder))
         if provider.profile_option:
             provider.options[provider.profile_option] = os.path.join(binary_folder, PROFILE)
         compiler = ort.ModelCompiler(
@@ -65,7 +65,7 @@ def compile_graph(channel: Channel, task: CompileGraph) -> Trace:
             # Without this, the context binary is written beside the source. The separator is required.
             compiler.set_ep_context_binary_information(binary_folder + os.sep, ascii_name(task.output.name))
         compiler.compile_to_stream(guarded(file.write))
-    return replace(_take_trace(task.scratch / "qnn_op_trace.json"), strings=initializers.strings)
+    return replace(vendor_of(provider).read_trace(task.scratch), strings=initializers.strings)
 
 
 def _compile_in_session(task: CompileGraph, entries: dict[str, str]) -> Trace:
@@ -105,15 +105,3 @@ def _keeping_disk_errors() -> Iterator[Callable[[Callback], Callback]]:
         if isinstance(cause, OSError):
             raise file_error(cause, "write the output") from error
         raise
-
-
-def _take_trace(path: Path) -> Trace:
-    if not path.exists():
-        return Trace()
-    trace = json.loads(path.read_bytes())
-    path.unlink()
-    mappings = [mapping for graph in trace.get("subgraph_traces", []) for mapping in graph["op_mappings"]]
-    return Trace(
-        {source["name"] for each in mappings for source in each["sources"] if source["type"] == "OP"},
-        {node["node_name"]: node["reason"] for node in trace.get("unsupported_nodes", [])},
-    )

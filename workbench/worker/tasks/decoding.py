@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.errors import WorkbenchError
+from workbench.base.errors import WorkbenchError
 from workbench.worker.channel import Channel
 from workbench.worker.messages.decoding import Decode, Ending, Models, Prompt, Rules, Token, Trace
 from workbench.worker.tasks.sessions import open_session

@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 
-from workbench.errors import WorkbenchError
+from workbench.base.errors import WorkbenchError
 from workbench.worker.channel import Channel
 from workbench.worker.messages.providers import CreateEnvironment, RunModule
 

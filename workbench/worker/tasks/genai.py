@@ -13,22 +13,21 @@ from typing import Any
 import numpy as np
 import onnxruntime_genai as genai
 
-from workbench.files import shown
+from workbench.base.files import shown
 from workbench.worker.channel import Channel
 from workbench.worker.messages.genai import DescribeGenAI, FindRefusal, GenAIBuild, GenerateTwice, KnowsModelType
+from workbench.worker.vendors.plain import Bundled, bundled_plugins
 
 _CONFIG_NAME = "genai_config.json"
-# Providers that come as packages of their own, by the name that configs use.
-_PLUGINS = {"qnn": ("onnxruntime_qnn", "QNNExecutionProvider")}
 
 genai.disable_telemetry_events()
 
 
 def load_model(folder: Path, text: str) -> Any:
     """A `genai.Model` of the folder, under the config that is given."""
-    for name in _installed_plugins():
-        if f'"{name}' in text.lower():
-            _register(name)
+    for plugin in _installed_plugins():
+        if f'"{plugin.genai_name}' in text.lower():
+            _register(plugin)
     # A config remembers its folder as it was given, so one read from "." finds its files wherever we go next.
     with _folder_with(text) as scratch, contextlib.chdir(scratch):
         config = genai.Config(os.curdir)
@@ -62,7 +61,8 @@ def knows_model_type(channel: Channel, task: KnowsModelType) -> bool:
 def describe(channel: Channel, task: DescribeGenAI) -> GenAIBuild:
     import onnxruntime
 
-    return GenAIBuild(genai.__version__, [*onnxruntime.get_available_providers(), *_installed_plugins()])
+    plugins = [each.genai_name for each in _installed_plugins()]
+    return GenAIBuild(genai.__version__, [*onnxruntime.get_available_providers(), *plugins])
 
 
 def generate_runs(channel: Channel, task: GenerateTwice) -> None:
@@ -86,14 +86,15 @@ def _generate(model: Any, prompt: list[int], max_length: int, count: int) -> lis
     return tokens
 
 
-def _installed_plugins() -> list[str]:
-    return [name for name, (package, _) in _PLUGINS.items() if importlib.util.find_spec(package)]
+def _installed_plugins() -> list[Bundled]:
+    return [each for each in bundled_plugins() if importlib.util.find_spec(each.module)]
 
 
 @functools.cache
-def _register(name: str) -> None:
-    package, provider = _PLUGINS[name]
-    genai.register_execution_provider_library(provider, importlib.import_module(package).get_library_path())
+def _register(plugin: Bundled) -> None:
+    genai.register_execution_provider_library(
+        plugin.provider, importlib.import_module(plugin.module).get_library_path()
+    )
 
 
 @contextlib.contextmanager

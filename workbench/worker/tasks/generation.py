@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import onnxruntime_genai as genai
 
-from workbench.errors import WorkbenchError
+from workbench.base.errors import WorkbenchError
 from workbench.worker.channel import Channel
 from workbench.worker.messages.genai import Answer, LoadFolder, Message, RecordTrials, ReplayTrials, Token, Trial, Turn
 from workbench.worker.tasks.genai import load_model, load_tokenizer

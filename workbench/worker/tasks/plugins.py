@@ -9,26 +9,15 @@ import os
 import re
 import sys
 from pathlib import Path
-from typing import NamedTuple
 
 import onnxruntime as ort
 
-from workbench.errors import WorkbenchError
-from workbench.worker.messages.providers import Lack, OriginKind
+from workbench.base.errors import WorkbenchError
+from workbench.worker.messages.providers import Lack
 from workbench.worker.tasks import windows_ml
-
-BUNDLED = {"QNNExecutionProvider": "onnxruntime_qnn"}
-"""The plugins that are installed with the app, and their modules."""
+from workbench.worker.vendors.plain import Plugin, bundled_plugins
 
 _BUILT_IN = ort.get_available_providers()  # registered plugins join this list later
-
-
-class Plugin(NamedTuple):
-    kind: OriginKind
-    name: str = ""
-    path: str = ""
-    version: str = ""
-    qnn_version: str = ""
 
 
 class Unavailable(WorkbenchError):
@@ -48,8 +37,7 @@ def locate(name: str, module: str | None, library: str | None) -> Plugin:
     if module and importlib.util.find_spec(module):
         package = importlib.import_module(module)
         version = getattr(package, "__version__", None) or importlib.metadata.version(module)
-        qnn_version = getattr(getattr(package, "build_and_package_info", None), "qnn_version", "")
-        return Plugin("package", module, package.get_library_path(), version, qnn_version)
+        return Plugin("package", module, package.get_library_path(), version)
     if entry := windows_ml.installed(name):
         return Plugin("windows_ml", entry.name, entry.library_path, entry.version)
     raise Unavailable(f"{name} is not installed.")
@@ -60,7 +48,8 @@ def register(name: str, plugin: Plugin) -> None:
     if plugin.kind == "built_in":
         return
     own_runtime = Path(ort.__file__).with_name("capi") / "onnxruntime.dll"
-    if sys.platform == "win32" and plugin.name not in BUNDLED.values() and own_runtime.exists():
+    is_bundled = any(plugin.name == each.module for each in bundled_plugins())
+    if sys.platform == "win32" and not is_bundled and own_runtime.exists():
         ctypes.CDLL(str(own_runtime))  # or a plugin that links to it gets the older one in System32
     try:
         ort.register_execution_provider_library(name, plugin.path)

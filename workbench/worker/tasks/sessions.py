@@ -1,7 +1,7 @@
-"""Load and run models."""
+"""Keep one model loaded, and run, scan or time it."""
 
-import statistics
 import time
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,45 +9,91 @@ import onnxruntime as ort
 
 from workbench.worker.channel import Channel
 from workbench.worker.messages.providers import Provider
-from workbench.worker.messages.sessions import LoadModel, ModelFile, RunModel, Times
+from workbench.worker.messages.sessions import (
+    CloseSession,
+    ModelFile,
+    OpenSession,
+    Range,
+    RunSession,
+    ScanSession,
+    TimeSession,
+)
 from workbench.worker.tasks.providers import session_options
 
 DATA_FOLDER_KEY = "session.model_external_initializers_file_folder_path"
-LEAN = {"session.disable_prepacking": "1"}
-"""Prepacking copies every weight into memory, which only a run gains from."""
 
-_TIMED_RUNS = 10
+_WARM_UP_RUNS = 3
+_LEAST_RUNS, _MOST_RUNS = 20, 200
+_ENOUGH_MS = 2000
+_MASKED = -5e8
+"""Lower numbers are attention masks, which saturate harmlessly."""
+_TINY = 2.0**-17
+_SAMPLED = 4099
 
-
-def load(channel: Channel, task: LoadModel) -> None:
-    """As a user's program does: with the runtime's default optimisation, which can break what loads without."""
-    ort.InferenceSession(task.model.path, session_options(task.provider, LEAN | task.entries), enable_fallback=False)
-
-
-def run(channel: Channel, task: RunModel) -> Times:
-    started = time.perf_counter()
-    session = open_session(task.model, task.provider, task.entries)
-    load_ms = (time.perf_counter() - started) * 1000
-    feeds = {name: np.load(path) for name, path in task.inputs.items()}
-    for path, result in zip(task.outputs.values(), session.run(list(task.outputs), feeds), strict=True):
-        np.save(path, result.astype(str) if result.dtype == object else result)
-    if not task.timed:
-        return Times(load_ms)
-    return Times(load_ms, statistics.median(_time_run(session, feeds) for _ in range(_TIMED_RUNS)))
+_session: Any = None
 
 
-def open_session(
-    model: ModelFile, provider: Provider, entries: dict[str, str] | None = None, *, optimise: bool = True
-) -> Any:
+def open_session(model: ModelFile, provider: Provider, entries: dict[str, str], *, optimise: bool = True) -> Any:
     folder = {DATA_FOLDER_KEY: str(model.data_folder)} if model.data_folder else {}
-    options = session_options(provider, (entries or {}) | folder)
+    options = session_options(provider, entries | folder)
     if not optimise:
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     content = model.path.read_bytes() if model.data_folder else model.path
     return ort.InferenceSession(content, options, enable_fallback=False)
 
 
-def _time_run(session: Any, feeds: dict[str, Any]) -> float:
+def open_model(channel: Channel, task: OpenSession) -> float:
+    global _session
+    session_options(task.provider, {})  # so that loading the provider's library is not timed
     started = time.perf_counter()
-    session.run(None, feeds)
+    _session = open_session(task.model, task.provider, task.entries, optimise=task.optimise)
     return (time.perf_counter() - started) * 1000
+
+
+def close(channel: Channel, task: CloseSession) -> None:
+    global _session
+    _session = None
+
+
+def run(channel: Channel, task: RunSession) -> None:
+    results = _session.run(list(task.outputs), _load(task.inputs))
+    for path, result in zip(task.outputs.values(), results, strict=True):
+        np.save(path, result.astype(str) if result.dtype == object else result)
+
+
+def scan(channel: Channel, task: ScanSession) -> dict[str, Range]:
+    tensors = _load(task.inputs)
+    names = [output.name for output in _session.get_outputs()]
+    tensors.update(zip(names, _session.run(names, tensors), strict=True))
+    return {
+        name: _range(tensor)
+        for name, tensor in tensors.items()
+        if isinstance(tensor, np.ndarray) and tensor.dtype.kind in "fi" and tensor.size
+    }
+
+
+def time_runs(channel: Channel, task: TimeSession) -> list[float]:
+    feeds = _load(task.inputs)
+    for _ in range(_WARM_UP_RUNS):
+        _session.run(None, feeds)
+    run_ms: list[float] = []
+    while len(run_ms) < _LEAST_RUNS or (len(run_ms) < _MOST_RUNS and sum(run_ms) < _ENOUGH_MS):
+        started = time.perf_counter()
+        _session.run(None, feeds)
+        run_ms.append((time.perf_counter() - started) * 1000)
+    return run_ms
+
+
+def _load(files: dict[str, Path]) -> dict[str, Any]:
+    return {name: np.load(path) for name, path in files.items()}
+
+
+def _range(tensor: Any) -> Range:
+    low, high = float(tensor.min()), float(tensor.max())
+    if not (low > _MASKED and high < np.inf):
+        usable = tensor[np.isfinite(tensor) & (tensor > np.float64(_MASKED))]
+        low, high = float(usable.min(initial=0)), float(usable.max(initial=0))
+    if tensor.dtype != np.float32:
+        return Range(max(-low, high), is_single=False)
+    some = np.abs(tensor.reshape(-1)[:: tensor.size // _SAMPLED | 1])
+    return Range(max(-low, high), float(((some > 0) & (some < _TINY)).sum() / max((some > 0).sum(), 1)))

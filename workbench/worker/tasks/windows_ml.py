@@ -7,7 +7,7 @@ import importlib.util
 import threading
 from typing import Any
 
-from workbench.errors import WorkbenchError
+from workbench.base.errors import WorkbenchError
 from workbench.worker.channel import Channel
 from workbench.worker.messages.providers import DownloadProvider
 

@@ -4,12 +4,12 @@ import re
 import threading
 from pathlib import Path
 
-from workbench.errors import WorkbenchError
-from workbench.files import shown
+from workbench.base.errors import WorkbenchError
+from workbench.base.files import shown
+from workbench.base.shell import quote
 from workbench.genai.config.checks.run import check
 from workbench.genai.config.config_text import ConfigText
 from workbench.genai.config.sections import find_sections, provider_nodes
-from workbench.shell import quote
 
 _ABOUT_A_PROVIDER = re.compile("provider|interface not available", re.IGNORECASE)
 

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import NamedTuple
 
-from workbench.errors import WorkbenchError
+from workbench.base.errors import WorkbenchError
+from workbench.base.limits import MAX_FOLDER_DEPTH, MAX_FOLDER_ENTRIES
 from workbench.genai.config.checks.finding import Fault, Fix, Severity, writing
 from workbench.genai.config.checks.runnable import CacheSizes, cache_sizes, check_cache, check_tokenizer
 from workbench.genai.config.checks.text import is_path
@@ -16,7 +17,6 @@ from workbench.genai.config.edits import set_providers
 from workbench.genai.config.sections import DECODER, Section
 from workbench.genai.config.syntax import JsonNode
 from workbench.genai.config.values import nearest, provider_spelling
-from workbench.limits import MAX_FOLDER_DEPTH, MAX_FOLDER_ENTRIES
 
 _TOKEN_INPUTS = ("input_ids", "inputs_embeds", "attention_mask", "position_ids")
 # The runtime uses most other names only if the model has them.
@@ -100,8 +100,8 @@ def _relocating(source: ConfigText, node: JsonNode, files: list[str]) -> Fix | N
 
 @functools.lru_cache(maxsize=64)
 def _read(path: Path, *_version: int) -> _Model:
-    from workbench.model.loading import load_model  # onnx is slow to import
-    from workbench.model.signature import fed_inputs
+    from workbench.graph.model.loading import load_model  # onnx is slow to import
+    from workbench.graph.model.signature import fed_inputs
     from workbench.targets.compiled import compiled_for
 
     model = load_model(path)

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from workbench.catalogue import Option, provider_id
-from workbench.errors import UsageError
+from workbench.base.errors import UsageError
 from workbench.genai.config.checks.finding import Fault, Fix, Severity, removing, writing
 from workbench.genai.config.config_text import ConfigText
 from workbench.genai.config.memory import BARE_SHRINKAGE
@@ -22,6 +21,7 @@ from workbench.genai.config.values import (
     nearest,
     typed,
 )
+from workbench.targets.catalogue import Option, provider_id
 
 KIND_NAMES = {
     "string": "a string",

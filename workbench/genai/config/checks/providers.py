@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from workbench.catalogue import provider_id
 from workbench.genai.config.checks.finding import Fault, Fix, renaming, writing
 from workbench.genai.config.config_text import ConfigText
 from workbench.genai.config.consent import native_libraries
 from workbench.genai.config.sections import Section, provider_nodes
 from workbench.genai.config.syntax import JsonNode
 from workbench.genai.config.values import PROVIDER_NAMES, as_text, nearest, provider_spelling
+from workbench.targets.catalogue import provider_id
 from workbench.targets.registry import TARGETS
 
 # GenAI hands other names to ONNX Runtime, which knows these in some builds.

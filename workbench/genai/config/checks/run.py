@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from workbench.errors import UsageError, WorkbenchError
+from workbench.base.errors import UsageError, WorkbenchError
 from workbench.genai.config.checks.files import check_files, has_models, list_files
 from workbench.genai.config.checks.finding import Fault, Finding, Fix
 from workbench.genai.config.checks.options import check_options, check_search

@@ -21,8 +21,8 @@ class CacheSizes(NamedTuple):
 
 
 def cache_sizes(model: "ir.Model") -> dict[str, CacheSizes]:
-    from workbench.model.signature import fed_inputs  # onnx is slow to import
-    from workbench.transforms.kv_cache.layout import known_sizes
+    from workbench.graph.kv_cache.layout import known_sizes
+    from workbench.graph.model.signature import fed_inputs  # onnx is slow to import
 
     inputs = [value for value in fed_inputs(model.graph) if value.shape is not None and len(value.shape) == 4]
     return {value.name or "": CacheSizes(*known_sizes(value)[1::2]) for value in inputs}

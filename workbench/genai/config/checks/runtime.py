@@ -9,13 +9,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from workbench.catalogue import provider_id
 from workbench.genai.config.checks.finding import Fault, Fix, Severity, removing, renaming, writing
 from workbench.genai.config.checks.options import KIND_NAMES
 from workbench.genai.config.config_text import ConfigText
 from workbench.genai.config.sections import Section, provider_nodes
 from workbench.genai.config.syntax import BadSyntax, JsonNode
-from workbench.genai.config.values import SEARCH, known_options, nearest, provider_spelling
+from workbench.genai.config.values import PROVIDERS, SEARCH, known_options, nearest, provider_spelling
+from workbench.targets.catalogue import provider_id
 from workbench.worker.messages.genai import DescribeGenAI, FindRefusal, KnowsModelType
 from workbench.worker.process import Worker
 
@@ -31,15 +31,6 @@ _COMMON_KEYS = """
     input_ids inputs_embeds attention_mask position_ids past_key_names past_value_names logits present_key_names
     present_value_names pixel_values image_features audio_features inherit_session_options
 """
-_PACKAGES = {
-    "cuda": "onnxruntime-genai-cuda",
-    "DML": "onnxruntime-genai-directml",
-    "QNN": "onnxruntime-qnn",
-    "OpenVINO": "Intel's OpenVINO provider",
-    "VitisAI": "AMD's Ryzen AI Software",
-    "RyzenAI": "AMD's Ryzen AI Software",
-    "NvTensorRtRtx": "NVIDIA's TensorRT RTX provider",
-}
 
 
 class Runtime:
@@ -64,7 +55,7 @@ class Runtime:
             if (name := provider_spelling(node.key)) and name not in self._providers:
                 message = (
                     f"This installation can use {' and '.join(self._providers)}, but not {name}. "
-                    f"Where the model is to run, it needs {_PACKAGES.get(name, f'a build with {name}')}."
+                    f"Where the model is to run, it needs {PROVIDERS[name].comes_with or f'a build with {name}'}."
                 )
                 yield Fault("note", node.place, message)
 

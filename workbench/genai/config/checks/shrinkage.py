@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from workbench.catalogue import provider_id
 from workbench.genai.config.checks.finding import Fault, Fix, removing, writing
 from workbench.genai.config.config_text import ConfigText
 from workbench.genai.config.memory import BARE_SHRINKAGE, SHRINKAGE, arena_devices
 from workbench.genai.config.sections import Section
 from workbench.genai.config.syntax import JsonNode
-from workbench.genai.config.values import as_text
+from workbench.genai.config.values import PROVIDERS, as_text
+from workbench.targets.catalogue import provider_id
 
 _DEVICE = re.compile(r"(cpu|gpu)(?::([0-9]{1,5}))?")
-_WITHOUT_GPU_ARENA = {"cpu", "qnn", "openvino", "vitisai", "ryzenai"}
+_WITHOUT_GPU_ARENA = {provider_id(name) for name, each in PROVIDERS.items() if not each.may_have_gpu_arena}
 
 
 def check_shrinkage(source: ConfigText, section: Section) -> Iterator[Fault]:

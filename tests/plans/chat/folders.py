@@ -1,0 +1,136 @@
+"""GenAI folders made for a test: decoders of any size, and folders of several parts."""
+
+import json
+import shutil
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+from tests.support import DECODERS, write_model
+from workbench.targets.registry import TARGETS
+
+LAYOUT = TARGETS["snapdragon-x-elite"].backend.chat_layout
+HEAD_SIZE = 16
+CONTEXT = 128
+
+
+def copy_of(name, folder, change=None):
+    shutil.copytree(DECODERS / name, folder)
+    if change:
+        edit_config(folder, change)
+    return folder
+
+
+def config_of(folder):
+    return json.loads((folder / "genai_config.json").read_text("utf-8"))
+
+
+def edit_config(folder, change):
+    config = config_of(folder)
+    change(config)
+    (folder / "genai_config.json").write_text(json.dumps(config, indent=4), "utf-8")
+
+
+def with_vision(folder):
+    """A decoder beside a vision part, which inherits the decoder's options."""
+
+    def change(config):
+        config["model"]["decoder"]["session_options"]["intra_op_num_threads"] = 1
+        config["model"]["vision"] = {"filename": "eyes/vision.onnx", "run_options": {"tag": "eyes"}}
+
+    copy_of("llama-gqa", folder, change)
+    graph = "vision (float[1, patches, 8] pixel_values) => (float[1, patches, 8] image_features) {"
+    body = "mixed = MatMul(pixel_values, w) \n image_features = Relu(mixed) }"
+    weight = np.random.default_rng(0).normal(size=(8, 8)).astype(np.float32)
+    write_model(folder / "eyes" / "vision.onnx", graph + body, w=weight)
+    return folder
+
+
+def generated(folder, *, layers=2, hidden=64, vocab=256, tied=False, positions=False, long_rope=None):
+    """A Llama-like decoder with random weights and no recorded shapes.
+
+    With `positions` it rotates outside attention; past `long_rope` tokens it uses other rotary tables.
+    """
+    random, heads = np.random.default_rng(0), hidden // HEAD_SIZE
+    nodes, weights = [], {}
+
+    def op(kind, *inputs, outputs=None, **attributes):
+        outputs = outputs or [f"t{len(nodes)}"]
+        domain = "com.microsoft" if kind in ("GroupQueryAttention", "RotaryEmbedding") else ""
+        nodes.append(helper.make_node(kind, inputs, outputs, f"{kind}_{len(nodes)}", domain=domain, **attributes))
+        return outputs[0]
+
+    def stored(array):
+        weights[name := f"w{len(weights)}"] = array
+        return name
+
+    def matrix(rows, columns):
+        return stored(random.standard_normal((rows, columns), np.float32) / np.float32(rows**0.5))
+
+    def norm(x):
+        return op("SimplifiedLayerNormalization", x, stored(np.ones(hidden, np.float32)), axis=-1, epsilon=1e-6)
+
+    def tables(base):
+        angles = np.outer(np.arange(CONTEXT), base ** -np.linspace(0, 1, HEAD_SIZE // 2)).astype(np.float32)
+        return np.cos(angles), np.sin(angles)
+
+    def branch(base):
+        made = [
+            helper.make_node("Constant", [], [f"table_{base}_{index}"], value=numpy_helper.from_array(table))
+            for index, table in enumerate(tables(base))
+        ]
+        return helper.make_graph(made, "tables", [], [info(node.output[0], None) for node in made])
+
+    def info(name, shape, dtype=TensorProto.FLOAT):
+        return helper.make_tensor_value_info(name, dtype, shape)
+
+    one = stored(np.array(1, np.int64))
+    total = op("Gather", op("Shape", "attention_mask"), one)
+    last = op("Sub", op("ReduceSum", "attention_mask", stored(np.array([1])), keepdims=0), one)
+    lengths = [op("Cast", value, to=TensorProto.INT32) for value in (last, total)]
+    if long_rope:
+        is_long, rotary = op("Greater", total, stored(np.array(long_rope))), ["cos", "sin"]
+        op("If", is_long, outputs=rotary, then_branch=branch(5), else_branch=branch(100))
+    else:
+        rotary = [stored(table) for table in tables(100)]
+    inputs = [
+        info(name, ["batch", "sequence"], TensorProto.INT64) for name in ("input_ids", "position_ids")[: 1 + positions]
+    ]
+    inputs.append(info("attention_mask", ["batch", "total"], TensorProto.INT64))
+    outputs = [info("logits", ["batch", "sequence", vocab])]
+
+    table = matrix(vocab, hidden)
+    x = op("Gather", table, "input_ids")
+    for layer in range(layers):
+        past = [f"past_key_values.{layer}.{side}" for side in ("key", "value")]
+        present = [f"present.{layer}.{side}" for side in ("key", "value")]
+        inputs += [info(name, ["batch", heads, "past", HEAD_SIZE]) for name in past]
+        outputs += [info(name, ["batch", heads, "total", HEAD_SIZE]) for name in present]
+        normed = norm(x)
+        q, k, v = (op("MatMul", normed, matrix(hidden, hidden)) for _ in range(3))
+        if positions:
+            q, k = (op("RotaryEmbedding", each, "position_ids", *rotary) for each in (q, k))
+        settings = {"num_heads": heads, "kv_num_heads": heads, "do_rotary": int(not positions)}
+        operands = [q, k, v, *past, *lengths, *([] if positions else rotary)]
+        attended = op("GroupQueryAttention", *operands, outputs=[f"attended{layer}", *present], **settings)
+        x = op("Add", x, op("MatMul", attended, matrix(hidden, hidden)))
+        wide = op("Relu", op("MatMul", norm(x), matrix(hidden, 4 * hidden)))
+        x = op("Add", x, op("MatMul", wide, matrix(4 * hidden, hidden)))
+    op("MatMul", norm(x), op("Transpose", table) if tied else matrix(hidden, vocab), outputs=["logits"])
+
+    def describe(config):
+        config["model"]["vocab_size"] = vocab
+        decoder = config["model"]["decoder"]
+        decoder.update(
+            hidden_size=hidden, num_hidden_layers=layers, num_attention_heads=heads, num_key_value_heads=heads
+        )
+
+    copy_of("llama-gqa", folder, describe)
+    (folder / "model.onnx.data").unlink()
+    initializers = [numpy_helper.from_array(array, name) for name, array in weights.items()]
+    opsets = [helper.make_opsetid("", 21), helper.make_opsetid("com.microsoft", 1)]
+    model = helper.make_model(helper.make_graph(nodes, "decoder", inputs, outputs, initializers), opset_imports=opsets)
+    model.ir_version = 10
+    onnx.save(model, folder / "model.onnx", save_as_external_data=True, location="model.onnx.data")
+    return folder

@@ -1,0 +1,1 @@
+"""What the faces need around jobs: the workspace, previews and downloads."""

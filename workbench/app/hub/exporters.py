@@ -1,0 +1,97 @@
+"""The two tools that turn PyTorch weights into ONNX, and which one suits a model."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from workbench.app.hub.repository import Repository
+from workbench.base.errors import WorkbenchError
+from workbench.base.settings import home
+
+GENAI_TASKS = {"genai-int4": "int4", "genai-fp32": "fp32"}
+"""The model builder's precisions, as values of --task."""
+
+_TORCH = "torch==2.13.0"
+_TASKS = {
+    "ForSequenceClassification": "text-classification",
+    "ForTokenClassification": "token-classification",
+    "ForQuestionAnswering": "question-answering",
+    "ForImageClassification": "image-classification",
+    "ForObjectDetection": "object-detection",
+    "ForAudioClassification": "audio-classification",
+    "ForCTC": "automatic-speech-recognition",
+    "WhisperForConditionalGeneration": "automatic-speech-recognition-with-past",
+    "ForConditionalGeneration": "text2text-generation-with-past",
+    "ForMaskedLM": "fill-mask",
+    "LMHeadModel": "text-generation-with-past",
+}
+_EMBEDDING_TAGS = ("sentence-similarity", "feature-extraction", "image-feature-extraction")
+
+
+@dataclass(frozen=True)
+class Exporter:
+    name: str
+    folder_name: str
+    requirements: tuple[str, ...]
+    newest_python: tuple[int, int] | None = None
+
+    @property
+    def suits_this_python(self) -> bool:
+        return self.newest_python is None or sys.version_info[:2] <= self.newest_python
+
+    def require_suitable_python(self) -> None:
+        if not self.suits_this_python:
+            newest = ".".join(map(str, self.newest_python or ()))
+            raise WorkbenchError(
+                f"{self.name} needs Python {newest} or older, and this is Python {sys.version.split()[0]}.",
+                f"Run NPU Workbench with Python {newest}, as its installer does, or look for a copy in ONNX.",
+            )
+
+    @property
+    def folder(self) -> Path:
+        return home() / "exporters" / self.folder_name
+
+    @property
+    def bytes(self) -> int:
+        """On disk, roughly. PyTorch's build for Linux brings NVIDIA's libraries, unless pip is set to find another."""
+        return 7 * 2**30 if sys.platform == "linux" else 3 * 2**29
+
+
+# Optimum works only with releases of transformers and onnx that are too old for the builder.
+OPTIMUM = Exporter(
+    "Optimum",
+    "optimum",
+    (_TORCH, "optimum-onnx==0.1.0", "transformers==4.55.4", "onnx==1.18.0", "onnxruntime", "onnxscript", "pillow"),
+    newest_python=(3, 13),  # onnx 1.18 has no later wheel, and Optimum 2.1 fails on 3.14 with Whisper, T5 and GPT-2
+)
+BUILDER = Exporter(
+    "the GenAI model builder",
+    "genai-builder",
+    (_TORCH, "onnxruntime-genai>=0.18,<0.19", "transformers>=5,<6", "onnx", "onnx-ir"),
+)
+EXPORTERS = (OPTIMUM, BUILDER)
+
+
+def exporter_for(task: str) -> Exporter:
+    return BUILDER if task in GENAI_TASKS else OPTIMUM
+
+
+def suitable_tasks(repository: Repository) -> list[str]:
+    """The usual one first."""
+    architecture = repository.architecture or ""
+    if architecture.endswith("ForCausalLM"):
+        return list(GENAI_TASKS)
+    if repository.task in _EMBEDDING_TAGS:
+        return ["feature-extraction"]
+    by_class = (task for ending, task in _TASKS.items() if architecture.endswith(ending))
+    return [next(by_class, repository.task or "feature-extraction")]
+
+
+def export_command(task: str, source: Path, output: Path, scratch: Path) -> tuple[str, tuple[str, ...]]:
+    """A module and its arguments. Neither tool is allowed a repository's own code."""
+    if precision := GENAI_TASKS.get(task):
+        places = ("-i", str(source), "-o", str(output), "-c", str(scratch))
+        options = ("--extra_options", "hf_token=false", "hf_remote=false")
+        return "onnxruntime_genai.models.builder", (*places, "-p", precision, "-e", "cpu", *options)
+    arguments = ("export", "onnx", "-m", str(source), f"--task={task}", "--library-name", "transformers", str(output))
+    return "optimum.commands.optimum_cli", arguments

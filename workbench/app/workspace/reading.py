@@ -1,0 +1,104 @@
+"""Read what an open model is, before and after the user's edits, and what its samples hold."""
+
+import contextlib
+from dataclasses import dataclass, field, replace
+
+from workbench.app.preview.views import first_model
+from workbench.base.errors import WorkbenchError
+from workbench.base.files import absolute, shown
+from workbench.genai.config.sections import DECODER
+from workbench.graph.model.description import Description, Dimension
+from workbench.graph.model.finding import find_sources, is_genai_folder
+from workbench.graph.steps.spec import Step
+from workbench.graph.transforms.edits import Edits
+from workbench.plans.seq2seq.export import find_export
+from workbench.records.request.request import Request
+
+
+@dataclass(frozen=True)
+class SampleSummary:
+    text: str
+    is_error: bool = False
+    proposal: tuple[str, int] | None = None
+    """A dimension, and the length that suits the samples."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """`error` is why the first missing description is missing."""
+
+    original: Description | None = None
+    edited: Description | None = None
+    error: WorkbenchError | None = None
+    part_dimensions: tuple[Dimension, ...] = ()
+    """Those of a GenAI folder's chosen parts, other than the decoder."""
+    samples: SampleSummary | None = None
+    step_values: dict[Step, dict[str, str]] = field(default_factory=dict)
+    """What each step's parameters came to."""
+
+
+def read_model(request: Request, original: Description | None) -> Reading:
+    """`original` is an earlier reading of the same file, if there is one."""
+    from workbench.graph.steps.run import values_in_effect
+    from workbench.jobs.describe import describe, describe_model
+    from workbench.plans.sources import source_of
+
+    of_parts = _part_dimensions(request)
+    try:
+        request = first_model(request)
+        source = source_of(request.source)
+        original = original or describe(source)
+        edited, values = original, {}
+        if request.edits != Edits():
+            edited, values = describe_model(model := source.open(), source, request.edits), values_in_effect(model)
+    except WorkbenchError as error:
+        return Reading(original, error=error, part_dimensions=of_parts)
+    reading = Reading(original, edited, part_dimensions=of_parts, step_values=values)
+    return replace(reading, samples=_summarise(request, original)) if request.data.samples else reading
+
+
+def part_requests(request: Request) -> dict[str, Request]:
+    """By section: each model of a GenAI folder or an export as a job of its own."""
+    from workbench.genai.config.parts import list_parts
+
+    plain, folder = (
+        request.replace(edits=Edits(), parts={}, pipeline=False, context_length=None),
+        absolute(request.source),
+    )
+    with contextlib.suppress(WorkbenchError):  # the config tab explains a broken config
+        paths = (
+            {part.section: part.path for part in list_parts(folder)}
+            if is_genai_folder(folder)
+            else {path.stem: path for path in find_sources(find_export(folder).folder)}
+        )
+        return {
+            section: plain.replace(source=shown(path), name=f"{request.name}-{section.replace('/', '-')}")
+            for section, path in paths.items()
+        }
+    return {}
+
+
+def _part_dimensions(request: Request) -> tuple[Dimension, ...]:
+    found: dict[str, Dimension] = {}
+    for section, part in part_requests(request).items() if request.package.parts else ():
+        if section in request.package.parts and section != DECODER and (described := read_model(part, None).original):
+            found |= {dimension.name: dimension for dimension in described.dimensions}
+    return tuple(found.values())
+
+
+def _summarise(request: Request, original: Description) -> SampleSummary:
+    from workbench.plans.sources import source_of
+    from workbench.stages.prepare import prepare
+
+    try:
+        source = source_of(request.source)
+        samples = request.data.open(prepare(source, request.edits, (), fixed_shapes=False).model, source.folder)
+        assert samples is not None
+        length = samples.survey()
+    except WorkbenchError as error:
+        return SampleSummary(str(error), is_error=True)
+    axes = (info.shape[-1] for info in original.inputs if info.shape and len(info.shape) == 2)
+    name = next((axis for axis in axes if isinstance(axis, str)), None)
+    return SampleSummary(
+        " ".join([f"{samples.counted}.", *samples.notes()]), False, (name, length) if name and length else None
+    )

@@ -1,1 +1,0 @@
-"""Compile one graph for one target, say where its nodes went, and run the result."""

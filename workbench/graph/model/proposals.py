@@ -1,0 +1,76 @@
+"""Propose a value for a dimension, from its name and from the configs beside the model."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from workbench.base.errors import WorkbenchError
+from workbench.graph.model.sidecar_configs import CONFIG_NAMES, lookup, read_config
+
+DEFAULT_TOKENS = 128
+
+_CONFIG, _GENAI, _PREPROCESSOR = CONFIG_NAMES
+_SQUARE = [
+    (_PREPROCESSOR, "crop_size"),
+    (_PREPROCESSOR, "size", "shortest_edge"),
+    (_PREPROCESSOR, "size"),
+    (_CONFIG, "image_size"),
+    (_CONFIG, "vision_config", "image_size"),
+]
+_CONFIG_KEYS: dict[str, list[tuple[str, ...]]] = {
+    "height": [(_PREPROCESSOR, "crop_size", "height"), (_PREPROCESSOR, "size", "height"), *_SQUARE],
+    "width": [(_PREPROCESSOR, "crop_size", "width"), (_PREPROCESSOR, "size", "width"), *_SQUARE],
+    "channels": [(_CONFIG, "num_channels"), (_CONFIG, "vision_config", "num_channels")],
+    "feature_size": [(_PREPROCESSOR, "feature_size"), (_CONFIG, "num_mel_bins")],
+    "nb_max_frames": [(_PREPROCESSOR, "nb_max_frames")],
+    "kv_cache_dim|head_size|head_dim": [(_GENAI, "model", "decoder", "head_size"), (_CONFIG, "head_dim")],
+}
+_POSITION_LIMITS = [
+    (_CONFIG, "max_position_embeddings"),
+    (_CONFIG, "n_positions"),
+    (_CONFIG, "max_target_positions"),
+    (_GENAI, "model", "context_length"),
+]
+
+
+class Proposals:
+    def __init__(self, folder: Path | None, *, has_past: bool) -> None:
+        self._has_past = has_past
+        self._configs = {}
+        self._unreadable = ""
+        for name in CONFIG_NAMES:
+            try:
+                self._configs[name] = read_config(folder, name)
+            except WorkbenchError as error:  # the model may need nothing from it
+                self._unreadable = error.message
+
+    def propose(self, name: str, *, is_first_axis: bool, is_inner_axis: bool = False) -> tuple[int | None, str]:
+        """A value and what it is based on; or None and, if a config cannot be read, why."""
+        name = name.lower()
+        if "batch" in name or (is_first_axis and re.fullmatch(r"n|b|bs|none|unk__\d+|s\d+|.*_dim0", name)):
+            return 1, "one item at a time"
+        for pattern, places in _CONFIG_KEYS.items():
+            if re.search(f"(^|_)({pattern})$", name):
+                otherwise = (3, "a colour image") if pattern == "channels" else (None, self._unreadable)
+                return next(self._numbers(places), otherwise)
+        if name.startswith("encoder_sequence_length"):
+            for positions, basis in self._numbers([(_CONFIG, "max_source_positions")]):
+                # Whisper's encoder halves its frames, which are the last axis. Its results have features after them.
+                return (positions if is_inner_axis or name.endswith("_out") else 2 * positions), basis
+        if (
+            re.search(r"seq|samples|^(max_)?len(gth)?$", name)
+            and lookup(self._configs, _PREPROCESSOR, "feature_size") == 1
+        ):
+            for rate, basis in self._numbers([(_PREPROCESSOR, "sampling_rate")]):
+                return rate, f"a second of audio, {basis}"
+        if re.search(r"seq|token|^(max_)?len(gth)?$", name):
+            for positions, basis in self._numbers(_POSITION_LIMITS):
+                if (share := positions // 2 if self._has_past else positions) < DEFAULT_TOKENS:
+                    return max(share, 1), basis
+            return DEFAULT_TOKENS, "a usual number of tokens"
+        return None, ""
+
+    def _numbers(self, places: list[tuple[str, ...]]) -> Iterator[tuple[int, str]]:
+        for place in places:
+            if type(value := lookup(self._configs, *place)) is int and value > 0:
+                yield value, f"from {place[0]}"

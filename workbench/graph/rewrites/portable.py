@@ -1,0 +1,46 @@
+"""The rewrites that any NPU gains from, in the order in which they are tried."""
+
+from workbench.graph.rewrites import (
+    causal_convolution,
+    constant_if,
+    embed_layer_norm,
+    empty_slice,
+    gelu,
+    group_query_attention,
+    mask_constants,
+    masked_rows,
+    multi_head_attention,
+    noise,
+    onnx_attention,
+    or_equal,
+    packed_attention,
+    rotary_angles,
+    rotary_embedding,
+    skip_layer_norm,
+)
+
+SIMPLIFICATIONS = (
+    constant_if.REWRITE,
+    mask_constants.REWRITE,
+    or_equal.REWRITE,
+    empty_slice.REWRITE,
+    masked_rows.REWRITE,
+    noise.REWRITE,
+)
+"""Fixed branches, and values that half precision holds."""
+
+FUSED_OPERATORS = (
+    skip_layer_norm.REWRITE,
+    embed_layer_norm.REWRITE,
+    gelu.REWRITE,
+    rotary_angles.REWRITE,
+    rotary_embedding.REWRITE,
+    group_query_attention.REWRITE,
+    multi_head_attention.REWRITE,
+    packed_attention.REWRITE,
+    onnx_attention.REWRITE,
+    causal_convolution.REWRITE,
+)
+"""Plain operators in place of fused ones."""
+
+PORTABLE = (*SIMPLIFICATIONS, *FUSED_OPERATORS)

@@ -1,0 +1,48 @@
+from typing import TYPE_CHECKING
+
+from workbench.graph.steps.kind import Mask, On, StepKind
+from workbench.graph.steps.projection import Projection
+from workbench.graph.steps.tokens import find_mask, real_tokens, replace_by_rows, token_vectors, weighted_sum
+
+if TYPE_CHECKING:
+    import onnx_ir as ir
+
+    from workbench.graph.steps.editor import Editor
+
+
+class LastToken(StepKind, frozen=True):
+    """Keep the last real token's vector, whichever side the padding is on."""
+
+    name = "last-token"
+    oldest_opset = 11
+
+    mask: Mask = None
+    on: On = None
+
+    def apply(self, graph: "Editor") -> str:
+        tokens = token_vectors(graph, self.on)
+        mask = find_mask(graph, self.mask)
+        projection = Projection.ending_at(graph, tokens)
+        if projection is None:
+            return replace_by_rows(graph, tokens, _last(graph, tokens, mask), mask)
+        rows = projection.run_on(graph, _last(graph, projection.source, mask))
+        done = replace_by_rows(graph, tokens, rows, mask)
+        graph.prune()
+        return f"{done}; picked ahead of {projection.name}"
+
+
+def _last(graph: "Editor", tokens: "ir.Value", mask: "ir.Value | None") -> "ir.Value":
+    if mask is None:
+        last, end, axis = (graph.constant([number], "int64") for number in (-1, 2**31 - 1, 1))
+        return graph.along("Squeeze", graph.op("Slice", tokens, last, end, axis), 1)
+    real = real_tokens(graph, mask, tokens)
+    # Counted from the end, the last real token is number 1. Positions would be inexact in half precision past 2048.
+    count = _reversed(graph, graph.op("CumSum", _reversed(graph, real), graph.constant(1, "int64")))
+    is_last = graph.op("Mul", real, graph.op("Relu", graph.op("Sub", graph.constant(2, "float32"), count)))
+    return weighted_sum(graph, is_last, tokens)
+
+
+def _reversed(graph: "Editor", rows: "ir.Value") -> "ir.Value":
+    """Not every NPU takes CumSum's own `reverse`."""
+    back, before_first, axis = (graph.constant([number], "int64") for number in (-1, 1 - 2**31, 1))
+    return graph.op("Slice", rows, back, before_first, axis, back)

@@ -1,0 +1,26 @@
+from typing import TYPE_CHECKING, Annotated
+
+from msgspec import Meta
+
+from workbench.graph.steps.kind import On, StepKind
+
+if TYPE_CHECKING:
+    from workbench.graph.steps.editor import Editor
+
+
+class Rename(StepKind, frozen=True):
+    """Give an input or output another name."""
+
+    name = "rename"
+    sides = ("pre", "post")
+
+    to: Annotated[str, Meta(description="The new name")]
+    on: On = None
+
+    def apply(self, graph: "Editor") -> str:
+        value = graph.end(self.on)
+        old_name = value.name
+        if graph.side == "post" and value.is_graph_input():
+            graph.put_outputs(value, [value := graph.op("Identity", value)])
+        graph.rename(value, self.to)
+        return f"{old_name} is now called {self.to}"

@@ -1,0 +1,112 @@
+"""A step's parameters, read from its annotations, for the parser, the form and the help."""
+
+import math
+import re
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct, inspect
+
+from workbench.base.errors import UsageError
+from workbench.graph.steps.kind import StepKind
+
+_BETWEEN_NUMBERS = re.compile("[/xX×]")  # sizes are commonly written 480x640
+_NOUNS: dict[type, str] = {inspect.IntType: "whole number", inspect.FloatType: "number", inspect.StrType: "name"}
+
+
+class Parameter(Struct, frozen=True):
+    key: str
+    help: str
+    expects: str
+    default: str
+    required: bool
+    choices: tuple[str, ...]
+    names: Literal["ends", "inputs", "inner"] | None
+    """Which of the model's tensors the value names. The ends are its inputs before it, and its outputs after it."""
+    is_list: bool
+    annotation: Any
+
+    def read(self, text: str) -> object:
+        """The typed value."""
+        text = text.lower() if self.choices else text
+        parts = [part.strip() for part in _BETWEEN_NUMBERS.split(text)]
+        try:
+            value = msgspec.convert(
+                list(map(_number, parts)) if self.is_list else _number(text) if "number" in self.expects else text,
+                self.annotation,
+            )
+        except msgspec.ValidationError:
+            value = None
+        if value is None or not text:
+            raise UsageError(f"{self.key} cannot be {text[:80]!r}.", f"Give {self.expects}.")
+        return value
+
+
+def parameters_of(kind: type[StepKind]) -> list[Parameter]:
+    return list(map(_parameter, msgspec.structs.fields(kind)))
+
+
+def build(kind: type[StepKind], values: Mapping[str, str]) -> StepKind:
+    parameters = {parameter.key: parameter for parameter in parameters_of(kind)}
+    if unknown := [key for key in values if key not in parameters]:
+        raise UsageError(f"The step {kind.name} has no parameter {unknown[0]}.", f"It takes {', '.join(parameters)}.")
+    for key, parameter in parameters.items():
+        if parameter.required and key not in values:
+            raise UsageError(f"The step {kind.name} needs its parameter {key}.", f"Give {parameter.expects}.")
+    try:
+        return kind(**{key.replace("-", "_"): parameters[key].read(text) for key, text in values.items()})
+    except UsageError as error:
+        raise UsageError(f"In the step {kind.name}, {error.message}", error.advice) from None
+
+
+def _number(text: str) -> int | float | str:
+    """The number that the text spells, or else the text."""
+    try:
+        number = float(text)
+    except ValueError:
+        return text
+    if not math.isfinite(number):
+        return text
+    return int(number) if number.is_integer() and abs(number) < 2**53 else number
+
+
+def _parameter(field: msgspec.structs.FieldInfo) -> Parameter:
+    described = inspect.type_info(field.type)
+    assert isinstance(described, inspect.Metadata) and described.extra_json_schema
+    info = _first_choice(described.type)
+    return Parameter(
+        key=field.encode_name,
+        help=described.extra_json_schema["description"],
+        expects=_expects(info),
+        default="" if field.required or field.default is None else str(field.default),
+        required=field.required,
+        choices=_choices(field.type) if isinstance(info, inspect.LiteralType) else (),
+        names=(described.extra or {}).get("names"),
+        is_list=isinstance(info, inspect.VarTupleType),
+        annotation=field.type,
+    )
+
+
+def _first_choice(info: inspect.Type) -> inspect.Type:
+    return info.types[0] if isinstance(info, inspect.UnionType) else info
+
+
+def _choices(annotation: Any) -> tuple[str, ...]:
+    """In the order written, which msgspec does not keep."""
+    return annotation.__args__ if annotation.__origin__ is Literal else _choices(annotation.__args__[0])
+
+
+def _expects(info: inspect.Type) -> str:
+    if isinstance(info, inspect.LiteralType):
+        return f"one of {', '.join(map(str, info.values))}"
+    if isinstance(info, inspect.VarTupleType):
+        item = _first_choice(info.item_type)
+        most = f"up to {info.max_length} " if info.max_length else ""
+        return f"{most}{_NOUNS[type(item)]}s{_bounds(item)}, with / between them"
+    return f"a {_NOUNS[type(info)]}{_bounds(info)}"
+
+
+def _bounds(info: inspect.Type) -> str:
+    words = {"ge": "from", "gt": "above", "le": "to"}
+    return "".join(f" {word} {bound}" for key, word in words.items() if (bound := getattr(info, key, None)) is not None)

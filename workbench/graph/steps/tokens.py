@@ -1,0 +1,65 @@
+"""What the steps that reduce a sequence of tokens to one vector share."""
+
+from typing import TYPE_CHECKING
+
+from workbench.base.errors import WorkbenchError
+
+if TYPE_CHECKING:
+    import onnx_ir as ir
+
+    from workbench.graph.steps.editor import Editor
+
+
+def token_vectors(graph: "Editor", name: str | None) -> "ir.Value":
+    tokens = graph.floats(name)
+    if tokens.shape is None or len(tokens.shape) != 3:
+        raise graph.misfit(tokens, "a tensor of batch × tokens × features")
+    return tokens
+
+
+def find_mask(graph: "Editor", name: str | None) -> "ir.Value | None":
+    if name is not None:
+        return None if name.lower() == "none" else graph.find(name, graph.inputs, "input")
+    # A decoder's encoder_attention_mask is about other tokens than its own.
+    masks = {
+        key: value for value in graph.inputs if "mask" in (key := str(value.name).lower()) and "encoder" not in key
+    }
+    if len(masks) > 1:
+        if usual := masks.get("decoder_attention_mask") or masks.get("attention_mask"):
+            return usual
+        raise WorkbenchError(f"{graph.label} cannot tell which of {', '.join(masks)} is the mask.", "Add mask=NAME.")
+    return next(iter(masks.values()), None)
+
+
+def real_tokens(graph: "Editor", mask: "ir.Value", tokens: "ir.Value") -> "ir.Value":
+    """The mask as float32, batch × tokens. With a KV cache it also covers the past, which is cut off."""
+    mask_shape, shape = graph.shape(mask), graph.shape(tokens)
+    assert shape is not None
+    length = shape[1]
+    if mask_shape is None or len(mask_shape) != 2 or _is_shorter(mask_shape[1], length):
+        raise graph.misfit(
+            mask, f"a mask of batch × tokens for {graph.describe(tokens)}", "Add mask=NAME or mask=none."
+        )
+    real = graph.cast(mask, "float32")
+    if length is not None and length == mask_shape[1]:
+        return real
+    count = graph.size_from_inputs(length) or graph.size_of(tokens, 1)
+    start, end = graph.op("Neg", count), graph.size_of(mask, 1)
+    return graph.op("Slice", real, start, end, graph.constant([1], "int64"))
+
+
+def weighted_sum(graph: "Editor", weights: "ir.Value", tokens: "ir.Value") -> "ir.Value":
+    """Batch × features. A MatMul, which every NPU takes, where indexing by computed positions may split the model."""
+    row = graph.along("Unsqueeze", graph.cast(weights, graph.dtype(tokens)), 1)
+    return graph.along("Squeeze", graph.op("MatMul", row, tokens), 1)
+
+
+def replace_by_rows(graph: "Editor", tokens: "ir.Value", rows: "ir.Value", mask: "ir.Value | None") -> str:
+    shape = graph.shape(tokens)
+    assert shape is not None
+    graph.declare(rows, graph.dtype(tokens), [shape[0], shape[2]])
+    return f"{graph.replace_output(tokens, rows)}, " + (f"going by {mask.name}" if mask else "with no mask")
+
+
+def _is_shorter(length: object, other: object) -> bool:
+    return isinstance(length, int) and isinstance(other, int) and length < other

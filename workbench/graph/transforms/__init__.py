@@ -1,0 +1,1 @@
+"""The user's edits, and the helpers that every change to a graph uses."""

@@ -1,0 +1,36 @@
+"""Mark nodes that are to stay on the CPU. Rewrites leave them alone, and the compiler hides them from the provider."""
+
+from collections.abc import Collection, Iterable
+from typing import Literal, NamedTuple
+
+import onnx_ir as ir
+
+from workbench.graph.transforms.origins import origin_of
+
+_KEPT = "workbench.on_cpu"
+
+KeptFor = Literal["asked", "repair", "crumb", "tail"]
+"""As reports store it. A "crumb" is a tiny partition."""
+
+
+class Kept(NamedTuple):
+    cause: KeptFor
+    reason: str
+
+
+ASKED = Kept("asked", "You chose to keep it on the CPU.")
+
+
+def keep_on_cpu(nodes: Iterable[ir.Node], why: Kept) -> None:
+    for node in nodes:
+        node.meta.setdefault(_KEPT, why)
+
+
+def kept(node: ir.Node) -> Kept | None:
+    why: Kept | None = node.meta.get(_KEPT)
+    return why
+
+
+def nodes_of(model: ir.Model, user_names: Collection[str]) -> list[ir.Node]:
+    """Those of the main graph that stand for these nodes of the user's."""
+    return [node for node in model.graph if origin_of(node) in user_names and node.op_type != "Constant"]

@@ -1,0 +1,191 @@
+"""Shape inference. It reads no large weights.
+
+ONNX's own pass stops at the first operator of another domain, and at most arithmetic on shapes.
+Here that arithmetic is carried out, and ONNX is asked about one node at a time. Its pass over the whole graph runs
+first where there is something that only it can follow: named dimensions, subgraphs, functions and sequences.
+"""
+
+import math
+from collections.abc import Hashable
+from typing import NamedTuple
+
+import numpy as np
+import onnx
+import onnx_ir as ir
+
+from workbench.graph.model.signature import copy_types, fed_inputs
+from workbench.graph.model.weights import weightless_proto
+from workbench.graph.transforms.foreign_shapes import foreign_shapes
+from workbench.graph.transforms.surgery import bodies_of, branch_of
+from workbench.graph.transforms.values import Array, dtype_of, operand, shape_of, small_constant
+
+COMPARISONS = ("GreaterOrEqual", "LessOrEqual")
+SHAPED_SINCE = 16
+"""The first opset in which ONNX gives the comparisons a shape."""
+
+_TAKES = "workbench.takes"
+_CONTENT = "workbench.content"
+_MOST_ELEMENTS = 1 << 16
+_RANDOM = ("Bernoulli", "Dropout", "Multinomial", "Random")
+
+
+class _Fact(NamedTuple):
+    dtype: ir.DataType | None = None
+    shape: ir.Shape | None = None
+    content: Array | None = None
+
+
+def infer_shapes(model: ir.Model) -> None:
+    """Record the types and shapes that follow from the inputs', and the branch that each If takes."""
+    if _needs_whole_pass(model):
+        _run_whole_pass(model)
+    _Walk(model).through(model.graph)
+
+
+def branch_taken(node: ir.Node) -> bool | None:
+    taken: bool | None = node.meta.get(_TAKES)
+    return taken
+
+
+def content_of(value: ir.Value | None) -> Array | None:
+    """A small constant's content, or what the last inference computed for the value."""
+    if value is None:
+        return None
+    stored = small_constant(value)
+    return value.meta.get(_CONTENT) if stored is None else stored
+
+
+def _needs_whole_pass(model: ir.Model) -> bool:
+    is_open = any(value.shape is None or not value.shape.is_static() for value in fed_inputs(model.graph))
+    return is_open or bool(model.functions) or any(map(_is_beyond_the_walk, model.graph))
+
+
+def _is_beyond_the_walk(node: ir.Node) -> bool:
+    holds_tensors = "Sequence" in node.op_type or "Optional" in node.op_type
+    return holds_tensors or node.domain == "ai.onnx.ml" or bool(bodies_of(node))
+
+
+def _run_whole_pass(model: ir.Model) -> None:
+    # ONNX keeps computed sizes by name, so it mixes up branches that use the same names.
+    names = [value.name for node in model.graph.all_nodes() for value in node.outputs if value.name]
+    try:
+        inferred = onnx.shape_inference.infer_shapes(weightless_proto(model), data_prop=len(names) == len(set(names)))
+    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError):
+        return  # Runtimes accept models that ONNX does not, and the compiler names real faults better.
+    copy_types(inferred.graph, model.graph)
+
+
+class _Walk:
+    def __init__(self, model: ir.Model) -> None:
+        self._model = model
+        self._contents: dict[ir.Value, Array | None] = {}
+        self._answers: dict[Hashable, list[_Fact]] = {}  # Layers repeat, and so do the questions.
+
+    def through(self, graph: ir.Graph) -> None:
+        for node in graph:
+            for value in node.outputs:
+                value.meta.pop(_CONTENT, None)
+            for value, fact in zip(node.outputs, self._facts(node), strict=False):
+                if fact.dtype is not None and value.type is None:
+                    value.dtype = fact.dtype
+                if fact.shape is not None and value.type is not None:
+                    value.shape = _merged(fact.shape, value.shape)
+                if fact.content is not None:
+                    self._contents[value] = value.meta[_CONTENT] = fact.content
+
+    def _fact(self, value: ir.Value | None) -> _Fact:
+        if value is None or not isinstance(value.type, ir.TensorType | None):
+            return _Fact()
+        if value not in self._contents:
+            self._contents[value] = small_constant(value)
+        return _Fact(dtype_of(value), shape_of(value), self._contents[value])
+
+    def _facts(self, node: ir.Node) -> list[_Fact]:
+        if bodies := bodies_of(node):
+            return self._control_flow(node, bodies)
+        if node.op_type == "Constant":
+            return []
+        if shapes := foreign_shapes(node):
+            return [_Fact(*pair) for pair in shapes]
+        inputs = [self._fact(value) for value in node.inputs]
+        if node.domain or any(value and not fact.dtype for value, fact in zip(node.inputs, inputs, strict=True)):
+            return []
+        proto = _anonymous(node)
+        key = proto.SerializeToString(), *((d, str(s), c if c is None else c.tobytes()) for d, s, c in inputs)
+        if key not in self._answers:
+            self._answers[key] = self._ask(proto, {f"in{index}": fact for index, fact in enumerate(inputs) if fact[0]})
+        return self._answers[key]
+
+    def _control_flow(self, node: ir.Node, bodies: list[ir.Graph]) -> list[_Fact]:
+        condition = self._fact(operand(node, 0)).content if node.op_type == "If" else None
+        taken = node.meta[_TAKES] = bool(condition.item()) if condition is not None and condition.size == 1 else None
+        for body in bodies if taken is None else [branch_of(node, taken)]:
+            self.through(body)
+        return [] if taken is None else [self._fact(value) for value in branch_of(node, taken).outputs]
+
+    def _ask(self, node: onnx.NodeProto, inputs: dict[str, _Fact]) -> list[_Fact]:
+        opset = self._model.opset_imports.get("", 1)
+        if node.op_type in COMPARISONS:
+            opset = max(opset, SHAPED_SINCE)
+        contents = {name: fact.content for name, fact in inputs.items() if fact.content is not None}
+        try:
+            types = onnx.shape_inference.infer_node_outputs(
+                onnx.defs.get_schema(node.op_type, opset),
+                node,
+                {name: _type_proto(fact) for name, fact in inputs.items()},
+                {name: onnx.numpy_helper.from_array(content) for name, content in contents.items()},
+                opset_imports=[onnx.helper.make_opsetid("", opset)],
+            )
+        except (onnx.defs.SchemaError, onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError):
+            return []  # Runtimes accept nodes that ONNX does not, and the compiler names real faults better.
+        facts = [_from_proto(types.get(name)) for name in node.output]
+        if node.op_type in ("Shape", "Size") and (sizes := _sizes(inputs["in0"])) is not None:
+            contents = {"in0": np.broadcast_to(np.float32(0), sizes)}
+        is_small = all(sizes is not None and math.prod(sizes) <= _MOST_ELEMENTS for sizes in map(_sizes, facts))
+        if not is_small or len(contents) < len(inputs) or node.op_type.startswith(_RANDOM):
+            return facts
+        results = _evaluate(node, opset, contents)
+        return [fact._replace(content=result) for fact, result in zip(facts, results, strict=False)] or facts
+
+
+def _evaluate(node: onnx.NodeProto, opset: int, contents: dict[str, Array]) -> list[Array]:
+    from onnx.reference import ReferenceEvaluator  # slow to import
+
+    graph = onnx.GraphProto(node=[node], output=[onnx.ValueInfoProto(name=name) for name in node.output])
+    try:
+        with np.errstate(all="ignore"):
+            return [np.asarray(result) for result in ReferenceEvaluator(graph, opsets={"": opset}).run(None, contents)]
+    except Exception:  # It raises whatever numpy does. The content then stays unknown.
+        return []
+
+
+def _anonymous(node: ir.Node) -> onnx.NodeProto:
+    return onnx.NodeProto(
+        op_type=node.op_type,
+        input=[f"in{index}" if value else "" for index, value in enumerate(node.inputs)],
+        output=[f"out{index}" for index in range(len(node.outputs))],
+        attribute=[ir.serde.serialize_attribute(attribute) for attribute in node.attributes.values()],
+    )
+
+
+def _type_proto(fact: _Fact) -> onnx.TypeProto:
+    dims = [dim.value if isinstance(dim, ir.SymbolicDim) else dim if dim >= 0 else None for dim in fact.shape or ()]
+    return onnx.helper.make_tensor_type_proto(int(fact.dtype or 0), None if fact.shape is None else dims)
+
+
+def _from_proto(proto: onnx.TypeProto | None) -> _Fact:
+    if proto is None or not proto.tensor_type.elem_type:
+        return _Fact()
+    return _Fact(ir.DataType(proto.tensor_type.elem_type), ir.serde.deserialize_type_proto_for_shape(proto))
+
+
+def _sizes(fact: _Fact) -> list[int] | None:
+    sizes = [dim for dim in fact.shape or () if isinstance(dim, int) and dim >= 0]
+    return sizes if fact.shape is not None and len(sizes) == len(fact.shape) else None
+
+
+def _merged(found: ir.Shape, recorded: ir.Shape | None) -> ir.Shape:
+    if recorded is None or len(recorded) != len(found):
+        return ir.Shape(found)
+    pairs = zip(found, recorded, strict=True)
+    return ir.Shape([new if isinstance(new, int) or old == ir.SymbolicDim(None) else old for new, old in pairs])

@@ -1,0 +1,75 @@
+"""Give `If` and `Loop` bodies their own copies of the outer constants that they use.
+
+WORKAROUND for https://github.com/microsoft/onnxruntime/issues/32131: the compile API drops an initializer that only
+a subgraph reads. Values that the optimiser would fold into initializers are lost the same way, so they are copied too.
+"""
+
+import itertools
+from collections.abc import Iterator
+
+import onnx_ir as ir
+from onnx_ir.passes.common import RemoveUnusedNodesPass
+
+from workbench.graph.transforms.origins import mark_origin
+
+_READS_ONLY_THE_SHAPE = ("Shape", "Size")
+_RANDOM = ("Random", "Bernoulli", "Multinomial", "Dropout")
+
+
+def sink_constants(model: ir.Model) -> None:
+    bodies = list(model.graph.subgraphs())
+    if not bodies:
+        return
+    constants = foldable_values(model)
+    serials = itertools.count()
+    for body in bodies:
+        _sink_into(body, constants, serials)
+    RemoveUnusedNodesPass()(model)
+
+
+def foldable_values(model: ir.Model) -> set[ir.Value]:
+    constants = {value for graph in model.graphs() for value in graph.initializers.values()}
+    for node in model.graph.all_nodes():
+        has_body = any(attribute.type == ir.AttributeType.GRAPH for attribute in node.attributes.values())
+        if has_body or node.op_type.startswith(_RANDOM):
+            continue
+        if node.op_type in _READS_ONLY_THE_SHAPE or all(v is None or v in constants for v in node.inputs):
+            constants.update(node.outputs)
+    return constants
+
+
+def _sink_into(body: ir.Graph, constants: set[ir.Value], serials: Iterator[int]) -> None:
+    copies: dict[ir.Value, ir.Value] = {}
+    pending = list(body)
+    while pending:
+        reader = pending.pop()
+        for index, value in enumerate(reader.inputs):
+            if value is None or value not in constants or value.graph is body:
+                continue
+            if value not in copies:
+                suffix = f"/inner_{next(serials)}"
+                if (producer := value.producer()) is None:
+                    copies[value] = _copy_initializer(value, body, suffix)
+                else:
+                    pending.append(twin := _copy_node(producer, body, suffix))
+                    copies.update(zip(producer.outputs, twin.outputs, strict=True))
+            reader.replace_input_with(index, copies[value])
+    body.sort()
+
+
+def _copy_initializer(value: ir.Value, body: ir.Graph, suffix: str) -> ir.Value:
+    assert value.const_value is not None
+    tensor = value.const_value
+    copy = ir.Value(name=f"{value.name}{suffix}", type=ir.TensorType(tensor.dtype), const_value=tensor)
+    body.register_initializer(copy)
+    return copy
+
+
+def _copy_node(node: ir.Node, body: ir.Graph, suffix: str) -> ir.Node:
+    outputs = [ir.Value(name=value.name and f"{value.name}{suffix}") for value in node.outputs]
+    twin = ir.Node(
+        node.domain, node.op_type, node.inputs, node.attributes.values(), outputs=outputs, name=f"{node.name}{suffix}"
+    )
+    mark_origin([twin], node)
+    body.append(twin)
+    return twin

@@ -1,0 +1,109 @@
+"""Run an output's stored samples on this machine. It needs neither the source nor the network."""
+
+import datetime
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from workbench.base.errors import WorkbenchError
+from workbench.base.files import shown
+from workbench.base.shell import quote
+from workbench.graph.model.finding import GENAI_CONFIG
+from workbench.jobs.evaluation.runnable import find_runner, model_to_load
+from workbench.jobs.outputs import Output, add_to_report
+from workbench.plans.chat.conversation import Conversation
+from workbench.plans.chat.runnable import require_emulable
+from workbench.plans.chat.stored_trials import replay_trials
+from workbench.records.report.report import DeviceCheck, ModelCheck
+from workbench.records.report.stored_request import request_of
+from workbench.stages.compile.refusals import runtime_words
+from workbench.stages.context import Context
+from workbench.stages.handoff.folder import CHECK_INDEX, CHECK_PROMPTS
+from workbench.stages.handoff.loading import EMULATOR_FOLDER
+from workbench.stages.latency.measure import as_estimate, time_model
+from workbench.stages.session import Runner, open_session
+from workbench.stages.verify.compare import sort_key
+from workbench.stages.verify.reference import judge
+from workbench.stages.verify.stored_samples import Stored, read_samples
+from workbench.worker.process import TaskFailed, WorkerDied
+
+_TIMED_PROMPT, _TIMED_TOKENS = "Describe a walk by the sea.", 32
+
+
+def run_check(context: Context, output: Output) -> DeviceCheck:
+    """The result also goes into the output's report. Raises WorkbenchError if this machine cannot try."""
+    context.progress("open")
+    runner, versions = find_runner(context, output)
+    chips = output.folder / runner.choice.target.id
+    folder = chips if (chips / CHECK_INDEX).parent.is_dir() else output.folder
+    models, reasons, notes, findings = [], [], list[str](), {}
+    stored = [] if (folder / CHECK_PROMPTS).is_file() else read_samples(folder)
+    checks = {
+        each.file: partial(_check, context, runner, _loadable(output, runner, each, notes), each) for each in stored
+    }
+    for file, run in (
+        checks or {GENAI_CONFIG: partial(_check_package, context, runner, output, folder, notes)}
+    ).items():
+        try:
+            models.append(checked := run())
+        except (TaskFailed, WorkerDied) as error:
+            reasons.append(f"{file} does not load and run: {runtime_words(error.message)}")
+            continue
+        reasons += [f"In {file}, the output {each.name} {each.problem}." for each in checked.outputs if each.problem]
+    notes += ["Nothing was timed: the emulator's speed says nothing of a device's."] * (runner.kind == "emulator")
+    found = DeviceCheck(
+        datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
+        "failed" if reasons else "passed",
+        runner.kind,
+        "given" if any(each.is_given for each in stored) else "generated",
+        versions,
+        models,
+        next(iter(reasons), None),
+        list(dict.fromkeys([*context.notes, *notes])),
+    )
+    if models and models[0].timing and not output.model.is_dir():
+        findings["estimate"] = as_estimate(models[0].timing, None)
+    not_stored = []
+    try:
+        add_to_report(output, device_check=found, **findings)
+    except WorkbenchError as error:
+        not_stored.append(f"The result was not stored. {error.message}")
+    if output.report.changed_sources:
+        not_stored.append("The source has changed since it was compiled. This check is against the earlier one.")
+    return msgspec.structs.replace(found, notes=[*found.notes, *not_stored])
+
+
+def _loadable(output: Output, runner: Runner, stored: Stored, notes: list[str]) -> Path:
+    if (path := model_to_load(output, runner, stored.file)) is None:
+        raise WorkbenchError(
+            "This machine has only the emulator, which loads neither shared weights nor a file for two chips.",
+            f"Run this on the device, or use: workbench evaluate {quote(shown(output.folder))} --samples PATH",
+        )
+    notes += ["A build for one chip ran in the model's place."] * (path.parent.name == EMULATOR_FOLDER)
+    return path
+
+
+def _check_package(context: Context, runner: Runner, output: Output, folder: Path, notes: list[str]) -> ModelCheck:
+    if runner.kind == "emulator":
+        require_emulable(runner.choice.backend, folder)
+    count, outputs = replay_trials(context, folder, request_of(output.report).verification)
+    if runner.kind != "emulator":
+        with Conversation(folder) as conversation:
+            reply = conversation.ask(_TIMED_PROMPT, max_tokens=_TIMED_TOKENS, cancel=context.cancel)
+        notes.append(f"A reply: {reply.summary}.")
+    return ModelCheck(GENAI_CONFIG, count, outputs)
+
+
+def _check(context: Context, runner: Runner, path: Path, stored: Stored) -> ModelCheck:
+    context.progress("verify", f"running {stored.file}")
+    with open_session(context, runner, path) as session:
+        judged = [
+            judge(stored.meanings, case, session.run(case.feeds, stored.meanings), stored.limits)
+            for case in stored.cases
+        ]
+    timing = None
+    if runner.kind != "emulator":
+        context.progress("verify", f"timing {stored.file}")
+        timing = time_model(context, runner, path, stored.cases[0].feeds)
+    return ModelCheck(stored.file, len(judged), min(judged, key=lambda checks: min(map(sort_key, checks))), timing)

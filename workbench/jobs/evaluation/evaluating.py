@@ -1,0 +1,97 @@
+"""Compare an output with its original on many samples."""
+
+import math
+import os
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import msgspec
+
+from workbench.base.errors import Cancelled, UsageError, WorkbenchError
+from workbench.base.files import StrPath, absolute, shown
+from workbench.graph.model.summary import is_quantized
+from workbench.jobs.evaluation.pair import Baseline, baseline_of, open_pair
+from workbench.jobs.evaluation.runnable import runnable, source_request
+from workbench.jobs.outputs import Output, add_to_report, open_output
+from workbench.records.report.evaluation import Evaluation
+from workbench.records.report.stored_request import request_of
+from workbench.records.request.evaluation import EMULATOR_SECONDS, EvaluationOptions
+from workbench.records.request.samples import SampleSettings
+from workbench.samples.comparison import Comparison
+from workbench.stages.context import Context
+
+
+def evaluate_output(context: Context, path: StrPath, values: Mapping[str, Any]) -> Evaluation:
+    """`values` are options by name. The output's own job gives the defaults for reading the samples."""
+    output = open_output(path)
+    values = {key: os.fspath(each) if isinstance(each, os.PathLike) else each for key, each in values.items()}
+    own = {key: each for key, each in values.items() if key in EvaluationOptions.__struct_fields__}
+    data = request_of(output.report).data
+    if values.get("samples") and shown(absolute(values["samples"])) != data.samples:
+        data = msgspec.structs.replace(data, columns=None, label_column=None)  # they were another table's
+    try:
+        settings = msgspec.to_builtins(data) | {key: each for key, each in values.items() if key not in own}
+        return evaluate(
+            context, output, msgspec.convert(settings, SampleSettings), msgspec.convert(own, EvaluationOptions)
+        )
+    except msgspec.ValidationError as error:
+        raise UsageError(f"A setting is not valid: {error}.", "Correct it and try again.") from error
+
+
+def evaluate(context: Context, output: Output, data: SampleSettings, options: EvaluationOptions) -> Evaluation:
+    """The figures also go into the output's report. Once a sample has run, cancelling gives the figures so far."""
+    if not data.samples:
+        raise UsageError("No samples are given.", "Add --samples PATH.")
+    context.progress("open")
+    result = runnable(context, output)
+    request = source_request(output, options.reference)
+    baseline = baseline_of(context, request)
+    beside_source = absolute(output.report.source).parent if options.reference else baseline.folder
+    every = context.compute(lambda: data.open(baseline.original.edited, beside_source, output.folder, baseline.folder))
+    assert every is not None
+    samples = every.first(options.limit or len(every))
+    context.compute(samples.survey)
+    is_slow = result.runner.kind == "emulator" and not options.limit
+    seconds = options.time_limit or (EMULATOR_SECONDS if is_slow else math.inf)
+    comparison, notes = Comparison(samples.interface), list(_caveats(output, baseline, options))
+    started = time.monotonic()
+    try:
+        context.progress("verify", "loading")
+        with open_pair(context, baseline, result) as pair:
+            for sample in samples:
+                context.progress("verify", f"sample {comparison.count + 1:,} of {samples.runs:,}")
+                began = time.monotonic()
+                comparison.add(sample, pair.expected(sample.feeds), pair.actual(sample.feeds))
+                if 2 * time.monotonic() - began - started > seconds and comparison.count < samples.runs:
+                    notes.append(f"No more fitted the time limit of {seconds:g} s. Raise it with --time-limit.")
+                    break
+    except Cancelled:
+        if not comparison.count:
+            raise
+        notes.append("It was stopped early.")
+    found = Evaluation(
+        **msgspec.structs.asdict(comparison.figures()),
+        ran_on=result.runner.kind,
+        path=shown(samples.path),
+        available=every.runs,
+        seconds=round(time.monotonic() - started, 1),
+        reference=request.source,
+        notes=(*notes, *context.notes, *samples.notes()),
+    )
+    try:
+        private = dict.fromkeys([*output.report.private, *samples.notes()])
+        add_to_report(output, evaluation=found, private=list(private))
+    except WorkbenchError as error:
+        return msgspec.structs.replace(found, notes=(*found.notes, f"The figures were not stored. {error.message}"))
+    return found
+
+
+def _caveats(output: Output, baseline: Baseline, options: EvaluationOptions) -> Iterator[str]:
+    if is_quantized(baseline.original.model):
+        yield (
+            "The original is quantized too, so these figures leave out what quantization lost. "
+            "Name the float model with --reference."
+        )
+    if output.report.changed_sources and not options.reference:
+        yield "The source has changed since it was compiled, so it may be the cause of a difference."

@@ -1,0 +1,78 @@
+"""What every plan is, and what it builds."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Protocol
+
+from msgspec import structs
+
+from workbench.base.errors import WorkbenchError
+from workbench.plans.placed import Placed
+from workbench.records.report.latency import Estimate
+from workbench.records.report.quantization import Quantization
+from workbench.records.report.report import Timing, Variant, Verification
+from workbench.records.request.request import Request
+from workbench.stages.compile.unit import Artifact
+from workbench.stages.context import Context
+
+
+@dataclass(frozen=True, kw_only=True)
+class Built:
+    """An output in its folder. Its files are named relative to that. If `placed` has an objection, it is unfinished."""
+
+    artifacts: Sequence[Artifact]
+    changes: Sequence[str]
+    placed: Placed
+    quantization: Quantization | None = None
+    entry: str = ""
+    """The model or folder that a program opens."""
+    variants: Sequence[Variant] = ()
+    usage_template: str = ""
+    verification: Verification | None = None
+    estimate: Estimate | None = None
+    once_published: Sequence[Callable[[], object]] = field(default=(), repr=False)
+
+    @property
+    def objection(self) -> WorkbenchError | None:
+        return self.placed.objection
+
+    @property
+    def is_sound(self) -> bool:
+        return not self.objection and not (self.verification and self.verification.status == "failed")
+
+
+class Plan(Protocol):
+    """A frozen value. Making one opens and fits the graphs, and refuses what cannot work. It runs no model."""
+
+    @property
+    def dims(self) -> dict[str, int]: ...
+
+    @property
+    def changes(self) -> Sequence[str]: ...
+
+    @property
+    def settled(self) -> Mapping[str, object]:
+        """Options that were chosen by this machine, which a repeat of the job must be given."""
+
+    def build(self, context: Context, folder: Path) -> Built: ...
+
+
+def with_latency(context: Context, request: Request, built: Built, runs: Mapping[str, Sequence[Artifact]]) -> Built:
+    """`runs` holds what each kind of run passes through. A key completes "for ...", and the first leads.
+
+    What was checked on the device is timed there unasked.
+    """
+    checked = built.verification
+    artifacts = [artifact for run in runs.values() for artifact in run]
+    is_on_device = all(each.runner and each.runner.kind == "device" for each in artifacts)
+    was_run = bool(is_on_device and checked and checked.outputs)
+    if not (built.is_sound and (request.estimate or was_run)):
+        return built
+    from workbench.stages.latency.stage import find_latency
+
+    estimate = find_latency(context, runs)
+    if checked and was_run and estimate and estimate.device and estimate.cpu:
+        device, cpu = (Timing(each.load_ms, each.median_ms) for each in (estimate.device, estimate.cpu))
+        checked = structs.replace(checked, device_timing=device, cpu_timing=cpu)
+    return replace(built, estimate=estimate, verification=checked)

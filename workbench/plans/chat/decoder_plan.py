@@ -1,0 +1,138 @@
+"""Plan a decoder as the runtime's windowed pipeline: a look-up, then layers and head for a prompt and a token."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import msgspec
+import onnx_ir as ir
+
+from workbench.genai.config.config_text import ConfigText
+from workbench.graph.model.summary import weight_bytes
+from workbench.plans.chat import costs, notes
+from workbench.plans.chat.decoder import decoder_file
+from workbench.plans.chat.layout import Role
+from workbench.plans.chat.padding import Padding, choose_padding
+from workbench.plans.chat.prepare import WindowedDecoder, prepare_decoder
+from workbench.plans.chat.resources import cores, free_memory, require_memory
+from workbench.plans.chat.resuming import Resume
+from workbench.records.request.request import Request
+from workbench.stages.compile.unit import CompileUnit, Group
+from workbench.stages.compile.weights import weights_policy
+from workbench.stages.context import Context
+from workbench.stages.prepare import user_operators
+from workbench.targets.choice import TargetChoice
+
+_ROLES: tuple[Role, Role] = ("prompt", "token")
+
+
+@dataclass(frozen=True)
+class Chunk:
+    units: Sequence[CompileUnit]
+    """Its prompt graph and its token graph."""
+    share: float
+    """Of the work, for the time left."""
+    is_head: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class DecoderPlan:
+    request: Request
+    choice: TargetChoice
+    windowed: WindowedDecoder
+    bodies: Sequence[CompileUnit]
+    """The prompt graph and the token graph, whole."""
+    chunks: Sequence[Chunk]
+    padding: Padding
+    resume: Resume
+    is_shared: bool
+    lanes: int
+    """How many chunks compile side by side."""
+    disk_bytes: int
+    changes: Sequence[str]
+
+
+def plan_decoder(
+    context: Context, request: Request, folder: Path, config: ConfigText, choice: TargetChoice
+) -> DecoderPlan:
+    """Refuses what cannot work."""
+    options, compiler, layout = request.package, request.compiler, choice.backend.chat_layout
+    assert layout
+    is_shared = options.share_weights and choice.backend.shares_weights(embedded=compiler.embed)
+    context.progress("edit")
+    resume = context.compute(lambda: Resume(request, decoder_file(folder, config), choice))
+    resumed = msgspec.structs.replace(options, memory_budget=options.memory_budget or resume.budget)
+    windowed = context.compute(lambda: prepare_decoder(folder, config, resumed, layout))
+    padding = context.compute(lambda: choose_padding(folder, config))
+
+    context.progress("fit")
+    rewrites, fit, on_cpu = choice.backend.rewrites(), compiler.fit, compiler.keep_on_cpu
+    prompt, fitting = context.compute(
+        lambda: windowed.body(options.window, rewrites, apply_rewrites=fit, on_cpu=on_cpu)
+    )
+    token, _ = context.compute(lambda: windowed.body(1, rewrites if fit else (), apply_rewrites=fit, on_cpu=on_cpu))
+    bodies = [CompileUnit("", body.model, fitting, choice, compiler) for body in (prompt, token)]
+
+    weights, budget = prompt.weights(), windowed.budget_mib * 2**20
+    first_of_head = prompt.first_of_head or len(weights)
+    ranges = [*costs.pack(layout, weights[:first_of_head], budget), *costs.pack(layout, weights, budget, first_of_head)]
+    graphs = context.compute(lambda: list(zip(prompt.cut(ranges), token.cut(ranges), strict=True)))
+    chunks = []
+    for number, (units, pair) in enumerate(zip(ranges, graphs, strict=True), 1):
+        whole = replace(
+            bodies[0], label=f"chunk {number} of {len(ranges)}", group=Group(f"{resume.key}-{number}", is_shared)
+        )
+        own = [_chunk_unit(whole, model, role, number) for role, model in zip(_ROLES, pair, strict=True)]
+        chunks.append(
+            Chunk(own, 1 + sum(layout.memory(weights[index]) for index in units), units.start >= first_of_head)
+        )
+
+    memory = costs.peak_memory(layout, weights, ranges)
+    require_memory(memory, least=costs.peak_memory(layout, weights, costs.pack(layout, weights, 0)))
+    lanes = min(costs.lanes_for(memory, options.memory_budget and budget, free_memory(), cores()), len(chunks))
+    copies = 1 if is_shared else 2
+    if is_shared and request.verification.verify == "full":
+        copies += 2  # the twin's
+    handed_over = max(sum(weights[index].stored_bytes for index in each) for each in ranges)
+    table = weight_bytes(windowed.look_up) if windowed.look_up else 0
+    disk_bytes = copies * sum(map(layout.disk, weights)) + table + lanes * handed_over
+    changes = [
+        notes.tell_lengths(context, options, windowed.lengths, windowed.context_length),
+        notes.tell_padding(context, options, padding),
+        *fitting.changes,
+        notes.tell_chunks(context, options, len(chunks), memory * lanes, disk_bytes, shared=is_shared),
+    ]
+    if compiler.weights == "reuse":
+        context.note("--weights reuse had no effect on the decoder, whose weights are cut into chunks.")
+    return DecoderPlan(
+        request=request,
+        choice=choice,
+        windowed=windowed,
+        bodies=bodies,
+        chunks=chunks,
+        padding=padding,
+        resume=resume,
+        is_shared=is_shared,
+        lanes=lanes,
+        disk_bytes=disk_bytes,
+        changes=changes,
+    )
+
+
+def own_data(model: Path) -> Path:
+    """The data file of one chunk's graph."""
+    return model.with_suffix(".data")
+
+
+def _chunk_unit(whole: CompileUnit, model: ir.Model, role: Role, number: int) -> CompileUnit:
+    filename, options = f"{role}_{number}_ctx.onnx", whole.options
+    if options.weights != "embedded":
+        options = msgspec.structs.replace(options, weights="external")
+    return replace(
+        whole,
+        filename=filename,
+        model=model,
+        fitting=replace(whole.fitting, user_ops=user_operators(model)),
+        label=f"{whole.label}, {role} graph",
+        place=weights_policy(options, own_data(Path(filename)).name, 0),
+    )

@@ -1,0 +1,47 @@
+"""What a folder offers for packaging, for whoever chooses the settings."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from workbench.base.errors import UsageError, WorkbenchError
+from workbench.genai.config.parts import list_parts
+from workbench.genai.config.storage import config_file, read_config
+from workbench.plans.chat.lengths import Lengths
+from workbench.targets.registry import TARGETS, find_target
+
+
+class Overview(Struct, frozen=True):
+    """`lengths` is None if the decoder cannot be packaged, and `refusal` then says why."""
+
+    parts: list[str]
+    lengths: Lengths | None = None
+    refusal: str = ""
+
+
+def overview(folder: Path) -> Overview:
+    """Opens the decoder's graph, but none of its weights."""
+    # These load ONNX, which the window must not wait for.
+    from workbench.plans.chat.decoder import open_decoder
+    from workbench.plans.chat.windowing import lengths_of
+
+    parts = [part.section for part in list_parts(folder)]
+    try:
+        return Overview(parts, lengths_of(open_decoder(folder, read_config(config_file(folder)))))
+    except WorkbenchError as error:
+        return Overview(parts, refusal=str(error))
+
+
+def packages_decoder(target_id: str) -> bool:
+    """Whether a decoder becomes a windowed pipeline for this target."""
+    return target_id in TARGETS and TARGETS[target_id].backend.chat_layout is not None
+
+
+def require_decoder_target(target_id: str | None) -> None:
+    """None stands for a decoder that is kept as it is."""
+    if target_id and (target := find_target(target_id)).is_npu and not packages_decoder(target.id):
+        able = ", ".join(filter(packages_decoder, TARGETS))
+        raise UsageError(
+            f"A GenAI decoder cannot be packaged for {target.label}: the windowed pipeline is for {able}.",
+            "Use the vendor's own GenAI export, or add --exclude-kv-cache to get a plain model for single passes.",
+        )

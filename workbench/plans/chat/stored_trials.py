@@ -1,0 +1,58 @@
+"""Prompts with the original's logits, in a package's `check/` folder."""
+
+import zipfile
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from workbench.base.errors import WorkbenchError
+from workbench.base.files import read_small
+from workbench.genai.config.config_text import ConfigText
+from workbench.genai.config.consent import native_libraries, require_consent, without_file_writers
+from workbench.genai.config.storage import config_file, read_config
+from workbench.plans.chat.loading import window_of
+from workbench.plans.chat.verify import compare_trials, trials_task
+from workbench.records.report.report import OutputCheck
+from workbench.records.request.verification import VerifyOptions
+from workbench.stages.context import Context
+from workbench.stages.handoff.folder import CHECK_PROMPTS
+from workbench.worker.messages.genai import ReplayTrials, Trial
+from workbench.worker.process import TaskFailed, WorkerDied
+
+
+class _Index(Struct):
+    format: Literal[1]
+    trials: dict[str, Trial]
+
+
+def store_trials(context: Context, source: Path, original: ConfigText, packaged: ConfigText, folder: Path) -> bool:
+    """False if the original does not run here."""
+    logits = context.new_folder() / "logits.npz"
+    if native_libraries(original) or (folder / CHECK_PROMPTS).parent.exists():
+        return False
+    context.progress("verify", "storing the original's answers")
+    try:
+        with context.worker(fresh=True) as worker:
+            trials = worker.call(trials_task(source, original, packaged, window_of(packaged), logits), lambda _: None)
+    except (TaskFailed, WorkerDied):
+        return False
+    (index := folder / CHECK_PROMPTS).parent.mkdir()
+    index.write_bytes(msgspec.json.encode(_Index(1, trials)))
+    logits.rename(index.with_suffix(".npz"))
+    return True
+
+
+def replay_trials(context: Context, folder: Path, limits: VerifyOptions) -> tuple[int, list[OutputCheck]]:
+    """The number of prompts, and each step's figures. Raises TaskFailed or WorkerDied if the package does not run."""
+    require_consent(config := read_config(config_file(folder)))
+    index, actual = folder / CHECK_PROMPTS, context.new_folder() / "logits.npz"
+    try:
+        trials = msgspec.json.decode(read_small(index).decode("utf-8-sig"), type=_Index).trials
+        with context.worker(fresh=True) as worker:
+            task = ReplayTrials(folder, without_file_writers(config).text, trials, actual)
+            worker.call(task, lambda doing: context.progress("verify", doing))
+        return len(trials), compare_trials(trials, index.with_suffix(".npz"), actual, limits)
+    except (OSError, ValueError, KeyError, zipfile.BadZipFile) as error:
+        raise WorkbenchError(f"The stored prompts cannot be read: {error}.", "Copy the whole folder again.") from error

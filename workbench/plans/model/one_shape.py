@@ -1,0 +1,206 @@
+"""One ONNX model in one shape, for one chip: quantize it, compile it, check it and repair it."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import onnx_ir as ir
+
+from workbench.base.errors import FileError, WorkbenchError
+from workbench.base.files import format_bytes
+from workbench.graph.kv_cache.detect import find_cache
+from workbench.graph.model.source import Source
+from workbench.graph.transforms.shapes import infer_shapes
+from workbench.plans.sources import source_notes
+from workbench.records.report.latency import Estimate
+from workbench.records.report.quantization import Quantization
+from workbench.records.report.report import Verification
+from workbench.records.request.request import Request
+from workbench.records.request.verification import VerifyOptions
+from workbench.stages.compile.unit import Artifact, CompileUnit
+from workbench.stages.compile.weights import PlaceInitializer
+from workbench.stages.context import Context
+from workbench.stages.prepare import Prepared, prepare
+from workbench.stages.session import Arrays
+from workbench.stages.verify.budget import memory_free, memory_needed
+from workbench.stages.verify.inputs import require_memory
+from workbench.stages.verify.pin_proposals import propose_pins, size_to_pin
+from workbench.stages.verify.reference import Reference, check_inputs, given_inputs, make_reference, original_of
+from workbench.stages.verify.repair_loop import clear_folder, compile_checked
+from workbench.stages.verify.stored_samples import Stored
+from workbench.targets.choice import TargetChoice
+
+if TYPE_CHECKING:
+    from workbench.stages.quantize.stage import Quantized
+
+
+@dataclass(frozen=True)
+class CompiledShape:
+    artifact: Artifact
+    prepared: Prepared
+    """After any quantization."""
+    quantization: Quantization | None
+    samples_to_store: Callable[[], list[Stored]]
+    """For `workbench check`."""
+
+
+@dataclass(frozen=True)
+class ShapePlan:
+    prepared: Prepared
+    unit: CompileUnit
+    request: Request
+
+    def build(self, context: Context, folder: Path, given: Sequence[Arrays] = ()) -> CompiledShape:
+        """`given` are inputs to check it on, in place of the request's."""
+        request, options = self.request, self.request.verification
+        if options.verify == "full":
+            require_memory(self.prepared.model)
+        if not request.quantization.quantize:
+            if options.verify in ("auto", "full") and not given:
+                with context.privately():
+                    given = context.compute(lambda: given_inputs(context, self.prepared, options, request.data))
+            return self._compile(context, folder, self._reference_for(context, given), None)
+
+        quantized, others = self._quantize(context), set(folder.iterdir())
+        reference = self._reference_for(context, quantized.held_out)
+        compiled = self._compile(context, folder, reference, quantized)
+        refused = {each.node for each in compiled.artifact.placement.unplanned if not each.kept_for}
+        with_floats = quantized.keeping_float(refused) if refused else None
+        if with_floats is None:
+            return compiled
+        clear_folder(folder, others)
+        return self._compile(context, folder, reference, with_floats)
+
+    def _quantize(self, context: Context) -> "Quantized":
+        from workbench.stages.latency.stage import time_unit
+        from workbench.stages.quantize.stage import quantize
+
+        def timing(model: ir.Model) -> tuple[Estimate, int] | None:
+            return time_unit(context, replace(self.unit, model=model.clone(), place=None, group=None), "quantize")
+
+        request = self.request
+        return quantize(context, self.prepared, request.quantization, request.data, self.unit.choice.target, timing)
+
+    def _reference_for(self, context: Context, given: Sequence[Arrays]) -> Callable[[], Reference | None]:
+        return functools.cache(lambda: _find_reference(context, self.prepared, self.request.verification, given))
+
+    def _compile(
+        self, context: Context, folder: Path, reference: Callable[[], Reference | None], quantized: "Quantized | None"
+    ) -> CompiledShape:
+        prepared = quantized.prepared if quantized else self.prepared
+        unit = replace(self.unit, model=prepared.model, fitting=prepared.fitting)
+        options = self.request.verification
+        is_quantized = bool(quantized and quantized.record.scheme != "float")
+
+        def limits_for(found: Reference) -> VerifyOptions:
+            from workbench.stages.quantize.tolerance import loosened
+
+            return loosened(context, unit.model, found, options) if is_quantized else options
+
+        early = reference() if is_quantized and options.verify in ("auto", "full") else None
+        artifact = compile_checked(context, unit, folder, limits_for(early) if early else options, reference)
+        wants_pin = any(map(size_to_pin, artifact.placement.fallbacks))
+        if wants_pin and options.verify != "none" and (found := reference()):
+            artifact = replace(artifact, placement=propose_pins(context, artifact.placement, found))
+
+        def samples_to_store() -> list[Stored]:
+            found = reference() if options.verify in ("auto", "full") else None
+            return _to_store(context, artifact, found, limits_for, self.request) if found else []
+
+        return CompiledShape(artifact, prepared, quantized.record if quantized else None, samples_to_store)
+
+
+def _to_store(
+    context: Context,
+    artifact: Artifact,
+    reference: Reference,
+    limits_for: Callable[[Reference], VerifyOptions],
+    request: Request,
+) -> list[Stored]:
+    """The user's own data leaves this machine only if they say so."""
+    try:
+        if reference.is_given and not request.shipping.store_samples:
+            reference = make_reference(context, reference.original, (), insist=False)
+        limits = limits_for(reference)
+    except FileError:
+        raise
+    except WorkbenchError:
+        context.note("No samples are stored for `workbench check`, since generated ones do not suit the model.")
+        return []
+    # An output that differed here with only a warning would fail every later check.
+    differing = {each.name for each in (artifact.verification or Verification()).outputs if each.problem}
+    meanings = {name: each for name, each in reference.meanings.items() if name not in differing}
+    stored = Stored(artifact.path.name, reference.cases, meanings, limits, reference.is_given)
+    return [] if reference.random_node else [stored]
+
+
+def _find_reference(
+    context: Context, prepared: Prepared, options: VerifyOptions, given: Sequence[Arrays]
+) -> Reference | None:
+    """None where the result can only be loaded. `auto` then says why, and `full` fails."""
+    if options.verify == "load":
+        return None
+    context.progress("verify", "running the original")
+    original = context.compute(lambda: original_of(prepared))
+    try:
+        if options.verify == "auto" and (needed := memory_needed(original.edited)) > memory_free():
+            raise WorkbenchError(f"That needs about {format_bytes(needed)} of memory, which is not free.")
+        return make_reference(context, original, given, insist=options.verify == "full")
+    except FileError:
+        raise
+    except WorkbenchError as error:
+        if given:  # the runtime's words may quote a value
+            context.private.append(error.message)
+        if options.verify == "full" or (given and error.advice):
+            raise
+        advice = " Give real inputs with --samples." if error.advice else ""
+        context.note(f"No numbers were checked. {error.message}{advice}")
+        return None
+
+
+def plan_shape(
+    context: Context,
+    request: Request,
+    source: Source,
+    choice: TargetChoice,
+    place: PlaceInitializer | None = None,
+    suffix: str = "",
+) -> ShapePlan:
+    context.note(*source_notes(source, cache_excluded=request.edits.exclude_kv_cache))
+    with context.privately():
+        context.compute(lambda: check_inputs(source, request.edits, request.verification))
+    prepared = prepare_for(context, request, source, choice)
+    if prepared.fitting.has_cache and context.compute(lambda: _cannot_loop(prepared.model)):
+        context.note(
+            "In these shapes the KV cache comes out longer than it goes in, so the result cannot feed its own next "
+            "step. To generate, compile the export's folder with --pipeline."
+        )
+    unit = CompileUnit(f"{source.stem}{suffix}_ctx.onnx", prepared.model, prepared.fitting, choice, request.compiler)
+    return ShapePlan(prepared, replace(unit, place=place), request)
+
+
+def _cannot_loop(fitted: ir.Model) -> bool:
+    model = fitted.clone()
+    infer_shapes(model)
+    if (cache := find_cache(model)) is None:
+        return False
+    shapes = {value.name: str(value.shape) for value in (*model.graph.inputs, *model.graph.outputs)}
+    return not {shapes[name] for name in cache.outputs} <= {shapes[name] for name in cache.inputs}
+
+
+def prepare_for(context: Context, request: Request, source: Source, choice: TargetChoice) -> Prepared:
+    prepared = context.compute(
+        lambda: prepare(
+            source,
+            request.edits,
+            choice.backend.rewrites(),
+            fixed_shapes=choice.backend.needs_fixed_shapes,
+            apply_rewrites=request.compiler.fit,
+            on_cpu=request.compiler.keep_on_cpu if choice.target.is_npu else (),
+            on_stage=context.progress,
+        )
+    )
+    context.note(*prepared.notes)
+    return prepared

@@ -1,0 +1,64 @@
+"""A pipeline's README and sample programs."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import onnx_ir as ir
+
+from workbench.graph.model.signature import input_infos, tensor_info
+from workbench.plans.reply import DEFAULT_MAX_TOKENS
+from workbench.plans.seq2seq.manifest import Manifest
+from workbench.plans.seq2seq.prompts import Prompter
+from workbench.stages.handoff.folder import PROGRAMS, README
+from workbench.stages.handoff.loading import Loading
+from workbench.stages.handoff.programs import CSHARP_PROJECT, csharp_project, pip_packages
+from workbench.stages.handoff.templates import render
+
+
+def pipeline_texts(
+    name: str,
+    chips: str,
+    prompter: Prompter,
+    decoder: ir.Model,
+    loading: Loading,
+    binaries: Sequence[str],
+    sidecars: Sequence[str],
+    check: bool,
+) -> dict[str, str]:
+    """By their names in the output."""
+    manifest, generation = prompter.manifest, prompter.generation
+    tensors = {each.name: each for each in (*input_infos(decoder), *map(tensor_info, decoder.graph.outputs))}
+    example, example_ids = prompter.example if manifest.takes == "text" else ("", [])
+    by_shape: dict[str, list[str]] = {}
+    for each in manifest.wiring.from_encoder:
+        by_shape.setdefault(tensors[each].shape_text, []).append(each)
+    is_audio = manifest.takes == "audio"
+    values = {
+        "name": name,
+        "chips": chips,
+        "manifest": manifest,
+        "generation": generation,
+        "loading": loading,
+        "binaries": binaries,
+        "sidecars": sidecars,
+        "check": check,
+        "from_encoder_by_shape": by_shape,
+        "packages": [*pip_packages(loading), *['"tokenizers>=1"'] * prompter.has_tokenizer, *["soundfile"] * is_audio],
+        "tensors": tensors,
+        "token_type": tensors[manifest.wiring.tokens].dtype,
+        "max_tokens": DEFAULT_MAX_TOKENS,
+        "has_tokenizer": prompter.has_tokenizer,
+        "detects": bool(manifest.encoder) and None in generation.start,
+        "start_ids": [-1 if token is None else token for token in generation.start],
+        "audio": prompter.audio if is_audio else None,
+        "example": example,
+        "example_ids": example_ids,
+    }
+    texts = {file: render(f"seq2seq/{Path(file).name}.jinja", **values) for file in (README, *PROGRAMS.values())}
+    return texts | {CSHARP_PROJECT: csharp_project(["Microsoft.ML.OnnxRuntime", loading.nuget])}
+
+
+def pipeline_usage(manifest: Manifest, loading: Loading) -> str:
+    """Python that opens the sessions, with file slots."""
+    files = {"encoder": manifest.encoder.file} if manifest.encoder else {}
+    return render("seq2seq/usage.py.jinja", loading=loading, paths=files | {"decoder": manifest.decoder})

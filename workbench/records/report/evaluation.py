@@ -1,0 +1,68 @@
+"""How a result fared on the user's own samples, and the sections that show it."""
+
+from pathlib import PureWindowsPath
+
+from workbench.records.report.sections import Bar, Section, Table
+from workbench.samples.figures import Figures, Histogram
+from workbench.samples.wording import figure_lines, histogram_title, outcome_line
+from workbench.worker.messages.providers import RunsOn
+
+WHERE = {"device": "on this device", "emulator": "in the emulator", "cpu": "on the CPU"}
+
+_BARS = 10
+
+
+class Evaluation(Figures, frozen=True, kw_only=True):
+    ran_on: RunsOn
+    path: str
+    """Of the samples. Empty, as `worst` is, in a report that was passed on."""
+    available: int
+    """How many there are. Fewer ran if a limit was reached or the user stopped."""
+    seconds: float
+    reference: str
+    """The model that gave the expected answers."""
+    notes: tuple[str, ...] = ()
+
+
+def evaluation_sentence(found: Evaluation) -> str:
+    of = f" of {found.available:,}" * (found.samples < found.available)
+    source, reference = (PureWindowsPath(each).name for each in (found.path, found.reference))
+    origin = f" of {source}" if source else ""
+    return (
+        f"{found.samples:,}{of} sample{'s' * (found.available != 1)}{origin} ran {WHERE[found.ran_on]}, "
+        f"beside {reference} on the CPU."
+    )
+
+
+def figures_table(found: Figures) -> Table:
+    return Table(
+        ("Figure", "Value", "Meaning"), [(line.name, line.value, line.meaning) for line in figure_lines(found)]
+    )
+
+
+def evaluation_section(found: Evaluation) -> Section:
+    lines = [evaluation_sentence(found), *found.notes]
+    bars = _bars(found.histogram) if found.histogram else []
+    title = histogram_title(found.histogram) if found.histogram else ""
+    return Section("evaluation", "On your samples", lines, figures_table(found), bars, bars_title=title)
+
+
+def worst_section(found: Evaluation) -> Section | None:
+    rows = [(each.sample, outcome_line(each)) for each in found.worst]
+    table = Table(
+        ("Sample", "Original → result" if any(each.expected for each in found.worst) else "Result"),
+        rows,
+        pictures=[each.file for each in found.worst],
+    )
+    return Section("worst", "The worst samples", table=table) if rows else None
+
+
+def _bars(histogram: Histogram) -> list[Bar]:
+    size = max(len(histogram.counts) // _BARS, 1)
+    counts = [sum(histogram.counts[start : start + size]) for start in range(0, len(histogram.counts), size)]
+    edges = [histogram.low + (histogram.high - histogram.low) * step / len(counts) for step in range(len(counts) + 1)]
+    digits = next((n for n in range(3, 10) if len({f"{edge:.{n}f}" for edge in edges}) == len(edges)), 5)
+    return [
+        Bar(f"{edges[at]:.{digits}f} – {edges[at + 1]:.{digits}f}", count, f"{count:,}")
+        for at, count in enumerate(counts)
+    ]

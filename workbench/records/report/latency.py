@@ -1,0 +1,121 @@
+"""How fast a result is, and the words for it."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from workbench.base.files import format_bytes
+
+_OPERATORS_NAMED = 3
+
+
+class Measured(Struct, frozen=True):
+    load_ms: float
+    median_ms: float
+    p95_ms: float
+    runs: int
+    fastest_ms: float = 0
+
+
+class Estimate(Struct, frozen=True):
+    """Of one run. If measured, the three times are the median, the least and the 95th percentile."""
+
+    latency_ms: float
+    low_ms: float
+    high_ms: float
+    lower_bound_only: bool = False
+    method: Literal["simulated", "measured"] = "simulated"
+    memory_bytes: int | None = None
+    """Moved between the NPU and main memory."""
+    spill_bytes: int | None = None
+    """Intermediate results that did not fit the NPU's own memory."""
+    uncosted: tuple[str, ...] = ()
+    """The operators that the simulator has no cost for."""
+    cpu_nodes: int = 0
+    """Left out of a simulation."""
+    device: Measured | None = None
+    cpu: Measured | None = None
+    label: str = ""
+    """What is run, where the output holds several things to run."""
+    others: tuple["Estimate", ...] = ()
+
+
+def in_sequence(parts: Sequence[Estimate]) -> Estimate:
+    """For graphs that run one after another. A sum of percentiles errs on the slow side."""
+
+    def total(field: str) -> int | None:
+        values = [getattr(part, field) for part in parts]
+        return None if None in values else sum(values)
+
+    def measured(times: list[Measured | None]) -> Measured | None:
+        if len(known := [each for each in times if each]) < len(times):
+            return None
+        load, median, p95 = (sum(getattr(each, f) for each in known) for f in ("load_ms", "median_ms", "p95_ms"))
+        return Measured(load, median, p95, min(each.runs for each in known))
+
+    latency, low, high = (
+        round(sum(getattr(each, f) for each in parts), 6) for f in ("latency_ms", "low_ms", "high_ms")
+    )
+    return Estimate(
+        latency,
+        low,
+        high,
+        any(part.lower_bound_only for part in parts),
+        parts[0].method,
+        total("memory_bytes"),
+        total("spill_bytes"),
+        tuple(dict.fromkeys(op for part in parts for op in part.uncosted)),
+        sum(part.cpu_nodes for part in parts),
+        measured([part.device for part in parts]),
+        measured([part.cpu for part in parts]),
+    )
+
+
+def format_ms(ms: float) -> str:
+    return f"{ms:,.0f} ms" if ms >= 100 else f"{ms:#.3g} ms" if ms >= 0.1 else f"{ms:.3f} ms"
+
+
+def latency_figure(estimate: Estimate) -> str:
+    """For a table or a card, which says elsewhere whether it is an estimate."""
+    return f"{'over ' * estimate.lower_bound_only}{format_ms(estimate.latency_ms)}"
+
+
+def latency_sentence(estimate: Estimate) -> str:
+    subject = f" for {estimate.label}" if estimate.label else ""
+    if estimate.method == "measured":
+        cpu = f" (CPU {format_ms(estimate.cpu.median_ms)})" if estimate.cpu else ""
+        return f"Measured latency{subject}: {format_ms(estimate.latency_ms)}{cpu}."
+    return (
+        f"Estimated latency{subject}: {latency_figure(estimate)}{', without the CPU nodes' * bool(estimate.cpu_nodes)}."
+    )
+
+
+def latency_details(estimate: Estimate) -> list[str]:
+    """What lies behind the sentence."""
+    lines = _measured(estimate) if estimate.method == "measured" else _simulated(estimate)
+    return [*lines, *map(latency_sentence, estimate.others)]
+
+
+def _measured(estimate: Estimate) -> list[str]:
+    return [
+        f"{subject} loads in {format_ms(times.load_ms)} and runs in {format_ms(times.median_ms)}; "
+        f"the 95th percentile of {times.runs:,} runs is {format_ms(times.p95_ms)}."
+        for subject, times in (("The result", estimate.device), ("On the CPU, the uncompiled model", estimate.cpu))
+        if times
+    ]
+
+
+def _simulated(estimate: Estimate) -> list[str]:
+    span = f"{format_ms(estimate.low_ms)} to {format_ms(estimate.high_ms)}"
+    spill = f"{format_bytes(estimate.spill_bytes)} of intermediate results" if estimate.spill_bytes else "nothing"
+    lines = [
+        f"The latency is an estimate, {span}, from the compiler's simulation of a stand-in chip. "
+        "It leaves out nodes on the CPU and the cost of each call.",
+        f"A run moves {format_bytes(estimate.memory_bytes or 0)} to and from main memory, and spills {spill}.",
+    ]
+    if estimate.lower_bound_only:
+        more = " and others" * (len(estimate.uncosted) > _OPERATORS_NAMED)
+        named = ", ".join(estimate.uncosted[:_OPERATORS_NAMED]) or "some operators"
+        lines.append(f"It is only a lower bound: the simulator has no cost for {named}{more}.")
+    return lines

@@ -1,0 +1,52 @@
+"""The nodes that the graph outlines, because a job did something to them or found something in them."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from workbench.records.report.report import Report
+
+
+@dataclass(frozen=True)
+class Mark:
+    kind: str
+    """A word or two, for the legend and as the title of its group in the list."""
+    text: str
+    """A sentence on this node."""
+
+
+def node_marks(report: Report) -> dict[str, Mark]:
+    """By the user's name for the node. Of two marks on one node, the earlier kind wins."""
+    marks: dict[str, Mark] = {}
+    for finder in MARKS:
+        for node, mark in finder(report):
+            marks.setdefault(node, mark)
+    return marks
+
+
+def _wrong(report: Report) -> Iterator[tuple[str, Mark]]:
+    check = report.verification
+    if report.error and (node := check.first_wrong_node or check.overflow_node):
+        yield (
+            node,
+            Mark(
+                "Wrong",
+                "Its values overflow half precision." if check.overflow_node else "The NPU computes it wrongly.",
+            ),
+        )
+
+
+def _repaired(report: Report) -> Iterator[tuple[str, Mark]]:
+    for repair in report.repairs:
+        yield repair.node, Mark("Repaired", f"{repair.problem} {repair.outcome}.")
+
+
+def _raised(report: Report) -> Iterator[tuple[str, Mark]]:
+    for rank, layer in enumerate(report.quantization.ranking if report.quantization else (), 1):
+        if layer.raised_to:
+            yield (
+                layer.node,
+                Mark("Raised", f"It ranks {rank} by the harm of quantizing it, and is held in {layer.raised_to}."),
+            )
+
+
+MARKS: tuple[Callable[[Report], Iterable[tuple[str, Mark]]], ...] = (_wrong, _repaired, _raised)

@@ -1,0 +1,39 @@
+"""A job's report as one self-contained HTML page, in the order of the window's Result page."""
+
+import functools
+from importlib import resources
+from pathlib import PureWindowsPath
+
+import jinja2
+
+from workbench.records.report.attention import attention
+from workbench.records.report.figures import figures, tone
+from workbench.records.report.outline import sections
+from workbench.records.report.report import Report
+from workbench.records.report.sharing import shareable
+from workbench.records.report.verdict import verdict
+from workbench.targets.registry import target_label
+
+
+def render_page(report: Report) -> str:
+    """A page gets passed on, so it leaves out what is private."""
+    report = shareable(report)
+    return _template().render(
+        report=report,
+        name="/".join(PureWindowsPath(report.source).parts[-2:]) or "A model in memory",
+        target=target_label(report.target),
+        verdict=verdict(report),
+        tone=tone(report),
+        figures=figures(report),
+        attention=attention(report),
+        sections=sections(report),
+    )
+
+
+@functools.cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    source = resources.files("workbench.resources") / "report.html.jinja"
+    return environment.from_string(source.read_text(encoding="utf-8"))

@@ -1,0 +1,112 @@
+"""What quantization tried and chose, and the sections that show it."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from workbench.base.errors import WorkbenchError
+from workbench.base.files import format_bytes
+from workbench.records.report.latency import Estimate, latency_figure
+from workbench.records.report.sections import Bar, Section, Table
+from workbench.samples.figures import Figures
+
+Precision = Literal["float", "w8a8", "w8a16"]
+
+_BARS = 12
+
+
+class Candidate(Struct, frozen=True):
+    scheme: Precision
+    raised: int
+    """How many layers it holds in more bits than its scheme."""
+    agreement: float
+    mean_cosine: float | None
+    passes: bool
+    bytes: int
+    """Of the compiled model if there is an estimate, and else of the weights."""
+    estimate: Estimate | None = None
+    chosen: bool = False
+
+    @property
+    def title(self) -> str:
+        return self.scheme + f", {self.raised:,} raised" * bool(self.raised)
+
+
+class Layer(Struct, frozen=True):
+    node: str
+    op: str
+    harm: float
+    """The outputs' relative squared error when this layer alone is quantized."""
+    raised_to: Literal["16 bits", "float"] | None = None
+
+
+class Quantization(Struct, frozen=True, kw_only=True):
+    scheme: Precision
+    samples: int
+    """How many calibrated it."""
+    held_out: int
+    least_agreement: float
+    passed: bool
+    figures: Figures
+    """On the held-out samples, on the CPU. They hold no sample's text."""
+    candidates: tuple[Candidate, ...] = ()
+    ranking: tuple[Layer, ...] = ()
+    """The most harmful first; empty if no mixed precision was looked for."""
+
+    @property
+    def raised(self) -> list[Layer]:
+        return [layer for layer in self.ranking if layer.raised_to]
+
+
+class GuardMissed(WorkbenchError):
+    def __init__(self, miss: str, found: Quantization) -> None:
+        advice = "Try --quantize auto, which may keep float; give more samples; or lower --guard."
+        super().__init__(f"Quantizing to {found.scheme} loses too much, with mixed precision too: {miss}.", advice)
+        self.found = found
+
+
+def quantization_sentence(found: Quantization) -> str:
+    if found.scheme == "float":
+        return "Float was the best candidate, so nothing was quantized."
+    mixed = f", with {len(found.raised):,} layer{'s' * (len(found.raised) != 1)} raised" * bool(found.raised)
+    figures = found.figures
+    return (
+        f"Quantized to {found.scheme}{mixed}: {figures.agreement_name} {figures.agreement_text()} "
+        f"on {found.held_out:,} held-out samples."
+    )
+
+
+def candidates_table(found: Quantization) -> Table:
+    rows = [
+        (
+            each.title,
+            found.figures.agreement_text(each.agreement),
+            latency_figure(each.estimate) if each.estimate else "–",
+            format_bytes(each.bytes),
+            "Chosen" if each.chosen else "Passes" if each.passes else "Misses",
+        )
+        for each in found.candidates
+    ]
+    is_measured = any(each.estimate and each.estimate.method == "measured" for each in found.candidates)
+    latency = "Latency" if is_measured else "Estimated latency"
+    return Table(("Candidate", found.figures.agreement_name.capitalize(), latency, "Size", "Guard"), rows, {1, 2, 3})
+
+
+def quantization_section(found: Quantization) -> Section:
+    guard = found.figures.agreement_text(found.least_agreement)
+    lines = [
+        f"{found.samples:,} samples calibrated it, and {found.held_out:,} others judged it against the float model on "
+        f"the CPU. The guard is a {found.figures.agreement_name} of {guard}."
+    ]
+    total = sum(layer.harm for layer in found.ranking) or 1
+    bars = [
+        Bar(
+            layer.node,
+            layer.harm,
+            f"{layer.harm / total:.0%}" + f", raised to {layer.raised_to}" * bool(layer.raised_to),
+            layer.node,
+        )
+        for layer in found.ranking[:_BARS]
+    ]
+    title = "The layers that do the most harm, by their share of it"
+    return Section("quantization", "Precision", lines, candidates_table(found), bars, bars_title=title)

@@ -1,0 +1,39 @@
+"""A report as it may be passed on: with its figures, and nothing of the user's samples or other files."""
+
+from collections.abc import Collection, Iterable
+
+from msgspec.structs import replace
+
+from workbench.records.report.report import Report
+
+_NOTES_LEFT_OUT = "Notes on the author's samples or other files are left out of this report."
+
+
+def shareable(report: Report) -> Report:
+    private = set(filter(None, report.private))
+    evaluation, error, verification = report.evaluation, report.error, report.verification
+    if evaluation:
+        evaluation = replace(evaluation, path="", worst=(), notes=tuple(_notes(evaluation.notes, private)))
+    if error:
+        error = replace(error, message=_without(error.message, private), advice=_without(error.advice, private))
+    if verification.reason:
+        verification = replace(verification, reason=_without(verification.reason, private))
+    return replace(
+        report,
+        evaluation=evaluation,
+        error=error,
+        verification=verification,
+        notes=_notes(report.notes, private),
+        log=_without(report.log, private),
+        private=[],
+    )
+
+
+def _notes(notes: Iterable[str], private: Collection[str]) -> list[str]:
+    return list(dict.fromkeys(_NOTES_LEFT_OUT if note in private else _without(note, private) for note in notes))
+
+
+def _without(text: str, private: Collection[str]) -> str:
+    for part in sorted(private, key=len, reverse=True):  # one may hold another
+        text = text.replace(part, "(Left out, since it may quote the author's samples.)")
+    return text

@@ -1,0 +1,60 @@
+"""The options of an output that is several graphs: a GenAI package, a pipeline, or several shapes."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from workbench.records.request.option import Option, Options
+
+Positive = Annotated[int, Meta(gt=0, lt=2**31)]
+
+
+class PackageOptions(Options, frozen=True):
+    pipeline: Annotated[
+        bool,
+        Option(
+            "Generate with a fixed cache",
+            "Compile an Optimum export, such as Whisper, T5 or GPT-2, as models that generate with a fixed KV cache.",
+            per_model=True,
+        ),
+    ] = False
+    window: Annotated[
+        Positive, Option("Prompt window", "Prompt tokens for each pass.", "N", scope="decoder", form="none")
+    ] = 64
+    context_length: Annotated[
+        Positive | None,
+        Option(
+            "Context length",
+            "The most tokens that the KV cache holds.",
+            "N",
+            scope="generating",
+            unset="Automatic",
+            per_model=True,
+            form="none",
+        ),
+    ] = None
+    share_weights: Annotated[
+        bool, Option("Share weights", "Give each graph or shape a binary of its own.", scope="graphs", form="none")
+    ] = True
+    memory_budget: Annotated[
+        Positive | None,
+        Option(
+            "Compile memory",
+            "Memory for compiling; by default it follows the free memory.",
+            "MIB",
+            scope="decoder",
+            form="none",
+        ),
+    ] = None
+    parts: Annotated[
+        dict[str, str],
+        Option(
+            "Parts",
+            "A part of a GenAI folder to compile; by default the decoder.",
+            "SECTION=TARGET",
+            flag="--part",
+            scope="package",
+            per_model=True,
+            form="none",
+        ),
+    ] = {}

@@ -1,0 +1,1 @@
+"""Compile one graph for one target, and say where its nodes went."""

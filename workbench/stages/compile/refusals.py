@@ -1,0 +1,57 @@
+"""Say what to do when the compiler refuses a whole model, or dies of it."""
+
+import re
+
+import onnx_ir as ir
+
+from workbench.base.errors import FileError, WorkbenchError
+
+_TOO_NEW = "Export it for an older opset, such as 21, and an older IR version, such as 10."
+_ADVICE = {
+    "is not a registered function/op": "Custom operators cannot be compiled. Export the model with standard ones.",
+    "Unsupported model IR version": _TOO_NEW,
+    "This is an invalid model": "Export it again; onnx.checker.check_model shows when it is valid.",
+}
+_OTHERWISE = "Check the dimensions, and that the model runs on the CPU with them. The log has the details."
+
+
+class CompilerFailed(WorkbenchError):
+    """It crashed or refused without a cause that the user can act on, so a repair may help."""
+
+
+def runtime_words(message: str) -> str:
+    """The runtime's error without its status code and C++ source position."""
+    message = re.sub(r"^\[ONNXRuntimeError\] : \d+ : \w+ : ", "", message.strip())
+    return re.sub(r"\S+\.(cc|h):\d+ [^\n]*?\)( const)?( \[[^\]]*\])? ", "", message)[:1000]
+
+
+def failure_to_start(log: str) -> WorkbenchError | None:
+    """When a provider cannot start, the runtime only logs it, and leaves every node on the CPU."""
+    failure = re.search(r"GetCapability\(\) for (\w+) failed with error: (.*)", log)
+    return failure and WorkbenchError(
+        f"Nothing was placed, because {failure[1]} failed: {runtime_words(failure[2]).rstrip('.')}.",
+        "Check the provider options. To see whether the provider works at all, run: workbench targets test",
+    )
+
+
+def refusal(words: str, model: ir.Model) -> WorkbenchError:
+    """`words` are the runtime's."""
+    if re.search(r"Failed to (write|open) context cache file", words):
+        return FileError(
+            "Cannot write the context binary: the disk is full, or takes no file of that size.",
+            "Free some space, or choose a folder on another disk.",
+        )
+    if newest := re.search(r"support for domain (\S+) is till opset (\d+)", words):
+        used = model.opset_imports.get("" if newest[1] == "ai.onnx" else newest[1])
+        return WorkbenchError(
+            f"The model uses {newest[1]} opset {used}; the runtime reads up to {newest[2]}.", _TOO_NEW
+        )
+    advice = next((advice for sign, advice in _ADVICE.items() if sign in words), None)
+    kind = WorkbenchError if advice else CompilerFailed
+    return kind(f"The compiler refused the model: {words}", advice or _OTHERWISE, see_log=not advice)
+
+
+def crash(error: WorkbenchError, known_cause: str) -> WorkbenchError:
+    if known_cause:
+        return WorkbenchError(error.message, known_cause)
+    return CompilerFailed(error.message, error.advice, see_log=True) if error.see_log else error

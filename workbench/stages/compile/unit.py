@@ -1,0 +1,54 @@
+"""What is given to the compiler, and what comes back."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import onnx_ir as ir
+
+from workbench.records.report.report import Placement, Repair, Verification
+from workbench.records.request.compiler import CompilerOptions
+from workbench.stages.compile.weights import PlaceInitializer
+from workbench.stages.prepare import Fitting
+from workbench.stages.session import Runner
+from workbench.targets.choice import TargetChoice
+
+
+@dataclass(frozen=True)
+class Group:
+    """Neighbouring units of one group are compiled in one process of their own, and may share one binary."""
+
+    name: str
+    shares_weights: bool
+
+
+@dataclass(frozen=True)
+class CompileUnit:
+    filename: str
+    model: ir.Model
+    fitting: Fitting
+    choice: TargetChoice
+    options: CompilerOptions = CompilerOptions()  # noqa: RUF009 (frozen)
+    """The provider's options and place come from `choice`, not from these."""
+    label: str = ""
+    """For the progress line."""
+    group: Group | None = None
+    place: PlaceInitializer | None = None
+    """Replaces the options' policy for weights."""
+
+
+@dataclass(frozen=True)
+class Artifact:
+    unit: CompileUnit
+    path: Path
+    placement: Placement
+    runner: Runner | None
+    """What can run it on this machine."""
+    versions: dict[str, str]
+    log: str
+    requires: dict[str, str] = field(default_factory=dict)
+    """The least version of each part that loads it."""
+    chip: str | None = None
+    """What it was built for, by its own record."""
+    verification: Verification | None = None
+    """Set where the check was part of the compile, since a repair compiles again."""
+    repairs: tuple[Repair, ...] = ()

@@ -1,0 +1,88 @@
+"""Finish a model that the runtime wrote: place its weights and strings, and check the way to its binaries."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import onnx
+
+from workbench.base.errors import WorkbenchError
+from workbench.targets.compiled import CONTEXT_OP
+from workbench.worker.messages.compiling import STRINGS, DataFile, WhereTo
+
+_ALIGNMENT = 64
+_CHUNK_BYTES = 4 * 2**20
+
+Answer = Callable[[WhereTo], DataFile | None]
+
+
+def finish_context(output: Path, weights: Path, answer: Answer) -> None:
+    """The session put every initializer in `weights`. `answer` says where each belongs, as it does for the worker."""
+    model = onnx.load(output, format="protobuf", load_external_data=False)
+    for graph in _graphs(model.graph):
+        for node in graph.node:
+            if node.op_type == CONTEXT_OP:
+                _anchor_binary(node, output.parent)
+        for tensor in graph.initializer:
+            if tensor.data_location == onnx.TensorProto.EXTERNAL:
+                _place(tensor, weights, answer)
+    output.write_bytes(model.SerializeToString())
+    weights.unlink(missing_ok=True)
+
+
+def embed_strings(output: Path, strings: Sequence[Sequence[str]]) -> None:
+    """`strings` are a `Trace`'s."""
+    if not strings:
+        return
+    model = onnx.load(output, format="protobuf", load_external_data=False)
+    for graph in _graphs(model.graph):
+        for tensor in graph.initializer:
+            entries = {entry.key: entry.value for entry in tensor.external_data}
+            if entries.get("location") == STRINGS:
+                tensor.ClearField("external_data")
+                tensor.ClearField("data_location")
+                tensor.string_data[:] = [text.encode() for text in strings[int(entries.get("offset", 0))]]
+    output.write_bytes(model.SerializeToString())
+
+
+def _graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
+    yield graph
+    for node in graph.node:
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                yield from _graphs(attribute.g)
+
+
+def _anchor_binary(node: onnx.NodeProto, folder: Path) -> None:
+    """The output will be moved, so the binary must lie in it and be named relative to it."""
+    attributes = {attribute.name: attribute for attribute in node.attribute}
+    reference = attributes.get("ep_cache_context")
+    if "embed_mode" not in attributes or attributes["embed_mode"].i or reference is None or not reference.s:
+        return
+    name = reference.s.decode(errors="replace")
+    binary, root = (folder / name).resolve(), folder.resolve()
+    if not (binary.is_file() and binary.is_relative_to(root)):
+        raise WorkbenchError(
+            f"The compiled model refers to {name}, which the provider did not write into the output folder.",
+            "Add --embed to keep the binary inside the model.",
+        )
+    reference.s = binary.relative_to(root).as_posix().encode()
+
+
+def _place(tensor: onnx.TensorProto, weights: Path, answer: Answer) -> None:
+    entries = {entry.key: entry.value for entry in tensor.external_data}
+    size = int(entries["length"])
+    choice = answer(WhereTo(tensor.name, tensor.data_type, tuple(tensor.dims), size)) if size else None
+    del tensor.external_data[:]
+    with weights.open("rb") as source:
+        source.seek(int(entries.get("offset", 0)))
+        if choice is None:
+            tensor.data_location, tensor.raw_data = onnx.TensorProto.DEFAULT, source.read(size)
+            return
+        path = weights.parent / choice.name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("ab") as file:
+            file.write(bytes(-file.tell() % _ALIGNMENT))
+            for key, value in (("location", choice.name), ("offset", file.tell()), ("length", size)):
+                tensor.external_data.add(key=key, value=str(value))
+            for start in range(0, size, _CHUNK_BYTES):
+                file.write(source.read(min(_CHUNK_BYTES, size - start)))

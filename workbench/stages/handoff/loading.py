@@ -1,0 +1,51 @@
+"""How an app opens a compiled model."""
+
+from msgspec import Struct
+
+from workbench.targets.backend import ProgramParts
+from workbench.targets.registry import titled
+from workbench.worker.messages.providers import Origin
+
+EMULATOR_FOLDER = "emulator"
+
+
+class Loading(Struct, frozen=True, kw_only=True):
+    provider: str | None = None
+    """None where the runtime's own CPU provider does."""
+    origin: Origin = Origin("built_in")
+    kind: str = "CPU"
+    """The type of device to prefer, or OpenVINO's name for one of several, as in GPU.1."""
+    options: dict[str, str] = {}
+    session_options: dict[str, str] = {}
+    library: str = ""
+    """The plugin's file name without prefix or suffix, where it is known."""
+    nuget: str = ""
+    requires: dict[str, str] = {}
+    """The least version of each part that loads the model."""
+    folders: tuple[str, ...] = ()
+    """One for each chip, newest first, where no one file serves them all."""
+    shared_binary: bool = False
+    vendor: ProgramParts = ProgramParts()
+    emulator_refusal: str = ""
+    """Why the vendor's emulator cannot load the model, if it cannot."""
+    emulated_chips: str = ""
+    emulator_folder: str = ""
+    """Holds a build that the emulator can run, where it cannot run the model itself."""
+
+    @property
+    def device_type(self) -> str:
+        return next((kind for kind in ("GPU", "CPU") if self.kind.startswith(kind)), "NPU")
+
+    @property
+    def least_versions(self) -> list[tuple[str, str]]:
+        return titled(self.requires)
+
+    @property
+    def needs(self) -> str:
+        """For the message of a program whose session does not open."""
+        versions = ", ".join(f"{name} {version}" for name, version in self.least_versions)
+        return f"The model does not load. It needs at least: {versions}."
+
+    @property
+    def emulator_error(self) -> str:
+        return f"{self.emulator_refusal} Run this on {self.emulated_chips}."

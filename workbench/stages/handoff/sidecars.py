@@ -1,0 +1,151 @@
+"""The files beside a model that an app needs to feed it and to read its answers.
+
+An app's own files may have the same names, so a config's content decides whether it is the model's.
+"""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from workbench.base.errors import WorkbenchError
+from workbench.base.files import read_small
+from workbench.graph.model.sidecar_configs import find_config
+from workbench.stages.context import Context
+
+TOKENIZER = "tokenizer.json"
+LABELS = "labels.txt"
+
+_TOKENIZER_FILES = (
+    TOKENIZER,
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "added_tokens.json",
+    "vocab.txt",
+    "vocab.json",
+    "merges.txt",
+    "normalizer.json",
+    "tokenizer.model",
+    "spiece.model",
+    "spm.model",
+    "sentencepiece.bpe.model",
+    "source.spm",
+    "target.spm",
+    "chat_template.jinja",
+)
+_PREPROCESSING_FILES = ("preprocessor_config.json", "processor_config.json")
+_MODEL_FILES = ("config.json", "generation_config.json")
+SIDECARS = (*_TOKENIZER_FILES, *_PREPROCESSING_FILES, *_MODEL_FILES, LABELS)
+
+_GENERATION_KEYS = (
+    r"\w+_token_id|forced_decoder_ids|(begin_)?suppress_tokens|bad_words_ids|(lang|task)_to_id|is_multilingual|"
+    r"do_sample|num_beams|(min|max)_length|max_new_tokens|temperature|top_[kp]|repetition_penalty|no_repeat_ngram_size|"
+    r"return_timestamps"
+)
+_SIZE_KEYS = (
+    r"model_type|architectures?|id2label|label2id|label_names|problem_type|pretrained_cfg|(text|vision)_config|"
+    r"(vocab|hidden|intermediate|image|patch|sample)_size|d_model|head_dim|n_(positions|embd|head|layer|ctx)|"
+    r"num_(\w+_(layers|heads)|labels|classes|channels|features|mel_bins|frames)|max_\w*position\w+|is_encoder_decoder"
+)
+_PREPROCESSING_KEYS = (
+    r"do_\w+|image_(mean|std)|(crop_)?size|crop_pct|resample|rescale_factor|sampling_rate|feature_size|n_fft|"
+    r"(hop|chunk)_length|n_samples|nb_max_frames|padding_(side|value)|return_attention_mask|num_mel_bins|mean|std|dither"
+)
+_PROCESSOR_CLASSES = ("processor_class", "image_processor_type", "feature_extractor_type", "feature_extraction")
+
+# For each config: the keys of which any shows that an exporter wrote the file, and the keys that describe a model.
+_CONFIGS = {
+    "config.json": (
+        ("transformers_version", "architectures", "_diffusers_version"),
+        f"{_SIZE_KEYS}|{_GENERATION_KEYS}",
+    ),
+    "generation_config.json": (("transformers_version", "_from_model_config"), f"{_GENERATION_KEYS}|language|task"),
+    "preprocessor_config.json": (_PROCESSOR_CLASSES, _PREPROCESSING_KEYS),
+    "processor_config.json": (_PROCESSOR_CLASSES, f"{_PREPROCESSING_KEYS}|processor"),
+    "tokenizer_config.json": ((), ".*"),
+}
+_SECRET = re.compile(
+    r".*(password|passwd|secret|api[_-]?key|(auth|access|hf)[_-]?token|credentials?)|token", re.IGNORECASE
+)
+_NAMES_SHOWN = 8
+
+
+def sidecar_files(folder: Path | None, *, tokenizer: bool = True, preprocessing: bool = True) -> dict[str, Path]:
+    """By their names in the output. A model that can have no use for a kind of file leaves it out."""
+    names = (*_TOKENIZER_FILES * tokenizer, *_PREPROCESSING_FILES * preprocessing, *_MODEL_FILES)
+    return {name: path for name in names if (path := find_config(folder, name)) and path.is_file()}
+
+
+def copy_sidecars(context: Context, files: Mapping[str, Path], folder: Path) -> list[str]:
+    """Of a config, only what is the model's. Returns the names that were written; notes name the rest."""
+    written, foreign = [], []
+    for name, path in files.items():
+        if _copy(context, path, folder / name):
+            written.append(name)
+        else:
+            foreign.append(name)
+    note_left_out(context, foreign)
+    return written
+
+
+def note_left_out(context: Context, names: Sequence[str], place: str = "the output") -> None:
+    if not names:
+        return
+    listed = ", ".join(names[:_NAMES_SHOWN]).encode(errors="replace").decode()  # a file's name can hold any bytes
+    if len(names) > _NAMES_SHOWN:
+        listed += f" and {len(names) - _NAMES_SHOWN:,} more"
+    with context.privately():
+        context.note(f"Left out of {place}, as no part of the model: {listed}.")
+
+
+def holds_other_settings(path: Path) -> bool:
+    """Whether a file with the name of a model's config holds anything else."""
+    if path.name.lower() not in _CONFIGS or not path.is_file():
+        return False
+    config = _read(path)
+    return config is None or _models_part(path.name.lower(), config) != config
+
+
+def _copy(context: Context, path: Path, destination: Path) -> bool:
+    if destination.name.lower() not in _CONFIGS:
+        context.copy(path, destination)
+        return True
+    config = _read(path)
+    if config is None:
+        return False
+    own = _models_part(destination.name.lower(), config)
+    if own == config:
+        context.copy(path, destination)
+        return True
+    if own:
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        destination.write_bytes(json.dumps(own, indent=2).encode() + b"\n")
+        note_left_out(context, [key for key in config if key not in own], f"the copy of {destination.name}")
+    return bool(own)
+
+
+def _read(path: Path) -> dict[str, Any] | None:
+    """None if it is no JSON object."""
+    try:
+        config = json.loads(read_small(path))
+    except (WorkbenchError, ValueError, RecursionError):
+        return None
+    return config if isinstance(config, dict) else None
+
+
+def _models_part(name: str, config: dict[str, Any]) -> dict[str, Any]:
+    """An exporter's keys cannot all be known, so its file keeps all but credentials."""
+    marks, known = _CONFIGS[name]
+    is_exported = any(mark in config for mark in marks)
+    return {
+        key: value
+        for key, value in config.items()
+        if (is_exported or re.fullmatch(known, key)) and not _holds_secret(key, value)
+    }
+
+
+def _holds_secret(key: str, value: object) -> bool:
+    if isinstance(value, dict):
+        return any(_holds_secret(*item) for item in value.items())
+    return isinstance(value, str) and bool(value and _SECRET.fullmatch(key))

@@ -1,0 +1,53 @@
+"""Fill the templates in resources/handoff."""
+
+import ast
+import functools
+from importlib import resources
+from typing import NamedTuple
+
+import jinja2
+
+from workbench.records.report.usage import file_slot
+from workbench.stages.handoff import literals
+
+_FOLDER = resources.files("workbench.resources") / "handoff"
+
+
+def render(name: str, /, **values: object) -> str:
+    """Nothing is escaped unasked: a template passes each value through `py`, `cs`, `cpp`, `md` or `code`."""
+    return _environment().get_template(name).render(values)
+
+
+class _SharedCode(NamedTuple):
+    imports: list[str]
+    body: str
+
+
+def _shared_code(module: str) -> _SharedCode:
+    """A module of `samples`, for a program that must prepare its input exactly as the app does."""
+    source = (resources.files("workbench.samples") / f"{module}.py").read_text(encoding="utf-8")
+    imports = [each for each in ast.parse(source).body if isinstance(each, ast.Import | ast.ImportFrom)]
+    body = "\n".join(source.splitlines()[imports[-1].end_lineno :])
+    return _SharedCode([ast.unparse(each) for each in imports], body.strip())
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(lambda name: _FOLDER.joinpath(*name.split("/")).read_text(encoding="utf-8")),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {
+        "py": literals.python,
+        "repr": repr,
+        "cs": literals.csharp,
+        "cpp": literals.cpp,
+        "md": literals.markdown,
+        "code": literals.code_span,
+        "file": file_slot,
+    }
+    environment.globals["shared_code"] = _shared_code
+    return environment

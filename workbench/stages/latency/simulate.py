@@ -1,0 +1,50 @@
+"""Have the compiler simulate a unit. It is a compile of its own, for a stand-in chip."""
+
+import shutil
+from dataclasses import dataclass, replace
+
+from workbench.base.errors import WorkbenchError
+from workbench.base.events import Stage
+from workbench.records.report.latency import Estimate, in_sequence
+from workbench.records.request.compiler import CompilerOptions
+from workbench.stages.compile.compiling import compile_unit
+from workbench.stages.compile.unit import CompileUnit
+from workbench.stages.context import Context
+from workbench.targets.simulation import SimulatedPartition
+from workbench.worker.messages.compiling import PROFILE
+
+
+@dataclass(frozen=True)
+class Simulation:
+    estimate: Estimate
+    bytes: int
+    """Of the model and its binary."""
+
+
+def simulate(context: Context, unit: CompileUnit, stage: Stage = "verify") -> Simulation:
+    """Raises WorkbenchError, with the reason, if there is no figure."""
+    choice, options = unit.choice, unit.options
+    if not (simulator := choice.backend.simulator):
+        raise WorkbenchError(f"This machine has no {choice.target.label}, and its compiler gives no estimate.")
+    folder = context.new_folder()
+    alone = replace(
+        unit,
+        choice=replace(choice, simulated=True),
+        options=CompilerOptions(fit=options.fit, optimize=options.optimize, session_options=options.session_options),
+        label=", ".join(filter(None, ["estimating the latency", unit.label])),
+        group=unit.group and replace(unit.group, shares_weights=False),
+        place=None,
+    )
+    placement, profile = compile_unit(context, alone, folder, stage).placement, folder / PROFILE
+    partitions = simulator.read(profile.read_text("utf-8", "replace")) if profile.exists() else []
+    size = sum(file.stat().st_size for file in folder.iterdir() if not file.name.startswith(profile.stem))
+    shutil.rmtree(folder, ignore_errors=True)
+    if not partitions:
+        raise WorkbenchError("The compiler simulated nothing." if placement.partitions else "Nothing runs on the NPU.")
+    left_out = Estimate(0, 0, 0, memory_bytes=0, spill_bytes=0, cpu_nodes=placement.cpu_nodes)
+    return Simulation(in_sequence([left_out, *map(_estimate, partitions)]), size)
+
+
+def _estimate(part: SimulatedPartition) -> Estimate:
+    times = part.microseconds / 1000, part.low / 1000, part.high / 1000
+    return Estimate(*times, not part.is_complete, "simulated", part.memory_bytes, part.spill_bytes, part.uncosted)

@@ -1,0 +1,53 @@
+"""The stage behind --estimate."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+
+from msgspec.structs import replace
+
+from workbench.base.errors import WorkbenchError
+from workbench.base.events import Stage
+from workbench.records.report.latency import Estimate, in_sequence
+from workbench.stages.compile.compiling import compile_unit
+from workbench.stages.compile.repairs import with_repairs
+from workbench.stages.compile.unit import Artifact, CompileUnit
+from workbench.stages.context import Context
+from workbench.stages.latency.measure import measure
+from workbench.stages.latency.simulate import simulate
+
+
+def find_latency(context: Context, runs: Mapping[str, Sequence[Artifact]]) -> Estimate | None:
+    """`runs` holds the artifacts that each kind of run passes through, and the first kind leads.
+
+    A missing figure gives a note, and does not fail the job.
+    """
+    found = []
+    for label, artifacts in runs.items():
+        try:
+            found.append(replace(in_sequence([_latency(context, each) for each in artifacts]), label=label))
+        except WorkbenchError as error:
+            context.note(f"There is no latency{f' for {label}' * bool(label)}. {error.message}")
+    return replace(found[0], others=tuple(found[1:])) if found else None
+
+
+def time_unit(context: Context, unit: CompileUnit, stage: Stage) -> tuple[Estimate, int] | None:
+    """The latency and size that a unit would have once compiled; None if neither a device nor a simulator is here."""
+    choice = unit.choice
+    try:
+        pinned = with_repairs(unit.model, unit.options.pinned_repairs, choice.backend.repairs())
+        unit = dataclasses.replace(unit, model=pinned)
+        if context.survey(choice).runs_on not in ("device", "cpu"):
+            found = simulate(context, unit, stage)
+            return found.estimate, found.bytes
+        artifact = compile_unit(context, unit, folder := context.new_folder(), stage)
+        return measure(context, artifact, stage, beside_cpu=False), sum(
+            each.stat().st_size for each in folder.iterdir()
+        )
+    except WorkbenchError:
+        return None
+
+
+def _latency(context: Context, artifact: Artifact) -> Estimate:
+    if artifact.runner and artifact.runner.kind != "emulator":
+        return measure(context, artifact)
+    return simulate(context, artifact.unit).estimate

@@ -1,0 +1,97 @@
+"""Find the range of each tensor over the samples, and the means that the products see. No tensor leaves the worker."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import onnx_ir as ir
+
+from workbench.base.errors import WorkbenchError
+from workbench.graph.transforms.builder import NodeBuilder, RewriteContext
+from workbench.graph.transforms.values import rank_of
+from workbench.samples.sample import Array, Sample
+from workbench.stages.context import Context
+from workbench.stages.quantize.bias_correction import Means, is_correctable
+from workbench.stages.quantize.layers import Layers, activations
+from workbench.stages.session import REFERENCE, open_session
+
+Ranges = dict[str, tuple[float, float]]
+
+_SOFTMAX_REACH = 14.0
+"""A score this far below the best of its row gets less than a millionth of the weight, so it may saturate."""
+_EXTREMES = "workbench.extremes"
+
+
+@dataclass(frozen=True)
+class Calibration:
+    ranges: Ranges
+    means: Means
+    digests: set[bytes]
+    """Of the distinct samples."""
+
+
+def calibrate(context: Context, layers: Layers, samples: Iterable[Sample], count: int) -> Calibration:
+    """Raises TaskFailed or WorkerDied."""
+    nodes = (*layers.body, *layers.tables)
+    names = list(dict.fromkeys(v.name or "" for node in nodes for v in activations((*node.inputs, *node.outputs))))
+    products = [node.name or "" for node in layers.body if is_correctable(node)]
+    model = context.compute(lambda: _giving_means(_giving_extremes(layers.model, names), products))
+    outputs = [value.name or "" for value in model.graph.outputs]
+    sums: dict[str, Array] = {name: np.zeros(1) for name in products}
+    taken = {value.name for value in model.graph.inputs}
+    low, high, digests = np.full(len(names), np.inf), np.full(len(names), -np.inf), set[bytes]()
+    with open_session(context, REFERENCE, model) as session:
+        for number, sample in enumerate(samples, 1):
+            context.progress("quantize", f"calibrating, sample {number:,} of {count:,}")
+            if (digest := sample.digest()) not in digests:
+                digests.add(digest)
+                results = session.run({k: v for k, v in sample.feeds.items() if k in taken}, outputs)
+                if not np.isfinite(found := results[_EXTREMES]).all():
+                    tensor = names[int(np.flatnonzero(~np.isfinite(found))[0]) // 2]
+                    raise WorkbenchError(
+                        f"On {sample.name}, the float model's tensor {tensor} holds NaN or infinity.",
+                        "Remove that sample, or leave the model in float.",
+                    )
+                low, high = np.minimum(low, found[0::2]), np.maximum(high, found[1::2])
+                sums = {name: sums[name] + results[each] for name, each in zip(products, outputs[1:], strict=True)}
+    ranges = dict(zip(names, zip(low.tolist(), high.tolist(), strict=True), strict=True))
+    return Calibration(ranges, {name: each / max(len(digests), 1) for name, each in sums.items()}, digests)
+
+
+def _giving_means(model: ir.Model, products: list[str]) -> ir.Model:
+    """One more output for each, in that order."""
+    context, nodes = RewriteContext(model), {node.name: node for node in model.graph}
+    for node in map(nodes.__getitem__, products):
+        build, (source, weight, _) = NodeBuilder(context, node), node.inputs
+        assert source and weight
+        axes = [axis for axis in range(rank_of(weight) or 0) if axis != 1]
+        model.graph.outputs.append(mean := build.reshape(build.reduce("ReduceMean", source, axes), -1))
+        mean.dtype = ir.DataType.FLOAT
+    return model
+
+
+def _giving_extremes(source: ir.Model, names: list[str]) -> ir.Model:
+    model = source.clone()
+    graph, context = model.graph, RewriteContext(model)
+    values = {value.name: value for value in (*graph.inputs, *(each for node in graph for each in node.outputs))}
+    graph.append(end := ir.node("Concat", [], {"axis": 0}, name=_EXTREMES))
+    build, extremes = NodeBuilder(context, end), []
+    for value in map(values.__getitem__, names):
+        least = build.op("ReduceMin", value, keepdims=0)
+        readers = [each for each in value.consumers() if not (each.name or "").startswith(_EXTREMES)]
+        if len(readers) == 1 and readers[0].op_type == "Softmax":
+            best = build.reduce("ReduceMax", value, [readers[0].attributes.get_int("axis", -1)])
+            least = build.op(
+                "Max",
+                least,
+                build.op(
+                    "Sub", build.op("ReduceMin", best, keepdims=0), build.constant(_SOFTMAX_REACH, ir.DataType.FLOAT)
+                ),
+            )
+        extremes += [build.reshape(each, 1) for each in (least, build.op("ReduceMax", value, keepdims=0))]
+    end.resize_inputs(len(extremes))
+    for index, each in enumerate(extremes):
+        end.replace_input_with(index, each)
+    graph.outputs[:] = end.outputs
+    end.outputs[0].name, end.outputs[0].dtype = _EXTREMES, ir.DataType.FLOAT
+    return model

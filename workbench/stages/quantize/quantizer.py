@@ -1,0 +1,45 @@
+"""Write one quantized model, with ONNX Runtime's quantizer in the worker."""
+
+import onnx_ir as ir
+
+from workbench.graph.model.loading import load_model
+from workbench.graph.model.saving import save_model
+from workbench.graph.transforms.shapes import infer_shapes
+from workbench.graph.transforms.surgery import remove_dead
+from workbench.stages.context import Context
+from workbench.stages.quantize.bias_correction import correct_biases
+from workbench.stages.quantize.calibration import Calibration
+from workbench.stages.quantize.float_graph import inherit
+from workbench.stages.quantize.layers import Layers, Widths, tensor_types
+from workbench.targets.backend import QdqForm
+from workbench.worker.messages.quantizing import Quantize
+
+
+class Quantizer:
+    def __init__(self, context: Context, layers: Layers, calibration: Calibration, form: QdqForm) -> None:
+        self._context, self.layers, self.form = context, layers, form
+        self.ranges, self.means = calibration.ranges, calibration.means
+        self._saved = context.new_folder() / "float.onnx"
+        context.compute(lambda: save_model(layers.model, self._saved))
+
+    def quantized(self, widths: Widths) -> ir.Model:
+        """Its weights lie in the scratch space. Raises TaskFailed or WorkerDied."""
+        output = self._context.new_folder() / "quantized.onnx"
+        nodes, types = [node.name or "" for node in widths], tensor_types(widths, self.form)
+        with self._context.worker() as worker:
+            worker.call(Quantize(self._saved, output, nodes, self.ranges, types, self.form.signed))
+
+        def load() -> ir.Model:
+            model, source = load_model(output), self.layers.model
+            correct_biases(model, source, self.means)
+            inherit(model, source)
+            remove_dead(model.graph)
+            used = {"", *(node.domain for node in model.graph.all_nodes())}
+            for domain in model.opset_imports.keys() - used:  # the runtime lists every one that it knows
+                del model.opset_imports[domain]
+            model.metadata_props.clear()
+            model.metadata_props.update(source.metadata_props)
+            infer_shapes(model)
+            return model
+
+        return self._context.compute(load)

@@ -1,0 +1,182 @@
+"""The stage behind --quantize: a prepared float graph and samples in, a guarded QDQ graph out."""
+
+import itertools
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import onnx_ir as ir
+
+from workbench.base.errors import WorkbenchError
+from workbench.graph.model.summary import is_quantized, weight_bytes
+from workbench.graph.transforms.origins import origin_of
+from workbench.records.report.latency import Estimate
+from workbench.records.report.quantization import Candidate, GuardMissed, Layer, Quantization
+from workbench.records.request.quantization import QuantizeOptions, Scheme
+from workbench.records.request.samples import SampleSettings
+from workbench.samples.sample import Feeds
+from workbench.stages.compile.refusals import runtime_words
+from workbench.stages.context import Context
+from workbench.stages.prepare import Prepared
+from workbench.stages.quantize.calibration import calibrate
+from workbench.stages.quantize.float_graph import float_graph, fusion_targets
+from workbench.stages.quantize.guard import Guard
+from workbench.stages.quantize.layers import FLOAT, Layers
+from workbench.stages.quantize.quantizer import Quantizer
+from workbench.stages.quantize.search import Search, Trial
+from workbench.stages.verify.reference import original_of
+from workbench.targets.backend import Target
+from workbench.worker.process import TaskFailed, WorkerDied
+
+FEWEST_CALIBRATING, FEWEST_HELD_OUT = 8, 4
+_MOST_CALIBRATING, _MOST_HELD_OUT = 1000, 200
+_CONFIRMING = 4
+_SCHEMES: tuple[Scheme, ...] = ("w8a8", "w8a16")
+_MORE_SAMPLES = "Give 100 or more different ones that are like what your app will see."
+
+Timing = Callable[[ir.Model], tuple[Estimate, int] | None]
+"""A model's latency and compiled size, if they can be had here."""
+
+
+@dataclass(frozen=True)
+class Quantized:
+    prepared: Prepared
+    record: Quantization
+    held_out: Sequence[Feeds]
+    """A few, for confirming it on the NPU."""
+    keeping_float: Callable[[Collection[str]], "Quantized | None"]
+    """The same with these nodes of the user's in float, if that changes anything and passes."""
+
+
+def quantize(
+    context: Context, prepared: Prepared, options: QuantizeOptions, data: SampleSettings, target: Target, timing: Timing
+) -> Quantized:
+    """Raises GuardMissed, or another WorkbenchError."""
+    try:
+        with context.privately():
+            search, count = _begin(context, prepared, options, data, target)
+        if not target.backend.qdq_form.was_run:
+            context.note(f"This is the QDQ form that is documented for the {target.label}. It was never run on one.")
+        return _Choice(context, prepared, search, count, timing).made_for(options)
+    except (TaskFailed, WorkerDied) as error:
+        raise WorkbenchError(
+            f"The model could not be quantized: {runtime_words(error.message)}",
+            "Check that the float model runs on these samples, with: workbench try",
+            see_log=True,
+        ) from error
+
+
+def _begin(
+    context: Context, prepared: Prepared, options: QuantizeOptions, data: SampleSettings, target: Target
+) -> tuple[Search, int]:
+    context.progress("quantize", "preparing the graph")
+    original = context.compute(lambda: original_of(prepared))
+    if is_quantized(original.model):
+        raise WorkbenchError("The model is quantized already.", "Leave out --quantize, or give the float model.")
+    samples = context.compute(lambda: data.open(original.edited, prepared.source.folder))
+    assert samples is not None
+    if samples.runs < (fewest := FEWEST_CALIBRATING + FEWEST_HELD_OUT):
+        raise WorkbenchError(
+            f"{samples.path.name} holds {samples.counted}, and quantizing needs {fewest}.", _MORE_SAMPLES
+        )
+    layers = Layers(float_graph(context, prepared.model))
+    if not (layers.body or layers.tables):
+        raise WorkbenchError(
+            "The model has no float32 convolution, matrix product or table, so there is nothing to quantize.",
+            "Leave out --quantize. For a float16 model, give its float32 form.",
+        )
+    rest, held_out = samples.split(min(len(samples) // 3, _MOST_HELD_OUT))
+    calibrating = rest.spread(_MOST_CALIBRATING)
+    found = calibrate(context, layers, calibrating, calibrating.runs)
+    guard = Guard(context, original, held_out, found.digests, options.guard)
+    context.note(*samples.notes())
+    if len(found.digests) < FEWEST_CALIBRATING or len(guard) < FEWEST_HELD_OUT:
+        raise WorkbenchError(
+            f"Too many samples of {samples.path.name} are identical or unreadable: {len(found.digests):,} different "
+            f"ones would calibrate, and {len(guard):,} others judge.",
+            _MORE_SAMPLES,
+        )
+    form = target.backend.qdq_form
+    return Search(context, Quantizer(context, layers, found, form), guard, options.search_time), len(found.digests)
+
+
+class _Choice:
+    def __init__(self, context: Context, prepared: Prepared, search: Search, samples: int, timing: Timing) -> None:
+        self._context, self._prepared, self._search, self._samples = context, prepared, search, samples
+        self._timing = timing
+        self._trials: list[Trial] = []
+        self._timed: Mapping[ir.Model, tuple[Estimate, int] | None] = {}
+
+    def made_for(self, options: QuantizeOptions) -> Quantized:
+        search = self._search
+        if options.quantize != "auto":
+            assert options.quantize
+            self._trials = [search.trial(options.quantize), chosen := search.best(options.quantize)]
+            if chosen.miss:
+                raise GuardMissed(chosen.miss, self._record(chosen))
+            return self._outcome(chosen)
+        self._trials = [Trial("float", {}, self._prepared.model, search.guard.of_float, "")]
+        self._trials += [each for scheme in _SCHEMES for each in (search.trial(scheme), search.best(scheme))]
+        self._timed = {model: self._timing(model) for model in dict.fromkeys(each.model for each in self._trials)}
+        by_speed = options.prefer == "speed" and all(self._timed.values())
+        if options.prefer == "speed" and not by_speed:
+            self._context.note("No latency can be had for this target here, so the smallest candidate was taken.")
+
+        def cost(trial: Trial) -> tuple[float, int]:
+            found = self._candidate(trial, False)
+            return found.estimate.latency_ms if by_speed and found.estimate else found.bytes, found.raised
+
+        return self._outcome(min((each for each in self._trials if not each.miss), key=cost))
+
+    def _outcome(self, chosen: Trial) -> Quantized:
+        prepared, held_out = (
+            self._prepared,
+            [sample.feeds for sample, _ in itertools.islice(self._search.guard.cases(), _CONFIRMING)],
+        )
+        if chosen.scheme != "float":
+            fitting = replace(prepared.fitting, fused_into=fusion_targets(chosen.model, prepared.model))
+            changes = [*prepared.changes, f"Quantized to {chosen.scheme}, in opset {chosen.model.opset_imports['']}"]
+            prepared = replace(prepared, model=chosen.model, fitting=fitting, changes=changes)
+        return Quantized(prepared, self._record(chosen), held_out, lambda nodes: self._keeping_float(chosen, nodes))
+
+    def _keeping_float(self, chosen: Trial, nodes: Collection[str]) -> Quantized | None:
+        layers = self._search.quantizer.layers
+        if chosen.scheme == "float" or not layers.leave_in_float(nodes):
+            return None
+        if (trial := self._search.trial(chosen.scheme, chosen.raised)).miss:
+            return None
+        self._trials = [trial if each is chosen else each for each in self._trials]
+        return self._outcome(trial)
+
+    def _record(self, chosen: Trial) -> Quantization:
+        guard, rankings, user_ops = self._search.guard, self._search.rankings, self._prepared.fitting.user_ops
+        ranked = rankings.get(8 if chosen.scheme == "w8a8" and 8 in rankings else 16, {}) if chosen.raised else {}
+        ranking: dict[str, Layer] = {}
+        for layer, harm in ranked.items():
+            name, width = origin_of(layer.node), chosen.raised.get(layer)
+            level = None if width is None else "float" if width == FLOAT else "16 bits"
+            if name not in ranking or (level and not ranking[name].raised_to):
+                ranking[name] = Layer(name, user_ops.get(name, layer.node.op_type), harm, level)  # type: ignore[arg-type]
+        distinct = {
+            each.model: each for each in sorted(self._trials, key=lambda each: (each is chosen, -len(each.raised)))
+        }
+        return Quantization(
+            scheme=chosen.scheme,
+            samples=self._samples,
+            held_out=len(guard),
+            least_agreement=guard.least_agreement,
+            passed=not chosen.miss,
+            figures=chosen.figures,
+            candidates=tuple(
+                self._candidate(each, each is chosen and not each.miss)
+                for each in self._trials
+                if distinct[each.model] is each
+            ),
+            ranking=tuple(ranking.values()),
+        )
+
+    def _candidate(self, trial: Trial, is_chosen: bool) -> Candidate:
+        estimate, size = self._timed.get(trial.model) or (None, weight_bytes(trial.model))
+        raised, figures = len({origin_of(layer.node) for layer in trial.raised}), trial.figures
+        return Candidate(
+            trial.scheme, raised, figures.agreement, figures.mean_cosine, not trial.miss, size, estimate, is_chosen
+        )

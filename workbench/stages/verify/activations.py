@@ -1,0 +1,66 @@
+"""The tensors of a graph as the CPU computes them."""
+
+import functools
+from collections.abc import Collection
+from typing import Protocol
+
+import onnx_ir as ir
+
+from workbench.graph.transforms.sink_constants import foldable_values
+from workbench.graph.transforms.values import Array, is_used
+from workbench.stages.context import Context
+from workbench.stages.session import REFERENCE, Arrays, open_session, run_on_cpu, taken_by
+from workbench.stages.verify.inputs import numpy_type
+from workbench.worker.messages.sessions import Range
+
+
+class Values(Protocol):
+    """Where probes get their inputs."""
+
+    model: ir.Model
+    constants: set[ir.Value]
+
+    def arrays(self, values: Collection[ir.Value]) -> dict[ir.Value, Array]: ...
+
+    def peak(self, value: ir.Value) -> float: ...
+
+
+class Activations:
+    """Those of one sample. The methods raise TaskFailed or WorkerDied."""
+
+    def __init__(self, context: Context, model: ir.Model, feeds: Arrays) -> None:
+        self._context, self.model, self.feeds = context, model, feeds
+        self.constants = constants_of(model)
+
+    @functools.cached_property
+    def ranges(self) -> dict[str, Range]:
+        computed = (value for node in self.model.graph for value in node.outputs if value not in self.constants)
+        names = {value.name or "" for value in computed if is_used(value) and (not value.type or numpy_type(value))}
+        with open_session(self._context, REFERENCE, self._exposing(names), brief=True, optimise=False) as session:
+            return session.ranges(taken_by(self.model, self.feeds))
+
+    def peak(self, value: ir.Value) -> float:
+        return self.ranges.get(value.name or "", Range(0)).peak
+
+    def arrays(self, values: Collection[ir.Value]) -> dict[ir.Value, Array]:
+        found = dict(self.feeds)
+        if names := {value.name or "" for value in values} - found.keys():
+            found |= run_on_cpu(self._context, self._exposing(names), self.feeds, names)
+        return {value: found[value.name or ""] for value in values}
+
+    def _exposing(self, names: Collection[str]) -> ir.Model:
+        model = self._context.compute(self.model.clone)
+        values = (value for node in model.graph for value in node.outputs)
+        model.graph.outputs.extend([value for value in values if value.name in names and not value.is_graph_output()])
+        return model
+
+
+def constants_of(model: ir.Model) -> set[ir.Value]:
+    """What the runtime computes ahead of the compile. The shape of a tensor that depends on the data is not."""
+    foldable, constants = foldable_values(model), set(model.graph.initializers.values())
+    for node in model.graph:
+        measured = node.inputs[0] if node.op_type in ("Shape", "Size") else None
+        is_fixed = measured is not None and measured.shape is not None and measured.shape.is_static()
+        if node.outputs[0] in foldable and (is_fixed or all(v is None or v in constants for v in node.inputs)):
+            constants.update(node.outputs)
+    return constants

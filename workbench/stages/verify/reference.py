@@ -1,0 +1,169 @@
+"""What a compiled model is held to: the original, some inputs, and its outputs on the CPU."""
+
+import contextlib
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import onnx_ir as ir
+
+from workbench.base.errors import WorkbenchError
+from workbench.base.files import absolute
+from workbench.graph.kv_cache.reference import first_pass_feeds
+from workbench.graph.model.source import Source
+from workbench.graph.transforms.apply import apply_steps
+from workbench.graph.transforms.edits import Edits
+from workbench.graph.transforms.shapes import infer_shapes
+from workbench.records.report.report import OutputCheck
+from workbench.records.request.samples import SampleSettings
+from workbench.records.request.verification import VerifyOptions
+from workbench.samples.outputs import without_padding
+from workbench.stages.compile.refusals import runtime_words
+from workbench.stages.context import Context
+from workbench.stages.prepare import Prepared, prepare
+from workbench.stages.session import REFERENCE, Arrays, open_session, run_on_cpu
+from workbench.stages.verify.compare import compare, where_defined
+from workbench.stages.verify.inputs import make_inputs, numpy_type
+from workbench.stages.verify.outputs import Meaning, meaning_of
+from workbench.worker.process import TaskFailed, WorkerDied
+
+_MOST_SAMPLES = 4
+_RANDOM = ("Random", "Bernoulli", "Multinomial")
+
+
+@dataclass(frozen=True)
+class Original:
+    """The user's model with its cache and nothing rewritten; only the user's steps are added."""
+
+    model: ir.Model
+    edited: ir.Model
+    """With the inputs and outputs that the compiled model has."""
+    past: Arrays = field(default_factory=dict)
+    """The empty cache, which only `model` takes."""
+
+
+@dataclass(frozen=True)
+class Case:
+    feeds: Arrays
+    expected: Arrays
+
+
+@dataclass(frozen=True)
+class Reference:
+    original: Original
+    cases: Sequence[Case]
+    meanings: Mapping[str, Meaning]
+    is_given: bool
+    random_node: ir.Node | None = None
+    """One that makes each run differ, unless these inputs turn the noise off."""
+
+    def judge(self, case: Case, actual: Arrays, limits: VerifyOptions) -> list[OutputCheck]:
+        return judge(self.meanings, case, actual, limits)
+
+
+def judge(meanings: Mapping[str, Meaning], case: Case, actual: Arrays, limits: VerifyOptions) -> list[OutputCheck]:
+    checks = []
+    for name, meaning in meanings.items():
+        pair = case.expected[name], actual[name]
+        if pair[0].shape == pair[1].shape and len(meaning.parts) == 1:  # no app reads what padding gives
+            pair = without_padding(pair[0], dict(case.feeds)), without_padding(pair[1], dict(case.feeds))
+        checks.append(compare(name, *(pair if limits.verify == "full" else where_defined(*pair)), limits, meaning))
+    return checks
+
+
+def is_random(node: ir.Node) -> bool:
+    return node.op_type.startswith(_RANDOM)
+
+
+def original_of(prepared: Prepared) -> Original:
+    edited, model = prepared.unfitted(), prepared.source.open()
+    infer_shapes(edited)
+    past = first_pass_feeds(model, prepared.dims) if prepared.edits.exclude_kv_cache else {}
+    apply_steps(model, prepared.edits, prepared.source.folder)
+    taken = {value.name for value in model.graph.inputs}
+    return Original(model, edited, {name: past[name] for name in past if name in taken})
+
+
+def check_inputs(source: Source, edits: Edits, options: VerifyOptions) -> None:
+    """Refuse an unusable file of inputs now, rather than after a long compile."""
+    if options.inputs and options.verify in ("auto", "full"):
+        make_inputs(prepare(source, edits, (), fixed_shapes=False).model, absolute(options.inputs))
+
+
+def given_inputs(context: Context, prepared: Prepared, options: VerifyOptions, data: SampleSettings) -> list[Arrays]:
+    """The user's own: a few samples from all over the set, or one file. Raises WorkbenchError if they do not suit."""
+    if not (data.samples or options.inputs):
+        return []
+    edited = prepared.unfitted()
+    if samples := data.open(edited, prepared.source.folder):
+        context.note(*samples.length_advice())
+        readable = itertools.islice(samples.first(len(samples)), _MOST_SAMPLES)
+        feeds: list[Arrays] = [sample.feeds for sample in readable]
+        context.note(*samples.notes())
+        return feeds
+    inputs, notes = make_inputs(edited, absolute(options.inputs or ""))
+    context.note(*notes)
+    return [inputs]
+
+
+def make_reference(context: Context, original: Original, given: Sequence[Arrays], *, insist: bool) -> Reference:
+    """Without `insist`, other inputs are generated where the first give no numbers. Raises WorkbenchError."""
+    meanings = {name: meaning_of(value) for name, value in _comparable(context, original.edited).items()}
+
+    def case(feeds: Arrays) -> Case:
+        try:
+            return Case(feeds, run_on_cpu(context, original.model, {**feeds, **original.past}, meanings, optimise=True))
+        except (TaskFailed, WorkerDied) as error:
+            raise WorkbenchError(
+                f"The original model does not run on these inputs: {runtime_words(error.message)}",
+                "Check them against the model." if given else "Give real ones with --samples, or use --verify load.",
+            ) from error
+
+    def generated() -> Iterator[Case]:
+        for positive in (False,) if insist else (False, True):
+            try:
+                yield case(context.compute(lambda: make_inputs(original.edited, None, positive=positive)[0]))  # noqa: B023
+            except WorkbenchError:
+                if positive or insist:
+                    raise
+
+    def reference(cases: list[Case]) -> Reference:
+        return Reference(original, cases, meanings, bool(given), _random_node(context, original, cases))
+
+    if given:
+        return reference(list(map(case, given)))
+    best = next(attempts := generated())
+    if _defined_share(best) < 1:
+        best = max(best, next(attempts, best), key=_defined_share)
+    if not insist and not _defined_share(best):
+        raise WorkbenchError(
+            "The original gives only NaN or infinity on generated inputs.", "Give real ones with --samples."
+        )
+    return reference([best])
+
+
+def _random_node(context: Context, original: Original, cases: Sequence[Case]) -> ir.Node | None:
+    if (node := next(filter(is_random, original.edited.graph.all_nodes()), None)) is None:
+        return None
+    # Both runs are in one session, since a new one may start from the same seed.
+    with contextlib.suppress(TaskFailed, WorkerDied), open_session(context, REFERENCE, original.model) as session:
+        runs = ([session.run({**case.feeds, **original.past}, case.expected) for _ in range(2)] for case in cases)
+        if all(np.array_equal(first[name], second[name]) for first, second in runs for name in first):
+            return None
+    return node
+
+
+def _defined_share(case: Case) -> float:
+    shares = [np.isfinite(each).mean() for each in case.expected.values() if each.dtype.kind == "f" and each.size]
+    return float(np.mean(shares)) if shares else 1.0
+
+
+def _comparable(context: Context, model: ir.Model) -> dict[str, ir.Value]:
+    values = model.graph.outputs
+    outputs = {v.name or "": v for v in values if v.type is None or numpy_type(v) is not None}
+    if not outputs:
+        raise WorkbenchError("No output is a tensor that numpy can compare.", "Use --verify load.")
+    if others := [value.name or "" for value in values if value.name not in outputs]:
+        context.note(f"Not compared, since they are not tensors that numpy can hold: {', '.join(others)}.")
+    return outputs

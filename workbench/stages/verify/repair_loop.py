@@ -1,0 +1,104 @@
+"""Compile, check, repair, and check again."""
+
+import contextlib
+import functools
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+from workbench.base.errors import WorkbenchError
+from workbench.base.shell import quote
+from workbench.base.wording import counted
+from workbench.graph.transforms.shapes import infer_shapes
+from workbench.records.request.verification import VerifyOptions
+from workbench.stages.compile.compiling import compile_unit
+from workbench.stages.compile.refusals import CompilerFailed
+from workbench.stages.compile.tiny_partitions import without_tiny_partitions
+from workbench.stages.compile.unit import Artifact, CompileUnit
+from workbench.stages.context import Context
+from workbench.stages.verify.fault import Fault
+from workbench.stages.verify.locating import Locator
+from workbench.stages.verify.model import check
+from workbench.stages.verify.reference import Reference
+from workbench.stages.verify.repairer import Repairer
+from workbench.worker.process import TaskFailed, WorkerDied
+
+T = TypeVar("T")
+Attempt = Callable[[CompileUnit], tuple[T, Sequence[Fault]]]
+
+MOST_ROUNDS = 8
+
+
+def may_repair(unit: CompileUnit, options: VerifyOptions) -> bool:
+    return unit.options.repair and unit.options.fit and unit.choice.target.is_npu and options.verify in ("auto", "full")
+
+
+def repair_until_right(
+    context: Context, unit: CompileUnit, options: VerifyOptions, attempt: Attempt[T]
+) -> tuple[T, Repairer]:
+    """Attempt the unit, repair what that finds, and attempt again. Returns the last outcome, and the repairs in it."""
+    repairer, rounds = Repairer(unit), MOST_ROUNDS if may_repair(unit, options) else 0
+    for number in range(rounds + 1):
+        repaired = context.compute(repairer.unit)
+        if number:
+            label = f"repair {number} of at most {rounds}, {counted(len(repairer.repairs), 'node')}"
+            repaired = replace(repaired, label=", ".join(filter(None, [unit.label, label])))
+        outcome, faults = attempt(repaired)
+        if number == rounds or not context.compute(functools.partial(repairer.repair, faults)):
+            break
+    return outcome, repairer
+
+
+def compile_checked(
+    context: Context, unit: CompileUnit, folder: Path, options: VerifyOptions, reference: Callable[[], Reference | None]
+) -> Artifact:
+    """`reference` is asked for once, and only if it is needed. It gives None where the result can only be loaded."""
+    reference, others = functools.cache(reference), set(folder.iterdir())
+
+    def compile_anew(repaired: CompileUnit) -> Artifact:
+        clear_folder(folder, others)
+        return compile_unit(context, repaired, folder)
+
+    def attempt(repaired: CompileUnit) -> tuple[Artifact | WorkbenchError, Sequence[Fault]]:
+        try:
+            artifact = without_tiny_partitions(compile_anew(repaired), compile_anew)
+        except CompilerFailed as error:
+            faults = _crashing(context, repaired, reference()) if options.verify in ("auto", "full") else []
+            return _naming(error, faults, unit), faults
+        if options.verify == "none" or (unit.choice.target.is_npu and not artifact.placement.partitions):
+            return artifact, []
+        checked = check(context, artifact, reference(), options)
+        return replace(artifact, verification=checked.verification), checked.faults
+
+    outcome, repairer = repair_until_right(context, unit, options, attempt)
+    if isinstance(outcome, WorkbenchError):
+        raise outcome
+    return replace(outcome, repairs=repairer.repairs)
+
+
+def clear_folder(folder: Path, keep: set[Path]) -> None:
+    for path in set(folder.iterdir()) - keep:
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
+
+
+def _crashing(context: Context, unit: CompileUnit, reference: Reference | None) -> Sequence[Fault]:
+    if reference and unit.choice.target.is_npu:
+        context.compute(lambda: infer_shapes(unit.model))
+        with contextlib.suppress(TaskFailed, WorkerDied):
+            return Locator(context, unit, None, reference.cases[0]).crashing()
+    return []
+
+
+def _naming(error: WorkbenchError, faults: Sequence[Fault], unit: CompileUnit) -> WorkbenchError:
+    if not faults:
+        return error
+    name = faults[0].user_name
+    op = unit.fitting.user_ops.get(name, faults[0].node.op_type)
+    return WorkbenchError(
+        f"{error.message} The node {name} ({op}) causes it.", f"Try: --keep-on-cpu {quote(name)}", see_log=True
+    )

@@ -1,0 +1,100 @@
+"""Choose a repair for each fault: an equal rewrite or a rescaling where there is one, and else the CPU."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import onnx_ir as ir
+
+from workbench.base.errors import WorkbenchError
+from workbench.graph.number_formats import HALF
+from workbench.graph.rewrites.definitions import expand_nodes
+from workbench.graph.rewrites.run import rewrite_nodes
+from workbench.graph.transforms.on_cpu import nodes_of
+from workbench.graph.transforms.origins import origin_of
+from workbench.records.report.report import Repair
+from workbench.records.request.compiler import SHIFT
+from workbench.stages.compile.repairs import Pins, with_repairs
+from workbench.stages.compile.unit import CompileUnit
+from workbench.stages.verify.fault import Fault
+
+_HEADROOM = 8
+"""Other inputs may give larger values than those that were seen."""
+
+
+class Repairer:
+    """Keeps the repairs of one unit over the rounds. A node that is blamed again gets the next repair."""
+
+    def __init__(self, unit: CompileUnit) -> None:
+        self._unit, self._rewrites = unit, unit.choice.backend.repairs()
+        self._repairs: dict[str, Repair] = {}
+        self._tried: set[tuple[str, frozenset[tuple[str, str]]]] = set()
+
+    @property
+    def repairs(self) -> tuple[Repair, ...]:
+        return tuple(self._repairs.values())
+
+    @property
+    def pins(self) -> Pins:
+        found = {node: action for repair in self.repairs for node, action in repair.pins.items()}
+        return self._unit.options.pinned_repairs | found
+
+    def unit(self) -> CompileUnit:
+        return replace(self._unit, model=self._apply(self.pins))
+
+    def repair(self, faults: Sequence[Fault]) -> bool:
+        """Whether anything new was found to try."""
+        before = self.pins
+        for name, fault in {fault.user_name: fault for fault in reversed(faults)}.items():
+            earlier = self._repairs.get(name)
+            for repair in self._candidates(fault):
+                if (attempt := (repair.action, frozenset(repair.pins.items()))) not in self._tried:
+                    self._tried.add(attempt)
+                    pins = (earlier.pins if earlier and earlier.action == repair.action else {}) | repair.pins
+                    self._repairs[name] = Repair(
+                        name, repair.op, earlier.problem if earlier else repair.problem, repair.action, pins
+                    )
+                    break
+        order = {origin_of(node): index for index, node in enumerate(self._unit.model.graph)}
+        self._repairs = dict(sorted(self._repairs.items(), key=lambda pair: order.get(pair[0], 0)))
+        return self.pins != before
+
+    def _candidates(self, fault: Fault) -> Iterator[Repair]:
+        name, model = fault.user_name, self._unit.model
+        op, problem = self._unit.fitting.user_ops.get(name, fault.node.op_type), f"It {fault.problem}."
+        region = list(dict.fromkeys(map(origin_of, fault.region)))
+        if rewritable := self._rewritable(region):
+            yield Repair(name, op, problem, "rewrite", dict.fromkeys(rewritable, "rewrite"))
+        if shifts := self._shifts(fault):
+            yield Repair(name, op, problem, "rescale", shifts)
+        if fault.kind in ("wrong", "crash"):
+            if len(region) == 1 and expand_nodes(model.clone(), region):
+                yield Repair(name, op, problem, "expand", {name: "expand"})
+            for each in region[:2]:  # one node on the CPU is enough to break a fusion
+                yield Repair(name, op, problem, "cpu", {each: "cpu"})
+        yield Repair(name, op, problem, "cpu", dict.fromkeys(region, "cpu"))
+
+    def _rewritable(self, region: Sequence[str]) -> list[str]:
+        """A node that fitting has rewritten already would only get the same form again."""
+        trial = self._unit.model.clone()
+        untouched = [name for name in region if [node.name for node in nodes_of(trial, [name])] == [name]]
+        return [name for name in untouched if rewrite_nodes(trial, self._rewrites, [name]).applied]
+
+    def _shifts(self, fault: Fault) -> dict[str, str]:
+        known, shifts = {node.name for node in self._unit.model.graph}, {}
+        for node, peak in fault.peaks.items():
+            held = self.pins.get(node, "")
+            shift = math.ceil(math.log2(peak * _HEADROOM / HALF.largest)) + (
+                int(held.removeprefix(SHIFT)) if held.startswith(SHIFT) else 0
+            )
+            shifts[node] = f"{SHIFT}{shift}"
+        if not shifts or not known.issuperset(shifts) or len(max(shifts.values(), key=len)) > len(SHIFT) + 2:
+            return {}
+        try:
+            self._apply({**self.pins, **shifts})
+        except WorkbenchError:
+            return {}
+        return shifts
+
+    def _apply(self, pins: Pins) -> ir.Model:
+        return with_repairs(self._unit.model, pins, self._rewrites)

@@ -1,0 +1,122 @@
+"""The samples in an output's `check/` folder, with the original's answers. docs/formats.md describes it."""
+
+import zipfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+
+from workbench.base.errors import WorkbenchError
+from workbench.base.files import read_small
+from workbench.graph.transforms.values import Array
+from workbench.records.request.verification import VerifyOptions
+from workbench.stages.handoff.folder import CHECK_INDEX
+from workbench.stages.verify.outputs import Meaning, Part, Quantity
+from workbench.stages.verify.reference import Case
+
+_MOST_BYTES = 64 * 2**20
+"""For each model, before compression."""
+
+
+@dataclass(frozen=True)
+class Stored:
+    file: str
+    cases: Sequence[Case]
+    meanings: Mapping[str, Meaning]
+    limits: VerifyOptions
+    is_given: bool
+
+
+class _Output(Struct):
+    name: str
+    has_classes: bool
+    is_quantized: bool
+    parts: list[tuple[str, Quantity]]
+
+
+class _Model(Struct):
+    file: str
+    inputs: list[str]
+    outputs: list[_Output]
+    samples: int
+    given: bool
+    limits: VerifyOptions
+
+
+class _Index(Struct):
+    format: Literal[1]
+    models: list[_Model]
+
+
+def write_samples(folder: Path, models: Sequence[Stored]) -> bool:
+    """False if there is nothing to store. Arrays go by number, since a tensor's name can be anything."""
+    entries: list[_Model] = []
+    for model in models:
+        first = model.cases[0]
+        size = sum(each.nbytes for each in (*first.feeds.values(), *first.expected.values()))
+        cases = model.cases[: _MOST_BYTES // max(size, 1)]
+        if not (cases and model.meanings) or any(each.dtype.hasobject for each in first.feeds.values()):
+            continue
+        arrays = dict(_arrays(model, cases))
+        (folder / CHECK_INDEX).parent.mkdir(exist_ok=True)
+        np.savez_compressed(_archive(folder, len(entries)), allow_pickle=False, **arrays)
+        outputs = [
+            _Output(name, each.has_classes, each.is_quantized, [(part.name, part.quantity) for part in each.parts])
+            for name, each in model.meanings.items()
+        ]
+        limits = msgspec.structs.replace(model.limits, inputs=None)
+        entries.append(_Model(model.file, list(first.feeds), outputs, len(cases), model.is_given, limits))
+    if entries:
+        (folder / CHECK_INDEX).write_bytes(msgspec.json.format(msgspec.json.encode(_Index(1, entries))))
+    return bool(entries)
+
+
+def read_samples(folder: Path) -> list[Stored]:
+    if not (folder / CHECK_INDEX).is_file():
+        raise WorkbenchError(
+            "This output holds no samples to check.",
+            "Compile it again with --verify auto and without --no-handoff, or use: workbench evaluate",
+        )
+    try:
+        index = msgspec.json.decode(read_small(folder / CHECK_INDEX).decode("utf-8-sig"), type=_Index)
+        return [_read(model, _archive(folder, number)) for number, model in enumerate(index.models)]
+    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, msgspec.DecodeError) as error:
+        raise WorkbenchError(f"The stored samples cannot be read: {error}.", "Copy the whole folder again.") from error
+
+
+def _archive(folder: Path, number: int) -> Path:
+    return (folder / CHECK_INDEX).with_name(f"{number}.npz")
+
+
+def _arrays(model: Stored, cases: Sequence[Case]) -> Iterator[tuple[str, Array]]:
+    for number, case in enumerate(cases):
+        yield from ((f"input-{number}-{at}", case.feeds[name]) for at, name in enumerate(cases[0].feeds))
+        yield from ((f"output-{number}-{at}", case.expected[name]) for at, name in enumerate(model.meanings))
+    for at, meaning in enumerate(model.meanings.values()):
+        yield from ((f"part-{at}-{n}", part.where) for n, part in enumerate(meaning.parts) if part.where is not None)
+
+
+def _read(model: _Model, archive: Path) -> Stored:
+    with np.load(archive) as arrays:
+        cases = [
+            Case(
+                {name: arrays[f"input-{number}-{at}"] for at, name in enumerate(model.inputs)},
+                {each.name: arrays[f"output-{number}-{at}"] for at, each in enumerate(model.outputs)},
+            )
+            for number in range(model.samples)
+        ]
+        meanings = {
+            each.name: Meaning(
+                tuple(Part(*part, arrays.get(f"part-{at}-{n}")) for n, part in enumerate(each.parts)),
+                each.has_classes,
+                each.is_quantized,
+            )
+            for at, each in enumerate(model.outputs)
+        }
+    if not (cases and meanings):
+        raise ValueError("a model has none")
+    return Stored(model.file, cases, meanings, model.limits, model.given)

@@ -1,0 +1,27 @@
+"""What packaging a chat model as GenAI's windowed pipeline needs to know of a vendor's compiler."""
+
+from typing import ClassVar, NamedTuple
+
+
+class Weights(NamedTuple):
+    number: int = 0
+    stored_bytes: int = 0
+
+    def plus(self, other: "Weights") -> "Weights":
+        return Weights(self.number + other.number, self.stored_bytes + other.stored_bytes)
+
+
+class ChatLayout:
+    job_bytes: ClassVar[int]
+    """The memory that a job takes, whatever it compiles."""
+    unit_bytes: ClassVar[int]
+    """The memory for a layer or a slice of the head, besides that for its weights."""
+    largest_binary: ClassVar[int]
+
+    def memory(self, weights: Weights) -> int:
+        """For compiling a unit with these weights."""
+        raise NotImplementedError
+
+    def disk(self, weights: Weights) -> int:
+        """Their size in the compiled binary."""
+        raise NotImplementedError

@@ -1,0 +1,56 @@
+"""Hide chosen nodes from the provider, so that they stay on the CPU.
+
+The runtime can assign operators by type only. But an NPU refuses a tensor of unknown shape, so each such node reads its
+input through a Reshape to a shape that is fed at run time. Both are taken out of the compiled model again.
+"""
+
+from pathlib import Path
+
+import onnx
+import onnx_ir as ir
+
+from workbench.base.errors import WorkbenchError
+from workbench.graph.transforms.on_cpu import kept
+from workbench.graph.transforms.shapes import infer_shapes
+from workbench.graph.transforms.sink_constants import foldable_values
+
+_OPEN_SHAPE = "workbench.open_shape"
+
+
+def with_hidden_nodes(model: ir.Model) -> ir.Model | None:
+    """A copy for the compiler; None if there is nothing to hide."""
+    if not any(map(kept, model.graph)):
+        return None
+    model = model.clone()
+    infer_shapes(model)  # the recorded shapes of their results let the NPU take what follows
+    shape = ir.val(_OPEN_SHAPE, ir.DataType.INT64, ["workbench.rank"])
+    model.graph.inputs.append(shape)
+    constants = foldable_values(model)
+    for node in list(filter(kept, model.graph)):
+        for index, value in enumerate(node.inputs):
+            if value and value not in constants and isinstance(value.type, ir.TensorType | None):
+                veil = ir.node("Reshape", [value, shape], name=f"{_OPEN_SHAPE}/{node.name}")
+                veil.outputs[0].name = f"{veil.name}/output"
+                model.graph.insert_before(node, veil)
+                node.replace_input_with(index, veil.outputs[0])
+                break
+    return model
+
+
+def reveal_nodes(compiled: Path) -> None:
+    model = onnx.ModelProto.FromString(compiled.read_bytes())
+    graph, sources = model.graph, {}
+    for node in [node for node in graph.node if _OPEN_SHAPE in node.input]:
+        if node.op_type != "Reshape":
+            raise WorkbenchError(
+                "This provider takes open shapes, so a node cannot be kept from it.",
+                "Remove --keep-on-cpu, and add --no-repair.",
+            )
+        sources[node.output[0]] = node.input[0]
+        graph.node.remove(node)
+    for node in graph.node:
+        node.input[:] = [sources.get(name, name) for name in node.input]
+    for infos in (graph.input, graph.value_info):
+        for info in [info for info in infos if info.name in sources or info.name == _OPEN_SHAPE]:
+            infos.remove(info)
+    compiled.write_bytes(model.SerializeToString())

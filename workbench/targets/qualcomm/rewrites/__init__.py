@@ -1,0 +1,1 @@
+"""Equal forms for what Qualcomm's compiler refuses or computes wrongly."""

@@ -1,0 +1,120 @@
+"""Qualcomm's rewrites, in the order in which they are tried."""
+
+from workbench.graph.rewrites.portable import FUSED_OPERATORS, SIMPLIFICATIONS
+from workbench.graph.rewrites.rewrite import Rewrite
+from workbench.targets.qualcomm.rewrites import (
+    batch_broadcast,
+    batched_gather,
+    boolean_gather_nd,
+    defined,
+    half_to_bool,
+    narrow_cast,
+    norm_rows,
+    rms_norm,
+    shared_head,
+)
+from workbench.targets.qualcomm.rewrites.arithmetic import einsum, elementwise, fourier, norms, recurrent, reducing
+from workbench.targets.qualcomm.rewrites.indexing import negative_indices, one_hot, open_counts
+from workbench.targets.qualcomm.rewrites.precision import casts, integer_mod, log_floor, means, stable_reductions
+from workbench.targets.qualcomm.rewrites.quantized import (
+    block_table,
+    dynamic,
+    float_weights,
+    integer_moves,
+    qoperator,
+    signed,
+)
+from workbench.targets.qualcomm.rewrites.spatial import (
+    affine_grid,
+    average_pool,
+    col2im,
+    conv_transpose,
+    grid_sample,
+    max_pool,
+    max_unpool,
+    pad,
+    resize,
+)
+
+_QNN_WORKAROUNDS = (
+    half_to_bool.REWRITE,
+    narrow_cast.REWRITE,
+    batched_gather.REWRITE,
+    boolean_gather_nd.REWRITE,
+    batch_broadcast.REWRITE,
+    shared_head.REWRITE,
+    norm_rows.REWRITE,
+    rms_norm.REWRITE,
+)
+_QUANTIZED_ELSEWHERE = (
+    qoperator.REWRITE,
+    dynamic.REWRITE,
+    dynamic.FUSED_REWRITE,
+    block_table.REWRITE,
+    integer_moves.REWRITE,
+    float_weights.REWRITE,
+    signed.REWRITE,
+)
+_MISCOMPILED = (
+    average_pool.REWRITE,
+    max_pool.REWRITE,
+    pad.REWRITE,
+    resize.REWRITE,
+    conv_transpose.REWRITE,
+    grid_sample.REWRITE,
+    integer_mod.REWRITE,
+    one_hot.REWRITE,
+    stable_reductions.LOG_SUM_EXP,
+    stable_reductions.LENGTH,
+)
+"""Each is equal to its operator in every form, though only some forms need it."""
+_REFUSED = (
+    norms.OTHER_AXES,
+    norms.L1,
+    reducing.SUMS,
+    reducing.PRODUCT,
+    reducing.FLAGS,
+    reducing.LAST_INDEX,
+    elementwise.FUNCTIONS,
+    elementwise.CLIP,
+    elementwise.POWER,
+    elementwise.TRIANGLE,
+    einsum.REWRITE,
+    fourier.DFT,
+    fourier.STFT,
+    recurrent.REWRITE,
+    affine_grid.REWRITE,
+    col2im.REWRITE,
+    max_unpool.REWRITE,
+    defined.REFUSED,
+)
+
+KNOWN_FAULTS: tuple[Rewrite, ...] = (
+    means.MEAN,
+    means.VARIANCE,
+    log_floor.REWRITE,
+    *_MISCOMPILED,
+    casts.ROUND_TRIP,
+    casts.TO_BOOL,
+    negative_indices.REWRITE,
+    open_counts.REWRITE,
+    stable_reductions.ONE_CLASS,
+    defined.MISCOMPILED,
+    defined.LOSS,
+)
+"""For what Qualcomm's compiler takes and then computes wrongly."""
+
+REPAIRS: tuple[Rewrite, ...] = tuple(
+    rewrite._replace(applies=lambda _: True) if rewrite in _MISCOMPILED else rewrite for rewrite in KNOWN_FAULTS
+)
+"""The same for a node that was found wrong, also in a form that is not known to fail."""
+
+REWRITES: tuple[Rewrite, ...] = (
+    *SIMPLIFICATIONS,
+    *_QUANTIZED_ELSEWHERE,
+    *_QNN_WORKAROUNDS,
+    *FUSED_OPERATORS,
+    *KNOWN_FAULTS,
+    *_REFUSED,
+)
+"""The portable rewrites, and the workarounds for the faults and gaps of Qualcomm's compiler."""

@@ -1,0 +1,171 @@
+"""Recompute a value from inputs that are scaled, as the model runs, to fill half precision's range.
+
+That leaves the result scaled by a known factor wherever f(s·x) = sᵈ·f(x), as for filters, squares and sums.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import onnx_ir as ir
+
+from workbench.graph.model.weights import in_memory
+from workbench.graph.number_formats import HALF
+from workbench.graph.rewrites.rewrite import FLOATS, Needless, required, scalar, sizes, typed
+from workbench.graph.transforms.builder import NodeBuilder
+from workbench.graph.transforms.shapes import content_of
+from workbench.graph.transforms.values import Array, operand, stored_tensor
+from workbench.targets.qualcomm.rewrites.precision.means import squared
+from workbench.targets.qualcomm.rewrites.reductions import reduced_axes
+
+_MOVES = ("Flatten", "Gather", "Identity", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze")
+_MOST_WEIGHTS = 1 << 23
+_DEEPEST = 24
+
+
+class Step(NamedTuple):
+    """With operands of at most b in size, a node's result is at most `gain` · b ** `power`."""
+
+    operands: list[ir.Value]
+    gain: float = 1.0
+    power: float = 1.0
+    keeps_sign: bool = True
+
+
+class Region(NamedTuple):
+    """Nodes in the order in which they run, and the values from outside that they scale with."""
+
+    steps: dict[ir.Node, Step]
+    leaves: list[ir.Value]
+
+
+def _weights(value: ir.Value | None) -> Array | None:
+    tensor = stored_tensor(value) if value else None
+    if tensor is not None and tensor.size <= _MOST_WEIGHTS:
+        return np.asarray(in_memory(tensor).numpy(), np.float32)
+    return content_of(value)
+
+
+def _weighted(node: ir.Node) -> Step | None:
+    """A product with constants."""
+    for index in (1, 0) if node.op_type in ("Mul", "MatMul") else (1,):
+        if (weights := _weights(operand(node, index))) is None:
+            continue
+        if node.op_type == "Div":
+            weights = 1 / weights if weights.all() else np.array(np.inf)
+        summed = {"MatMul": (-2 if index and weights.ndim > 1 else -1,), "Conv": tuple(range(1, weights.ndim))}
+        gain = float(np.abs(weights).sum(axis=summed.get(node.op_type, ())).max(initial=0))
+        return Step([required(node, 1 - index)], gain, 1, bool((weights >= 0).all())) if 0 < gain < math.inf else None
+    return None
+
+
+def linear_step(node: ir.Node) -> Step | None:
+    kind = "" if node.domain or not node.inputs else node.op_type
+    if kind in _MOVES or (kind == "Pad" and not (node.attributes.get_float("value") or _has_filling(node))):
+        return Step([required(node, 0)])
+    if kind in ("Add", "Sub", "Concat") and not any(_is_constant(value) for value in node.inputs):
+        return Step([value for value in node.inputs if value], 1 if kind == "Concat" else 2, 1, kind != "Sub")
+    if kind in ("ReduceMean", "ReduceSum"):
+        return Step([required(node, 0)], 1 if kind == "ReduceMean" else _count(node))
+    if kind == "STFT":
+        window = _weights(operand(node, 2))
+        gain = (
+            scalar(operand(node, 3)) if operand(node, 2) is None else None if window is None else np.abs(window).sum()
+        )
+        return Step([required(node, 0)], 2 * float(gain), 1, False) if gain else None
+    return _weighted(node) if kind in ("Mul", "Div", "MatMul") or (kind == "Conv" and not operand(node, 2)) else None
+
+
+def magnitude_step(node: ir.Node) -> Step | None:
+    """A node whose result is never negative, such as a square."""
+    if base := squared(node.outputs[0]):
+        return Step([base], 1, 2)
+    if node.op_type == "ReduceSumSquare":
+        return Step([required(node, 0)], _count(node), 2)
+    return None
+
+
+def power_step(node: ir.Node) -> Step | None:
+    """A node that may lie between the squares and the result."""
+    exponent = 0.5 if node.op_type == "Sqrt" else scalar(operand(node, 1)) if node.op_type == "Pow" else None
+    return Step([required(node, 0)], 1, exponent) if exponent and exponent > 0 else linear_step(node)
+
+
+def _is_constant(value: ir.Value | None) -> bool:
+    return value is not None and (stored_tensor(value) is not None or content_of(value) is not None)
+
+
+def _has_filling(node: ir.Node) -> bool:
+    return operand(node, 2) is not None and scalar(operand(node, 2)) != 0
+
+
+def _count(node: ir.Node) -> int:
+    return math.prod(sizes(required(node, 0))[axis] for axis in reduced_axes(node))
+
+
+def power_region(result: ir.Value) -> Region | None:
+    """The nodes from squares to the result, if all of it comes from squares."""
+    region = Region({}, [])
+
+    def visit(value: ir.Value, depth: int) -> bool:
+        node = value.producer()
+        if node is None or node in region.steps or depth > _DEEPEST:
+            return node in region.steps
+        step = magnitude_step(node)
+        if step and not ((root := step.operands[0].producer()) and root.op_type == "Sqrt"):
+            region.leaves.extend(leaf for leaf in step.operands if leaf not in region.leaves)
+        elif not (step := step or power_step(node)) or not all(visit(term, depth + 1) for term in step.operands):
+            return False
+        region.steps[node] = step
+        return True
+
+    return region if visit(result, 0) else None
+
+
+def linear_region(results: list[ir.Value]) -> Region:
+    """The filters, windows and transforms that lead to the results."""
+    region = Region({}, [])
+
+    def visit(value: ir.Value, depth: int) -> None:
+        node = value.producer()
+        if node in region.steps or value in region.leaves:
+            return
+        if node is None or depth > _DEEPEST or (step := linear_step(node)) is None:
+            region.leaves.append(value)
+            return
+        for term in step.operands:
+            visit(term, depth + 1)
+        region.steps[node] = step
+
+    for result in results:
+        visit(result, 0)
+    return region
+
+
+def rescale(
+    build: NodeBuilder, region: Region, twins: dict[ir.Value, ir.Value]
+) -> tuple[ir.Value, dict[ir.Value, float]]:
+    """Add a scaled twin of each of the region's values to `twins`, where a leaf may have one already.
+
+    Returns the logarithm of what the leaves were divided by, and each value's degree in them.
+    """
+    bounds, degrees = dict.fromkeys(region.leaves, 1.0), dict.fromkeys(region.leaves, 1.0)
+    for node, step in region.steps.items():
+        if len({degrees[term] for term in step.operands}) > 1:
+            raise Needless
+        bounds[node.outputs[0]] = step.gain * max(bounds[term] for term in step.operands) ** step.power
+        degrees[node.outputs[0]] = step.power * degrees[step.operands[0]]
+    # The largest power of two at which no value can pass half of the range.
+    size = 2.0 ** math.floor(min(math.log2(HALF.largest / 2 / bounds[value]) / degrees[value] for value in bounds))
+    peaks = []
+    for leaf in region.leaves:
+        typed(leaf, FLOATS)
+        peaks.append(build.reduce("ReduceMax", build.apply("Abs", twins.get(leaf, leaf)), range(len(sizes(leaf)))))
+    peak = build.apply("Max", peaks[0], HALF.smallest_normal)
+    for other in peaks[1:]:
+        peak = build.apply("Max", peak, other)
+    for leaf in region.leaves:
+        twins[leaf] = build.apply("Mul", build.apply("Div", twins.get(leaf, leaf), peak), size)
+    for node in region.steps:
+        twins[node.outputs[0]] = build.copy(node, [twins.get(value, value) if value else None for value in node.inputs])
+    return build.apply("Sub", build.apply("Log", peak), math.log(size)), degrees

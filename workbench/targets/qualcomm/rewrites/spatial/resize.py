@@ -1,0 +1,117 @@
+"""Resize and Upsample.
+
+Qualcomm's compiler works from the two shapes alone and has one way to round, so many forms come out wrong. It refuses
+antialiasing, cropping, and any layout but channels first.
+"""
+
+import math
+
+import numpy as np
+import onnx_ir as ir
+
+from workbench.graph.rewrites.rewrite import (
+    FLOATS,
+    INTEGERS,
+    Needless,
+    Outputs,
+    parameter,
+    required,
+    sizes,
+    standard_rewrite,
+    typed,
+)
+from workbench.graph.transforms.builder import NodeBuilder
+from workbench.targets.qualcomm.rewrites.spatial.resampling import Axis, Method, positions, taps
+from workbench.targets.qualcomm.rewrites.spatial.taps import combine
+
+_CROP = "tf_crop_and_resize"
+_CUBIC_A = -0.75
+_SOUND_COORDINATES = ("half_pixel", "pytorch_half_pixel", "asymmetric", "align_corners")
+
+
+def _is_legacy(node: ir.Node) -> bool:
+    """Before opset 11 there is no region, and so at most two inputs."""
+    return len(node.inputs) <= 2
+
+
+def _method(node: ir.Node) -> Method:
+    setting, is_legacy = node.attributes, _is_legacy(node)
+    return Method(
+        setting.get_string("mode", "nearest"),
+        "asymmetric" if is_legacy else setting.get_string("coordinate_transformation_mode", "half_pixel"),
+        "legacy" if is_legacy else setting.get_string("nearest_mode", "round_prefer_floor"),
+        setting.get_float("cubic_coeff_a", _CUBIC_A),
+        bool(setting.get_int("exclude_outside")),
+        bool(setting.get_int("antialias")),
+    )
+
+
+def _axes(node: ir.Node) -> list[Axis]:
+    shape, setting = sizes(required(node, 0)), node.attributes
+    chosen = list(setting.get_ints("axes", range(len(shape))))
+    lengths = np.array([shape[axis] for axis in chosen], np.float32)
+    given = setting.get_floats("scales") or parameter(node, 1 if _is_legacy(node) else 2)
+    wanted = parameter(node, 3)
+    if np.shape(given if wanted is None else wanted) != lengths.shape:  # type: ignore[arg-type]
+        raise Needless
+    if wanted is None:
+        scales = np.asarray(given, np.float32)
+        wanted = np.floor(scales * lengths)
+    else:
+        scales = wanted.astype(np.float32) / lengths
+        if (policy := setting.get_string("keep_aspect_ratio_policy", "stretch")) != "stretch":
+            scales[:] = scales.min() if policy == "not_larger" else scales.max()
+            wanted = np.floor(scales * lengths + 0.5)
+    if not (wanted >= 1).all():
+        raise Needless
+    region = parameter(node, 1) if _method(node).coordinates == _CROP else None
+    axes = [Axis(size, size, 1.0) for size in shape]
+    for index, axis in enumerate(chosen):
+        ends = (0.0, 1.0) if region is None else (float(region[index]), float(region[len(chosen) + index]))
+        axes[axis] = Axis(shape[axis], int(wanted[index]), float(scales[index]), ends)
+    return axes
+
+
+def _applies(node: ir.Node) -> bool:
+    axes, method = _axes(node), _method(node)
+    if len(axes) not in (3, 4) or axes[0].changes or axes[1].changes or method.coordinates not in _SOUND_COORDINATES:
+        return True
+    typed(required(node, 0), FLOATS)
+    return not all(_is_sound(axis, method, node.op_type) for axis in axes if axis.changes)
+
+
+def _is_sound(axis: Axis, method: Method, op_type: str) -> bool:
+    if not math.isclose(axis.size * axis.scale, axis.outputs, rel_tol=1e-6) or axis.outputs == 1:
+        return False
+    is_multiple = axis.outputs % axis.size == 0
+    if method.rounding == "legacy":
+        return is_multiple and (method.mode == "nearest" or op_type == "Upsample")
+    if method.mode != "nearest":
+        is_usual = method.mode == "linear" or (method.cubic_a == _CUBIC_A and not method.excludes_outside)
+        return is_usual and not method.antialias
+    if method.coordinates == "asymmetric" and method.rounding == "floor":
+        # The runtime's rounding errors can move a sample that lies exactly on an input.
+        return np.array_equal(taps(axis, method)[0][0], np.arange(axis.outputs) * axis.size // axis.outputs)
+    return is_multiple and method.coordinates.endswith("half_pixel") and method.rounding.startswith("round")
+
+
+def _build(build: NodeBuilder, node: ir.Node) -> Outputs:
+    value, axes, method = required(node, 0), _axes(node), _method(node)
+    dtype = typed(value, (*FLOATS, *INTEGERS, ir.DataType.UINT8) if method.mode == "nearest" else FLOATS)
+    shape = sizes(value)
+    if all(axis.size == axis.outputs for axis in axes) and method.coordinates != _CROP:
+        return [value]  # The runtime copies the input then, whatever the scales.
+    changing = [(index, axis) for index, axis in enumerate(axes) if axis.changes]
+    for index, axis in sorted(changing, key=lambda pair: pair[1].outputs / pair[1].size):  # Shrinking first saves work.
+        value, shape = combine(build, value, shape, index, *taps(axis, method))
+    for index, axis in changing if method.coordinates == _CROP else ():
+        centres = positions(axis, _CROP).reshape(-1, *[1] * (len(shape) - index - 1))
+        if (outside := (centres < 0) | (centres > axis.size - 1)).any():
+            filling = build.constant(node.attributes.get_float("extrapolation_value", 0.0), dtype)
+            value = build.apply("Where", build.constant(outside, ir.DataType.BOOL), filling, value)
+    return [value]
+
+
+REWRITE = standard_rewrite(
+    "{op} rewritten as Gather and weights, which the NPU computes right", ("Resize", "Upsample"), _build, _applies
+)

@@ -1,1 +1,0 @@
-"""One module for each vendor. The registry finds its BACKEND."""

@@ -1,1 +1,0 @@
-"""Graph rewrites: dimensions, the KV cache, steps and fit."""

@@ -1,1 +1,0 @@
-"""Rewrite what an NPU's compiler refuses into equal operators that it takes."""
