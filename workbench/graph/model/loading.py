@@ -13,9 +13,8 @@ from workbench.base.errors import WorkbenchError, file_error
 from workbench.base.files import StrPath, absolute, format_bytes, shown
 from workbench.base.input_log import log_input
 from workbench.base.limits import MAX_NODES, MAX_SUBGRAPH_DEPTH
-from workbench.graph.model.foreign import refuse_foreign, unreadable
+from workbench.graph.model.diagnosis import find_damage, refuse_foreign, root_cause, unreadable
 from workbench.graph.model.naming import name_nodes
-from workbench.graph.model.soundness import find_damage, root_cause
 from workbench.graph.model.text import read_text_model
 from workbench.graph.model.weights import on_disk, replace_tensors, store_strings_as_tensors
 from workbench.graph.model.wire_format import SAME_FILE, strip_weights

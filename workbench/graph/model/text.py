@@ -11,8 +11,8 @@ from workbench.base.errors import WorkbenchError
 from workbench.base.files import format_bytes, read_small
 from workbench.base.limits import MAX_SUBGRAPH_DEPTH, MAX_TEXT_BYTES
 from workbench.graph.model.checking import InvalidModel, check_model
+from workbench.graph.model.diagnosis import root_cause
 from workbench.graph.model.naming import name_nodes
-from workbench.graph.model.soundness import root_cause
 from workbench.graph.model.weights import tensors
 
 DEFAULT_OPSET = 21

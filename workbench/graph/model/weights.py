@@ -1,7 +1,7 @@
 """The tensors that a model carries, wherever in the graph they sit."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -83,12 +83,14 @@ def weightless_proto(model: ir.Model) -> onnx.ModelProto:
         return ir.to_proto(model)
 
 
-def append_tensor(file: BinaryIO, tensor: ir.TensorProtocol) -> int:
-    """Stream a tensor to the end of a data file, and return its offset."""
+def append_tensor(file: BinaryIO, tensor: ir.TensorProtocol | Iterable[bytes]) -> int:
+    """Stream a tensor, or its bytes in chunks, to the end of a data file. Returns its offset, which is aligned."""
     file.write(bytes(-file.tell() % _ALIGNMENT))
     offset = file.tell()
     if hasattr(tensor, "tofile"):
         tensor.tofile(file)
+    elif isinstance(tensor, Iterable):
+        file.writelines(tensor)
     else:
         file.write(tensor.tobytes())
     return offset

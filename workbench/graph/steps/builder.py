@@ -1,75 +1,60 @@
-"""Add nodes that suit a model's opset, under names that it does not use yet."""
+"""Append a step's nodes to a model, each with its type and shape inferred."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
+import numpy as np
 import onnx
 import onnx_ir as ir
+from numpy.typing import ArrayLike
 
 from workbench.graph.model.signature import data_type
+from workbench.graph.transforms.builder import Builder
 from workbench.graph.transforms.surgery import Names
-
-Operand = ir.Value | float | Sequence[float]
-"""Plain numbers become constants of the first operand's type."""
+from workbench.graph.transforms.values import stored_tensor
 
 
-class StepBuilder:
+class StepBuilder(Builder):
+    """Types may be given by name, since the kinds of step load without ONNX."""
+
     def __init__(self, model: ir.Model, label: str) -> None:
-        self.model = model
+        super().__init__(model)
         self.label = label
         self.names = Names(model.graph)
 
-    @property
-    def opset(self) -> int:
-        return self.model.opset_imports[""]
+    def op_with_outputs(self, count: int, op_type: str, *inputs: ir.Value, **attributes: Any) -> Sequence[ir.Value]:
+        name = self.names.fresh(f"{self.label}/{op_type}")
+        outputs = [ir.Value(name=self.names.fresh(f"{name}_output")) for _ in range(count)]
+        node = ir.node(op_type, inputs, attributes, outputs=outputs, name=name, graph=self.model.graph)
+        if op_type == "Constant":  # ONNX's inference refuses integer constants before opset 9
+            tensor = attributes["value"]
+            outputs[0].dtype, outputs[0].shape = tensor.dtype, ir.Shape(tensor.shape.numpy())
+        else:
+            self._infer(node, inputs)
+        return outputs
 
-    def op(self, op_type: str, first: ir.Value, *others: Operand, **attributes: Any) -> ir.Value:
-        return self.op_with_outputs(1, op_type, first, *others, **attributes)[0]
+    def constant(self, content: ArrayLike, dtype: ir.DataType | str = ir.DataType.INT64) -> ir.Value:
+        dtype = data_type(dtype) if isinstance(dtype, str) else dtype
+        return super().constant(np.array(content, dtype.numpy()), dtype)  # a user's number must not wrap around
 
-    def op_with_outputs(
-        self, count: int, op_type: str, first: ir.Value, *others: Operand, **attributes: Any
-    ) -> Sequence[ir.Value]:
-        inputs = [first, *(x if isinstance(x, ir.Value) else self._constant(x, first.dtype) for x in others)]
-        node = self._add(op_type, inputs, attributes, count)
-        self._infer(node, inputs)
-        return node.outputs
-
-    def along(self, op_type: str, value: ir.Value, axis: int, **attributes: Any) -> ir.Value:
-        """An operator whose `axes` is an attribute in old opsets and an input in new ones."""
-        if "axes" in onnx.defs.get_schema(op_type, self.opset).attributes:
-            return self.op(op_type, value, axes=[axis], **attributes)
-        return self.op(op_type, value, self.constant([axis], "int64"), **attributes)
-
-    def cast(self, value: ir.Value, dtype: str) -> ir.Value:
-        if value.dtype == ir.DataType.UINT8 and dtype == "float32":
-            value = self.cast(value, "int32")  # a direct Cast from bytes is miscompiled on some NPUs
-        return value if value.dtype == data_type(dtype) else self.op("Cast", value, to=int(data_type(dtype)))
-
-    def constant(self, numbers: float | Sequence[Any], dtype: str) -> ir.Value:
-        return self._constant(numbers, data_type(dtype))
+    def cast(self, value: ir.Value, dtype: ir.DataType | str) -> ir.Value:
+        dtype = data_type(dtype) if isinstance(dtype, str) else dtype
+        if value.dtype == ir.DataType.UINT8 and dtype == ir.DataType.FLOAT:
+            value = super().cast(value, ir.DataType.INT32)  # a direct Cast from bytes is miscompiled on some NPUs
+        return super().cast(value, dtype)
 
     def size_of(self, value: ir.Value, axis: int) -> ir.Value:
         """An axis's size as a vector of one number. It folds into a constant once the dimensions are fixed."""
-        return self.op("Gather", self.op("Shape", value), [axis])
+        return self.apply("Gather", self.op("Shape", value), [axis])
 
-    def _constant(self, numbers: float | Sequence[Any], dtype: ir.DataType | None) -> ir.Value:
-        tensor = ir.tensor(numbers, dtype=dtype)
-        value = self._add("Constant", [], {"value": tensor}, 1).outputs[0]
-        value.dtype, value.shape = tensor.dtype, ir.Shape(tensor.shape.numpy())
-        return value
+    def _make(self, key: Hashable, op_type: str, inputs: Sequence[ir.Value], attributes: dict[str, Any]) -> ir.Value:
+        """Never shared, since steps rename and retype the values that they make."""
+        return self.op_with_outputs(1, op_type, *inputs, **attributes)[0]
 
-    def _add(self, op_type: str, inputs: list[ir.Value], attributes: dict[str, Any], count: int) -> ir.Node:
-        name = self.names.fresh(f"{self.label}/{op_type}")
-        outputs = [ir.Value(name=self.names.fresh(f"{name}_output")) for _ in range(count)]
-        return ir.node(op_type, inputs, attributes, outputs=outputs, name=name, graph=self.model.graph)
-
-    def _infer(self, node: ir.Node, inputs: list[ir.Value]) -> None:
+    def _infer(self, node: ir.Node, inputs: Sequence[ir.Value]) -> None:
         types = {str(value.name): ir.serde.serialize_value(value).type for value in inputs}
-        data = {
-            str(value.name): ir.serde.serialize_tensor(tensor)
-            for value in inputs[1:]
-            if value.dtype == ir.DataType.INT64 and (tensor := ir.convenience.get_const_tensor(value)) is not None
-        }
+        constants = {value: stored_tensor(value) for value in inputs[1:] if value.dtype == ir.DataType.INT64}
+        data = {str(value.name): ir.serde.serialize_tensor(t) for value, t in constants.items() if t is not None}
         inferred = onnx.shape_inference.infer_node_outputs(
             onnx.defs.get_schema(node.op_type, self.opset),
             ir.serde.serialize_node(node),

@@ -84,11 +84,11 @@ class Editor(StepBuilder):
     def size_from_inputs(self, dim: Dim) -> ir.Value | None:
         """A dimension's size as a vector of one number, if it is fixed or an input has it."""
         if not isinstance(dim, str):
-            return None if dim is None else self.constant([dim], "int64")
+            return None if dim is None else self.constant([dim])
         for value in self.inputs:
             if dim in (shape := self.shape(value) or []):
                 return self.size_of(value, shape.index(dim))
-        return self.constant([self.given_dims[dim]], "int64") if dim in self.given_dims else None
+        return self.constant([self.given_dims[dim]]) if dim in self.given_dims else None
 
     def require_opset(self, version: int) -> None:
         if self.opset < version:

@@ -24,23 +24,28 @@ class Parameter(Struct, frozen=True):
     choices: tuple[str, ...]
     names: Literal["ends", "inputs", "inner"] | None
     """Which of the model's tensors the value names. The ends are its inputs before it, and its outputs after it."""
-    is_list: bool
+    info: inspect.Type
+    """The type of a value that is given."""
     annotation: Any
 
     def read(self, text: str) -> object:
         """The typed value."""
-        text = text.lower() if self.choices else text
-        parts = [part.strip() for part in _BETWEEN_NUMBERS.split(text)]
+        if self.choices:
+            text = text.lower()
         try:
-            value = msgspec.convert(
-                list(map(_number, parts)) if self.is_list else _number(text) if "number" in self.expects else text,
-                self.annotation,
-            )
+            value = msgspec.convert(self._parse(text), self.annotation)
         except msgspec.ValidationError:
             value = None
         if value is None or not text:
             raise UsageError(f"{self.key} cannot be {text[:80]!r}.", f"Give {self.expects}.")
         return value
+
+    def _parse(self, text: str) -> object:
+        if isinstance(self.info, inspect.VarTupleType):
+            return [_number(part.strip()) for part in _BETWEEN_NUMBERS.split(text)]
+        if isinstance(self.info, inspect.IntType | inspect.FloatType):
+            return _number(text)
+        return text
 
 
 def parameters_of(kind: type[StepKind]) -> list[Parameter]:
@@ -83,7 +88,7 @@ def _parameter(field: msgspec.structs.FieldInfo) -> Parameter:
         required=field.required,
         choices=_choices(field.type) if isinstance(info, inspect.LiteralType) else (),
         names=(described.extra or {}).get("names"),
-        is_list=isinstance(info, inspect.VarTupleType),
+        info=info,
         annotation=field.type,
     )
 
@@ -108,5 +113,5 @@ def _expects(info: inspect.Type) -> str:
 
 
 def _bounds(info: inspect.Type) -> str:
-    words = {"ge": "from", "gt": "above", "le": "to"}
-    return "".join(f" {word} {bound}" for key, word in words.items() if (bound := getattr(info, key, None)) is not None)
+    bounds = {word: getattr(info, key, None) for key, word in (("ge", "from"), ("gt", "above"), ("le", "to"))}
+    return "".join(f" {word} {bound}" for word, bound in bounds.items() if bound is not None)

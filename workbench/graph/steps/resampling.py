@@ -35,9 +35,9 @@ class Resampling:
 
     def apply(self, graph: "Editor", pixels: "ir.Value", planes: "ir.Value") -> "ir.Value":
         """`pixels` is the graph's input, which tells the size; `planes` is its content as float32 NCHW."""
-        given = graph.cast(graph.op("Gather", graph.op("Shape", pixels), [1, 2]), "float32")
+        given = graph.cast(graph.apply("Gather", graph.op("Shape", pixels), [1, 2]), "float32")
         resized = self._resized(graph, given)
-        margin = graph.op("Floor", graph.op("Div", graph.op("Sub", resized, self.size), 2))
+        margin = graph.op("Floor", graph.apply("Div", graph.apply("Sub", resized, self.size), 2))
         stride = graph.op("Div", given, resized)
         rows, columns = (
             self._matrix(graph, self.size[axis], *(_item(graph, pair, axis) for pair in (given, margin, stride)))
@@ -53,39 +53,39 @@ class Resampling:
             resized = graph.op("Floor", graph.op("Div", graph.op("Mul", given, resized), shorter))
         if not self.keeps_ready_pictures or self.resize == self.size:
             return resized
-        difference = graph.along("ReduceSum", graph.op("Abs", graph.op("Sub", given, self.size)), 0)
-        return graph.op("Where", graph.op("Less", difference, 0.5), given, resized)
+        difference = graph.along("ReduceSum", graph.op("Abs", graph.apply("Sub", given, self.size)), 0)
+        return graph.op("Where", graph.apply("Less", difference, 0.5), given, resized)
 
     def _matrix(
         self, graph: "Editor", count: int, length: "ir.Value", margin: "ir.Value", stride: "ir.Value"
     ) -> "ir.Value":
         """How much each of `length` given pixels adds to each of `count` new ones."""
         half = graph.constant(0.5, "float32")
-        centres = graph.op("Mul", graph.op("Add", graph.op("Range", half, count, 1), margin), stride)
-        places = graph.along("Unsqueeze", graph.op("Range", half, length, 1), 1)
+        centres = graph.op("Mul", graph.op("Add", graph.apply("Range", half, count, 1), margin), stride)
+        places = graph.along("Unsqueeze", graph.apply("Range", half, length, 1), 1)
         if self.filter == "nearest":
             centres = graph.op("Add", graph.op("Floor", centres), half)
         distance = graph.op("Abs", graph.op("Sub", places, centres))
         if self.filter != "nearest":
-            distance = graph.op("Div", distance, graph.op("Max", stride, 1))
+            distance = graph.op("Div", distance, graph.apply("Max", stride, 1))
         weights = _cubic(graph, distance) if self.filter == "cubic" else _ramp(graph, 1, distance)
         return graph.op("Div", weights, graph.along("ReduceSum", weights, 0))
 
     def _in_range(self, graph: "Editor", planes: "ir.Value") -> "ir.Value":
-        return graph.op("Clip", planes, 0, 255) if self.filter == "cubic" else planes
+        return graph.apply("Clip", planes, 0, 255) if self.filter == "cubic" else planes
 
 
 def _item(graph: "Editor", pair: "ir.Value", index: int) -> "ir.Value":
-    return graph.op("Gather", pair, graph.constant(index, "int64"))
+    return graph.op("Gather", pair, graph.constant(index))
 
 
 def _ramp(graph: "Editor", reach: float, distance: "ir.Value") -> "ir.Value":
-    return graph.op("Relu", graph.op("Sub", graph.constant(reach, "float32"), distance))
+    return graph.op("Relu", graph.apply("Sub", reach, distance))
 
 
 def _cubic(graph: "Editor", distance: "ir.Value") -> "ir.Value":
     """Twice the Catmull-Rom kernel: with f = max(2 - d, 0) and n = max(1 - d, 0), f²(f - 1) - n²(4n - 2)."""
     far, near = _ramp(graph, 2, distance), _ramp(graph, 1, distance)
-    outer = graph.op("Mul", graph.op("Mul", far, far), graph.op("Sub", far, 1))
-    inner = graph.op("Mul", graph.op("Mul", near, near), graph.op("Add", graph.op("Mul", near, 4), -2))
+    outer = graph.op("Mul", graph.op("Mul", far, far), graph.apply("Sub", far, 1))
+    inner = graph.op("Mul", graph.op("Mul", near, near), graph.apply("Add", graph.apply("Mul", near, 4), -2))
     return graph.op("Sub", outer, inner)

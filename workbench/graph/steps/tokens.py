@@ -45,7 +45,7 @@ def real_tokens(graph: "Editor", mask: "ir.Value", tokens: "ir.Value") -> "ir.Va
         return real
     count = graph.size_from_inputs(length) or graph.size_of(tokens, 1)
     start, end = graph.op("Neg", count), graph.size_of(mask, 1)
-    return graph.op("Slice", real, start, end, graph.constant([1], "int64"))
+    return graph.op("Slice", real, start, end, graph.constant([1]))
 
 
 def weighted_sum(graph: "Editor", weights: "ir.Value", tokens: "ir.Value") -> "ir.Value":

@@ -1,10 +1,12 @@
-"""Write the nodes that stand in for another, in the model's own opset."""
+"""Add nodes to a model, in its own opset. Rewrites and steps differ in where the nodes go and how they are named."""
 
 import functools
+from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
+import onnx
 import onnx_ir as ir
 from numpy.typing import ArrayLike
 
@@ -13,8 +15,6 @@ from workbench.graph.transforms.sink_constants import foldable_values
 from workbench.graph.transforms.surgery import Names, bodies_of
 from workbench.graph.transforms.values import Array, dtype_of, size_of
 
-_AXES_AS_INPUT = 13
-_ALL_AXES_AS_INPUT = 18
 _BOUNDS_AS_INPUTS = 10
 _COMPARISONS = ("Equal", "Greater", "Less")
 _KEEP_THE_TYPE = (
@@ -22,45 +22,37 @@ _KEEP_THE_TYPE = (
     *("Unsqueeze", "ReduceMax", "ReduceMean", "ReduceMin", "ReduceSum"),
 )
 
-Operand = ir.Value | Array | float
+Operand = ir.Value | Array | float | Sequence[float]
 
 
-class RewriteContext:
-    """What the builders of one model share: its names, and the nodes made so far, so that each is made once."""
-
+class Builder(ABC):
     def __init__(self, model: ir.Model) -> None:
         self.model = model
-        self.names = Names(model.graph)
-        self.made: dict[Hashable, ir.Value] = {}
 
-    @functools.cached_property
-    def foldable(self) -> set[ir.Value]:
-        """The values that the runtime computes ahead of the compile, once shapes are fixed."""
-        return foldable_values(self.model)
+    @property
+    def opset(self) -> int:
+        return self.model.opset_imports.get("", 0)
 
-
-class NodeBuilder:
-    """Inserts nodes before `original`, named after it and marked as standing for it."""
-
-    def __init__(self, context: RewriteContext, original: ir.Node) -> None:
-        self.context = context
-        self.opset = context.model.opset_imports.get("", 0)
-        self._original = original
+    @abstractmethod
+    def _make(self, key: Hashable, op_type: str, inputs: Sequence[ir.Value], attributes: dict[str, Any]) -> ir.Value:
+        """Add a node and return its output. Nodes with equal keys compute the same value, and may be shared."""
 
     def op(self, op_type: str, *inputs: ir.Value, **attributes: Any) -> ir.Value:
         result = self._make((op_type, inputs, repr(attributes)), op_type, inputs, attributes)
         return _typed(result, dtype_of(inputs[0])) if op_type in _KEEP_THE_TYPE else result
 
-    def op_anew(self, op_type: str, **attributes: Any) -> ir.Value:
-        """A node without inputs that is never shared, such as one that draws random numbers."""
-        return self._make(object(), op_type, (), attributes)
-
     def apply(self, op_type: str, *operands: Operand) -> ir.Value:
-        """An elementwise operator. Numbers become constants of the type of the values beside them."""
+        """An operator whose operands have one type. Numbers become constants of the type of the values beside them."""
         terms = operands[1:] if op_type == "Where" else operands
-        dtype = next(dtype for term in terms if isinstance(term, ir.Value) and (dtype := dtype_of(term)))
+        dtype = next(filter(None, (dtype_of(term) for term in terms if isinstance(term, ir.Value))))
         result = self.op(op_type, *(x if isinstance(x, ir.Value) else self.constant(x, dtype) for x in operands))
         return _typed(result, ir.DataType.BOOL if op_type in _COMPARISONS else dtype)
+
+    def along(self, op_type: str, value: ir.Value, *axes: int, **attributes: Any) -> ir.Value:
+        """An operator whose `axes` is an attribute in old opsets and an input in new ones."""
+        if "axes" in onnx.defs.get_schema(op_type, self.opset).attributes:
+            return self.op(op_type, value, axes=list(axes), **attributes)
+        return self.op(op_type, value, self.constant(axes), **attributes)
 
     def constant(self, content: ArrayLike, dtype: ir.DataType = ir.DataType.INT64) -> ir.Value:
         array = np.asarray(content).astype(dtype.numpy())
@@ -77,16 +69,10 @@ class NodeBuilder:
         return self.op("Transpose", value, perm=list(order))
 
     def unsqueeze(self, value: ir.Value, *axes: int) -> ir.Value:
-        if self.opset < _AXES_AS_INPUT:
-            return self.op("Unsqueeze", value, axes=list(axes))
-        return self.op("Unsqueeze", value, self.constant(axes))
+        return self.along("Unsqueeze", value, *axes)
 
     def reduce(self, op_type: str, value: ir.Value, axes: Sequence[int], *, keep: bool = False) -> ir.Value:
-        if not axes:
-            return value
-        if self.opset < (_AXES_AS_INPUT if op_type == "ReduceSum" else _ALL_AXES_AS_INPUT):
-            return self.op(op_type, value, axes=list(axes), keepdims=int(keep))
-        return self.op(op_type, value, self.constant(axes), keepdims=int(keep))
+        return self.along(op_type, value, *axes, keepdims=int(keep)) if axes else value
 
     def sum(self, value: ir.Value, axis: int) -> ir.Value:
         return self.reduce("ReduceSum", value, [axis])
@@ -122,23 +108,51 @@ class NodeBuilder:
         limit = self.op("Gather", self.op("Shape", value), self.constant(axis))
         return self.cast(self.op("Range", self.constant(0), limit, self.constant(1)), ir.DataType.INT32)
 
+
+class RewriteContext:
+    """What the builders of one model share: its names, and the nodes made so far, so that each is made once."""
+
+    def __init__(self, model: ir.Model) -> None:
+        self.model = model
+        self.names = Names(model.graph)
+        self.made: dict[Hashable, ir.Value] = {}
+
+    @functools.cached_property
+    def foldable(self) -> set[ir.Value]:
+        """The values that the runtime computes ahead of the compile, once shapes are fixed."""
+        return foldable_values(self.model)
+
+
+class NodeBuilder(Builder):
+    """Inserts nodes before `original`, named after it and with it as their origin."""
+
+    def __init__(self, context: RewriteContext, original: ir.Node) -> None:
+        super().__init__(context.model)
+        self.context = context
+        self._original = original
+
+    def op_anew(self, op_type: str, **attributes: Any) -> ir.Value:
+        """A node without inputs that is never shared, such as one that draws random numbers."""
+        return self._make(object(), op_type, (), attributes)
+
     def copy(self, node: ir.Node, inputs: Sequence[ir.Value | None]) -> ir.Value:
         """The first output of a node like this one, on other inputs."""
-        twin = ir.Node(node.domain, node.op_type, inputs, node.attributes.values(), num_outputs=len(node.outputs))
-        self._insert(twin)
-        return _typed(twin.outputs[0], node.outputs[0].dtype)
+        clone = ir.Node(node.domain, node.op_type, inputs, node.attributes.values(), num_outputs=len(node.outputs))
+        self._insert(clone)
+        return _typed(clone.outputs[0], node.outputs[0].dtype)
 
     def inline(self, body: ir.Graph, inputs: Sequence[ir.Value]) -> list[ir.Value]:
         """Insert a copy of a graph's nodes, on these inputs. Returns its outputs."""
-        twin = body.clone(allow_outer_scope_values=True)
-        stand_ins = dict(zip(twin.inputs, inputs, strict=True))
-        for weight in twin.initializers.values():
-            self._insert(constant := ir.node("Constant", [], {"value": weight.const_value}))
-            stand_ins[weight] = constant.outputs[0]
-        nodes, results = list(twin), [stand_ins.get(value, value) for value in twin.outputs]
-        twin.outputs.clear()
-        twin.remove(nodes)
-        for old, new in stand_ins.items():
+        clone = body.clone(allow_outer_scope_values=True)
+        substitutes = dict(zip(clone.inputs, inputs, strict=True))
+        for weight in clone.initializers.values():
+            constant = ir.node("Constant", [], {"value": weight.const_value})
+            self._insert(constant)
+            substitutes[weight] = constant.outputs[0]
+        nodes, results = list(clone), [substitutes.get(value, value) for value in clone.outputs]
+        clone.outputs.clear()
+        clone.remove(nodes)
+        for old, new in substitutes.items():
             old.replace_all_uses_with(new)
         for node in nodes:
             self._insert(node)
@@ -152,7 +166,8 @@ class NodeBuilder:
         for part in parts:
             part.name = names.fresh(f"{self._original.name}/{part.op_type}")
             for value in part.outputs:
-                value.name = "" if value.name == "" else names.fresh(f"{part.name}/output")
+                if value.name != "":  # an empty name marks an optional output that is left out
+                    value.name = names.fresh(f"{part.name}/output")
         for body in (inner for outer in bodies for inner in (outer, *outer.subgraphs())):
             for value in (*body.inputs, *body.initializers.values()):
                 value.name = names.fresh(f"{node.name}/{value.name}")
@@ -162,7 +177,8 @@ class NodeBuilder:
     def _make(self, key: Hashable, op_type: str, inputs: Sequence[ir.Value], attributes: dict[str, Any]) -> ir.Value:
         graph, made = self._original.graph, self.context.made
         if (graph, key) not in made:
-            self._insert(node := ir.node(op_type, inputs, attributes))
+            node = ir.node(op_type, inputs, attributes)
+            self._insert(node)
             made[graph, key] = node.outputs[0]
         return made[graph, key]
 

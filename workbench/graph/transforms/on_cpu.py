@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 import onnx_ir as ir
 
 from workbench.graph.transforms.origins import origin_of
+from workbench.graph.transforms.work import is_heavy
 
 _KEPT = "workbench.on_cpu"
 
@@ -19,6 +20,7 @@ class Kept(NamedTuple):
 
 
 ASKED = Kept("asked", "You chose to keep it on the CPU.")
+TAIL = Kept("tail", "NonMaxSuppression keeps a varying number of boxes, so it and what gathers them run on the CPU.")
 
 
 def keep_on_cpu(nodes: Iterable[ir.Node], why: Kept) -> None:
@@ -34,3 +36,15 @@ def kept(node: ir.Node) -> Kept | None:
 def nodes_of(model: ir.Model, user_names: Collection[str]) -> list[ir.Node]:
     """Those of the main graph that stand for these nodes of the user's."""
     return [node for node in model.graph if origin_of(node) in user_names and node.op_type != "Constant"]
+
+
+def detection_tail(graph: ir.Graph) -> set[ir.Node]:
+    """NonMaxSuppression and the nodes after it. Empty if a second stage computes on the boxes.
+
+    The graph must be sorted.
+    """
+    tail: set[ir.Node] = set()
+    for node in graph:
+        if node.op_type == "NonMaxSuppression" or (tail and not tail.isdisjoint(node.predecessors())):
+            tail.add(node)
+    return set() if any(map(is_heavy, tail)) else tail

@@ -78,7 +78,11 @@ def inline_branch(model: ir.Model, node: ir.Node, condition: bool, names: Names)
 
 
 def remove_dead(graph: ir.Graph) -> None:
-    """Sort the graph, and drop the nodes and weights that no output depends on."""
+    """Sort the graph, and drop the nodes and weights that no output depends on.
+
+    Unlike onnx-ir's RemoveUnusedNodesPass, this keeps unread optional outputs, which can decide the kernel that runs,
+    and drops unread weights that are listed as inputs or lie in a subgraph.
+    """
     graph.sort()
     _sweep(graph)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import onnx
 
-_ALIGNMENT = 64
+from workbench.graph.model.weights import append_tensor
 
 
 class CpuWeights:
@@ -20,13 +20,14 @@ class CpuWeights:
         model = onnx.ModelProto.FromString(model_path.read_bytes())
         with own_data.open("rb") as source, self._path.open("ab") as common:
             for tensor in model.graph.initializer:
-                if fields := {entry.key: entry for entry in tensor.external_data}:
-                    source.seek(int(fields["offset"].value))
-                    data = source.read(int(fields["length"].value))
-                    if (digest := hashlib.sha256(data).digest()) not in self._offsets:
-                        common.write(bytes(-common.tell() % _ALIGNMENT))
-                        self._offsets[digest] = common.tell()
-                        common.write(data)
-                    fields["location"].value, fields["offset"].value = self._path.name, str(self._offsets[digest])
+                fields = {entry.key: entry for entry in tensor.external_data}
+                if not fields:
+                    continue
+                source.seek(int(fields["offset"].value))
+                data = source.read(int(fields["length"].value))
+                digest = hashlib.sha256(data).digest()
+                if digest not in self._offsets:
+                    self._offsets[digest] = append_tensor(common, [data])
+                fields["location"].value, fields["offset"].value = self._path.name, str(self._offsets[digest])
         model_path.write_bytes(model.SerializeToString())
         own_data.unlink()

@@ -6,8 +6,7 @@ from typing import NamedTuple
 import onnx_ir as ir
 
 from workbench.graph.model.signature import fed_inputs
-from workbench.graph.transforms.detection_tail import TAIL, detection_tail
-from workbench.graph.transforms.on_cpu import Kept, KeptFor
+from workbench.graph.transforms.on_cpu import TAIL, Kept, KeptFor, detection_tail
 from workbench.graph.transforms.surgery import bodies_of
 from workbench.graph.transforms.values import reach
 from workbench.records.report.report import Fallback

@@ -6,10 +6,10 @@ from pathlib import Path
 import onnx
 
 from workbench.base.errors import WorkbenchError
+from workbench.graph.model.weights import append_tensor
 from workbench.targets.compiled import CONTEXT_OP
 from workbench.worker.messages.compiling import STRINGS, DataFile, WhereTo
 
-_ALIGNMENT = 64
 _CHUNK_BYTES = 4 * 2**20
 
 Answer = Callable[[WhereTo], DataFile | None]
@@ -80,9 +80,8 @@ def _place(tensor: onnx.TensorProto, weights: Path, answer: Answer) -> None:
             return
         path = weights.parent / choice.name
         path.parent.mkdir(parents=True, exist_ok=True)
+        chunks = (source.read(min(_CHUNK_BYTES, size - start)) for start in range(0, size, _CHUNK_BYTES))
         with path.open("ab") as file:
-            file.write(bytes(-file.tell() % _ALIGNMENT))
-            for key, value in (("location", choice.name), ("offset", file.tell()), ("length", size)):
-                tensor.external_data.add(key=key, value=str(value))
-            for start in range(0, size, _CHUNK_BYTES):
-                file.write(source.read(min(_CHUNK_BYTES, size - start)))
+            offset = append_tensor(file, chunks)
+    for key, value in (("location", choice.name), ("offset", offset), ("length", size)):
+        tensor.external_data.add(key=key, value=str(value))

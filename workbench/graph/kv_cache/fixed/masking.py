@@ -7,8 +7,8 @@ import onnx_ir as ir
 
 from workbench.graph.kv_cache.fixed.growth import Growth
 from workbench.graph.kv_cache.fixed.positional import Positional
-from workbench.graph.kv_cache.fixed.refusal import refusal
 from workbench.graph.kv_cache.flow import CARRIERS
+from workbench.graph.kv_cache.refusals import cannot_fix
 from workbench.graph.rewrites.attention import penalty
 from workbench.graph.transforms.builder import NodeBuilder, RewriteContext
 from workbench.graph.transforms.values import operand
@@ -28,7 +28,7 @@ def find_softmaxes(positional: Positional, growth: Mapping[ir.Value, Growth]) ->
         if positional.computes(node):
             continue
         if unknown := [value for value in node.outputs if value.uses() and value not in growth]:
-            raise refusal(node, f"gives {unknown[0].name} a shape that cannot be worked out")
+            raise cannot_fix(node, f"gives {unknown[0].name} a shape that cannot be worked out")
         growing = [value for value in node.inputs if value and value in growth and growth[value].axes]
         result = growth.get(node.outputs[0], Growth((), ()))
         if not growing and not result.axes:
@@ -36,14 +36,14 @@ def find_softmaxes(positional: Positional, growth: Mapping[ir.Value, Growth]) ->
         if node.op_type in _PRODUCTS and not result.axes and operand(node, 0) in weights:
             continue
         if len(result.axes) != 1:
-            raise refusal(node, "combines the cache's slots in a way that cannot be masked")
+            raise cannot_fix(node, "combines the cache's slots in a way that cannot be masked")
         if node.op_type == "Softmax" and _is_over_the_slots(node, result, positional.model):
             softmaxes.append(node)
             weights.update(node.outputs)
         elif node.op_type in _SLOT_BY_SLOT and _keeps_the_slots(node, growth):
             weights.update(node.outputs if _keeps_zeros(node, weights) else ())
         elif node.op_type not in _PRODUCTS and not (node.op_type == "Concat" and _joins_in_order(node, growth)):
-            raise refusal(node, "uses the cache in a way that cannot be masked")
+            raise cannot_fix(node, "uses the cache in a way that cannot be masked")
     return softmaxes
 
 

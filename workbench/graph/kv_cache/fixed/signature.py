@@ -6,9 +6,9 @@ import onnx_ir as ir
 
 from workbench.base.errors import WorkbenchError
 from workbench.graph.kv_cache.detect import locate_cache
-from workbench.graph.kv_cache.fixed.refusal import EXPORT_WITH_PAST, refusal
 from workbench.graph.kv_cache.flow import FUSED, sources
 from workbench.graph.kv_cache.lengths import kept_inputs, token_input, total_length_axes
+from workbench.graph.kv_cache.refusals import EXPORT_WITH_PAST, cannot_fix
 from workbench.graph.model.signature import fed_inputs
 from workbench.graph.transforms.surgery import bodies_of
 from workbench.graph.transforms.values import operator, rank_of
@@ -40,7 +40,7 @@ def read_step_signature(graph: ir.Graph) -> StepSignature:
     for node in graph:
         if operator(node) in FUSED or bodies_of(node):
             why = "holds control flow" if bodies_of(node) else "is a fused attention, whose cache cannot be masked"
-            raise refusal(node, why, EXPORT_WITH_PAST if bodies_of(node) else _FUSED_ADVICE)
+            raise cannot_fix(node, why, EXPORT_WITH_PAST if bodies_of(node) else _FUSED_ADVICE)
     tokens = token_input(graph, cache)
     if tokens is None or rank_of(tokens) != 2 or not (tokens.dtype and tokens.dtype.is_integer()):
         raise WorkbenchError("The decoder takes no token ids, so it cannot be fed its own output.", EXPORT_WITH_PAST)
@@ -50,7 +50,7 @@ def read_step_signature(graph: ir.Graph) -> StepSignature:
     presents = {}
     for past in cache.past:
         if (present := next((output for output, chain in origins.items() if past in chain), None)) is None:
-            raise refusal(past.consumers()[0], f"reads {past.name}, and no output gives its next value")
+            raise cannot_fix(past.consumers()[0], f"reads {past.name}, and no output gives its next value")
         presents[past] = present
     results = [output for output in graph.outputs if output.name not in cache.info.outputs]
     masks = [value for value, _ in total_length_axes(graph, cache)]

@@ -11,7 +11,7 @@ from workbench.base.files import format_bytes
 from workbench.base.limits import MAX_POSITION_TABLE_BYTES
 from workbench.graph.kv_cache.fixed.growth import Growth
 from workbench.graph.kv_cache.fixed.positional import Positional, PositionalProgram
-from workbench.graph.kv_cache.fixed.refusal import refusal
+from workbench.graph.kv_cache.refusals import cannot_fix
 from workbench.graph.rewrites.attention import MASKED
 from workbench.graph.transforms.builder import NodeBuilder, RewriteContext
 from workbench.graph.transforms.values import Array
@@ -49,14 +49,14 @@ def tabulate(
     reading = [use for use in uses if not (use[0].op_type in _SHAPED_BY_OPERANDS and use[1] > 0)]
     for node, _, value in reading:
         if value not in growth or not _grows_with_the_keys(growth[value]):
-            raise refusal(node, f"reads {value.name}, whose shape does not follow the length of the cache")
+            raise cannot_fix(node, f"reads {value.name}, whose shape does not follow the length of the cache")
     rows = _Rows(positional, [value for _, _, value in reading], growth, length)
     tables = rows.tables([node for node, _, _ in reading], check_cancelled)
     program = PositionalProgram(positional, [value for _, _, value in sizing])
     for (node, index, _), early, full in zip(sizing, program.at(1), program.at(length - 1), strict=True):
         is_cut = node.op_type == "Slice" and growth[node.outputs[0]] != growth.get(node.inputs[0] or node.outputs[0])
         if is_cut and not np.array_equal(early, full):
-            raise refusal(node, "cuts a tensor at a place that depends on the position")
+            raise cannot_fix(node, "cuts a tensor at a place that depends on the position")
         node.replace_input_with(index, _constant(NodeBuilder(context, node), full))
     for (node, index, _), table in zip(reading, tables, strict=True):
         node.replace_input_with(index, _look_up(NodeBuilder(context, node), table, position))
@@ -98,7 +98,7 @@ class _Rows:
     def _repeated(self, table: Array, reader: ir.Node) -> Array:
         if (size := table.nbytes * self._length) > MAX_POSITION_TABLE_BYTES:
             limit = format_bytes(MAX_POSITION_TABLE_BYTES)
-            raise refusal(reader, f"needs a table of {format_bytes(size)}, and the limit is {limit}", _SHORTER)
+            raise cannot_fix(reader, f"needs a table of {format_bytes(size)}, and the limit is {limit}", _SHORTER)
         return np.repeat(table, self._length, axis=0)
 
     def _require(self, position: int) -> list[Array]:

@@ -15,10 +15,10 @@ from workbench.base.errors import WorkbenchError
 from workbench.graph.kv_cache.fixed.growth import Growth, Sizes, infer_sizes, measure_growth
 from workbench.graph.kv_cache.fixed.masking import find_softmaxes, mask_unused_slots
 from workbench.graph.kv_cache.fixed.positional import Positional, Seed
-from workbench.graph.kv_cache.fixed.refusal import EXPORT_WITH_PAST, refusal
 from workbench.graph.kv_cache.fixed.signature import StepSignature, read_step_signature
 from workbench.graph.kv_cache.fixed.tables import tabulate
 from workbench.graph.kv_cache.layout import known_sizes, length_axis
+from workbench.graph.kv_cache.refusals import EXPORT_WITH_PAST, cannot_fix
 from workbench.graph.transforms.builder import NodeBuilder, RewriteContext
 from workbench.graph.transforms.surgery import remove_dead
 from workbench.graph.transforms.values import Array, size_of
@@ -70,7 +70,7 @@ def fix_kv_cache(
     for node in kept:
         if node.graph and any(v.uses() and sizes.get(v) != growth[v].at(length - 1) for v in node.outputs):
             advice = "If the model attends to a sliding window, choose a --context-length within that window."
-            raise refusal(node, f"treats a past of {length - 1:,} tokens unlike a short one", advice)
+            raise cannot_fix(node, f"treats a past of {length - 1:,} tokens unlike a short one", advice)
     presents = {past.name or "": present.name or "" for past, present in step.presents.items()}
     return FixedCache(step.tokens.name or "", position.name or "", step.logits.name or "", presents)
 
@@ -85,7 +85,7 @@ def _input_growth(step: StepSignature, given: Mapping[str, Sizes]) -> dict[ir.Va
         axis, sizes = length_axis(past), known_sizes(past)
         if sizes[axis] is not None or single(step.tokens) != (1, 1):
             advice = "Use the model as it was exported, before its dimensions were fixed."
-            raise refusal(past.consumers()[0], f"is built for fixed sizes of {past.name} or of the tokens", advice)
+            raise cannot_fix(past.consumers()[0], f"is built for fixed sizes of {past.name} or of the tokens", advice)
         found[past] = Growth.along(tuple(0 if i == axis else size or 1 for i, size in enumerate(sizes)), axis)
     for value in (*step.cross, *step.others):
         if value.name in given:
@@ -107,4 +107,4 @@ def _seeds(step: StepSignature, inputs: Mapping[ir.Value, Growth]) -> dict[ir.Va
 def _check_presents(step: StepSignature, growth: Mapping[ir.Value, Growth]) -> None:
     for past, present in step.presents.items():
         if growth.get(present) != Growth(growth[past].at(1), growth[past].rate):
-            raise refusal(present.producer() or past.consumers()[0], f"does not append one token to {past.name}")
+            raise cannot_fix(present.producer() or past.consumers()[0], f"does not append one token to {past.name}")

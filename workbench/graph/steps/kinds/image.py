@@ -58,7 +58,7 @@ class Image(StepKind, frozen=True):
         model_order = self.model_order or ("bgr" if config.do_flip_channel_order else "rgb")
         if count == 3 and model_order != self.order:
             picks = [self.order.index(channel) for channel in model_order]
-            planes = graph.op("Gather", planes, graph.constant(picks, "int64"), axis=1)
+            planes = graph.op("Gather", planes, graph.constant(picks), axis=1)
         graph.in_effect |= {"camera": _typed(camera), "size": _typed(size), "model-order": model_order}
         if resampling:
             graph.in_effect |= {"resize": _typed(resampling.resize), "filter": resampling.filter}

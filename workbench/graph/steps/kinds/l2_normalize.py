@@ -23,8 +23,8 @@ class L2Normalize(StepKind, frozen=True):
         axis = graph.axis(vectors, self.axis)
         # Squares of numbers above 255 overflow half precision, so the largest is brought to 1 first.
         largest = graph.along("ReduceMax", graph.op("Abs", vectors), axis)
-        scaled = graph.op("Div", vectors, graph.op("Max", largest, _FLOOR))
+        scaled = graph.op("Div", vectors, graph.apply("Max", largest, _FLOOR))
         length = graph.op("Sqrt", graph.along("ReduceSum", graph.op("Mul", scaled, scaled), axis))
-        result = graph.op("Div", scaled, graph.op("Max", length, _FLOOR))
+        result = graph.op("Div", scaled, graph.apply("Max", length, _FLOOR))
         result.shape = vectors.shape
         return graph.replace_output(vectors, result)

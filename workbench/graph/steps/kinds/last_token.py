@@ -33,16 +33,16 @@ class LastToken(StepKind, frozen=True):
 
 def _last(graph: "Editor", tokens: "ir.Value", mask: "ir.Value | None") -> "ir.Value":
     if mask is None:
-        last, end, axis = (graph.constant([number], "int64") for number in (-1, 2**31 - 1, 1))
+        last, end, axis = (graph.constant([number]) for number in (-1, 2**31 - 1, 1))
         return graph.along("Squeeze", graph.op("Slice", tokens, last, end, axis), 1)
     real = real_tokens(graph, mask, tokens)
     # Counted from the end, the last real token is number 1. Positions would be inexact in half precision past 2048.
-    count = _reversed(graph, graph.op("CumSum", _reversed(graph, real), graph.constant(1, "int64")))
-    is_last = graph.op("Mul", real, graph.op("Relu", graph.op("Sub", graph.constant(2, "float32"), count)))
+    count = _reversed(graph, graph.op("CumSum", _reversed(graph, real), graph.constant(1)))
+    is_last = graph.op("Mul", real, graph.op("Relu", graph.apply("Sub", 2, count)))
     return weighted_sum(graph, is_last, tokens)
 
 
 def _reversed(graph: "Editor", rows: "ir.Value") -> "ir.Value":
     """Not every NPU takes CumSum's own `reverse`."""
-    back, before_first, axis = (graph.constant([number], "int64") for number in (-1, 1 - 2**31, 1))
+    back, before_first, axis = (graph.constant([number]) for number in (-1, 1 - 2**31, 1))
     return graph.op("Slice", rows, back, before_first, axis, back)

@@ -23,6 +23,6 @@ class MeanPool(StepKind, frozen=True):
         else:
             real = real_tokens(graph, mask, tokens)
             # Dividing first keeps the sum within half precision.
-            shares = graph.op("Div", real, graph.op("Max", graph.along("ReduceSum", real, 1), 1))
+            shares = graph.op("Div", real, graph.apply("Max", graph.along("ReduceSum", real, 1), 1))
             mean = weighted_sum(graph, shares, tokens)
         return replace_by_rows(graph, tokens, mean, mask)

@@ -37,7 +37,7 @@ class Pin(StepKind, frozen=True):
         size.replace_all_uses_with(graph.constant(self.value[0] if is_scalar else list(self.value), graph.dtype(size)))
         done = f"{self.on} is now {'/'.join(map(str, self.value))}"
         if self.length:
-            true_size = graph.op("Reshape", size, graph.constant([len(self.value)], "int64"))
+            true_size = graph.op("Reshape", size, graph.constant([len(self.value)]))
             graph.declare(true_size, graph.dtype(size), [len(self.value)])
             graph.rename(true_size, self.length)
             graph.model.graph.outputs.append(true_size)

@@ -23,7 +23,7 @@ class TopK(StepKind, frozen=True):
         axis = graph.axis(scores, self.axis)
         if (size := graph.size(scores, axis)) is not None and size < self.k:
             raise graph.misfit(scores, f"at least {self.k} scores along axis {axis}", f"Use a k up to {size}.")
-        results = graph.op_with_outputs(2, "TopK", scores, graph.constant([self.k], "int64"), axis=axis)
+        results = graph.op_with_outputs(2, "TopK", scores, graph.constant([self.k]), axis=axis)
         graph.put_outputs(scores, results)
         taken = {end.name for end in (*graph.inputs, *graph.ends)}
         for result, name in zip(results, ("values", "indices"), strict=True):

@@ -1,4 +1,6 @@
-"""Say what a file is when it is not an ONNX model."""
+"""Say why a file is not a usable ONNX model: it has another format, or it is damaged."""
+
+import onnx_ir as ir
 
 from workbench.base.errors import WorkbenchError
 
@@ -30,3 +32,29 @@ def unreadable(head: bytes, name: str) -> WorkbenchError:
     if starts_with_ir_version:
         return WorkbenchError(f"{name} starts like an ONNX model, but is truncated or damaged.", _DOWNLOAD)
     return WorkbenchError(f"{name} is not an ONNX model.", "Open an .onnx file or an ONNX Runtime GenAI folder.")
+
+
+def find_damage(model: ir.Model) -> str | None:
+    """Damage that still parses. ONNX's checker is not used: it refuses many models that runtimes accept."""
+    texts: list[object] = [*model.opset_imports, model.producer_name, model.producer_version]
+    for graph in model.graphs():
+        values = [*graph.inputs, *graph.initializers.values()]
+        for node in graph:
+            texts += (node.name, node.op_type, node.domain, *node.attributes)
+            values += node.outputs
+            if undefined := next((value for value in node.inputs if value is not None and _is_undefined(value)), None):
+                return f"a {node.op_type} node reads {undefined.name}, which nothing produces"
+        if undefined := next(filter(_is_undefined, graph.outputs), None):
+            return f"nothing produces the output {undefined.name}"
+        texts += [value.name for value in values]
+        texts += [dim.value for value in values for dim in value.shape or () if isinstance(dim, ir.SymbolicDim)]
+    # Protobuf hands over text that is not UTF-8 as bytes.
+    return "a name in it is not UTF-8 text" if bytes in set(map(type, texts)) else None
+
+
+def root_cause(error: BaseException) -> BaseException:
+    return root_cause(error.__cause__) if error.__cause__ else error
+
+
+def _is_undefined(value: ir.Value) -> bool:
+    return value.producer() is None and not value.is_graph_input() and not value.is_initializer()
