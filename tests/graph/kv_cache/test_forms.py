@@ -163,7 +163,7 @@ REFUSED = {
         f"{INPUTS}, {CROSS} e, {CROSS} f", OUTPUTS, SELF_AND_CROSS.replace("q_s =", "[culprit] q_s ="), **HEADS
     ),
     "fixed length": lambda: decoder(INPUTS.replace("before", "7"), OUTPUTS, NAMED, **HEADS),
-    "no equal without a cache": lambda: decoder(INPUTS, OUTPUTS, PLAIN.replace(JOIN, SCATTER), opset=24, **HEADS),
+    "no equivalent without a cache": lambda: decoder(INPUTS, OUTPUTS, PLAIN.replace(JOIN, SCATTER), opset=24, **HEADS),
     "one token at a time": one_token,
 }
 

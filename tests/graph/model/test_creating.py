@@ -77,7 +77,7 @@ def test_any_memory_layout_gives_the_same_model(tmp_path, layout):
         (Node("MatMul", ["x", "w"], "y"), {"x": ("int32", [3, 64])}, "inconsistent type"),
         (Node("Softmax", "x", "y", axis="last"), INPUTS, "attribute axis of Softmax"),
         (Node("Relu", "x", "y", slope=1), INPUTS, "slope"),
-        (Node("Relu", "x", "y"), {"x": ("real", [1])}, "no type for x"),
+        (Node("Relu", "x", "y"), {"x": ("real", [1])}, "not a valid type for x"),
         (Node("com.microsoft.Gelu", "x", "y"), INPUTS, "type or shape of y is not known"),
     ],
 )

@@ -66,6 +66,12 @@ def test_a_malformed_dimension_is_a_usage_error(text):
         parse_dimension(text)
 
 
+def test_a_thousands_separator_is_explained():
+    with pytest.raises(api.UsageError, match="comma within a number") as refused:
+        parse_dimension("n=1,024")
+    assert refused.value.advice == "Write 1024, not 1,024. A comma separates sizes."
+
+
 @settings(max_examples=300)
 @given(st.text("ab=+-*/() 019.é\0", max_size=16) | st.text(max_size=12))
 def test_any_text_is_a_dimension_or_refused(text):

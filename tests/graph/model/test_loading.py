@@ -48,8 +48,9 @@ def test_packed_weights_count_by_their_bits():
 
 
 def test_weights_that_onnx_moved_back_into_the_file_keep_their_values(tmp_path):
-    onnx.save(onnx.load(source := dense(tmp_path / "m.onnx")), apart := tmp_path / "a.onnx", save_as_external_data=True)
-    onnx.save(onnx.load(apart), inside := tmp_path / "inside.onnx")  # this spells out data_location = DEFAULT
+    source, apart, inside = dense(tmp_path / "m.onnx"), tmp_path / "a.onnx", tmp_path / "inside.onnx"
+    onnx.save(onnx.load(source), apart, save_as_external_data=True)
+    onnx.save(onnx.load(apart), inside)  # this spells out data_location = DEFAULT
     found, expected = (loading.load_model(path).graph.initializers for path in (inside, source))
     for name, value in expected.items():
         np.testing.assert_array_equal(found[name].const_value.numpy(), value.const_value.numpy())
@@ -80,7 +81,8 @@ def test_weights_inside_the_file_stay_on_disk(tmp_path):
     ],
 )
 def test_a_foreign_file_is_named_for_what_it_is(tmp_path, content, cause):
-    (path := tmp_path / "m.onnx").write_bytes(content)
+    path = tmp_path / "m.onnx"
+    path.write_bytes(content)
     assert cause in refusal(path)
 
 

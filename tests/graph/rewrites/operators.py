@@ -36,7 +36,8 @@ def one_node(op, inputs, *, outputs=("y",), opset=17, weights=(), **attributes):
     )
     stored = {f"in{index}": arrays.pop(f"in{index}") for index in weights if f"in{index}" in arrays}
     results = ", ".join(name or '""' for name in outputs)
-    statement = f"{results} = {op} {f'<{settings}>' * bool(settings)} ({', '.join(names)})"
+    call = f"{op} <{settings}>" if settings else op
+    statement = f"{results} = {call} ({', '.join(names)})"
     kept = [name for name in outputs if name and not name.startswith("unread")]
     return graph_of(statement, arrays, outputs=kept, opset=opset, **stored), arrays
 

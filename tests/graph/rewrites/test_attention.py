@@ -37,10 +37,11 @@ def test_group_query_attention(data, batch, length, heads, scale, softcap, rotat
     angles = normal(16, rotated // 2)
     causal = draw(st.sampled_from([1, 1, 1, 0]))
     positions = np.random.default_rng(0).integers(0, 8, (batch, length))
+    rotary = [np.cos(angles), np.sin(angles), maybe(draw, positions)] if rotated else [None] * 3
     model, feeds = grouped(
         *parts,
         real - 1,
-        *((np.cos(angles), np.sin(angles), maybe(draw, positions)) if rotated else [None] * 3),
+        *rotary,
         maybe(draw, normal(draw(st.sampled_from([1, batch])), draw(st.sampled_from([1, heads[0]])), length, length)),
         maybe(draw, normal(heads[0])),
         opset=draw(st.sampled_from([14, 21])),
@@ -146,7 +147,8 @@ def test_attention_with_its_projection(data, batch, length, heads, scale, causal
 @given(st.data(), batches, lengths, lengths, heads, scales, caps, flags, flags)
 def test_standard_attention(data, batch, queries, keys, heads, scale, softcap, causal, in_heads):
     def tensor(count, length, size, seed):
-        return normal(*((batch, count, length, size) if in_heads else (batch, length, count * size)), seed=seed)
+        shape = (batch, count, length, size) if in_heads else (batch, length, count * size)
+        return normal(*shape, seed=seed)
 
     allowed = normal(batch, 1, queries, keys) > 0
     allowed[..., 0] = data.draw(flags)  # Without it, some queries see no key.

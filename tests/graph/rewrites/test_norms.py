@@ -14,8 +14,10 @@ flags, epsilons, opsets = st.booleans(), st.sampled_from([None, 1e-5, 0.3]), st.
 def test_skip_norm(batch, simplified, beta, bias, with_sum, epsilon, opset, skip_shape):
     op = "SkipSimplifiedLayerNormalization" if simplified else "SkipLayerNormalization"
     inputs = [normal(batch, 3, 8), normal(*skip_shape or (batch, 3, 8), seed=1), normal(8)]
-    inputs += [] if simplified else [normal(8, seed=1) if beta else None]
-    inputs += [normal(8, seed=2)] * bias
+    if not simplified:
+        inputs.append(normal(8, seed=1) if beta else None)
+    if bias:
+        inputs.append(normal(8, seed=2))
     outputs = ("y", "", "", "sum") if with_sum else ("y",)
     case = one_node(f"com.microsoft.{op}", inputs, outputs=outputs, opset=opset, weights=(2, 3, 4), epsilon=epsilon)
     check_rewrite(*case, gone=op)

@@ -13,16 +13,16 @@ flags, batches = st.booleans(), st.integers(1, 3)
 @given(batches, flags, flags, st.sampled_from([0, 4, 8]), st.sampled_from(["ids", "offset", "standard", "no ids"]))
 def test_rotary_embedding(batch, in_heads, interleaved, rotated, form):
     x = normal(batch, 2, 5, 8) if in_heads else normal(batch, 5, 16)
-    angles = normal(*((batch, 5) if form == "no ids" else (12,)), (rotated or 8) // 2)
+    rows = (batch, 5) if form == "no ids" else (12,)
+    angles = normal(*rows, (rotated or 8) // 2)
     tables, ids = [np.cos(angles), np.sin(angles)], np.random.default_rng(0).integers(0, 12, (batch, 5))
     options = {"interleaved": int(interleaved), "rotary_embedding_dim": rotated}
     if form in ("ids", "offset"):
         inputs = [x, ids if form == "ids" else np.array([3]), *tables]
         case = one_node("com.microsoft.RotaryEmbedding", inputs, num_heads=2 if rotated else None, **options)
     else:
-        case = one_node(
-            "RotaryEmbedding", [x, *tables, *[ids] * (form == "standard")], opset=23, num_heads=2, **options
-        )
+        inputs = [x, *tables, ids] if form == "standard" else [x, *tables]
+        case = one_node("RotaryEmbedding", inputs, opset=23, num_heads=2, **options)
     check_rewrite(*case, gone="RotaryEmbedding")
 
 
@@ -50,14 +50,16 @@ def test_no_step_of_fast_gelu_overflows_half_precision():
 
 @given(batches, st.integers(2, 4), st.integers(1, 2), flags, st.sampled_from([None, "none", "silu", "swish"]))
 def test_causal_convolution(batch, kernel, dilation, bias, activation):
-    inputs = [normal(batch, 4, 6), normal(4, 1, kernel), *[normal(4)] * bias]
+    inputs = [normal(batch, 4, 6), normal(4, 1, kernel)]
+    if bias:
+        inputs.append(normal(4))
     options = {"outputs": ("y", "unread"), "weights": (1, 2), "dilation": dilation, "activation": activation}
     check_rewrite(*one_node("com.microsoft.CausalConvWithState", inputs, **options), gone="CausalConvWithState")
 
 
 @given(st.sampled_from(["LessOrEqual", "GreaterOrEqual"]), st.sampled_from([np.int64, np.float32]), st.integers(12, 15))
 def test_comparisons_of_old_opsets(op, dtype, opset):
-    numbers = np.array([-1, 0, 2, *[np.nan] * (dtype is np.float32)], dtype)
+    numbers = np.array([-1, 0, 2, np.nan] if dtype is np.float32 else [-1, 0, 2], dtype)
     check_rewrite(*one_node(op, [numbers, numbers[:, None]], opset=opset), gone=op)
 
 

@@ -21,7 +21,9 @@ def triangle(x):
 
 
 def catmull_rom(x):
-    return 1.5 * x**3 - 2.5 * x**2 + 1 if x < 1 else -0.5 * x**3 + 2.5 * x**2 - 4 * x + 2 if x < 2 else 0
+    if x < 1:
+        return 1.5 * x**3 - 2.5 * x**2 + 1
+    return -0.5 * x**3 + 2.5 * x**2 - 4 * x + 2 if x < 2 else 0
 
 
 def resized(pixels, height, width, kernel=triangle):
@@ -127,7 +129,7 @@ def test_a_picture_of_the_final_size_is_only_normalised(tmp_path):
         ("float[n, 3, 8, 8]", "image:mean=1/2", "expects 2 channels, going by mean"),
     ],
 )
-def test_a_misfit_is_explained(tmp_path, tensor, step, words):
+def test_a_mismatch_is_explained(tmp_path, tensor, step, words):
     with pytest.raises(WorkbenchError, match=words):
         edited(passing_on(tmp_path, 17, tensor), pre=[step])
 

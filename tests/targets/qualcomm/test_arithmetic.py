@@ -17,7 +17,9 @@ X = normal(2, 3, 5)
 
 @given(axes, flags)
 def test_layer_norm(axis, bias):
-    inputs = [X, normal(*X.shape[axis:], seed=1), *[normal(*X.shape[axis:], seed=2)] * bias]
+    inputs = [X, normal(*X.shape[axis:], seed=1)]
+    if bias:
+        inputs.append(normal(*X.shape[axis:], seed=2))
     model, feeds = one_node("LayerNormalization", inputs, outputs=("y", "mean", "inverse"), axis=axis)
     check_rewrite(model, feeds, gone="")
     assert {node.attributes.get_int("axis") for node in model.graph if node.op_type == "LayerNormalization"} == {-1}
@@ -58,7 +60,9 @@ def test_einsum(equation):
 
 @given(st.integers(1, 2), st.integers(1, 2), flags, st.sampled_from([None, 4, 8]))
 def test_dft(axis, parts, inverse, length):
-    inputs = [normal(2, 6, 5, parts), *[np.array(length)] * bool(length)]
+    inputs = [normal(2, 6, 5, parts)]
+    if length:
+        inputs.append(np.array(length))
     onesided = int(parts == 1 and not inverse)
     check_rewrite(*one_node("DFT", inputs, weights=[1], axis=axis, inverse=inverse, onesided=onesided), gone="DFT")
 
@@ -71,7 +75,7 @@ def test_stft(step, windowed, onesided):
 
 @given(st.sampled_from(["forward", "reverse", "bidirectional"]), flags, flags)
 def test_rnn(direction, bias, state):
-    ways = 1 + (direction == "bidirectional")
+    ways = 2 if direction == "bidirectional" else 1
     inputs = [X, normal(ways, 4, 5), normal(ways, 4, 4), normal(ways, 8) if bias else None]
     inputs += [None, normal(ways, 3, 4)] * state
     check_rewrite(*one_node("RNN", inputs, outputs=("y", "last"), direction=direction, hidden_size=4), gone="RNN")
@@ -101,7 +105,8 @@ def test_indexing_by_a_mask_becomes_where():
 
 @pytest.mark.parametrize("function", ["Softmax <axis = 0> (rows)", "CumSum(rows, zero)"])
 def test_rows_that_affect_each_other_stay_selected(function):
-    fit(model := masked(function))
+    model = masked(function)
+    fit(model)
     assert "NonZero" in operators(model)
 
 

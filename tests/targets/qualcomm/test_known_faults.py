@@ -16,9 +16,12 @@ def pool(pick, op):
     placing = pick(
         f"pads = {[pick(*range(size)) for size in kernel * 2]}", 'auto_pad = "SAME_UPPER"', 'auto_pad = "SAME_LOWER"'
     )
-    more = f", count_include_pad = {pick(0, 1)}" * (op == "AveragePool") + f", ceil_mode = {pick(0, 1)}" * (
-        "auto" not in placing
-    )
+    counts_padding, ceil_mode = pick(0, 1), pick(0, 1)
+    more = ""
+    if op == "AveragePool":
+        more += f", count_include_pad = {counts_padding}"
+    if "auto" not in placing:
+        more += f", ceil_mode = {ceil_mode}"
     return f"{op} <kernel_shape = {kernel}, strides = {[pick(1, 2), 2]}, {placing}{more}> (x)", []
 
 
@@ -92,7 +95,8 @@ def test_attention_gives_its_weights_on_the_npu_even_for_a_query_that_sees_nothi
                 (x, x, x, mask)
         }""",
     )
-    np.savez(samples := tmp_path / "s.npz", x=normal(1, 2, 4, 8), mask=~np.eye(4, dtype=bool)[None, None])
+    samples = tmp_path / "s.npz"
+    np.savez(samples, x=normal(1, 2, 4, 8), mask=~np.eye(4, dtype=bool)[None, None])
     report = api.compile_model(source, tmp_path / "out", samples=samples)
     assert (report.placement.cpu_nodes, len(report.repairs)) == (0, 0)
     assert [each.max_abs_diff < 0.02 for each in report.verification.outputs] == [True, True]

@@ -78,7 +78,8 @@ def test_windowed_attention_with_a_past_compiles_and_is_right(tmp_path):
     feeds |= {"keys": normal(2, 3, 8, 8), "values": normal(2, 3, 8, 8, seed=1)}
     body = """[attention] y, all_keys, all_values = Attention <is_causal = 1, left_window_size = 2>
         (q, k, v, "", keys, values) z = Tanh(y)"""
-    infer_shapes(model := graph_of(body, feeds, outputs=("z", "all_keys", "all_values"), opset=25))
+    model = graph_of(body, feeds, outputs=("z", "all_keys", "all_values"), opset=25)
+    infer_shapes(model)
     ir.save(model, tmp_path / "model.onnx")
     result = workbench("compile", tmp_path / "model.onnx", "-o", tmp_path, "--json", "--verify", "full")
     assert result.returncode == 0, result.stderr

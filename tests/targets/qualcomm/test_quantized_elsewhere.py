@@ -143,7 +143,7 @@ def test_weights_with_many_scales_beside_float_activations_are_dequantized_ahead
     check_rewrite(graph_of(body, feeds, opset=21, **stored), feeds, gone="DequantizeLinear")
 
 
-def test_a_product_that_is_quantized_all_round_is_left_alone():
+def test_a_product_that_is_fully_quantized_is_left_alone():
     w, scales = by_channel(4, 8, 4)
     body = """q = QuantizeLinear(x, s, z) d = DequantizeLinear(q, s, z) weights = DequantizeLinear(w, scales)
         product = MatMul(d, weights) positive = Relu(product) y = QuantizeLinear(positive, s, z)"""
@@ -154,7 +154,9 @@ def block_table(dtype, bits, has_zeros):
     packing = 8 // bits if dtype == np.uint8 else 1
     low, high = {np.uint8: (0, 256), ml_dtypes.uint4: (0, 16), ml_dtypes.int4: (-8, 8)}[dtype]
     table, zeros = (integers(dtype, 80, width // packing, low=low, high=high) for width in (64, 4))
-    inputs = [table, np.array([[5, 79, -2]]), normal(80, 4), *[zeros] * has_zeros]
+    inputs = [table, np.array([[5, 79, -2]]), normal(80, 4)]
+    if has_zeros:
+        inputs.append(zeros)
     return one_node("com.microsoft.GatherBlockQuantized", inputs, weights=(0, 2, 3), opset=21, bits=bits, block_size=16)
 
 

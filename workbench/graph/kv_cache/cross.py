@@ -55,7 +55,8 @@ def move_cross_attention(
         raise WorkbenchError("The encoder and the decoder have different opsets.", _SAME_EXPORT)
     source, target = first_pass.graph, encoder.graph
     states, outputs = states_input(source), cross_outputs(source, cross_inputs)
-    if isinstance(width := (states.shape or [None])[-1], int) and width != states_shape[-1]:
+    width = (states.shape or [None])[-1]
+    if isinstance(width, int) and width != states_shape[-1]:
         raise WorkbenchError(
             f"The encoder gives {states_shape[-1]} values a position, and the decoder takes {width}.", _SAME_EXPORT
         )
@@ -68,9 +69,9 @@ def move_cross_attention(
     source.inputs.clear()
     source.initializers.clear()
     source.remove(nodes)
-    wishes = {value: name for name, value in outputs.items()}
+    output_names = {value: name for name, value in outputs.items()}
     for value in (*weights, *(output for node in nodes for output in node.outputs)):
-        value.name = names.fresh(wishes.get(value) or value.name or "value")
+        value.name = names.fresh(output_names.get(value) or value.name or "value")
     for node in nodes:
         node.name = names.fresh(node.name or node.op_type)
     for weight in weights:
@@ -88,7 +89,8 @@ def _fold_shapes(first_pass: ir.Model, states: ir.Value, states_shape: Sizes) ->
     inputs = {value: (1,) * (rank_of(value) or 0) for value in fed_inputs(graph)} | {states: states_shape}
     sizes, context = infer_sizes(first_pass, inputs), RewriteContext(first_pass)
     for node in list(graph):
-        if node.op_type == "Shape" and (measured := node.inputs[0]) in sizes and measured is not None:
+        measured = node.inputs[0] if node.op_type == "Shape" else None
+        if measured is not None and measured in sizes:
             part = slice(node.attributes.get_int("start"), node.attributes.get_int("end"))
             constant = NodeBuilder(context, node).constant(np.array(sizes[measured][part]))
             replace_value(node.outputs[0], constant, context.names)

@@ -100,7 +100,9 @@ def _is_present(chain: list[ir.Value], attended: set[ir.Value], past: set[ir.Val
 def _find_switch(graph: ir.Graph, past: list[ir.Value]) -> Switch | None:
     readers = {node for value in past for node in value.consumers()}
     for node in graph:
-        flags = [value for value in sources(node.inputs) if value.is_graph_input()] if node.op_type == "If" else []
+        if node.op_type != "If":
+            continue
+        flags = [value for value in sources(node.inputs) if value.is_graph_input()]
         if len(flags) == 1:
             reading = [taken for taken in (True, False) if not readers.isdisjoint(branch_of(node, taken).all_nodes())]
             if reading:
@@ -110,17 +112,15 @@ def _find_switch(graph: ir.Graph, past: list[ir.Value]) -> Switch | None:
 
 def _is_state(value: ir.Value) -> bool:
     return bool(value.uses()) and all(
-        (slots := STATE_OPERATORS.get(operator(node))) and index in slots.past for node, index in value.uses()
+        operator(node) in STATE_OPERATORS and index in STATE_OPERATORS[operator(node)].past
+        for node, index in value.uses()
     )
 
 
 def _is_new_state(value: ir.Value) -> bool:
     node = value.producer()
-    return (
-        node is not None
-        and (slots := STATE_OPERATORS.get(operator(node))) is not None
-        and value.index() in slots.present
-    )
+    slots = STATE_OPERATORS.get(operator(node)) if node else None
+    return slots is not None and value.index() in slots.present
 
 
 def _only_serves_cache(value: ir.Value, dropped: set[ir.Node]) -> bool:

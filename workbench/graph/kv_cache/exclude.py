@@ -24,7 +24,7 @@ _CACHE_ATTRIBUTES = (
 
 
 def exclude_kv_cache(model: ir.Model) -> CacheInfo | None:
-    """Remove the cache in place and say what went. A model that has none, or is refused, stays as it is."""
+    """Remove the cache in place, and return what was removed. A model that has none, or is refused, stays as it is."""
     graph = model.graph
     cache = locate_cache(graph)
     if cache is None:
@@ -44,7 +44,7 @@ def exclude_kv_cache(model: ir.Model) -> CacheInfo | None:
         take_branch(cache.switch, context, first_pass=True)
     _bypass({value for past in cache.past for value in carried(past)}, context.names)
     remove_dead(graph)
-    context.made.clear()  # Some of those nodes may just have gone.
+    context.made.clear()  # Some of those nodes may just have been removed.
     for past, shape in shapes.items():
         if past.uses() and tokens is not None:
             _answer_shape_readers(past, shape, tokens, context)
@@ -72,7 +72,10 @@ def _bypass(empty: set[ir.Value], names: Names) -> None:
             for index in slots.present:
                 if index < len(node.outputs):
                     node.outputs[index].type = node.outputs[index].shape = None
-        elif node.op_type == "Concat" and (rest := [value for value in node.inputs if value and value not in empty]):
+        elif node.op_type == "Concat":
+            rest = [value for value in node.inputs if value and value not in empty]
+            if not rest:
+                continue
             node.resize_inputs(len(rest))
             for index, value in enumerate(rest):
                 node.replace_input_with(index, value)

@@ -26,8 +26,10 @@ def keys_and_values(graph: ir.Graph) -> Iterator[ir.Value | None]:
     for node in graph.all_nodes():
         if slots := FUSED.get(operator(node)):
             yield from (operand(node, index) for index in (*slots.keys_and_values, *slots.past))
-        elif node.op_type == "Softmax" and (values := _weighted_values(node)) and (keys := _scored_keys(node)):
-            yield from (*keys, *values)
+        elif node.op_type == "Softmax":
+            keys, values = _scored_keys(node), _weighted_values(node)
+            if keys and values:
+                yield from (*keys, *values)
 
 
 def sources(values: Iterable[ir.Value | None], *, scaled: bool = False) -> list[ir.Value]:
@@ -41,8 +43,8 @@ def sources(values: Iterable[ir.Value | None], *, scaled: bool = False) -> list[
             return node.inputs
         if node.op_type == "If":
             return [branch_of(node, taken).outputs[value.index() or 0] for taken in (True, False)]
-        if (slots := FUSED.get(operator(node))) and value.index() in slots.present:
-            return [operand(node, index) for index in slots.past]
+        if is_fused_present(value):
+            return [operand(node, index) for index in FUSED[operator(node)].past]
         is_scaling = scaled and node.op_type in ("Mul", "Div", "RotaryEmbedding")
         return node.inputs[:1] if is_scaling or node.op_type in CARRIERS or node.op_type in _WRITERS else ()
 
@@ -51,7 +53,8 @@ def sources(values: Iterable[ir.Value | None], *, scaled: bool = False) -> list[
 
 def is_fused_present(value: ir.Value) -> bool:
     node = value.producer()
-    return node is not None and (slots := FUSED.get(operator(node))) is not None and value.index() in slots.present
+    slots = FUSED.get(operator(node)) if node else None
+    return slots is not None and value.index() in slots.present
 
 
 def carried(past: ir.Value) -> list[ir.Value]:

@@ -5,7 +5,7 @@ import math
 import onnx_ir as ir
 
 from workbench.graph.kv_cache.flow import FUSED, carried
-from workbench.graph.transforms.values import operand, operator, rank_of, size_of, width_of
+from workbench.graph.transforms.values import made_by, operand, operator, rank_of, size_of, width_of
 
 
 def length_axis(tensor: ir.Value) -> int:
@@ -26,15 +26,15 @@ def known_sizes(tensor: ir.Value) -> list[int | None]:
     """Each axis's size, where the shape or the attention that uses the tensor gives it."""
     assert tensor.shape is not None
     sizes = [size_of(tensor, axis) for axis in range(len(tensor.shape))]
-    if len(sizes) >= 4 and (node := _fused_neighbour(tensor)):
-        heads = node.attributes.get_int("kv_num_heads") or node.attributes.get_int("num_heads")
-        sizes[-3], sizes[-1] = sizes[-3] or heads, sizes[-1] or head_size(node)
-    for node in tensor.consumers():
-        for joined in node.inputs if node.op_type == "Concat" else ():
-            sizes[1:] = [
-                size if size is not None or axis == length_axis(tensor) else size_of(joined, axis)
-                for axis, size in enumerate(sizes[1:], start=1)
-            ]
+    attention = _fused_neighbour(tensor) if len(sizes) >= 4 else None
+    if attention is not None:
+        heads = attention.attributes.get_int("kv_num_heads") or attention.attributes.get_int("num_heads")
+        sizes[-3], sizes[-1] = sizes[-3] or heads, sizes[-1] or head_size(attention)
+    concatenated = [value for node in tensor.consumers() if node.op_type == "Concat" for value in node.inputs]
+    for other in concatenated:
+        for axis in range(1, len(sizes)):
+            if sizes[axis] is None and axis != length_axis(tensor):
+                sizes[axis] = size_of(other, axis)
     return sizes
 
 
@@ -57,17 +57,12 @@ def bytes_per_token(tensor: ir.Value) -> int | None:
     sizes = known_sizes(tensor)
     del sizes[length_axis(tensor)]
     # What is still open can only be the batch. Where nothing is, the batch leads, after the axis that stacks K and V.
-    batch = sizes.index(None) if None in sizes else len(sizes) - 3 if len(sizes) > 3 else 0
+    batch = sizes.index(None) if None in sizes else max(len(sizes) - 3, 0)
     per_token = [size or 0 for axis, size in enumerate(sizes) if axis != batch]
     return math.prod(per_token) * tensor.dtype.bitwidth // 8 or None
 
 
 def _fused_neighbour(tensor: ir.Value) -> ir.Node | None:
-    converted = [value for value in carried(tensor) if value is tensor or _is_cast(value)]
+    converted = [value for value in carried(tensor) if value is tensor or made_by(value, "Cast")]
     nodes = [tensor.producer(), *(node for value in converted for node in value.consumers())]
     return next((node for node in nodes if node and operator(node) in FUSED), None)
-
-
-def _is_cast(value: ir.Value) -> bool:
-    node = value.producer()
-    return node is not None and node.op_type == "Cast"

@@ -56,7 +56,11 @@ def unify_lengths(graph: ir.Graph, cache: Cache, tokens: ir.Value) -> None:
     def rename(dim: int | ir.SymbolicDim) -> Dim | None:
         if isinstance(dim, int):
             return dim
-        return None if dim.value is None else renamed.get(dim.value, None if _mentions(dim.value, past) else dim.value)
+        if dim.value is None:
+            return None
+        if dim.value in renamed:
+            return renamed[dim.value]
+        return None if _mentions(dim.value, past) else dim.value
 
     for node in graph.all_nodes():
         for value in node.outputs:

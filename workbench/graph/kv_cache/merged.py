@@ -20,7 +20,8 @@ def take_branch(switch: Switch, context: RewriteContext, *, first_pass: bool) ->
 def unmerge(model: ir.Model, *, first_pass: bool) -> Switch | None:
     """Keep one pass of a merged decoder, and the inputs that it reads. Any other model stays as it is."""
     graph = model.graph
-    if (cache := locate_cache(graph)) is None or cache.switch is None:
+    cache = locate_cache(graph)
+    if cache is None or cache.switch is None:
         return None
     take_branch(cache.switch, RewriteContext(model), first_pass=first_pass)
     remove_dead(graph)

@@ -19,7 +19,9 @@ def first_pass_feeds(original: ir.Model, dims: Mapping[str, int]) -> dict[str, A
     if cache is None:
         return {}
     tokens = token_input(original.graph, cache)
-    batch, sequence = (_size(tokens, axis, dims) or 1 if tokens else 1 for axis in (0, 1))
+    batch = sequence = 1
+    if tokens is not None:
+        batch, sequence = (_size(tokens, axis, dims) or 1 for axis in (0, 1))
     feeds, growing = {}, set(cache.past)
     for value in (*cache.past, *cache.cross, *cache.states, *cache.bookkeeping):
         shape = [_size(value, axis, dims) for axis in range(len(value.shape or ()))]
@@ -39,7 +41,7 @@ def _size(value: ir.Value, axis: int, dims: Mapping[str, int]) -> int | None:
 
 
 def _capacity(past: ir.Value, sequence: int) -> int:
-    """Zero, but for the operators that treat the past as a buffer to write into."""
+    """Zero, except for the operators that treat the past as a buffer to write into."""
     for node in past.consumers():
         if node.attributes.get_int("sliding_window_cache"):
             return node.attributes.get_int("local_window_size", 0)

@@ -39,7 +39,7 @@ def check_excludable(graph: ir.Graph, cache: Cache) -> None:
             slots = ATTENTION_OPERATORS.get(operator(node))
             if node.op_type != "Concat" and not (slots and index in slots.past):
                 raise _cannot_exclude(
-                    node, f"uses {tensor.name} in a way that has no equal without a cache", _EXPORT_AGAIN
+                    node, f"uses {tensor.name} in a way that has no equivalent without a cache", _EXPORT_AGAIN
                 )
             if tokens is None or tensor.shape is None:
                 raise _cannot_exclude(

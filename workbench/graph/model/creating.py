@@ -75,8 +75,10 @@ def create_model(
         sources = [read(name) if name else None for name in node.inputs]
         results = list(map(define, node.outputs))
         graph.append(ir.Node(domain, op_type, sources, _attributes(node, opset), outputs=results, name=node.name))
-    for key in _names(outputs) if isinstance(outputs, str) else outputs:
-        graph.outputs.append(_typed(read(key), outputs[key]) if isinstance(outputs, Mapping) else read(key))
+    if isinstance(outputs, Mapping):
+        graph.outputs.extend([_typed(read(key), tensor_type) for key, tensor_type in outputs.items()])
+    else:
+        graph.outputs.extend([read(key) for key in _names(outputs)])
     oldest = onnx.helper.find_min_ir_version_for([onnx.helper.make_opsetid("", opset)], True)
     model = ir.Model(graph, ir_version=max(oldest, 4), producer_name="NPU Workbench")
     name_nodes(model)
@@ -94,7 +96,7 @@ def _typed(value: ir.Value, tensor_type: TensorType) -> ir.Value:
         value.dtype, value.shape = ir.DataType.from_numpy(np.dtype(dtype)), ir.Shape(shape)
     except (TypeError, ValueError) as error:
         raise UsageError(
-            f"{tensor_type!r} is no type for {value.name}.", 'Write it as in ("float32", ["batch", 64]).'
+            f"{tensor_type!r} is not a valid type for {value.name}.", 'Write it as in ("float32", ["batch", 64]).'
         ) from error
     return value
 
@@ -134,8 +136,9 @@ def _place_on_disk(array: np.ndarray[Any, Any]) -> tuple[Path, int] | None:
     whole = array
     while isinstance(whole.base, np.ndarray):
         whole = whole.base
-    is_file = isinstance(whole, np.memmap) and whole.filename and whole.mode != "c" and os.path.isfile(whole.filename)
-    if not (is_file and isinstance(whole, np.memmap) and array.flags.c_contiguous and array.dtype.isnative):
+    if not isinstance(whole, np.memmap) or not whole.filename or not os.path.isfile(whole.filename):
+        return None
+    if whole.mode == "c" or not array.flags.c_contiguous or not array.dtype.isnative:  # "c" is copy-on-write
         return None
     whole.flush()
     # A slice repeats the offset of the whole, so its own comes from the addresses.

@@ -26,21 +26,20 @@ def list_dimensions(inputs: Iterable[TensorInfo], folder: Path | None) -> tuple[
                     first_axes.add(dim)
                 elif axis < len(tensor.shape or ()) - 1:
                     inner_axes.add(dim)
-    formulas = {name: formula for name in users if (formula := _formula(name, users))}
+    candidates = {name: _formula(name, users) for name in users}
+    formulas = {name: formula for name, formula in candidates.items() if formula}
     for name, formula in formulas.items():
         for part in parts_of(formula):
             users.setdefault(part, users[name])
     proposals = Proposals(folder, has_past=any("past" in name for name in users))
-    return tuple(
-        Dimension(name, tuple(used_by), formula=formulas[name])
-        if name in formulas
-        else Dimension(
-            name,
-            tuple(used_by),
-            *proposals.propose(name, is_first_axis=name in first_axes, is_inner_axis=name in inner_axes),
-        )
-        for name, used_by in users.items()
-    )
+    dimensions = []
+    for name, used_by in users.items():
+        if name in formulas:
+            dimensions.append(Dimension(name, tuple(used_by), formula=formulas[name]))
+        else:
+            value, basis = proposals.propose(name, is_first_axis=name in first_axes, is_inner_axis=name in inner_axes)
+            dimensions.append(Dimension(name, tuple(used_by), value, basis))
+    return tuple(dimensions)
 
 
 def _formula(name: str, names: Mapping[str, object]) -> str | None:
@@ -60,7 +59,10 @@ def settle(dimensions: Iterable[Dimension], given: Mapping[str, int], *, propose
         if value is not None:
             values[dimension.name] = value
     for dimension in dimensions:
-        if dimension.formula is None or (derived := evaluate(dimension.formula, _without(values, dimension))) is None:
+        if dimension.formula is None:
+            continue
+        derived = evaluate(dimension.formula, _without(values, dimension))
+        if derived is None:
             continue
         value = values.setdefault(dimension.name, derived)
         if value != derived and all(part in given for part in parts_of(dimension.formula)):
@@ -101,5 +103,7 @@ def parse_dimension(text: str) -> tuple[str, list[int]]:
         if len(number) > len(str(MAX_DIMENSION)) or int(number) > MAX_DIMENSION:
             raise _out_of_range(name, number[:40])
         if len(numbers) > 1 and number.startswith("0") and len(number) > 1:
-            raise UsageError(f"{text!r} has a comma within a number.", "Commas part several sizes: leave it out.")
+            raise UsageError(
+                f"{text!r} has a comma within a number.", "Write 1024, not 1,024. A comma separates sizes."
+            )
     return name, list(map(int, numbers))

@@ -19,7 +19,8 @@ def facts(description: Description) -> list[tuple[str, str]]:
     if built := description.compiled:
         made_with = f"{built.provider}, SDK {built.sdk}" if built.sdk else built.provider
         rows.append(("Compiled for", f"{built.chip or 'a chip that it does not name'}, with {made_with}"))
-        rows += [("Does not load here", built.unloadable)] if built.unloadable else []
+        if built.unloadable:
+            rows.append(("Does not load here", built.unloadable))
     return rows
 
 

@@ -17,7 +17,7 @@ LOG = "compile.log"
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 _HUB_ADDRESS = re.compile(r"(https?://)?(www\.)?(huggingface|hf)\.co/")
 _BACKUP = re.compile(r".+\.backup-\d+")
-_SAYS_NOTHING = re.compile(r"onnx|models?|snapshots|blobs|main|[0-9a-f]{12,}|", re.IGNORECASE)
+_GENERIC_NAME = re.compile(r"onnx|models?|snapshots|blobs|main|[0-9a-f]{12,}|", re.IGNORECASE)
 
 
 def is_genai_folder(path: Path) -> bool:
@@ -33,7 +33,7 @@ def is_backup(folder: Path) -> bool:
 
 
 def refuse_hub_id(text: str) -> None:
-    """Nothing is downloaded unasked."""
+    """A download must be requested with `workbench get`."""
     owner, _, name = text.partition("/")
     is_id = (
         _HUB_ID.fullmatch(text)
@@ -42,7 +42,7 @@ def refuse_hub_id(text: str) -> None:
     )
     if is_id or _HUB_ADDRESS.match(text):
         raise WorkbenchError(
-            f"{text} is no file or folder here, and looks like a model on Hugging Face.",
+            f"{text} is not a local file or folder, and looks like a model on Hugging Face.",
             f"Download it first: workbench get {quote(text)} -o DIR",
         )
 
@@ -68,7 +68,7 @@ def find_sources(path: StrPath) -> list[Path]:
 
 
 def unreadable_subfolders(path: Path) -> list[WorkbenchError]:
-    """An error for each that `find_sources` passes over."""
+    """An error for each that `find_sources` skips."""
     try:
         return _search(path)[1] if os.path.isdir(path) else []
     except WorkbenchError:
@@ -80,15 +80,15 @@ def _search(top: Path) -> tuple[list[Path], list[WorkbenchError]]:
     found: list[Path] = []
     unreadable: list[WorkbenchError] = []
 
-    def pass_over(error: OSError) -> None:
+    def skip(error: OSError) -> None:
         unreadable.append(file_error(error, f"open {shown(Path(error.filename))}"))
 
     entries = 0
-    for name, subfolders, files in os.walk(top, onerror=pass_over):
+    for name, subfolders, files in os.walk(top, onerror=skip):
         try:
             os.stat(os.path.join(name, os.curdir) if os.name == "posix" else name)  # it may only be listable
         except OSError as error:
-            pass_over(error)
+            skip(error)
             subfolders.clear()
             continue
         folder, lowered = Path(name), {file.lower() for file in files}
@@ -103,7 +103,10 @@ def _search(top: Path) -> tuple[list[Path], list[WorkbenchError]]:
             # Text beside a model is more likely a snippet to join to it.
             suffix = ".onnx" if any(file.endswith(".onnx") for file in lowered) else ".onnxtxt"
             models = [folder / file for file in files if file.lower().endswith(suffix) and not file.startswith("._")]
-            found += [folder] if GENAI_CONFIG in lowered else sorted(models)
+            if GENAI_CONFIG in lowered:
+                found.append(folder)
+            else:
+                found += sorted(models)
         descend = GENAI_CONFIG not in lowered and len(folder.relative_to(top).parts) < MAX_FOLDER_DEPTH
         visible = (sub for sub in subfolders if not sub.startswith(".") and not is_backup(folder / sub))
         subfolders[:] = sorted(visible) if descend else []
@@ -111,10 +114,10 @@ def _search(top: Path) -> tuple[list[Path], list[WorkbenchError]]:
 
 
 def model_name(source: Path) -> str:
-    """The file's stem or, where that is just `model`, the nearest folder name that says something."""
+    """The file's stem or, where that is just `model`, the nearest folder name that is not generic."""
     is_folder = os.path.isdir(source)
     if not is_folder and source.stem.lower() != "model":
         return portable_name(source.stem)
     folders = [source, *source.parents] if is_folder else source.parents
-    name = next((folder.name for folder in folders if not _SAYS_NOTHING.fullmatch(folder.name)), "model")
+    name = next((folder.name for folder in folders if not _GENERIC_NAME.fullmatch(folder.name)), "model")
     return portable_name(name.rpartition("--")[2] if name.startswith("models--") else name)

@@ -23,12 +23,12 @@ DATA_FILES = "workbench.data_files"
 """Key in `model.meta`: each external data file's real path, with the location that the source gives it."""
 
 _HEAD_BYTES = 64
-_NOT_TAKEN = {
+_UNSUPPORTED = {
     "sparse": ("sparse tensors", "Export it with dense ones."),
     "map": ("a map among its values", "Export it with plain tensors: for scikit-learn, with the option zipmap=False."),
 }
 
-logging.getLogger("onnx_ir").addHandler(logging.NullHandler())  # what it would warn of, the errors here say
+logging.getLogger("onnx_ir").addHandler(logging.NullHandler())  # its warnings repeat the errors raised here
 
 
 def load_model(source: StrPath | bytes, *, data_folder: StrPath | None = None) -> ir.Model:
@@ -63,8 +63,9 @@ def load_model(source: StrPath | bytes, *, data_folder: StrPath | None = None) -
         _locate_weights(model, name, path, folder)
     except (ir.serde.SerdeError, TypeError, ValueError) as error:
         cause = root_cause(error)
-        if isinstance(cause, NotImplementedError) and (kind := str(cause).partition(" ")[0].lower()) in _NOT_TAKEN:
-            raise _not_taken(name, kind) from error
+        kind = str(cause).partition(" ")[0].lower()
+        if isinstance(cause, NotImplementedError) and kind in _UNSUPPORTED:
+            raise _unsupported(name, kind) from error
         raise _invalid(name, str(cause)[:300]) from error
     store_strings_as_tensors(model)
     name_nodes(model)
@@ -94,7 +95,7 @@ def _check_limits(graph: onnx.GraphProto, name: str) -> None:
         if count > MAX_NODES:
             raise WorkbenchError(f"{name} has more than the limit of {MAX_NODES:,} nodes.", "Export it in parts.")
         if any(graph.sparse_initializer for graph in level):
-            raise _not_taken(name, "sparse")
+            raise _unsupported(name, "sparse")
         level = [a.g for graph in level for node in graph.node for a in node.attribute if a.HasField("g")]
     if level:
         raise _too_deep(name)
@@ -110,8 +111,8 @@ def _invalid(name: str, cause: str) -> WorkbenchError:
     return WorkbenchError(f"{name} is not a valid ONNX model: {cause.rstrip('.')}.", "Download or export it again.")
 
 
-def _not_taken(name: str, kind: str) -> WorkbenchError:
-    what, advice = _NOT_TAKEN[kind]
+def _unsupported(name: str, kind: str) -> WorkbenchError:
+    what, advice = _UNSUPPORTED[kind]
     return WorkbenchError(f"{name} has {what}, which this app cannot open and no NPU takes.", advice)
 
 
@@ -155,10 +156,13 @@ def _find_data_file(location: str, name: str, folder: Path | None, real_model: P
     relative = PureWindowsPath(location)  # reads both kinds of slash
     if relative.anchor or ".." in relative.parts or "\0" in location:
         raise outside
-    log_input(named := folder.joinpath(*relative.parts))  # by this name, since a link may come to lead elsewhere
+    named = folder.joinpath(*relative.parts)
+    log_input(named)  # by this name, since a link's target may change
     real = Path(os.path.realpath(named))
     # In the Hugging Face cache, model and data are both links into one folder of blobs.
-    homes = [Path(os.path.realpath(folder)), *([real_model.parent] if real_model else [])]
+    homes = [Path(os.path.realpath(folder))]
+    if real_model:
+        homes.append(real_model.parent)
     if not any(real.is_relative_to(home) for home in homes):
         raise outside
     try:

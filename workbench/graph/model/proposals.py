@@ -65,12 +65,14 @@ class Proposals:
                 return rate, f"a second of audio, {basis}"
         if re.search(r"seq|token|^(max_)?len(gth)?$", name):
             for positions, basis in self._numbers(_POSITION_LIMITS):
-                if (share := positions // 2 if self._has_past else positions) < DEFAULT_TOKENS:
+                share = positions // 2 if self._has_past else positions
+                if share < DEFAULT_TOKENS:
                     return max(share, 1), basis
             return DEFAULT_TOKENS, "a usual number of tokens"
         return None, ""
 
     def _numbers(self, places: list[tuple[str, ...]]) -> Iterator[tuple[int, str]]:
         for place in places:
-            if type(value := lookup(self._configs, *place)) is int and value > 0:
+            value = lookup(self._configs, *place)
+            if type(value) is int and value > 0:
                 yield value, f"from {place[0]}"

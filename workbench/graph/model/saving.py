@@ -28,8 +28,9 @@ def save_model(model: ir.Model, destination: StrPath, *, keep: Iterable[Path] = 
     path = absolute(destination)
     large = [tensor for tensor in tensors(model) if is_large(tensor)]
     data_path = _data_path(path, model, keep) if sum(tensor.nbytes for tensor in large) > _SINGLE_FILE_BYTES else None
+    data_writer = atomic_write(data_path) if data_path else contextlib.nullcontext()
     # The data file is put in place first, so the model never names a file that is not there.
-    with atomic_write(path) as file, atomic_write(data_path) if data_path else contextlib.nullcontext() as data:
+    with atomic_write(path) as file, data_writer as data:
 
         def place(tensor: ir.TensorProtocol) -> ir.TensorProtocol:
             if data_path and data and is_large(tensor):
@@ -45,8 +46,10 @@ def save_model(model: ir.Model, destination: StrPath, *, keep: Iterable[Path] = 
 
 
 def _properties(model: ir.Model, data_path: Path | None) -> dict[str, str]:
-    others = {key: value for key, value in model.metadata_props.items() if key != _OWN_DATA_FILE}
-    return others | ({_OWN_DATA_FILE: data_path.name} if data_path else {})
+    properties = {key: value for key, value in model.metadata_props.items() if key != _OWN_DATA_FILE}
+    if data_path:
+        properties[_OWN_DATA_FILE] = data_path.name
+    return properties
 
 
 def _data_path(path: Path, model: ir.Model, keep: Iterable[Path]) -> Path:

@@ -20,7 +20,8 @@ def freeze_initializers(model: ir.Model) -> list[str]:
     Listed there, one is a default that a caller may replace. An NPU's partition then loads, but wants it on every run.
     """
     graph, fed = model.graph, fed_inputs(model.graph)
-    if not (count := len(graph.inputs) - len(fed)) or model.ir_version < _FIRST_IR_WITH_DEFAULTS:
+    count = len(graph.inputs) - len(fed)
+    if not count or model.ir_version < _FIRST_IR_WITH_DEFAULTS:
         return []
     graph.inputs.clear()
     graph.inputs.extend(fed)
@@ -28,7 +29,7 @@ def freeze_initializers(model: ir.Model) -> list[str]:
 
 
 def copy_types(proto: onnx.GraphProto, graph: ir.Graph) -> None:
-    """Give the graph's results the types and shapes that its serialised twin records."""
+    """Give the graph's results the types and shapes that its serialised copy records."""
     types = {info.name: info.type for info in (*proto.value_info, *proto.output)}
     for node, node_proto in zip(graph, proto.node, strict=True):
         for value in node.outputs:

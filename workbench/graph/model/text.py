@@ -51,8 +51,8 @@ def parse_model(text: str) -> ir.Model:
         raise _syntax_error(error, text) from error
     except (ir.serde.SerdeError, ValueError, IndexError, RuntimeError) as error:
         cause = str(root_cause(error)).partition(". ")[0][:300].rstrip(".")
-        culprit = re.search(r"'(.+?)'", cause)
-        raise _at(_line_of(culprit and culprit[1], code), f"{cause}.") from error
+        quoted = re.search(r"'(.+?)'", cause)
+        raise _at(_line_of(quoted[1] if quoted else None, code), f"{cause}.") from error
     if not model.graph.outputs:
         raise _at(1, "The model has no output.", "List one after =>.")
     for tensor in tensors(model):
@@ -84,10 +84,10 @@ def _refuse_unparsable(code: str) -> None:
 
 
 def _syntax_error(error: Exception, text: str) -> TextError:
-    said = error.args[0].decode("utf-8", "replace") if isinstance(error.args[0], bytes) else str(error)
-    place = re.search(r"line: (\d+)", said)
+    message = error.args[0].decode("utf-8", "replace") if isinstance(error.args[0], bytes) else str(error)
+    place = re.search(r"line: (\d+)", message)
     last_line = text.rstrip().count("\n") + 1
-    return _at(min(int(place[1]), last_line) if place else 1, f"{said.strip().splitlines()[-1][:300].rstrip('.')}.")
+    return _at(min(int(place[1]), last_line) if place else 1, f"{message.strip().splitlines()[-1][:300].rstrip('.')}.")
 
 
 def _line_of(tensor: str | None, code: str) -> int:

@@ -37,8 +37,10 @@ def replace_tensors(model: ir.Model, replace: TensorMap) -> None:
     for body in bodies:
         for node in body.all_nodes():
             for name, attribute in list(node.attributes.items()):
-                is_tensor = attribute.type == ir.AttributeType.TENSOR and not attribute.is_ref()
-                if is_tensor and (replacement := replace(attribute.value)) is not attribute.value:
+                if attribute.type != ir.AttributeType.TENSOR or attribute.is_ref():
+                    continue
+                replacement = replace(attribute.value)
+                if replacement is not attribute.value:
                     node.attributes[name] = ir.AttrTensor(name, replacement)
 
 

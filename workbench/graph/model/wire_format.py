@@ -30,7 +30,7 @@ _WAYS_TO_TENSORS: dict[type, dict[int, type]] = {
 
 
 def strip_weights(data: mmap.mmap) -> bytes:
-    """The serialised model, less its weights. Raises IndexError or ValueError where the bytes are no whole message."""
+    """The serialised model, less its weights. Raises IndexError or ValueError for an incomplete message."""
     return _strip_message(data, 0, len(data), onnx.ModelProto)
 
 
@@ -40,8 +40,8 @@ def _strip_message(data: mmap.mmap, start: int, end: int, kind: type) -> bytes:
         large = field_end - body > INLINE_BYTES
         if large and kind is onnx.TensorProto and number == _RAW_DATA:
             reference = _reference(body, field_end - body)
-        elif large and (inner_kind := _WAYS_TO_TENSORS[kind].get(number)):
-            inner = _strip_message(data, body, field_end, inner_kind)
+        elif large and number in _WAYS_TO_TENSORS[kind]:
+            inner = _strip_message(data, body, field_end, _WAYS_TO_TENSORS[kind][number])
             parts += [_encode_varint(number << 3 | _BYTES), _encode_varint(len(inner)), inner]
         else:
             parts.append(data[field_start:field_end])

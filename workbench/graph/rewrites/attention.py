@@ -28,6 +28,13 @@ def sees_nothing(build: NodeBuilder, scores: ir.Value, dtype: ir.DataType) -> ir
     return build.op("Less", build.last_axis_max(scores), build.constant(MASKED / 2, dtype))
 
 
+def nan_guards(weights: ir.Value) -> list[ir.Node]:
+    """Each Where(IsNaN(weights), 0, weights), with which PyTorch guards against a query that sees no key."""
+    tests = [node for node in weights.consumers() if node.op_type == "IsNaN"]
+    uses = [use for test in tests for use in test.outputs[0].uses()]
+    return [node for node, index in uses if node.op_type == "Where" and index == 0 and node.inputs[2] is weights]
+
+
 def band(build: NodeBuilder, queries: ir.Value, keys: ir.Value, *, back: int = -1, ahead: int = 0) -> ir.Value:
     """Whether a query may see a key, given their positions. A negative reach is no limit; one must be set."""
     distance = build.op("Sub", build.unsqueeze(queries, -1), build.unsqueeze(keys, 0))

@@ -35,7 +35,9 @@ def _type_of(value: ir.Value | None) -> onnx.TypeProto:
     if value is None:
         return onnx.TypeProto()
     shape = shape_of(value)
-    dims = None if shape is None else [size if isinstance(size, int) else None for size in shape]
+    dims = None
+    if shape is not None:
+        dims = [size if isinstance(size, int) else None for size in shape]
     return onnx.helper.make_tensor_type_proto(int(dtype_of(value) or 0), dims)
 
 
@@ -89,8 +91,9 @@ def build_definition(build: NodeBuilder, node: ir.Node) -> Outputs:
     for value in inputs:
         sizes(value)
     body = _body(node, build.opset)
-    for part in body if node.op_type in ACTIVATIONS else ():
-        if part.op_type == "CastLike":  # Old opsets lack it, and here everything has the input's type.
+    for part in body:
+        # Old opsets lack CastLike, and in an activation everything has the input's type.
+        if part.op_type == "CastLike" and node.op_type in ACTIVATIONS:
             part.op_type, part.attributes["to"] = "Cast", ir.AttrInt64("to", int(dtype))
             part.resize_inputs(1)
     results = iter(build.inline(body, inputs))

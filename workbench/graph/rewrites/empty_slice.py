@@ -4,14 +4,14 @@ import onnx_ir as ir
 
 from workbench.graph.rewrites.rewrite import Needless, Outputs, Rewrite, required
 from workbench.graph.transforms.builder import NodeBuilder
-from workbench.graph.transforms.values import operand, size_of, small_constant
+from workbench.graph.transforms.values import made_by, operand, size_of, small_constant
 
 _OPEN_END = 2**31 - 1
 
 
 def _may_be_empty(part: ir.Value | None, axis: int) -> bool:
-    node = part.producer() if part else None
-    if node is None or node.op_type != "Slice":
+    node = made_by(part, "Slice")
+    if node is None:
         return False
     if (size := size_of(part, axis)) is not None:
         return size == 0
@@ -29,7 +29,7 @@ def _build(build: NodeBuilder, node: ir.Node) -> Outputs:
     parts = [part for part in node.inputs if part and size_of(part, axis) != 0] or [required(node, 0)]
     if len(parts) == len(node.inputs):
         raise Needless
-    return [parts[0] if len(parts) == 1 else build.op("Concat", *parts, axis=axis)]
+    return [build.concat(parts, axis)]
 
 
 REWRITE = Rewrite("Empty slice dropped from a Concat", {("", "Concat")}, _build, _applies)

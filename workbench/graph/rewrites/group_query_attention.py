@@ -4,15 +4,7 @@ import onnx_ir as ir
 
 from workbench.graph.kv_cache.layout import head_size
 from workbench.graph.rewrites.attention import attend, band, merge_heads, penalty, split_heads, within
-from workbench.graph.rewrites.rewrite import (
-    Outputs,
-    Rewrite,
-    float_type,
-    known,
-    require_no_cache,
-    required,
-    understand,
-)
+from workbench.graph.rewrites.rewrite import Outputs, Rewrite, float_type, known, require_no_cache, required, understand
 from workbench.graph.rewrites.rotary_embedding import rotate
 from workbench.graph.transforms.attention_operators import GROUP_QUERY_ATTENTION
 from workbench.graph.transforms.builder import NodeBuilder

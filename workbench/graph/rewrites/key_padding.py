@@ -25,12 +25,13 @@ def _unpadded(build: NodeBuilder, node: ir.Node, mask: ir.Value, keys: ir.Value)
     rank = known(rank_of(mask), "mask's rank")
     if rank in (2, 3):
         is_set = build.op("Greater", mask, build.constant(0, ir.DataType.INT32))
-        return build.unsqueeze(is_set, *((1, 2) if rank == 2 else (1,)))
+        return build.unsqueeze(is_set, 1, 2) if rank == 2 else build.unsqueeze(is_set, 1)
     shape, source = shape_of(mask), node.inputs[0]
     if rank == 1 and shape and source and source.shape:
         if shape[0] == source.shape[0]:
             return within(build, keys, mask)
-        if (batch := size_of(source, 0)) and shape[0] == 2 * batch:
+        batch = size_of(source, 0)
+        if batch and shape[0] == 2 * batch:
             ends, starts = build.slice(mask, 0, 0, batch), build.slice(mask, 0, batch, 2 * batch)
             return build.op("And", within(build, keys, ends), build.op("Not", within(build, keys, starts)))
     raise Declined(f"The rewrite does not reproduce a mask of the shape {shape}.")

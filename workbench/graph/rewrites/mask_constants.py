@@ -6,7 +6,7 @@ import numpy as np
 import onnx_ir as ir
 
 from workbench.graph.model.weights import in_memory, is_large
-from workbench.graph.rewrites.attention import MASKED, sees_nothing
+from workbench.graph.rewrites.attention import MASKED, nan_guards, sees_nothing
 from workbench.graph.rewrites.rewrite import Outputs, Rewrite, required
 from workbench.graph.transforms.attention_operators import ATTENTION_OPERATORS
 from workbench.graph.transforms.builder import NodeBuilder
@@ -61,20 +61,19 @@ def _build(build: NodeBuilder, node: ir.Node) -> Outputs:
     if (filling := node.attributes.get_tensor("value")) is not None:
         node.attributes["value"] = ir.AttrTensor("value", _raised(filling))
     for index, value in enumerate(node.inputs):
-        if value and (stored := stored_tensor(value)) is not None and _is_too_low(stored):
+        stored = stored_tensor(value) if value else None
+        if stored is not None and _is_too_low(stored):
             node.replace_input_with(index, build.constant(_raised(stored).numpy(), stored.dtype))
     return None
 
 
 def _keep_guard(build: NodeBuilder, softmax: ir.Node, dtype: ir.DataType) -> None:
-    """A query whose keys are all at -inf gives NaN, which PyTorch's exports then turn to zero. No NaN will come now."""
+    """PyTorch zeroes the NaN of a query whose keys are all at -inf. With a finite mask, test the scores instead."""
     if softmax.op_type != "Softmax" or softmax.attributes.get_int("axis") != -1:
         return
-    weights, scores = softmax.outputs[0], required(softmax, 0)
-    for test in weights.consumers():
-        for choice, index in test.outputs[0].uses() if test.op_type == "IsNaN" else ():
-            if choice.op_type == "Where" and index == 0 and choice.inputs[2] is weights:
-                choice.replace_input_with(0, sees_nothing(build, build.cast(scores, dtype), dtype))
+    scores = required(softmax, 0)
+    for guard in nan_guards(softmax.outputs[0]):
+        guard.replace_input_with(0, sees_nothing(build, build.cast(scores, dtype), dtype))
 
 
 REWRITE = Rewrite(

@@ -11,23 +11,25 @@ import onnx
 import onnx_ir as ir
 
 from workbench.graph.model.weights import in_memory
-from workbench.graph.rewrites.rewrite import Needless, Outputs, made_by, required, sizes, standard_rewrite, typed
+from workbench.graph.rewrites.rewrite import Needless, Outputs, required, sizes, standard_rewrite, typed
 from workbench.graph.transforms.builder import NodeBuilder
 from workbench.graph.transforms.shapes import content_of
 from workbench.graph.transforms.surgery import bodies_of, replace_value
-from workbench.graph.transforms.values import Array, dtype_of, is_used, operand, reach, stored_tensor
+from workbench.graph.transforms.values import Array, dtype_of, is_used, made_by, operand, reach, stored_tensor
 
 _TRIED_ROWS = 8
 
 
 def _root(mask: ir.Value) -> ir.Value:
-    while (node := made_by(mask, "Expand", "Identity")) and sizes(required(node, 0)) == sizes(mask):
+    while node := made_by(mask, "Expand", "Identity"):
+        if sizes(required(node, 0)) != sizes(mask):
+            break
         mask = required(node, 0)
     return mask
 
 
 def _index_tables(root: ir.Value) -> list[ir.Value]:
-    """An exporter works out the same mask's places anew for each use."""
+    """An exporter recomputes the same mask's indices for each use."""
     copies = reach(
         [root], lambda value: [n.outputs[0] for n in value.consumers() if n.op_type in ("Expand", "Identity")]
     )
@@ -63,8 +65,11 @@ def _build(build: NodeBuilder, node: ir.Node) -> Outputs:
         raise Needless
     for each in (*reads, *writes):
         beside = NodeBuilder(build.context, each)
-        new = _every_row(beside, each, root) if each in reads else _chosen(beside, each, root)
-        each.outputs[0].shape = None if each in reads else each.outputs[0].shape
+        if each in reads:
+            new = _every_row(beside, each, root)
+            each.outputs[0].shape = None
+        else:
+            new = _chosen(beside, each, root)
         replace_value(each.outputs[0], new, build.context.names)
     for table in tables:
         beside = NodeBuilder(build.context, table.producer() or node)
@@ -105,7 +110,7 @@ def _is_row_by_row(
         return False
     random = np.random.default_rng(0)
     outer = (v for node in nodes for v in node.inputs if v and v.producer() not in inside and v not in tables)
-    feeds = {value.name or "": _stand_in(value, random) for value in outer}
+    feeds = {value.name or "": _trial_input(value, random) for value in outer}
     results = [onnx.ValueInfoProto(name=write.outputs[0].name) for write in writes]
     graph = onnx.GraphProto(node=map(ir.serde.serialize_node, nodes), output=results)
     more = np.sort(random.choice(math.prod(shape), min(math.prod(shape), _TRIED_ROWS), replace=False))
@@ -128,7 +133,7 @@ def _is_row_by_row(
     )
 
 
-def _stand_in(value: ir.Value, random: np.random.Generator) -> Array:
+def _trial_input(value: ir.Value, random: np.random.Generator) -> Array:
     if (content := content_of(value)) is not None:
         return content
     if (tensor := stored_tensor(value)) is not None:

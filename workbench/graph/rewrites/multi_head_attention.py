@@ -28,9 +28,9 @@ def _build(build: NodeBuilder, node: ir.Node) -> Outputs:
     dtype, heads = float_type(node), known(node.attributes.get_int("num_heads"), "number of heads")
     query, key, value = (required(node, index) for index in range(3))
     is_split = known(rank_of(key), "keys' rank") == 4
-    padding = masks(
-        build, node, operand(node, _PADDING), build.positions(query, 1), build.positions(key, 1 + is_split), dtype
-    )
+    key_axis = 2 if is_split else 1
+    query_positions, key_positions = build.positions(query, 1), build.positions(key, key_axis)
+    padding = masks(build, node, operand(node, _PADDING), query_positions, key_positions, dtype)
     scale = node.attributes.get_float("scale") or (known(width_of(query), "width") // heads) ** -0.5
     if (bias := operand(node, _BIAS)) is not None:
         width, total = known(width_of(query), "width"), known(width_of(bias), "bias's size")

@@ -2,14 +2,7 @@
 
 import onnx_ir as ir
 
-from workbench.graph.rewrites.rewrite import (
-    FLOATS,
-    Outputs,
-    required,
-    sizes,
-    standard_rewrite,
-    typed,
-)
+from workbench.graph.rewrites.rewrite import FLOATS, Outputs, required, sizes, standard_rewrite, typed
 from workbench.graph.transforms.builder import NodeBuilder
 
 

@@ -13,15 +13,7 @@ from workbench.graph.rewrites.attention import (
     split_heads,
     within,
 )
-from workbench.graph.rewrites.rewrite import (
-    Declined,
-    Outputs,
-    Rewrite,
-    float_type,
-    known,
-    required,
-    understand,
-)
+from workbench.graph.rewrites.rewrite import Declined, Outputs, Rewrite, float_type, known, required, understand
 from workbench.graph.transforms.builder import NodeBuilder
 from workbench.graph.transforms.values import dtype_of, operand, rank_of, size_of, width_of
 
@@ -63,8 +55,8 @@ def _build(build: NodeBuilder, node: ir.Node) -> Outputs:
     if bias is not None and (
         operand(node, _MASK) or operand(node, _LENGTHS) or setting.get_int("left_window_size", -1) >= 0
     ):
-        is_blind, zero = sees_nothing(build, bias, dtype), build.constant(0, dtype)
-        attended, weights = (build.op("Where", is_blind, zero, each) for each in (attended, weights))
+        is_fully_masked, zero = sees_nothing(build, bias, dtype), build.constant(0, dtype)
+        attended, weights = (build.op("Where", is_fully_masked, zero, each) for each in (attended, weights))
     gives_weights = setting.get_int("qk_matmul_output_mode") == _AFTER_SOFTMAX
     presents = (key, value) if past_key else (None, None)
     outputs = [attended if is_split else merge_heads(build, attended), *presents, weights if gives_weights else None]
@@ -77,7 +69,8 @@ def _bias(build: NodeBuilder, node: ir.Node, query: ir.Value, key: ir.Value, dty
         past = known(size_of(past_key, -2), "cache's length")
         key_count = past + known(key_count, "length")
     if bias is not None:
-        if (covered := size_of(bias, -1)) and covered != (key_count or covered):
+        covered = size_of(bias, -1)
+        if covered and key_count and covered != key_count:
             raise Declined("The rewrite does not reproduce a mask that is shorter than the keys.")
         if dtype_of(bias) == ir.DataType.BOOL:
             bias = penalty(build, bias, dtype)

@@ -69,7 +69,8 @@ def sizes(value: ir.Value) -> tuple[int, ...]:
 
 
 def typed(value: ir.Value, allowed: Collection[ir.DataType]) -> ir.DataType:
-    if (dtype := dtype_of(value)) is None or dtype not in allowed:
+    dtype = dtype_of(value)
+    if dtype is None or dtype not in allowed:
         raise Needless
     return dtype
 
@@ -88,11 +89,6 @@ def axis_of(node: ir.Node, default: int) -> int:
     return node.attributes.get_int("axis", default) % max(len(sizes(required(node, 0))), 1)
 
 
-def made_by(value: ir.Value | None, *op_types: str) -> ir.Node | None:
-    node = value.producer() if value else None
-    return node if node and node.op_type in op_types else None
-
-
 def scalar(value: ir.Value | None) -> float | None:
     content = content_of(value)
     return float(content.item()) if content is not None and content.size == 1 else None
@@ -100,8 +96,11 @@ def scalar(value: ir.Value | None) -> float | None:
 
 def with_scalar(node: ir.Node | None) -> tuple[ir.Value, float] | None:
     """The other operand and the number, if one of the two operands of a commutative operator is a known number."""
-    for value, other in (node.inputs, node.inputs[::-1]) if node and len(node.inputs) == 2 else ():
-        if value and (number := scalar(other)) is not None:
+    if node is None or len(node.inputs) != 2:
+        return None
+    for value, other in (node.inputs, node.inputs[::-1]):
+        number = scalar(other)
+        if value is not None and number is not None:
             return value, number
     return None
 

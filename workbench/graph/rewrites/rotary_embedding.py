@@ -20,8 +20,9 @@ def rotate(
     parts = [
         build.op("Sub", build.op("Mul", real, cos), build.op("Mul", imaginary, sin)),
         build.op("Add", build.op("Mul", imaginary, cos), build.op("Mul", real, sin)),
-        *([build.slice(heads, 3, rotated, size)] if rotated < size else []),
     ]
+    if rotated < size:
+        parts.append(build.slice(heads, 3, rotated, size))
     joined = build.op("Concat", *parts, axis=3)
     if not interleaved:
         return joined

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import onnx_ir as ir
 
+from workbench.base.wording import counted
 from workbench.graph.rewrites import constant_if, group_query_attention
 from workbench.graph.rewrites.rewrite import Declined, Needless, Rewrite
 from workbench.graph.transforms.builder import NodeBuilder, RewriteContext
@@ -28,7 +29,7 @@ class FitResult:
 def fit(model: ir.Model, rewrites: Sequence[Rewrite], *, keep_attention: bool = False) -> FitResult:
     """Rewrite the model in place. With `keep_attention`, GroupQueryAttention stays as it is."""
     counts: Counter[str] = Counter()
-    # Branches come first, so that nothing is rewritten in one that goes.
+    # Branches come first, so that nothing is rewritten in a branch that is then removed.
     declined = _exhaust(model, [r for r in rewrites if r is constant_if.REWRITE], counts)
     rewrites = [r for r in rewrites if not (keep_attention and r is group_query_attention.REWRITE)]
     declined |= _exhaust(model, rewrites, counts)
@@ -40,11 +41,11 @@ def rewrite_nodes(model: ir.Model, rewrites: Sequence[Rewrite], names: Collectio
     counts: Counter[str] = Counter()
     infer_shapes(model)
     work = [(rewrite, node) for rewrite, node in _find_work(model, rewrites) if node.name in names]
-    return _result(counts, _do(model, work, counts))
+    return _result(counts, _apply_all(model, work, counts))
 
 
 def _result(counts: Counter[str], declined: dict[str, str]) -> FitResult:
-    lines = (f"{summary} ({count} node{'s' * (count != 1)})" for summary, count in counts.items())
+    lines = (f"{summary} ({counted(count, 'node')})" for summary, count in counts.items())
     return FitResult(tuple(lines), declined)
 
 
@@ -55,7 +56,7 @@ def _exhaust(model: ir.Model, rewrites: Sequence[Rewrite], counts: Counter[str])
             infer_shapes(model)
             work = _find_work(model, rewrites)
         done = counts.total()
-        declined = _do(model, work, counts)
+        declined = _apply_all(model, work, counts)
         if counts.total() == done:
             return declined
     return {}
@@ -74,7 +75,7 @@ def _find_work(model: ir.Model, rewrites: Sequence[Rewrite]) -> _Work:
     ]
 
 
-def _do(model: ir.Model, work: _Work, counts: Counter[str]) -> dict[str, str]:
+def _apply_all(model: ir.Model, work: _Work, counts: Counter[str]) -> dict[str, str]:
     if not work:
         return {}
     context, declined = RewriteContext(model), {}

@@ -14,7 +14,7 @@ from workbench.graph.steps.opsets import raise_opset
 from workbench.graph.steps.spec import Side
 from workbench.graph.transforms.shapes import infer_shapes
 from workbench.graph.transforms.surgery import Names, all_values, remove_dead
-from workbench.graph.transforms.values import is_used
+from workbench.graph.transforms.values import is_used, plain_dims
 
 Dim = int | str | None
 _FLOATS = ("float32", "float16", "float64")
@@ -48,13 +48,15 @@ class Editor(StepBuilder):
     def tensor(self, name: str | None) -> ir.Value:
         value = self.end(name)
         if not isinstance(value.type, ir.TensorType) or value.type.dtype.name.startswith(("STRING", "COMPLEX")):
-            raise self.misfit(value, "a tensor of numbers")
+            raise self.mismatch(value, "a tensor of numbers")
         return value
 
     def floats(self, name: str | None) -> ir.Value:
         value = self.tensor(name)
         if self.dtype(value) not in _FLOATS:
-            raise self.misfit(value, "floating-point numbers", "Choose another with on=NAME, or add a cast step first.")
+            raise self.mismatch(
+                value, "floating-point numbers", "Choose another with on=NAME, or add a cast step first."
+            )
         return value
 
     def find(self, name: str | None, values: Iterable[ir.Value], noun: str) -> ir.Value:
@@ -73,7 +75,7 @@ class Editor(StepBuilder):
     def axis(self, value: ir.Value, axis: int) -> int:
         """The axis counted from the front."""
         if value.shape is None or not -len(value.shape) <= axis < len(value.shape):
-            raise self.misfit(value, f"a tensor with an axis {axis}", "Choose another with axis=N or on=NAME.")
+            raise self.mismatch(value, f"a tensor with an axis {axis}", "Choose another with axis=N or on=NAME.")
         return axis % len(value.shape)
 
     def size(self, value: ir.Value, axis: int) -> int | None:
@@ -86,7 +88,8 @@ class Editor(StepBuilder):
         if not isinstance(dim, str):
             return None if dim is None else self.constant([dim])
         for value in self.inputs:
-            if dim in (shape := self.shape(value) or []):
+            shape = self.shape(value) or []
+            if dim in shape:
                 return self.size_of(value, shape.index(dim))
         return self.constant([self.given_dims[dim]]) if dim in self.given_dims else None
 
@@ -95,7 +98,7 @@ class Editor(StepBuilder):
             raise_opset(self.model, version)
             self.names = Names(self.model.graph)
 
-    def misfit(self, value: ir.Value, expected: str, advice: str = "Choose another with on=NAME.") -> WorkbenchError:
+    def mismatch(self, value: ir.Value, expected: str, advice: str = "Choose another with on=NAME.") -> WorkbenchError:
         return WorkbenchError(f"{self.label} expects {expected}, but {value.name} is {self.describe(value)}.", advice)
 
     def infer_shapes(self) -> None:
@@ -112,7 +115,9 @@ class Editor(StepBuilder):
                 return dim if is_input and sizes[dim] is None else sizes[dim]
             return dim if is_input or sizes.keys().isdisjoint(re.findall(r"\w+", dim)) else None
 
-        for value in all_values(model.graph) if sizes else ():
+        if not sizes:
+            return
+        for value in all_values(model.graph):
             if (shape := self.shape(value)) is not None:
                 value.shape = ir.Shape([substituted(dim, value.is_graph_input()) for dim in shape])
 
@@ -161,7 +166,7 @@ class Editor(StepBuilder):
         return f"{new.name} is now {self.describe(new)}"
 
     def rename(self, value: ir.Value, name: str) -> None:
-        """An inner tensor that has the name gives way; an input or output does not."""
+        """An inner tensor that has the name is renamed. An input or output that has it is an error."""
         if name == value.name:
             return
         if any(name == end.name for end in (*self.inputs, *self.model.graph.outputs)):
@@ -169,7 +174,7 @@ class Editor(StepBuilder):
         for other in list(all_values(self.model.graph)):
             if other.name == name:
                 ir.convenience.rename_values(other, self.names.fresh(name))
-        self.names.fresh(name)
+        self.names.fresh(name)  # reserves it
         ir.convenience.rename_values(value, name)
 
     def _hand_over_name(self, old: ir.Value, new: ir.Value, when: str) -> None:
@@ -188,9 +193,7 @@ class Editor(StepBuilder):
 
     @staticmethod
     def shape(value: ir.Value) -> list[Dim] | None:
-        if value.shape is None:
-            return None
-        return [(dim if dim >= 0 else None) if isinstance(dim, int) else dim.value for dim in value.shape]
+        return plain_dims(value.shape)
 
     @staticmethod
     def shapes_agree(one: Sequence[Dim] | None, other: Sequence[Dim] | None) -> bool:

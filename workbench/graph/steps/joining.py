@@ -31,7 +31,7 @@ def join(graph: Editor, other: ir.Model) -> str:
     done = ", ".join(f"{source.name} feeds {target.name}" for source, target in links)
 
     inputs, outputs = _signature(first.graph, second.graph, links, shared)
-    wishes = {value: str(value.name) for value in (*inputs, *outputs)}
+    original_names = {value: str(value.name) for value in (*inputs, *outputs)}
     _carry_dimensions(graph, second, links + shared)
     _move(other, graph)
     for source, target in links + shared:
@@ -40,7 +40,7 @@ def join(graph: Editor, other: ir.Model) -> str:
     model.graph.inputs[:] = inputs + defaults
     sources = {target: source for source, target in links + shared}
     model.graph.outputs[:] = dict.fromkeys(sources.get(value, value) for value in outputs)
-    _restore_names(graph, wishes)
+    _restore_names(graph, original_names)
     return f"joined {'before' if graph.side == 'pre' else 'after'} the model; {done}"
 
 
@@ -114,10 +114,8 @@ def _carry_dimensions(graph: Editor, second: ir.Model, links: list[Link]) -> Non
 def _move(other: ir.Model, graph: Editor) -> None:
     """Move the other model's nodes and weights over, under names of their own."""
     nodes, weights = list(other.graph), list(other.graph.initializers.values())
-    values, all_nodes = (
-        [value for value in dict.fromkeys(all_values(other.graph)) if value.name],
-        list(other.graph.all_nodes()),
-    )
+    values = [value for value in dict.fromkeys(all_values(other.graph)) if value.name]
+    all_nodes = list(other.graph.all_nodes())
     other.graph.inputs.clear()
     other.graph.outputs.clear()
     other.graph.initializers.clear()
@@ -131,8 +129,8 @@ def _move(other: ir.Model, graph: Editor) -> None:
         graph.model.graph.register_initializer(weight)
 
 
-def _restore_names(graph: Editor, wishes: dict[ir.Value, str]) -> None:
+def _restore_names(graph: Editor, original_names: dict[ir.Value, str]) -> None:
     ends = [*graph.inputs, *graph.model.graph.outputs]
     for value in ends:
-        if value in wishes and all(end.name != wishes[value] for end in ends):
-            graph.rename(value, wishes[value])
+        if value in original_names and all(end.name != original_names[value] for end in ends):
+            graph.rename(value, original_names[value])

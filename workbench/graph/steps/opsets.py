@@ -15,7 +15,7 @@ from workbench.graph.model.naming import name_nodes
 from workbench.graph.transforms.origins import mark_origin
 from workbench.graph.transforms.shapes import infer_shapes
 from workbench.graph.transforms.surgery import Names
-from workbench.graph.transforms.values import reach, small_constant
+from workbench.graph.transforms.values import producer_inputs, reach, small_constant
 
 # Later versions of these only accept more types, and converting them would copy subgraphs or weights.
 _ONLY_WIDENED = ("Constant", "If", "Loop", "Scan")
@@ -67,8 +67,8 @@ def _converted(nodes: list[ir.Node], current: int, version: int) -> ir.Graph:
     """A graph whose inputs and outputs are those of the nodes, in order."""
     graph = ir.Graph([], [], nodes=[], name="changed", opset_imports={"": current})
     for index, node in enumerate(nodes):
-        inputs = [value and _stand_in(value, f"in_{index}_{place}") for place, value in enumerate(node.inputs)]
-        outputs = [_stand_in(value, value.name and f"out_{index}_{place}") for place, value in enumerate(node.outputs)]
+        inputs = [_placeholder(v, f"in_{index}_{place}") if v else None for place, v in enumerate(node.inputs)]
+        outputs = [_placeholder(v, f"out_{index}_{place}" if v.name else "") for place, v in enumerate(node.outputs)]
         graph.append(ir.Node("", node.op_type, inputs, node.attributes.values(), outputs=outputs))
         graph.outputs.extend(value for value in outputs if value.name)
         for value, original in zip(inputs, node.inputs, strict=True):
@@ -87,34 +87,35 @@ def _converted(nodes: list[ir.Node], current: int, version: int) -> ir.Graph:
     return ir.from_proto(converted).graph
 
 
-def _stand_in(value: ir.Value, name: str | None) -> ir.Value:
-    return ir.Value(name=name or "", type=value.type, shape=value.shape)
+def _placeholder(value: ir.Value, name: str) -> ir.Value:
+    return ir.Value(name=name, type=value.type, shape=value.shape)
 
 
 def _splice(model: ir.Model, nodes: list[ir.Node], converted: ir.Graph) -> None:
     names = Names(model.graph)
     order = {node: place for place, node in enumerate(converted)}
-    stand_ins = {value.name: value for value in converted.inputs}
+    placeholders = {value.name: value for value in converted.inputs}
     results = iter(converted.outputs)
     for index, node in enumerate(nodes):
         assert node.graph is not None
         pairs = [(value, next(results)) for value in node.outputs if value.name]
-        used = reach((result for _, result in pairs), lambda value: made.inputs if (made := value.producer()) else ())
-        twins = {stand_ins.get(f"in_{index}_{place}"): value for place, value in enumerate(node.inputs)}
-        twins[None] = None
+        used = reach((result for _, result in pairs), producer_inputs)
+        counterparts = {placeholders.get(f"in_{index}_{place}"): value for place, value in enumerate(node.inputs)}
+        counterparts[None] = None
         replacements = []
-        for constant in (value for value in used if value.is_initializer() and value not in twins):
+        for constant in (value for value in used if value.is_initializer() and value not in counterparts):
             replacements.append(ir.node("Constant", [], {"value": constant.const_value}))
-            twins[constant] = replacements[-1].outputs[0]
-        for part in sorted({part for value in used if (part := value.producer())}, key=order.__getitem__):
-            inputs = [twins[value] for value in part.inputs]
+            counterparts[constant] = replacements[-1].outputs[0]
+        producers = {value.producer() for value in used}
+        for part in sorted(filter(None, producers), key=lambda each: order[each]):
+            inputs = [counterparts[value] for value in part.inputs]
             replacements.append(
                 ir.Node("", part.op_type, inputs, part.attributes.values(), num_outputs=len(part.outputs))
             )
-            twins.update(zip(part.outputs, replacements[-1].outputs, strict=True))
+            counterparts.update(zip(part.outputs, replacements[-1].outputs, strict=True))
         _name(replacements, node, names)
         for old, result in pairs:
-            new = twins[result]
+            new = counterparts[result]
             assert new is not None
             new.name, new.type, new.shape = old.name, old.type, old.shape
             old.replace_all_uses_with(new, replace_graph_outputs=True)
@@ -124,11 +125,11 @@ def _splice(model: ir.Model, nodes: list[ir.Node], converted: ir.Graph) -> None:
 
 
 def _name(replacements: list[ir.Node], original: ir.Node, names: Names) -> None:
-    heir = next((node for node in replacements if node.op_type == original.op_type), replacements[-1])
+    main = next((node for node in replacements if node.op_type == original.op_type), replacements[-1])
     for node in replacements:
-        node.name = original.name if node is heir else names.fresh(f"{original.name}/{node.op_type}")
+        node.name = original.name if node is main else names.fresh(f"{original.name}/{node.op_type}")
         for value in node.outputs:
             value.name = names.fresh(f"{node.name}_output")
-    for old, new in zip(original.outputs, heir.outputs, strict=False):
+    for old, new in zip(original.outputs, main.outputs, strict=False):
         if not old.name:  # an optional output that was left out
             new.name = ""

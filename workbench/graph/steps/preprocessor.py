@@ -68,7 +68,8 @@ class Preprocessor(Struct):
         """One number is the shorter side; none means straight to the final size."""
         size = _numbers(self.size) if self.do_resize else ()
         if self.crop_pct and len(size) == 1:
-            return (int(size[0] / self.crop_pct),) if self._crop or size[0] < _CONVNEXT_STRETCHES_FROM else ()
+            is_cropped = self._crop or size[0] < _CONVNEXT_STRETCHES_FROM
+            return (int(size[0] / self.crop_pct),) if is_cropped else ()
         return size if self._crop or (isinstance(self.size, _Size) and self.size.shortest_edge) else ()
 
     @property
@@ -91,4 +92,6 @@ def read_preprocessor(folder: Path | None) -> Preprocessor:
 def _numbers(size: int | tuple[int, ...] | _Size | None) -> tuple[int, ...]:
     if isinstance(size, _Size):
         return (size.height, size.width) if size.height and size.width else _numbers(size.shortest_edge)
-    return (size,) if isinstance(size, int) else size or ()
+    if isinstance(size, int):
+        return (size,)
+    return size or ()

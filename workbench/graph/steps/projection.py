@@ -35,7 +35,10 @@ class Projection:
         graph.declare(output, graph.dtype(output), declared)
         links: list[tuple[ir.Node, int]] = []
         value = output
-        while len(value.uses()) + value.is_graph_output() == 1 and (step := _step_back(value)):
+        while step := _step_back(value):
+            readers = len(value.uses()) + int(value.is_graph_output())
+            if readers != 1:
+                break
             node, place, value = step
             links.insert(0, (node, place))
             if node.op_type in _PROJECTIONS:
@@ -47,11 +50,13 @@ class Projection:
         graph: "Editor", source: "ir.Value", links: "list[tuple[ir.Node, int]]", shape: "list[int | str | None]"
     ) -> "Projection":
         # A quantised projection stays between its own quantisers, where providers look for it.
-        while (step := _step_back(source)) and step[0].op_type in _QUANTIZERS and len(source.uses()) == 1:
-            if source.is_graph_output() or step[2].type is None:
+        while step := _step_back(source):
+            node, place, previous = step
+            is_shared = len(source.uses()) != 1 or source.is_graph_output()
+            if node.op_type not in _QUANTIZERS or is_shared or previous.type is None:
                 break
-            links.insert(0, step[:2])
-            source = step[2]
+            links.insert(0, (node, place))
+            source = previous
         features = (graph.shape(source) or [None])[-1]
         graph.declare(source, graph.dtype(source), [*shape[:2], features])
         return Projection(source, links)
@@ -61,7 +66,7 @@ class Projection:
         for node, place in self.links:
             node.replace_input_with(place, rows)
             rows = node.outputs[0]
-            if not rows.is_graph_output():  # the caller declares that one, going by its old shape
+            if not rows.is_graph_output():  # the caller declares the output from its old shape
                 rows.shape = None
         return rows
 
@@ -90,18 +95,20 @@ def _step_back(value: "ir.Value") -> "tuple[ir.Node, int, ir.Value] | None":
 
 
 def _flattened_gemm(reshape: "ir.Node") -> "tuple[ir.Node, int, ir.Value] | None":
-    """Gemm takes only matrices, so exporters merge batch and tokens before it and part them afterwards."""
+    """Gemm takes only matrices, so exporters merge batch and tokens before it and split them afterwards."""
     product = reshape.inputs[0]
-    gemm = product and product.producer()
+    gemm = product.producer() if product else None
     if not (product and gemm and gemm.op_type == "Gemm" and len(product.uses()) == 1 and not product.is_graph_output()):
         return None
     matrix, weight, bias = (*gemm.inputs, None)[:3]
-    merge = matrix and matrix.producer()
+    merge = matrix.producer() if matrix else None
     source = merge.inputs[0] if merge and merge.op_type in ("Reshape", "Flatten") else None
     result = reshape.outputs[0]
     if not (source and source.shape and len(source.shape) == 3 and weight and weight.shape and result.shape):
         return None
-    sizes = list(weight.shape)[:: -1 if gemm.attributes.get_int("transB") else 1]
+    sizes = list(weight.shape)
+    if gemm.attributes.get_int("transB"):
+        sizes.reverse()
     fits = (
         [source.shape[-1], result.shape[-1]] == sizes
         and not gemm.attributes.get_int("transA")

@@ -16,12 +16,12 @@ _IN_EFFECT = "workbench.values_in_effect"
 
 
 def values_in_effect(model: ir.Model) -> dict[Step, dict[str, str]]:
-    """For each step that was applied to the model, what its parameters came to."""
+    """For each step that was applied to the model, the values that its parameters took."""
     return dict(model.meta.get(_IN_EFFECT, {}))
 
 
 def apply_step(model: ir.Model, step: Step, *, folder: Path | None, dims: Mapping[str, int]) -> str:
-    """Change the model in place, and return a line for the report. After an error the model is of no further use.
+    """Change the model in place, and return a line for the report. An error leaves the model half edited.
 
     `folder` is the source model's, where its configs lie, and `dims` are the sizes that the user gave.
     """

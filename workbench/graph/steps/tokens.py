@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 def token_vectors(graph: "Editor", name: str | None) -> "ir.Value":
     tokens = graph.floats(name)
     if tokens.shape is None or len(tokens.shape) != 3:
-        raise graph.misfit(tokens, "a tensor of batch × tokens × features")
+        raise graph.mismatch(tokens, "a tensor of batch × tokens × features")
     return tokens
 
 
@@ -21,9 +21,8 @@ def find_mask(graph: "Editor", name: str | None) -> "ir.Value | None":
     if name is not None:
         return None if name.lower() == "none" else graph.find(name, graph.inputs, "input")
     # A decoder's encoder_attention_mask is about other tokens than its own.
-    masks = {
-        key: value for value in graph.inputs if "mask" in (key := str(value.name).lower()) and "encoder" not in key
-    }
+    inputs = {str(value.name).lower(): value for value in graph.inputs}
+    masks = {key: value for key, value in inputs.items() if "mask" in key and "encoder" not in key}
     if len(masks) > 1:
         if usual := masks.get("decoder_attention_mask") or masks.get("attention_mask"):
             return usual
@@ -37,7 +36,7 @@ def real_tokens(graph: "Editor", mask: "ir.Value", tokens: "ir.Value") -> "ir.Va
     assert shape is not None
     length = shape[1]
     if mask_shape is None or len(mask_shape) != 2 or _is_shorter(mask_shape[1], length):
-        raise graph.misfit(
+        raise graph.mismatch(
             mask, f"a mask of batch × tokens for {graph.describe(tokens)}", "Add mask=NAME or mask=none."
         )
     real = graph.cast(mask, "float32")
@@ -58,7 +57,8 @@ def replace_by_rows(graph: "Editor", tokens: "ir.Value", rows: "ir.Value", mask:
     shape = graph.shape(tokens)
     assert shape is not None
     graph.declare(rows, graph.dtype(tokens), [shape[0], shape[2]])
-    return f"{graph.replace_output(tokens, rows)}, " + (f"going by {mask.name}" if mask else "with no mask")
+    done = graph.replace_output(tokens, rows)
+    return f"{done}, going by {mask.name}" if mask else f"{done}, with no mask"
 
 
 def _is_shorter(length: object, other: object) -> bool:

@@ -40,11 +40,12 @@ def apply_edits(model: ir.Model, edits: Edits, folder: Path | None, *, propose: 
         fix_dimensions(model, applied.dims)
         applied.notes += check_positions(model, applied.dims)
         applied.changes.append("Fixed dimensions: " + ", ".join(f"{k}={v}" for k, v in applied.dims.items()))
-    applied.notes += [
-        f"{dimension.name} was not given, so it takes the proposed value {dimension.proposal} ({dimension.basis})."
-        for dimension in applied.dimensions
-        if propose and dimension.proposal is not None and dimension.name not in edits.dims
-    ]
+    if propose:
+        applied.notes += [
+            f"{dimension.name} was not given, so it takes the proposed value {dimension.proposal} ({dimension.basis})."
+            for dimension in applied.dimensions
+            if dimension.proposal is not None and dimension.name not in edits.dims
+        ]
     return applied
 
 

@@ -21,7 +21,8 @@ def fix_dimensions(model: ir.Model, values: Mapping[str, int]) -> None:
             return dim
         if dim.value not in sizes:
             sizes[dim.value] = evaluate(dim.value, values)
-        return dim if (size := sizes[dim.value]) is None else size
+        size = sizes[dim.value]
+        return dim if size is None else size
 
     for node in model.graph.all_nodes():
         for value in node.outputs:

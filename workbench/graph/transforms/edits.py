@@ -32,7 +32,8 @@ class Edits(Struct, frozen=True, forbid_unknown_fields=True):
         lists = {name: [*dict.fromkeys(each)] if isinstance(each, Sequence) else [each] for name, each in sizes.items()}
         if empty := [name for name, each in lists.items() if not each]:
             raise UsageError(f"The dimension {empty[0]} has no size.", "Give one or more.")
-        if (count := math.prod(map(len, lists.values()))) > MAX_SHAPES:
+        count = math.prod(map(len, lists.values()))
+        if count > MAX_SHAPES:
             raise UsageError(f"These sizes make {count:,} shapes, and the limit is {MAX_SHAPES}.", "Give fewer.")
         more = {name: tuple(each[1:]) for name, each in lists.items() if each[1:]}
         return replace(self, dims={name: each[0] for name, each in lists.items()}, more_sizes=more)
@@ -66,7 +67,7 @@ def steps_of(pre: Specs = (), post: Specs = (), ordered: Specs = ()) -> tuple[St
     steps = (
         *(Step("pre", spec) for spec in _texts(pre)),
         *(Step("post", spec) for spec in _texts(post)),
-        *map(_sided, _texts(ordered)),
+        *map(_read_ordered_step, _texts(ordered)),
     )
     for step in steps:
         if not step.is_file:
@@ -80,7 +81,7 @@ def _texts(specs: Specs) -> list[str]:
     return [os.fspath(specs)] if isinstance(specs, str | os.PathLike) else [os.fspath(spec) for spec in specs]
 
 
-def _sided(text: str) -> Step:
+def _read_ordered_step(text: str) -> Step:
     side, _, spec = text.partition(":")
     if side.lower() not in ("pre", "post") or not spec:
         raise UsageError(f"{text[:80]!r} does not say on which side the step goes.", "Write pre:STEP or post:STEP.")

@@ -27,10 +27,16 @@ def foreign_shapes(node: ir.Node) -> list[_Typed]:
         return [(dtype, shape)]
     if shape and kind in _NEW_WIDTH and (node.op_type == "MatMulNBits" or rank_of(source) == 3):
         return [(dtype, ir.Shape([*shape[:-1], node.attributes.get_int("N")]))]
-    if shape and kind == (MICROSOFT, "EmbedLayerNormalization") and (words := operand(node, 2)):
+    if shape and kind == (MICROSOFT, "EmbedLayerNormalization"):
+        words = operand(node, 2)
+        if words is None:
+            return []
         embedded = dtype_of(words), ir.Shape([*shape, size_of(words, -1)])
         return [embedded, (ir.DataType.INT32, ir.Shape(shape[:1])), embedded]
-    if kind == (MICROSOFT, "GatherBlockQuantized") and (ids := operand(node, 1)) and (scales := operand(node, 2)):
+    if kind == (MICROSOFT, "GatherBlockQuantized"):
+        ids, scales = operand(node, 1), operand(node, 2)
+        if ids is None or scales is None:
+            return []
         is_table = ids.shape is not None and rank_of(source) == 2 and not node.attributes.get_int("gather_axis")
         return [(dtype_of(scales), ir.Shape([*(ids.shape or ()), None]) if is_table else None)]
     return []

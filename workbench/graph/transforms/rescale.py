@@ -3,6 +3,7 @@
 A shift of k stores a result divided by 2**k. Scaling by a power of two rounds nothing, so the function stays the same.
 """
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -39,7 +40,7 @@ class CannotRescale(Exception):
 
 
 def rescale(model: ir.Model, shifts: Mapping[str, int]) -> None:
-    """Edit in place. `shifts` go by node name. After CannotRescale the model is of no use."""
+    """Edit in place. `shifts` is keyed by node name. CannotRescale leaves the model half edited."""
     scaler = _Scaler(model.graph)
     for node in list(model.graph):
         scaler.adapt(node, shifts.get(node.name or "", 0))
@@ -88,15 +89,18 @@ class _Scaler:
         elif op in _PRODUCTS:
             return self._product(node, held, wanted)
         elif op == "Div":
-            self._set(node, 0, shift := max(held[0], wanted + held[1]))
+            shift = max(held[0], wanted + held[1])
+            self._set(node, 0, shift)
             return shift - held[1]
         elif op == "Sqrt":
-            self._set(node, 0, shift := max(held[0] + held[0] % 2, 2 * wanted))
+            shift = max(held[0] + held[0] % 2, 2 * wanted)
+            self._set(node, 0, shift)
             return shift // 2
         elif op == "Reciprocal" and not wanted:
             return -held[0]
         elif power := _whole_power(node):
-            self._set(node, 0, shift := max(held[0], -(-wanted // power)))
+            shift = max(held[0], math.ceil(wanted / power))
+            self._set(node, 0, shift)
             return shift * power
         elif op in (*_NORMS, *_IGNORE_SCALE) and not wanted and not any(held[1:]):
             if op in _NORMS:
@@ -113,7 +117,7 @@ class _Scaler:
         elif second is not None and stored_tensor(second) is not None:
             extra = missing, 0
         else:
-            extra = -(-missing // 2), -(-missing // 2)
+            extra = math.ceil(missing / 2), math.ceil(missing / 2)
         total = held[0] + held[1] + sum(extra)
         self._set(node, 0, held[0] + extra[0])
         if first is second:
@@ -124,13 +128,19 @@ class _Scaler:
         return total
 
     def _set(self, node: ir.Node, index: int, shift: int) -> None:
-        if (value := operand(node, index)) is not None and (more := shift - self.shifts.get(value, 0)):
-            if (content := small_constant(value)) is not None and content.dtype == np.float32:
-                steps = [self._constant(np.ldexp(content, -more), node)]
-            else:
-                steps = self._steps(value, more, node)
-            self._graph.insert_before(node, steps)
-            node.replace_input_with(index, steps[-1].outputs[0])
+        value = operand(node, index)
+        if value is None:
+            return
+        more = shift - self.shifts.get(value, 0)
+        if not more:
+            return
+        content = small_constant(value)
+        if content is not None and content.dtype == np.float32:
+            steps = [self._constant(np.ldexp(content, -more), node)]
+        else:
+            steps = self._steps(value, more, node)
+        self._graph.insert_before(node, steps)
+        node.replace_input_with(index, steps[-1].outputs[0])
 
     def _steps(self, value: ir.Value, shift: int, owner: ir.Node) -> list[ir.Node]:
         """Nodes that divide the value by 2**shift."""
@@ -140,16 +150,16 @@ class _Scaler:
         while shift:
             step = max(-_LONGEST_STEP, min(shift, _LONGEST_STEP))
             factor = self._constant(np.float32(2.0**-step), owner)
-            product = self._owned(ir.node("Mul", [value, factor.outputs[0]]), owner)
+            product = self._named_after(ir.node("Mul", [value, factor.outputs[0]]), owner)
             product.outputs[0].type, product.outputs[0].shape = value.type, value.shape
             nodes += factor, product
             value, shift = product.outputs[0], shift - step
         return nodes
 
     def _constant(self, content: np.ndarray | np.float32, owner: ir.Node) -> ir.Node:
-        return self._owned(ir.node("Constant", [], {"value": ir.tensor(np.asarray(content))}), owner)
+        return self._named_after(ir.node("Constant", [], {"value": ir.tensor(np.asarray(content))}), owner)
 
-    def _owned(self, node: ir.Node, owner: ir.Node) -> ir.Node:
+    def _named_after(self, node: ir.Node, owner: ir.Node) -> ir.Node:
         node.name = self._names.fresh(f"{owner.name}/rescale/{node.op_type}")
         node.outputs[0].name = self._names.fresh(f"{node.name}/output")
         mark_origin([node], owner)

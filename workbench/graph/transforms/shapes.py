@@ -17,7 +17,7 @@ from workbench.graph.model.signature import copy_types, fed_inputs
 from workbench.graph.model.weights import weightless_proto
 from workbench.graph.transforms.foreign_shapes import foreign_shapes
 from workbench.graph.transforms.surgery import bodies_of, branch_of
-from workbench.graph.transforms.values import Array, dtype_of, operand, shape_of, small_constant
+from workbench.graph.transforms.values import Array, dtype_of, operand, plain_dims, shape_of, small_constant
 
 COMPARISONS = ("GreaterOrEqual", "LessOrEqual")
 SHAPED_SINCE = 16
@@ -33,6 +33,9 @@ class _Fact(NamedTuple):
     dtype: ir.DataType | None = None
     shape: ir.Shape | None = None
     content: Array | None = None
+
+    def key(self) -> Hashable:
+        return self.dtype, str(self.shape), None if self.content is None else self.content.tobytes()
 
 
 def infer_shapes(model: ir.Model) -> None:
@@ -71,7 +74,7 @@ def _run_whole_pass(model: ir.Model) -> None:
     try:
         inferred = onnx.shape_inference.infer_shapes(weightless_proto(model), data_prop=len(names) == len(set(names)))
     except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError):
-        return  # Runtimes accept models that ONNX does not, and the compiler names real faults better.
+        return  # Runtimes accept models that ONNX does not, and the compiler reports real faults better.
     copy_types(inferred.graph, model.graph)
 
 
@@ -79,7 +82,7 @@ class _Walk:
     def __init__(self, model: ir.Model) -> None:
         self._model = model
         self._contents: dict[ir.Value, Array | None] = {}
-        self._answers: dict[Hashable, list[_Fact]] = {}  # Layers repeat, and so do the questions.
+        self._cache: dict[Hashable, list[_Fact]] = {}  # Repeated layers are inferred once.
 
     def through(self, graph: ir.Graph) -> None:
         for node in graph:
@@ -108,22 +111,28 @@ class _Walk:
         if shapes := foreign_shapes(node):
             return [_Fact(*pair) for pair in shapes]
         inputs = [self._fact(value) for value in node.inputs]
-        if node.domain or any(value and not fact.dtype for value, fact in zip(node.inputs, inputs, strict=True)):
+        if node.domain or any(not fact.dtype for value, fact in zip(node.inputs, inputs, strict=True) if value):
             return []
         proto = _anonymous(node)
-        key = proto.SerializeToString(), *((d, str(s), c if c is None else c.tobytes()) for d, s, c in inputs)
-        if key not in self._answers:
-            self._answers[key] = self._ask(proto, {f"in{index}": fact for index, fact in enumerate(inputs) if fact[0]})
-        return self._answers[key]
+        key = proto.SerializeToString(), *(fact.key() for fact in inputs)
+        if key not in self._cache:
+            named = {f"in{index}": fact for index, fact in enumerate(inputs) if fact.dtype}
+            self._cache[key] = self._infer_node(proto, named)
+        return self._cache[key]
 
     def _control_flow(self, node: ir.Node, bodies: list[ir.Graph]) -> list[_Fact]:
         condition = self._fact(operand(node, 0)).content if node.op_type == "If" else None
-        taken = node.meta[_TAKES] = bool(condition.item()) if condition is not None and condition.size == 1 else None
-        for body in bodies if taken is None else [branch_of(node, taken)]:
-            self.through(body)
-        return [] if taken is None else [self._fact(value) for value in branch_of(node, taken).outputs]
+        if condition is None or condition.size != 1:
+            node.meta[_TAKES] = None
+            for body in bodies:
+                self.through(body)
+            return []
+        node.meta[_TAKES] = bool(condition.item())
+        branch = branch_of(node, node.meta[_TAKES])
+        self.through(branch)
+        return [self._fact(value) for value in branch.outputs]
 
-    def _ask(self, node: onnx.NodeProto, inputs: dict[str, _Fact]) -> list[_Fact]:
+    def _infer_node(self, node: onnx.NodeProto, inputs: dict[str, _Fact]) -> list[_Fact]:
         opset = self._model.opset_imports.get("", 1)
         if node.op_type in COMPARISONS:
             opset = max(opset, SHAPED_SINCE)
@@ -137,10 +146,11 @@ class _Walk:
                 opset_imports=[onnx.helper.make_opsetid("", opset)],
             )
         except (onnx.defs.SchemaError, onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError):
-            return []  # Runtimes accept nodes that ONNX does not, and the compiler names real faults better.
+            return []  # Runtimes accept nodes that ONNX does not, and the compiler reports real faults better.
         facts = [_from_proto(types.get(name)) for name in node.output]
-        if node.op_type in ("Shape", "Size") and (sizes := _sizes(inputs["in0"])) is not None:
-            contents = {"in0": np.broadcast_to(np.float32(0), sizes)}
+        measured = _sizes(inputs["in0"]) if node.op_type in ("Shape", "Size") else None
+        if measured is not None:
+            contents = {"in0": np.broadcast_to(np.float32(0), measured)}
         is_small = all(sizes is not None and math.prod(sizes) <= _MOST_ELEMENTS for sizes in map(_sizes, facts))
         if not is_small or len(contents) < len(inputs) or node.op_type.startswith(_RANDOM):
             return facts
@@ -169,8 +179,7 @@ def _anonymous(node: ir.Node) -> onnx.NodeProto:
 
 
 def _type_proto(fact: _Fact) -> onnx.TypeProto:
-    dims = [dim.value if isinstance(dim, ir.SymbolicDim) else dim if dim >= 0 else None for dim in fact.shape or ()]
-    return onnx.helper.make_tensor_type_proto(int(fact.dtype or 0), None if fact.shape is None else dims)
+    return onnx.helper.make_tensor_type_proto(int(fact.dtype or 0), plain_dims(fact.shape))
 
 
 def _from_proto(proto: onnx.TypeProto | None) -> _Fact:

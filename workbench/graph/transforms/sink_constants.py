@@ -11,6 +11,7 @@ import onnx_ir as ir
 from onnx_ir.passes.common import RemoveUnusedNodesPass
 
 from workbench.graph.transforms.origins import mark_origin
+from workbench.graph.transforms.surgery import bodies_of
 
 _READS_ONLY_THE_SHAPE = ("Shape", "Size")
 _RANDOM = ("Random", "Bernoulli", "Multinomial", "Dropout")
@@ -30,8 +31,7 @@ def sink_constants(model: ir.Model) -> None:
 def foldable_values(model: ir.Model) -> set[ir.Value]:
     constants = {value for graph in model.graphs() for value in graph.initializers.values()}
     for node in model.graph.all_nodes():
-        has_body = any(attribute.type == ir.AttributeType.GRAPH for attribute in node.attributes.values())
-        if has_body or node.op_type.startswith(_RANDOM):
+        if bodies_of(node) or node.op_type.startswith(_RANDOM):
             continue
         if node.op_type in _READS_ONLY_THE_SHAPE or all(v is None or v in constants for v in node.inputs):
             constants.update(node.outputs)
@@ -51,8 +51,9 @@ def _sink_into(body: ir.Graph, constants: set[ir.Value], serials: Iterator[int])
                 if (producer := value.producer()) is None:
                     copies[value] = _copy_initializer(value, body, suffix)
                 else:
-                    pending.append(twin := _copy_node(producer, body, suffix))
-                    copies.update(zip(producer.outputs, twin.outputs, strict=True))
+                    copy = _copy_node(producer, body, suffix)
+                    pending.append(copy)
+                    copies.update(zip(producer.outputs, copy.outputs, strict=True))
             reader.replace_input_with(index, copies[value])
     body.sort()
 
@@ -66,10 +67,10 @@ def _copy_initializer(value: ir.Value, body: ir.Graph, suffix: str) -> ir.Value:
 
 
 def _copy_node(node: ir.Node, body: ir.Graph, suffix: str) -> ir.Node:
-    outputs = [ir.Value(name=value.name and f"{value.name}{suffix}") for value in node.outputs]
-    twin = ir.Node(
+    outputs = [ir.Value(name=f"{value.name}{suffix}" if value.name else value.name) for value in node.outputs]
+    copy = ir.Node(
         node.domain, node.op_type, node.inputs, node.attributes.values(), outputs=outputs, name=f"{node.name}{suffix}"
     )
-    mark_origin([twin], node)
-    body.append(twin)
-    return twin
+    mark_origin([copy], node)
+    body.append(copy)
+    return copy

@@ -1,4 +1,4 @@
-"""Edits that keep a graph valid: rewiring a value, inlining a branch, clearing away what is dead."""
+"""Edits that keep a graph valid: rewiring a value, inlining a branch, removing dead nodes."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -12,23 +12,23 @@ class Names:
     """Hands out names that no node or value of a graph has."""
 
     def __init__(self, graph: ir.Graph) -> None:
-        self._bearers = Counter(value.name for value in all_values(graph))
-        self._taken = {node.name for node in graph.all_nodes()} | self._bearers.keys()
+        self._counts = Counter(value.name for value in all_values(graph))
+        self._taken = {node.name for node in graph.all_nodes()} | self._counts.keys()
 
-    def fresh(self, wish: str) -> str:
-        name, number = wish, 1
+    def fresh(self, preferred: str) -> str:
+        name, number = preferred, 1
         while name in self._taken:
             number += 1
-            name = f"{wish}_{number}"
+            name = f"{preferred}_{number}"
         self._taken.add(name)
         return name
 
     def forget(self, values: Iterable[ir.Value]) -> None:
-        self._bearers.subtract(value.name for value in values)
+        self._counts.subtract(value.name for value in values)
 
     def make_unique(self, value: ir.Value) -> None:
         """A name that was private to a branch may be in use elsewhere."""
-        if value.name and self._bearers[value.name] > 1:
+        if value.name and self._counts[value.name] > 1:
             self.forget([value])
             value.name = self.fresh(value.name)
 

@@ -1,7 +1,7 @@
 """What can be told about a graph's values without running it."""
 
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,16 @@ def operator(node: ir.Node) -> Operator:
 
 def operand(node: ir.Node, index: int) -> ir.Value | None:
     return node.inputs[index] if index < len(node.inputs) else None
+
+
+def made_by(value: ir.Value | None, *op_types: str) -> ir.Node | None:
+    node = value.producer() if value else None
+    return node if node and node.op_type in op_types else None
+
+
+def producer_inputs(value: ir.Value) -> Sequence[ir.Value | None]:
+    node = value.producer()
+    return node.inputs if node else ()
 
 
 def is_used(value: ir.Value) -> bool:
@@ -57,6 +67,17 @@ def shape_of(value: ir.Value) -> ir.Shape | None:
     return value.shape if tensor is None else ir.Shape(tensor.shape.numpy())
 
 
+def plain_dims(shape: ir.Shape | None) -> list[int | str | None] | None:
+    """Each axis's size or name, or None where it has neither. Some exporters write an unknown size as -1."""
+
+    def plain(dim: int | ir.SymbolicDim) -> int | str | None:
+        if isinstance(dim, ir.SymbolicDim):
+            return dim.value
+        return dim if dim >= 0 else None
+
+    return None if shape is None else list(map(plain, shape))
+
+
 def dtype_of(value: ir.Value) -> ir.DataType | None:
     tensor = stored_tensor(value)
     return value.dtype if tensor is None else tensor.dtype
@@ -75,15 +96,22 @@ def size_of(value: ir.Value | None, axis: int) -> int | None:
 
 def width_of(value: ir.Value | None) -> int | None:
     """The size of the last axis: as recorded, or else as the projection that made the value implies."""
-    while value is not None and size_of(value, -1) is None and (node := value.producer()):
+    while value is not None and size_of(value, -1) is None:
+        node = value.producer()
+        if node is None:
+            return None
         if node.op_type == "MatMulNBits":
             return node.attributes.get_int("N")
-        if node.op_type == "Reshape" and (target := small_constant(operand(node, 1))) is not None:
-            return int(target[-1]) if target.size and target[-1] > 0 else None
+        if node.op_type == "Reshape":
+            target = small_constant(operand(node, 1))
+            return int(target[-1]) if target is not None and target.size and target[-1] > 0 else None
+        if node.op_type == "Add":
+            widest = max(size_of(term, -1) or 0 for term in node.inputs)
+            return widest if widest > 1 else None
         if node.op_type == "MatMul":
             value = operand(node, 1)
-        elif node.op_type == "Add" and (bias := max(size_of(term, -1) or 0 for term in node.inputs)) > 1:
-            return bias
+        elif node.op_type in _KEEP_WIDTH:
+            value = operand(node, 0)
         else:
-            value = operand(node, 0) if node.op_type in _KEEP_WIDTH else None
+            return None
     return size_of(value, -1)

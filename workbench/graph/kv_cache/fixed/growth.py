@@ -32,7 +32,7 @@ class Growth:
 
 
 def measure_growth(model: ir.Model, inputs: Mapping[ir.Value, Growth]) -> dict[ir.Value, Growth]:
-    """Infer the shapes at two positions, and draw a line through them. Values of unknown shape are left out."""
+    """Infer the shapes at two positions, and extrapolate linearly. Values of unknown shape are left out."""
     first, second = (
         infer_sizes(model, {v: growth.at(position) for v, growth in inputs.items()}) for position in (1, 2)
     )

@@ -9,7 +9,7 @@ from workbench.graph.kv_cache.fixed.growth import Growth
 from workbench.graph.kv_cache.fixed.positional import Positional
 from workbench.graph.kv_cache.flow import CARRIERS
 from workbench.graph.kv_cache.refusals import cannot_fix
-from workbench.graph.rewrites.attention import penalty
+from workbench.graph.rewrites.attention import nan_guards, penalty
 from workbench.graph.transforms.builder import NodeBuilder, RewriteContext
 from workbench.graph.transforms.values import operand
 
@@ -41,7 +41,8 @@ def find_softmaxes(positional: Positional, growth: Mapping[ir.Value, Growth]) ->
             softmaxes.append(node)
             weights.update(node.outputs)
         elif node.op_type in _SLOT_BY_SLOT and _keeps_the_slots(node, growth):
-            weights.update(node.outputs if _keeps_zeros(node, weights) else ())
+            if _keeps_zeros(node, weights):
+                weights.update(node.outputs)
         elif node.op_type not in _PRODUCTS and not (node.op_type == "Concat" and _joins_in_order(node, growth)):
             raise cannot_fix(node, "uses the cache in a way that cannot be masked")
     return softmaxes
@@ -54,7 +55,8 @@ def _is_over_the_slots(softmax: ir.Node, scores: Growth, model: ir.Model) -> boo
 
 
 def _keeps_the_slots(node: ir.Node, growth: Mapping[ir.Value, Growth]) -> bool:
-    if node.op_type not in ("Gather", "Slice", "Split") or (data := node.inputs[0]) is None:
+    data = operand(node, 0)
+    if node.op_type not in ("Gather", "Slice", "Split") or data is None:
         return True
     before, after = growth[data], growth[node.outputs[0]]
     if not before.axes:  # a table, read at an index for each slot
@@ -85,12 +87,5 @@ def mask_unused_slots(softmaxes: list[ir.Node], position: ir.Value, length: int,
         ages = np.arange(length)[::-1].reshape([1] * (len(scores.shape) - 1) + [length])
         in_use = build.op("Less", build.constant(ages - 1, ir.DataType.INT32), position)
         softmax.replace_input_with(0, build.add(scores, penalty(build, in_use, scores.dtype or ir.DataType.FLOAT)))
-        _drop_nan_guard(softmax.outputs[0])
-
-
-def _drop_nan_guard(weights: ir.Value) -> None:
-    """PyTorch guards against a query that sees no key. A token always sees itself."""
-    for test in weights.consumers():
-        for choice, index in test.outputs[0].uses() if test.op_type == "IsNaN" else ():
-            if choice.op_type == "Where" and index == 0 and choice.inputs[2] is weights:
-                choice.outputs[0].replace_all_uses_with(weights)
+        for guard in nan_guards(softmax.outputs[0]):  # A token always sees itself, so no weight is NaN.
+            guard.outputs[0].replace_all_uses_with(softmax.outputs[0])

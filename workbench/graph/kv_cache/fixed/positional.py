@@ -9,7 +9,7 @@ import onnx_ir as ir
 
 from workbench.graph.kv_cache.fixed.growth import Growth
 from workbench.graph.model.weights import in_memory
-from workbench.graph.transforms.values import Array, reach, stored_tensor
+from workbench.graph.transforms.values import Array, producer_inputs, reach, stored_tensor
 
 Seed = Callable[[int], Array]
 """A value's content at a position."""
@@ -33,10 +33,12 @@ class Positional:
                 self.measured[node.outputs[0]] = growth[operands[0]]
                 self.seeds[node.outputs[0]] = _measure(node, growth[operands[0]])
                 self.known.update(node.outputs)
-                self.varying.update(node.outputs if growth[operands[0]].axes else ())
+                if growth[operands[0]].axes:
+                    self.varying.update(node.outputs)
             elif not node.domain and not node.op_type.startswith(_RANDOM) and self.known.issuperset(operands):
                 self.known.update(node.outputs)
-                self.varying.update(() if self.varying.isdisjoint(operands) else node.outputs)
+                if not self.varying.isdisjoint(operands):
+                    self.varying.update(node.outputs)
 
     def computes(self, node: ir.Node) -> bool:
         return node.outputs[0] in self.known
@@ -54,8 +56,7 @@ class PositionalProgram:
         self._steps: list[tuple[Callable[..., Any], list[str], list[str]]] = []
 
         def operands(value: ir.Value) -> Sequence[ir.Value | None]:
-            node = value.producer()
-            return () if node is None or value in positional.seeds else node.inputs
+            return () if value in positional.seeds else producer_inputs(value)
 
         needed = set(reach(wanted, operands))
         for value in (*positional.model.graph.inputs, *positional.model.graph.initializers.values()):

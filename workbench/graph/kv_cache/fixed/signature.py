@@ -38,9 +38,10 @@ def read_step_signature(graph: ir.Graph) -> StepSignature:
     if cache is None or not cache.past:
         raise WorkbenchError("The decoder takes no KV cache, so it cannot run one token at a time.", EXPORT_WITH_PAST)
     for node in graph:
-        if operator(node) in FUSED or bodies_of(node):
-            why = "holds control flow" if bodies_of(node) else "is a fused attention, whose cache cannot be masked"
-            raise cannot_fix(node, why, EXPORT_WITH_PAST if bodies_of(node) else _FUSED_ADVICE)
+        if bodies_of(node):
+            raise cannot_fix(node, "holds control flow")
+        if operator(node) in FUSED:
+            raise cannot_fix(node, "is a fused attention, whose cache cannot be masked", _FUSED_ADVICE)
     tokens = token_input(graph, cache)
     if tokens is None or rank_of(tokens) != 2 or not (tokens.dtype and tokens.dtype.is_integer()):
         raise WorkbenchError("The decoder takes no token ids, so it cannot be fed its own output.", EXPORT_WITH_PAST)

@@ -96,7 +96,8 @@ class _Rows:
         return [tables[distinct[id(row)]] for row in last]
 
     def _repeated(self, table: Array, reader: ir.Node) -> Array:
-        if (size := table.nbytes * self._length) > MAX_POSITION_TABLE_BYTES:
+        size = table.nbytes * self._length
+        if size > MAX_POSITION_TABLE_BYTES:
             limit = format_bytes(MAX_POSITION_TABLE_BYTES)
             raise cannot_fix(reader, f"needs a table of {format_bytes(size)}, and the limit is {limit}", _SHORTER)
         return np.repeat(table, self._length, axis=0)
@@ -104,12 +105,12 @@ class _Rows:
     def _require(self, position: int) -> list[Array]:
         if (rows := self._at(position)) is not None:
             return rows
-        self._program.at(0)  # A fault that the first position has too is no matter of length.
+        self._program.at(0)  # This raises if the fault is not caused by the length.
         positions = bisect.bisect_left(range(position), True, key=lambda earlier: self._at(earlier) is None)
         raise TooFewPositions(positions, self._length)
 
     def _at(self, position: int) -> list[Array] | None:
-        """None past the end of the model's own tables, where a Gather fails and a Slice comes up short."""
+        """None past the end of the model's own tables, where a Gather fails and a Slice is truncated."""
         try:
             rows = self._program.at(position)
         except (IndexError, ValueError):

@@ -42,7 +42,9 @@ class Drop(StepKind, frozen=True):
                 graph.model.graph.inputs.remove(value)
             for value in dropped:
                 self._fill(graph, value)
-            return f"removed {what}" + ("" if self.value is None else f"; the model reads {_text(self.value)} instead")
+            if self.value is None:
+                return f"removed {what}"
+            return f"removed {what}; the model reads {_text(self.value)} instead"
         if len(dropped) == len(graph.ends):
             raise WorkbenchError(f"Dropping {what} would leave the model with no output.", "Expose another first.")
         for value in dropped:
@@ -56,9 +58,10 @@ class Drop(StepKind, frozen=True):
             raise WorkbenchError(f"The model reads {value.name}.", "Say what it should read instead, as in value=0.")
         graph.require_opset(9)
         if not all(graph.can_hold(value, number) for number in self.value):
-            raise graph.misfit(value, f"a type that can hold {_text(self.value)}", "Give another value.")
-        if (count := len(self.value)) > 1 and (graph.shape(value) or [])[-1:] != [count]:
-            raise graph.misfit(value, f"a last axis of {count}", "Give one number, or as many as that axis has.")
+            raise graph.mismatch(value, f"a type that can hold {_text(self.value)}", "Give another value.")
+        count = len(self.value)
+        if count > 1 and (graph.shape(value) or [])[-1:] != [count]:
+            raise graph.mismatch(value, f"a last axis of {count}", "Give one number, or as many as that axis has.")
         filled = graph.constant(list(self.value) if count > 1 else self.value[0], graph.dtype(value))
         if value.shape is None or len(value.shape):
             filled = graph.op("Expand", filled, graph.op("Concat", *self._sizes(graph, value), axis=0))
@@ -68,7 +71,7 @@ class Drop(StepKind, frozen=True):
     def _sizes(self, graph: "Editor", value: "ir.Value") -> "list[ir.Value]":
         sizes = [graph.size_from_inputs(dim) for dim in graph.shape(value) or [None]]
         if None in sizes:
-            raise graph.misfit(
+            raise graph.mismatch(
                 value, "sizes that are fixed or that another input shares", "Keep the input, or fix its sizes first."
             )
         return list(filter(None, sizes))

@@ -51,7 +51,8 @@ class Image(StepKind, frozen=True):
 
         known = zip((channels, *own_size), (count, *size), strict=True)
         fixed = {name: value for name, value in known if isinstance(name, str) and name != value}
-        graph.release_dimensions(fixed, [name for name in camera if resampling and isinstance(name, str)])
+        reused = [name for name in camera if isinstance(name, str)] if resampling else []
+        graph.release_dimensions(fixed, reused)
 
         pixels = graph.new_input("uint8", [batch, *camera, len(self.order) if count == 3 else 1])
         planes = graph.op("Transpose", graph.cast(pixels, "float32"), perm=[0, 3, 1, 2])
@@ -59,9 +60,9 @@ class Image(StepKind, frozen=True):
         if count == 3 and model_order != self.order:
             picks = [self.order.index(channel) for channel in model_order]
             planes = graph.op("Gather", planes, graph.constant(picks), axis=1)
-        graph.in_effect |= {"camera": _typed(camera), "size": _typed(size), "model-order": model_order}
+        graph.in_effect |= {"camera": _size_text(camera), "size": _size_text(size), "model-order": model_order}
         if resampling:
-            graph.in_effect |= {"resize": _typed(resampling.resize), "filter": resampling.filter}
+            graph.in_effect |= {"resize": _size_text(resampling.resize), "filter": resampling.filter}
         graph.in_effect["on"] = str(target.name)
         done = []
         if resampling and not (resampling.keeps_ready_pictures and tuple(camera) == size):
@@ -80,13 +81,15 @@ class Image(StepKind, frozen=True):
     ) -> Resampling | None:
         own = tuple(side for side in own_size if isinstance(side, int))
         if self.size and not graph.shapes_agree(_pair(self.size), own_size):
-            raise graph.misfit(target, f"an input of {_text(_pair(self.size), ' × ')} pixels", "Leave size out.")
-        wanted = self.size or (own if len(own) == 2 else ()) or config.final_size or self.resize or self.camera
+            raise graph.mismatch(target, f"an input of {_text(_pair(self.size), ' × ')} pixels", "Leave size out.")
+        if len(own) != 2:
+            own = ()
+        wanted = self.size or own or config.final_size or self.resize or self.camera
         if not (wanted and all(wanted)):
             return None
         size = _pair(tuple(a if isinstance(a, int) else b for a, b in zip(own_size, _pair(wanted), strict=True)))
         # The config's margin belongs to the config's size.
-        config_fits = config.final_size and _pair(config.final_size) == size
+        config_fits = bool(config.final_size) and _pair(config.final_size) == size
         resize = self.resize or (config.resize if config_fits else ()) or size
         if any(side < cropped for side, cropped in zip(_pair(resize), size, strict=True)):
             raise WorkbenchError(
@@ -111,7 +114,7 @@ class Image(StepKind, frozen=True):
         scale, mean, std = self.scale or config.scale, self.mean or config.mean, self.std or config.std
         for name, numbers in (("mean", mean), ("std", std)):
             if len(numbers) not in (1, count):
-                raise graph.misfit(target, f"{len(numbers)} channels, going by {name}", f"Give {name} 1 or {count}.")
+                raise graph.mismatch(target, f"{len(numbers)} channels, going by {name}", f"Give {name} 1 or {count}.")
         graph.in_effect |= {"scale": f"{scale:.6g}", "mean": _text(mean, "/"), "std": _text(std, "/")}
         means, stds = (mean * count)[:count], (std * count)[:count]
         factors = graph.constant([[[scale / each]] for each in stds], "float32")
@@ -129,14 +132,14 @@ def _layout(graph: "Editor", target: "ir.Value") -> "tuple[list[Dim], bool]":
             return [shape[0], shape[3], shape[1], shape[2]], True
         if first or not isinstance(shape[1], int):
             return shape, False
-    raise graph.misfit(target, "batch × channels × height × width, with 1 or 3 channels")
+    raise graph.mismatch(target, "batch × channels × height × width, with 1 or 3 channels")
 
 
 def _pair(size: tuple[int, ...]) -> tuple[int, int]:
     return size[0], size[-1]
 
 
-def _typed(sides: "Sequence[Dim]") -> str:
+def _size_text(sides: "Sequence[Dim]") -> str:
     return "x".join(str(side if isinstance(side, int) else 0) for side in sides)
 
 

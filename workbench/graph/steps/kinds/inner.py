@@ -26,9 +26,11 @@ class _AtInnerTensor(StepKind, frozen=True):
         value = graph.find(self.on, computed, "computed tensor")
         graph.infer_shapes()
         if self.type and value.type and self.type != graph.dtype(value):
-            raise graph.misfit(value, self.type, "Leave type out.")
+            raise graph.mismatch(value, self.type, "Leave type out.")
         if self.shape and not graph.shapes_agree(self.shape, graph.shape(value)):
-            raise graph.misfit(value, f"the shape {'/'.join(map(str, self.shape))}", "Correct shape, or leave it out.")
+            raise graph.mismatch(
+                value, f"the shape {'/'.join(map(str, self.shape))}", "Correct shape, or leave it out."
+            )
         if not (value.type or self.type) or (value.shape is None and not self.shape):
             raise WorkbenchError(
                 f"The model does not record the {'shape' if value.type else 'type'} of {self.on}, "

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta
 
+from workbench.base.wording import counted
 from workbench.graph.steps.kind import StepKind
 
 if TYPE_CHECKING:
@@ -32,8 +33,8 @@ class Pin(StepKind, frozen=True):
             or not (is_scalar or graph.shapes_agree([len(self.value)], shape))
             or size.is_graph_output()
         ):
-            expected = f"an inner tensor of {len(self.value)} number{'s' * (len(self.value) > 1)}"
-            raise graph.misfit(size, expected, "Name the tensor that a fallback's advice gives.")
+            expected = f"an inner tensor of {counted(len(self.value), 'number')}"
+            raise graph.mismatch(size, expected, "Name the tensor that a fallback's advice gives.")
         size.replace_all_uses_with(graph.constant(self.value[0] if is_scalar else list(self.value), graph.dtype(size)))
         done = f"{self.on} is now {'/'.join(map(str, self.value))}"
         if self.length:

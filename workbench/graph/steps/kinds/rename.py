@@ -21,6 +21,8 @@ class Rename(StepKind, frozen=True):
         value = graph.end(self.on)
         old_name = value.name
         if graph.side == "post" and value.is_graph_input():
-            graph.put_outputs(value, [value := graph.op("Identity", value)])
+            copy = graph.op("Identity", value)
+            graph.put_outputs(value, [copy])
+            value = copy
         graph.rename(value, self.to)
         return f"{old_name} is now called {self.to}"

@@ -24,6 +24,6 @@ class Select(StepKind, frozen=True):
         columns = self.columns
         if (size := graph.size(table, axis)) is not None:
             if outside := [column for column in columns if not -size <= column < size]:
-                raise graph.misfit(table, f"a column {outside[0]} along axis {axis}", f"Count from 0 to {size - 1}.")
+                raise graph.mismatch(table, f"a column {outside[0]} along axis {axis}", f"Count from 0 to {size - 1}.")
             columns = tuple(column % size for column in columns)
         return graph.replace_output(table, graph.op("Gather", table, graph.constant(columns), axis=axis))

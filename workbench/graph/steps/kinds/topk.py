@@ -21,8 +21,9 @@ class TopK(StepKind, frozen=True):
     def apply(self, graph: "Editor") -> str:
         scores = graph.floats(self.on)
         axis = graph.axis(scores, self.axis)
-        if (size := graph.size(scores, axis)) is not None and size < self.k:
-            raise graph.misfit(scores, f"at least {self.k} scores along axis {axis}", f"Use a k up to {size}.")
+        size = graph.size(scores, axis)
+        if size is not None and size < self.k:
+            raise graph.mismatch(scores, f"at least {self.k} scores along axis {axis}", f"Use a k up to {size}.")
         results = graph.op_with_outputs(2, "TopK", scores, graph.constant([self.k]), axis=axis)
         graph.put_outputs(scores, results)
         taken = {end.name for end in (*graph.inputs, *graph.ends)}

@@ -14,14 +14,16 @@ def _sizes(node: ir.Node) -> tuple[int, ...] | None:
     """Batch, rows and width, if one operand has all three and the other lacks the batch."""
     shapes = [shape_of(value) for value in node.inputs if value]
     fixed = [shape.numpy() for shape in shapes if shape is not None and shape.is_static()]
-    for full, shared in (fixed, fixed[::-1]) if len(fixed) == 2 else ():
+    if len(fixed) != 2:
+        return None
+    for full, shared in (fixed, fixed[::-1]):
         if len(full) == 3 and min(full) > 1 and shared in (full[1:], (1, *full[1:])):
             return full
     return None
 
 
 def _applies(node: ir.Node) -> bool:
-    if any(value and shape_of(value) is None for value in node.inputs):
+    if any(shape_of(value) is None for value in node.inputs if value):
         return takes_a_batch(node)
     return _sizes(node) is not None
 

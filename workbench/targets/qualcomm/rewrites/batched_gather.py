@@ -7,7 +7,7 @@ import onnx_ir as ir
 
 from workbench.graph.rewrites.rewrite import Needless, Outputs, Rewrite, required
 from workbench.graph.transforms.builder import NodeBuilder
-from workbench.graph.transforms.values import operand, rank_of, size_of
+from workbench.graph.transforms.values import made_by, operand, rank_of, size_of
 
 _AXES = 5
 
@@ -17,7 +17,7 @@ def _applies(node: ir.Node) -> bool:
     if table is None or node.attributes.get_int("axis", 0) != 0:
         return False
     if result.shape is None:
-        return (source := table.producer()) is not None and source.op_type == "Flatten"
+        return made_by(table, "Flatten") is not None
     return rank_of(result) == _AXES and size_of(result, 0) != 1 and (rank_of(required(node, 1)) or 0) > 1
 
 

@@ -10,7 +10,7 @@ _HALF = ir.DataType.FLOAT16
 
 
 def _may_be_half(value: ir.Value) -> bool:
-    """Where no type is recorded, a look at the operands saves working out the whole model's."""
+    """Where no type is recorded, looking at the operands avoids inferring the whole model."""
     node = value.producer()
     if dtype_of(value) is not None or node is None:
         return dtype_of(value) == _HALF

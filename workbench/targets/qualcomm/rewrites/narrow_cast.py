@@ -14,8 +14,11 @@ _KEEP_THE_TYPE = (
 
 
 def _is_narrow(value: ir.Value | None) -> bool:
-    """Where no type is recorded, a look upstream saves working out the whole model's."""
-    while value is not None and dtype_of(value) is None and (node := value.producer()) is not None:
+    """Where no type is recorded, looking upstream avoids inferring the whole model."""
+    while value is not None and dtype_of(value) is None:
+        node = value.producer()
+        if node is None:
+            return False
         if node.op_type not in _KEEP_THE_TYPE:
             return node.attributes.get_int("to") in _NARROW or node.op_type.endswith("QuantizeLinear")
         value = operand(node, 0)
@@ -29,7 +32,8 @@ def _applies(node: ir.Node) -> bool:
 
 
 def _build(build: NodeBuilder, node: ir.Node) -> Outputs:
-    if dtype_of(source := required(node, 0)) not in _NARROW:
+    source = required(node, 0)
+    if dtype_of(source) not in _NARROW:
         raise Needless
     return [build.op("Cast", build.op("Cast", source, to=ir.DataType.INT32), to=ir.DataType.FLOAT)]
 

@@ -3,18 +3,19 @@
 import numpy as np
 import onnx_ir as ir
 
-from workbench.graph.rewrites.rewrite import Declined, Outputs, Rewrite, known, made_by, required, scalar
+from workbench.graph.rewrites.rewrite import Declined, Outputs, Rewrite, known, required, scalar
 from workbench.graph.transforms.builder import NodeBuilder
-from workbench.graph.transforms.values import dtype_of, operand, rank_of, reach, small_constant, width_of
+from workbench.graph.transforms.values import dtype_of, made_by, operand, rank_of, reach, small_constant, width_of
 
 
 def _match(node: ir.Node) -> tuple[ir.Value, ir.Value] | None:
     """The x and the ε of the norm that ends in this node."""
-    for x, factor in (node.inputs, node.inputs[::-1]) if node.op_type == "Mul" else (node.inputs,):
+    orders = [node.inputs, node.inputs[::-1]] if node.op_type == "Mul" else [node.inputs]
+    for x, factor in orders:
         root = factor if node.op_type == "Div" else _denominator(factor)
         sqrt = made_by(root, "Sqrt")
-        total = sqrt and made_by(operand(sqrt, 0), "Add")
-        mean = total and made_by(operand(total, 0), "ReduceMean")
+        total = made_by(operand(sqrt, 0), "Add") if sqrt else None
+        mean = made_by(operand(total, 0), "ReduceMean") if total else None
         if x and total and mean and scalar(operand(total, 1)) is not None and _is_mean_square(mean, x):
             return x, required(total, 1)
     return None
@@ -41,10 +42,10 @@ def _is_mean_square(mean: ir.Node, x: ir.Value) -> bool:
 def _same(first: ir.Value | None, second: ir.Value) -> bool:
     """Exporters cast x to float32 for the mean and, where it is that already, may divide the uncast x."""
     cast = made_by(first, "Cast")
-    return first is second or (cast is not None and operand(cast, 0) is second and _is_idle(cast))
+    return first is second or (cast is not None and operand(cast, 0) is second and _is_no_op(cast))
 
 
-def _is_idle(cast: ir.Node) -> bool:
+def _is_no_op(cast: ir.Node) -> bool:
     return dtype_of(required(cast, 0)) in (None, cast.attributes.get_int("to"))
 
 
@@ -64,9 +65,8 @@ def _build(build: NodeBuilder, node: ir.Node) -> Outputs:
     if match is None:
         raise Declined("It mixes data types.")
     x, epsilon = match
-    ones = build.constant(
-        np.ones(known(width_of(x) or _weight_width(node), "width")), dtype_of(epsilon) or ir.DataType.FLOAT
-    )
+    width = known(width_of(x) or _weight_width(node), "width")
+    ones = build.constant(np.ones(width), dtype_of(epsilon) or ir.DataType.FLOAT)
     return [build.op("SimplifiedLayerNormalization", x, ones, axis=-1, epsilon=scalar(epsilon), stash_type=1)]
 
 

@@ -12,7 +12,9 @@ from workbench.graph.transforms.values import operand, rank_of, size_of
 
 def _sharing_heads(left: ir.Value, right: ir.Value) -> int:
     is_batched = rank_of(left) == rank_of(right) == 4 and (size_of(right, 0) or 0) > 1
-    return size_of(left, 1) or 1 if is_batched and size_of(right, 1) == 1 else 1
+    if is_batched and size_of(right, 1) == 1:
+        return size_of(left, 1) or 1
+    return 1
 
 
 def _applies(node: ir.Node) -> bool:
@@ -24,7 +26,8 @@ def _applies(node: ir.Node) -> bool:
 
 def _build(build: NodeBuilder, node: ir.Node) -> Outputs:
     left, right = required(node, 0), required(node, 1)
-    if (heads := _sharing_heads(left, right)) == 1:
+    heads = _sharing_heads(left, right)
+    if heads == 1:
         raise Needless
     return [build.op("MatMul", left, build.op("Concat", *[right] * heads, axis=1))]
 

@@ -54,7 +54,8 @@ class _Contraction:
         value = build.reshape(term.value, *(self._size_of[letter] for letter in term.axes))
         value = build.reduce("ReduceSum", value, [at for at, letter in enumerate(term.axes) if letter not in wanted])
         left = [letter for letter in term.axes if letter in wanted]
-        if (order := [left.index(letter) for letter in wanted]) != sorted(order):
+        order = [left.index(letter) for letter in wanted]
+        if order != sorted(order):
             value = build.transpose(value, *order)
         return build.reshape(value, *(math.prod(self._size_of[letter] for letter in group) for group in groups))
 
@@ -76,10 +77,12 @@ def _build(build: NodeBuilder, node: ir.Node) -> Outputs:
         long = {letter: size for letter, size in zip(axes, sizes(value), strict=True) if size > 1}
         terms.append(_Term(value, "".join(long)))
         size_of |= long
-    contraction, (total, *rest) = _Contraction(build, size_of), terms
+    contraction = _Contraction(build, size_of)
+    total, *rest = terms
     for index, term in enumerate(rest, 1):
         total = contraction.product(total, term, result + "".join(each.axes for each in rest[index:]))
-    return [contraction.shaped(total, *(letter * (letter in size_of) for letter in result))]
+    groups = [letter if letter in size_of else "" for letter in result]  # an empty group is an axis of size 1
+    return [contraction.shaped(total, *groups)]
 
 
 REWRITE = standard_rewrite("Einsum rewritten as MatMul", ["Einsum"], _build)

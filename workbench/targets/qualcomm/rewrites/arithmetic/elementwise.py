@@ -13,7 +13,6 @@ from workbench.graph.rewrites.rewrite import (
     Declined,
     Needless,
     Outputs,
-    made_by,
     parameter,
     required,
     scalar,
@@ -22,7 +21,7 @@ from workbench.graph.rewrites.rewrite import (
     typed,
 )
 from workbench.graph.transforms.builder import NodeBuilder
-from workbench.graph.transforms.values import dtype_of, operand
+from workbench.graph.transforms.values import dtype_of, made_by, operand
 
 _ERF = (1.128123, 0.104144, -0.001815)
 """erf(x) is tanh(x (a + b x² + c x⁴)) to within 1e-4, a tenth of half precision's step. From a least-squares fit."""
@@ -81,7 +80,7 @@ _FUNCTIONS: dict[str, Callable[[NodeBuilder, ir.Value], ir.Value]] = {
 
 
 def _is_in_gelu(node: ir.Node) -> bool:
-    """The compiler recognises that whole."""
+    """The compiler fuses the Gelu pattern, Erf included."""
     readers = node.outputs[0].consumers()
     scaled = made_by(operand(node, 0), "Div", "Mul")
     return node.op_type == "Erf" and scaled is not None and [each.op_type for each in readers] == ["Add"]
@@ -111,11 +110,13 @@ def _clip(build: NodeBuilder, node: ir.Node) -> Outputs:
 
 def _power(build: NodeBuilder, node: ir.Node) -> Outputs:
     base, exponent = required(node, 0), required(node, 1)
-    if (dtype := typed(base, (*FLOATS, *INTEGERS))) in FLOATS:
+    dtype = typed(base, (*FLOATS, *INTEGERS))
+    if dtype in FLOATS:
         return [build.apply("Pow", base, build.cast(exponent, dtype))]
-    if (count := scalar(exponent)) not in range(1, _MOST_FACTORS + 1):
+    count = scalar(exponent)
+    if count is None or count not in range(1, _MOST_FACTORS + 1):
         raise Declined("Half precision would round a power of integers.")
-    return [functools.reduce(functools.partial(build.apply, "Mul"), [base] * int(count or 1))]
+    return [functools.reduce(functools.partial(build.apply, "Mul"), [base] * int(count))]
 
 
 def _has_odd_types(node: ir.Node) -> bool:

@@ -34,9 +34,12 @@ def _matrix(length: int, parts: int, transform: Callable[[Array], Array]) -> Arr
 
 def _dft(build: NodeBuilder, node: ir.Node) -> Outputs:
     source, given_length, given_axis = required(node, 0), parameter(node, 1), parameter(node, 2)
-    dtype, (*shape, parts) = typed(source, FLOATS), sizes(source)
+    dtype = typed(source, FLOATS)
+    *shape, parts = sizes(source)
     axis = node.attributes.get_int("axis", -2 if build.opset >= _AXIS_AS_INPUT else 1)
-    axis = (axis if given_axis is None else given_axis.item()) % (len(shape) + 1)
+    if given_axis is not None:
+        axis = given_axis.item()
+    axis %= len(shape) + 1
     length = None if given_length is None else given_length.item()
     is_inverse, is_half = (node.attributes.get_int(name, 0) for name in ("inverse", "onesided"))
     if is_half and not is_inverse and parts == 2:
@@ -59,14 +62,19 @@ def _dft(build: NodeBuilder, node: ir.Node) -> Outputs:
 
 def _stft(build: NodeBuilder, node: ir.Node) -> Outputs:
     signal, step, window, given = required(node, 0), parameter(node, 1), operand(node, 2), parameter(node, 3)
-    dtype, (batch, samples, *rest) = typed(signal, FLOATS), sizes(signal)
-    length, parts = sizes(window)[0] if window else None if given is None else given.item(), math.prod(rest)
+    dtype = typed(signal, FLOATS)
+    batch, samples, *rest = sizes(signal)
+    parts = math.prod(rest)
+    length = None if given is None else given.item()
+    if window is not None:
+        length = sizes(window)[0]
     if step is None or length is None or length > samples:
         raise Needless
     bins = length // 2 + 1 if node.attributes.get_int("onesided", 1) else length
     matrix = _matrix(length, parts, lambda basis: np.fft.fft(basis)[:, :bins])
     kernels = build.constant(matrix.transpose(2, 3, 1, 0).reshape(2 * bins, parts, length), dtype)
-    kernels = build.apply("Mul", kernels, window) if window else kernels
+    if window is not None:
+        kernels = build.apply("Mul", kernels, window)
     channels = build.reshape(signal, batch, 1, samples) if parts == 1 else build.transpose(signal, 0, 2, 1)
     if rest_of_signal := (samples - length) % step.item():  # the compiler can fail on samples that no frame reads
         channels = build.slice(channels, 2, 0, samples - rest_of_signal)

@@ -6,15 +6,7 @@ import numpy as np
 import onnx_ir as ir
 
 from workbench.graph.number_formats import HALF
-from workbench.graph.rewrites.rewrite import (
-    FLOATS,
-    Outputs,
-    axis_of,
-    required,
-    sizes,
-    standard_rewrite,
-    typed,
-)
+from workbench.graph.rewrites.rewrite import FLOATS, Outputs, axis_of, required, sizes, standard_rewrite, typed
 from workbench.graph.transforms.builder import NodeBuilder
 from workbench.graph.transforms.values import is_used, operand
 

@@ -24,8 +24,8 @@ def _build(build: NodeBuilder, node: ir.Node) -> Outputs:
     dtype = typed(source, FLOATS)
     is_batch_first, direction = setting.get_int("layout", 0), setting.get_string("direction", "forward")
     steps, batch = sizes(source)[1::-1] if is_batch_first else sizes(source)[:2]
-    ways, width, _ = sizes(required(node, 1))
-    activations, lengths = setting.get_strings("activations") or ["Tanh"] * ways, parameter(node, 4)
+    directions, width, _ = sizes(required(node, 1))
+    activations, lengths = setting.get_strings("activations") or ["Tanh"] * directions, parameter(node, 4)
     if steps > _MOST_STEPS:
         raise Declined(f"It has {steps:,} steps, and the rewrite's limit is {_MOST_STEPS}.")
     if not set(activations) <= set(_ACTIVATIONS) or (lengths is not None and (lengths != steps).any()):
@@ -34,23 +34,28 @@ def _build(build: NodeBuilder, node: ir.Node) -> Outputs:
     def swapped(value: ir.Value) -> ir.Value:
         return build.transpose(value, 1, 0, 2) if is_batch_first else value
 
-    def of_way(value: ir.Value, way: int, *shape: int) -> ir.Value:
-        return build.reshape(build.slice(value, 0, way, way + 1), *shape)
+    def of_direction(value: ir.Value, index: int, *shape: int) -> ir.Value:
+        return build.reshape(build.slice(value, 0, index, index + 1), *shape)
 
+    biases, initial = operand(node, 3), operand(node, 5)
     sequences, finals = [], []
-    for way in range(ways):
-        inward, onward = (build.transpose(of_way(required(node, at), way, width, -1), 1, 0) for at in (1, 2))
-        bias = build.sum(of_way(biases, way, 2, width), 0) if (biases := operand(node, 3)) else None
-        driven = build.add(build.op("MatMul", build.reshape(swapped(source), steps * batch, -1), inward), bias)
-        state = of_way(swapped(first), way, batch, width) if (first := operand(node, 5)) else None
+    for index in range(directions):
+        weights, recurrence = (
+            build.transpose(of_direction(required(node, at), index, width, -1), 1, 0) for at in (1, 2)
+        )
+        bias = build.sum(of_direction(biases, index, 2, width), 0) if biases else None
+        projected = build.add(build.op("MatMul", build.reshape(swapped(source), steps * batch, -1), weights), bias)
+        state = of_direction(swapped(initial), index, batch, width) if initial else None
         states = {}
-        for step in range(steps)[:: -1 if way or direction == "reverse" else 1]:
-            carried = build.op("MatMul", state, onward) if state else None
-            total = build.add(build.slice(driven, 0, step * batch, (step + 1) * batch), carried)
+        is_reversed = index > 0 or direction == "reverse"
+        order = reversed(range(steps)) if is_reversed else range(steps)
+        for step in order:
+            carried = build.op("MatMul", state, recurrence) if state else None
+            total = build.add(build.slice(projected, 0, step * batch, (step + 1) * batch), carried)
             if limit := setting.get_float("clip"):
                 total.dtype = dtype
                 total = build.apply("Min", build.apply("Max", total, -limit), limit)
-            state = states[step] = build.op(activations[way], total)
+            state = states[step] = build.op(activations[index], total)
         assert state
         sequences.append(
             build.reshape(build.concat([states[step] for step in range(steps)], 0), steps, 1, batch, width)

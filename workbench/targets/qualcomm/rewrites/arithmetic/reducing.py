@@ -3,15 +3,7 @@
 import numpy as np
 import onnx_ir as ir
 
-from workbench.graph.rewrites.rewrite import (
-    FLOATS,
-    Outputs,
-    axis_of,
-    required,
-    sizes,
-    standard_rewrite,
-    typed,
-)
+from workbench.graph.rewrites.rewrite import FLOATS, Outputs, axis_of, required, sizes, standard_rewrite, typed
 from workbench.graph.transforms.builder import NodeBuilder
 from workbench.graph.transforms.values import dtype_of
 from workbench.targets.qualcomm.rewrites.reductions import keeps_axes, reduced_axes, reduced_shape
@@ -28,12 +20,16 @@ def _product(build: NodeBuilder, node: ir.Node) -> Outputs:
     value = required(node, 0)
     typed(value, FLOATS)
     shape = sizes(value)
-    for axis in reduced_axes(node) if shape else ():
+    if not shape:
+        return [build.reshape(value, *reduced_shape(node))]
+    for axis in reduced_axes(node):
         length = shape[axis]
         while length > 1:  # one half times the other, so that the depth is logarithmic
             half, odd = divmod(length, 2)
-            paired = build.apply("Mul", build.slice(value, axis, 0, half), build.slice(value, axis, half, 2 * half))
-            value = build.concat([paired, *([build.slice(value, axis, length - 1, length)] if odd else [])], axis)
+            parts = [build.apply("Mul", build.slice(value, axis, 0, half), build.slice(value, axis, half, 2 * half))]
+            if odd:
+                parts.append(build.slice(value, axis, length - 1, length))
+            value = build.concat(parts, axis)
             length = half + odd
     return [build.reshape(value, *reduced_shape(node))]
 

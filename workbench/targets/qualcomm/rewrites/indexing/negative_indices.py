@@ -8,7 +8,6 @@ from workbench.graph.rewrites.rewrite import (
     Needless,
     Outputs,
     axis_of,
-    made_by,
     required,
     scalar,
     sizes,
@@ -16,39 +15,29 @@ from workbench.graph.rewrites.rewrite import (
     typed,
 )
 from workbench.graph.transforms.builder import NodeBuilder
-from workbench.graph.transforms.values import operand, reach, stored_tensor
+from workbench.graph.transforms.values import made_by, operand, reach, stored_tensor
 
 _MOVES = (
-    "Cast",
-    "Expand",
-    "Flatten",
-    "Gather",
-    "Identity",
-    "Reshape",
-    "Slice",
-    "Squeeze",
-    "Tile",
-    "Transpose",
+    *("Cast", "Expand", "Flatten", "Gather", "Identity", "Reshape", "Slice", "Squeeze", "Tile", "Transpose"),
     "Unsqueeze",
 )
 _POSITIONS = ("Abs", "ArgMax", "ArgMin", "NonZero", "NonMaxSuppression")
 
 
-def is_never_negative(indices: ir.Value) -> bool:
-    def back(value: ir.Value) -> list[ir.Value | None]:
-        node = made_by(value, "Div", *_MOVES)
-        is_kept = node is not None and (node.op_type != "Div" or (scalar(operand(node, 1)) or 0) > 0)
-        return [operand(node, 0)] if node and is_kept else []
+def _same_sign_source(value: ir.Value) -> list[ir.Value | None]:
+    node = made_by(value, "Div", *_MOVES)
+    if node is None or (node.op_type == "Div" and not (scalar(operand(node, 1)) or 0) > 0):
+        return []
+    return [operand(node, 0)]
 
-    origin = reach([indices], back)[-1]
-    if choice := made_by(origin, "Where"):  # As this rewrite leaves them.
+
+def is_never_negative(indices: ir.Value) -> bool:
+    origin = reach([indices], _same_sign_source)[-1]
+    if choice := made_by(origin, "Where"):  # the pattern that this rewrite makes
         test = made_by(operand(choice, 0), "Less")
-        return bool(
-            test
-            and test.inputs[0] is choice.inputs[2]
-            and scalar(test.inputs[1]) == 0
-            and made_by(choice.inputs[1], "Add")
-        )
+        if test is None or test.inputs[0] is not choice.inputs[2]:
+            return False
+        return scalar(test.inputs[1]) == 0 and made_by(choice.inputs[1], "Add") is not None
     if floor := made_by(origin, "Max"):
         return any(scalar(term) == 0 for term in floor.inputs)
     return bool(made_by(origin, *_POSITIONS) or (made_by(origin, "TopK") and origin.index() == 1))

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import onnx_ir as ir
 
-from workbench.graph.rewrites.rewrite import FLOATS, INTEGERS, Outputs, made_by, required, standard_rewrite, typed
+from workbench.graph.rewrites.rewrite import FLOATS, INTEGERS, Outputs, required, standard_rewrite, typed
 from workbench.graph.transforms.builder import NodeBuilder
-from workbench.graph.transforms.values import dtype_of, operand, reach
+from workbench.graph.transforms.values import dtype_of, made_by, operand, reach
 
 _WHOLE_TYPES = (*INTEGERS, ir.DataType.UINT8)
 _MOVES = (
@@ -34,9 +34,8 @@ def _is_whole(value: ir.Value) -> bool:
 def _returns_to_float(node: ir.Node) -> bool:
     def onward(value: ir.Value) -> Iterator[ir.Value]:
         for reader, index in value.uses():
-            if _target(reader) in _WHOLE_TYPES or (
-                reader.op_type in _MOVES and (not index or reader.op_type == "Concat")
-            ):
+            is_moved = reader.op_type in _MOVES and (index == 0 or reader.op_type == "Concat")
+            if is_moved or _target(reader) in _WHOLE_TYPES:
                 yield from reader.outputs
 
     source = required(node, 0)
@@ -56,8 +55,10 @@ def _may_be_negative(node: ir.Node) -> bool:
     source = required(node, 0)
     if _target(node) != ir.DataType.BOOL or dtype_of(source) not in (None, *INTEGERS):
         return False
-    origins = reach([source], lambda value: [operand(move, 0)] if (move := made_by(value, *_MOVES)) else [])
-    return made_by(origins[-1], *_SIGNED) is not None
+    origin: ir.Value | None = source
+    while move := made_by(origin, *_MOVES):
+        origin = operand(move, 0)
+    return made_by(origin, *_SIGNED) is not None
 
 
 def _compare_with_zero(build: NodeBuilder, node: ir.Node) -> Outputs:

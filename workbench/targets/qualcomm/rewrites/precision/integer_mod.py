@@ -18,19 +18,17 @@ def _build(build: NodeBuilder, node: ir.Node) -> Outputs:
     x, divisor = required(node, 0), required(node, 1)
     is_float = typed(x, (*FLOATS, *INTEGERS)) in FLOATS
 
-    def remainder(value: ir.Value) -> ir.Value:
-        """With the sign of `value`, since the quotient is cut toward zero."""
-        quotient = build.apply("Div", value, divisor)
-        return build.apply(
-            "Sub", value, build.apply("Mul", truncated(build, quotient) if is_float else quotient, divisor)
-        )
-
-    rest = remainder(x)
+    quotient = build.apply("Div", x, divisor)
+    if is_float:
+        quotient = truncated(build, quotient)
+    # The quotient is truncated toward zero, so the remainder has the sign of x.
+    rest = build.apply("Sub", x, build.apply("Mul", quotient, divisor))
     if node.attributes.get_int("fmod"):
         return [rest]
     # The result takes the divisor's sign.
     is_opposed = build.apply("Less", rest, 0)
-    if (known := content_of(divisor)) is None or (known < 0).any():
+    known = content_of(divisor)
+    if known is None or (known < 0).any():
         both = build.apply("And", is_opposed, build.apply("Greater", divisor, 0))
         reverse = build.apply("And", build.apply("Greater", rest, 0), build.apply("Less", divisor, 0))
         is_opposed = build.apply("Or", both, reverse)

@@ -14,7 +14,6 @@ from workbench.graph.rewrites.rewrite import (
     FLOATS,
     Needless,
     Outputs,
-    made_by,
     required,
     scalar,
     standard_rewrite,
@@ -22,7 +21,7 @@ from workbench.graph.rewrites.rewrite import (
     with_scalar,
 )
 from workbench.graph.transforms.builder import NodeBuilder
-from workbench.graph.transforms.values import operand
+from workbench.graph.transforms.values import made_by, operand
 from workbench.targets.qualcomm.rewrites.precision.scaling import Region, linear_region, power_region, rescale
 
 _FLOORS = ("Add", "Clip", "Max")
@@ -40,7 +39,7 @@ def _floor(log: ir.Node) -> _Floor | None:
         return None
     if node.op_type != "Clip":
         pair = with_scalar(node)
-        found = pair and _Floor(*pair, is_added=node.op_type == "Add")
+        found = _Floor(*pair, is_added=node.op_type == "Add") if pair else None
     else:
         low = scalar(operand(node, 1)) or node.attributes.get_float("min", 0.0)
         high = scalar(operand(node, 2)) if operand(node, 2) else node.attributes.get_float("max", math.inf)
@@ -63,14 +62,16 @@ def _is_guarded(log: ir.Node) -> bool:
 
 
 def _scaled_log(build: NodeBuilder, value: ir.Value, power: Region) -> tuple[ir.Value, ir.Value]:
-    """The value's scaled twin, and the value's logarithm wherever that twin is positive."""
-    twins: dict[ir.Value, ir.Value] = {}
+    """The value's scaled copy, and the value's logarithm wherever that copy is positive."""
+    scaled: dict[ir.Value, ir.Value] = {}
     filters, shifts = linear_region(power.leaves), []
     if any(step.gain != 1 for step in filters.steps.values()):  # They could overflow, or underflow, by themselves.
-        shifts.append(rescale(build, filters, twins)[0])
-    shift, degrees = rescale(build, power, twins)
+        shifts.append(rescale(build, filters, scaled)[0])
+    shift, degrees = rescale(build, power, scaled)
     total = build.apply("Add", shift, *shifts) if shifts else shift
-    return twins[value], build.apply("Add", build.apply("Log", twins[value]), build.apply("Mul", total, degrees[value]))
+    return scaled[value], build.apply(
+        "Add", build.apply("Log", scaled[value]), build.apply("Mul", total, degrees[value])
+    )
 
 
 def _build(build: NodeBuilder, node: ir.Node) -> Outputs:
@@ -81,7 +82,10 @@ def _build(build: NodeBuilder, node: ir.Node) -> Outputs:
     power = power_region(value)
     if floor.is_added and not (power and all(step.keeps_sign for step in power.steps.values())):
         return [build.apply("Where", build.apply("Equal", value, 0), lowest, build.apply("Log", required(node, 0)))]
-    value, log = _scaled_log(build, value, power) if power else (value, build.apply("Log", value))
+    if power:
+        value, log = _scaled_log(build, value, power)
+    else:
+        log = build.apply("Log", value)
     is_positive = build.apply("Greater", value, 0)
     if floor.is_added:
         # log(x + floor) is the larger of their logarithms, and a little more where the two are close.

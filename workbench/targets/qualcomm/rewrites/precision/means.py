@@ -11,7 +11,6 @@ from workbench.graph.rewrites.rewrite import (
     FLOATS,
     Needless,
     Outputs,
-    made_by,
     required,
     scalar,
     sizes,
@@ -20,7 +19,7 @@ from workbench.graph.rewrites.rewrite import (
     with_scalar,
 )
 from workbench.graph.transforms.builder import NodeBuilder
-from workbench.graph.transforms.values import operand
+from workbench.graph.transforms.values import made_by, operand
 from workbench.targets.qualcomm.rewrites.reductions import keeps_axes, reduced_axes
 
 _SUMS = ("ReduceSum", "ReduceSumSquare")
@@ -28,7 +27,8 @@ _SUMS = ("ReduceSum", "ReduceSumSquare")
 
 def squared(value: ir.Value | None) -> ir.Value | None:
     """The x of x² or x · x."""
-    if (power := made_by(value, "Pow")) and scalar(operand(power, 1)) == 2:
+    power = made_by(value, "Pow")
+    if power and scalar(operand(power, 1)) == 2:
         return operand(power, 0)
     product = made_by(value, "Mul")
     return operand(product, 0) if product and operand(product, 0) is operand(product, 1) else None
@@ -48,7 +48,8 @@ def _shrinks_a_sum(node: ir.Node) -> bool:
     if not any(made_by(term, *_SUMS) for term in node.inputs):
         return False
     sizes(node.outputs[0])  # A divisor that comes from a shape is known only once shapes are.
-    return (match := _scaled_sum(node)) is not None and _share(*match) < math.inf
+    match = _scaled_sum(node)
+    return match is not None and _share(*match) < math.inf
 
 
 def _share(total: ir.Node, factor: float) -> float:
@@ -59,13 +60,19 @@ def _share(total: ir.Node, factor: float) -> float:
 
 
 def _as_mean(build: NodeBuilder, node: ir.Node) -> Outputs:
-    if (match := _scaled_sum(node)) is None or (share := _share(*match)) == math.inf:
+    match = _scaled_sum(node)
+    if match is None:
         raise Needless
-    total, source = match[0], required(match[0], 0)
+    total, factor = match
+    share = _share(total, factor)
+    if share == math.inf:
+        raise Needless
+    source = required(total, 0)
     typed(source, FLOATS)
     terms = source if total.op_type == "ReduceSum" else build.apply("Mul", source, source)
     mean = build.reduce("ReduceMean", terms, reduced_axes(total), keep=keeps_axes(total))
-    if (shape := sizes(node.outputs[0])) != sizes(total.outputs[0]):
+    shape = sizes(node.outputs[0])
+    if shape != sizes(total.outputs[0]):
         mean = build.reshape(mean, *shape)
     return [mean if math.isclose(share, 1, rel_tol=1e-6) else build.apply("Mul", mean, share)]
 
@@ -79,7 +86,8 @@ def _variance(node: ir.Node) -> ir.Node | None:
 
 
 def _centred(build: NodeBuilder, node: ir.Node) -> Outputs:
-    if (mean := _variance(node)) is None or sizes(node.outputs[0]) != sizes(mean.outputs[0]):
+    mean = _variance(node)
+    if mean is None or sizes(node.outputs[0]) != sizes(mean.outputs[0]):
         raise Needless
     source, axes, keep = required(mean, 0), reduced_axes(mean), keeps_axes(mean)
     typed(source, FLOATS)

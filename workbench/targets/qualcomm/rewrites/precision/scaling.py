@@ -14,7 +14,7 @@ from workbench.graph.number_formats import HALF
 from workbench.graph.rewrites.rewrite import FLOATS, Needless, required, scalar, sizes, typed
 from workbench.graph.transforms.builder import NodeBuilder
 from workbench.graph.transforms.shapes import content_of
-from workbench.graph.transforms.values import Array, operand, stored_tensor
+from workbench.graph.transforms.values import Array, made_by, operand, stored_tensor
 from workbench.targets.qualcomm.rewrites.precision.means import squared
 from workbench.targets.qualcomm.rewrites.reductions import reduced_axes
 
@@ -48,7 +48,8 @@ def _weights(value: ir.Value | None) -> Array | None:
 
 def _weighted(node: ir.Node) -> Step | None:
     """A product with constants."""
-    for index in (1, 0) if node.op_type in ("Mul", "MatMul") else (1,):
+    weight_slots = (1, 0) if node.op_type in ("Mul", "MatMul") else (1,)
+    for index in weight_slots:
         if (weights := _weights(operand(node, index))) is None:
             continue
         if node.op_type == "Div":
@@ -64,16 +65,21 @@ def linear_step(node: ir.Node) -> Step | None:
     if kind in _MOVES or (kind == "Pad" and not (node.attributes.get_float("value") or _has_filling(node))):
         return Step([required(node, 0)])
     if kind in ("Add", "Sub", "Concat") and not any(_is_constant(value) for value in node.inputs):
-        return Step([value for value in node.inputs if value], 1 if kind == "Concat" else 2, 1, kind != "Sub")
+        terms = [value for value in node.inputs if value]
+        return Step(terms, gain=1 if kind == "Concat" else 2, keeps_sign=kind != "Sub")
     if kind in ("ReduceMean", "ReduceSum"):
         return Step([required(node, 0)], 1 if kind == "ReduceMean" else _count(node))
     if kind == "STFT":
-        window = _weights(operand(node, 2))
-        gain = (
-            scalar(operand(node, 3)) if operand(node, 2) is None else None if window is None else np.abs(window).sum()
-        )
-        return Step([required(node, 0)], 2 * float(gain), 1, False) if gain else None
+        gain = _window_sum(node)
+        return Step([required(node, 0)], 2 * gain, keeps_sign=False) if gain else None
     return _weighted(node) if kind in ("Mul", "Div", "MatMul") or (kind == "Conv" and not operand(node, 2)) else None
+
+
+def _window_sum(stft: ir.Node) -> float | None:
+    if operand(stft, 2) is None:
+        return scalar(operand(stft, 3))  # the frame's length, since the default window is all ones
+    window = _weights(operand(stft, 2))
+    return None if window is None else float(np.abs(window).sum())
 
 
 def magnitude_step(node: ir.Node) -> Step | None:
@@ -87,8 +93,12 @@ def magnitude_step(node: ir.Node) -> Step | None:
 
 def power_step(node: ir.Node) -> Step | None:
     """A node that may lie between the squares and the result."""
-    exponent = 0.5 if node.op_type == "Sqrt" else scalar(operand(node, 1)) if node.op_type == "Pow" else None
-    return Step([required(node, 0)], 1, exponent) if exponent and exponent > 0 else linear_step(node)
+    if node.op_type == "Sqrt":
+        return Step([required(node, 0)], power=0.5)
+    exponent = scalar(operand(node, 1)) if node.op_type == "Pow" else None
+    if exponent is not None and exponent > 0:
+        return Step([required(node, 0)], power=exponent)
+    return linear_step(node)
 
 
 def _is_constant(value: ir.Value | None) -> bool:
@@ -112,10 +122,12 @@ def power_region(result: ir.Value) -> Region | None:
         if node is None or node in region.steps or depth > _DEEPEST:
             return node in region.steps
         step = magnitude_step(node)
-        if step and not ((root := step.operands[0].producer()) and root.op_type == "Sqrt"):
+        if step and not made_by(step.operands[0], "Sqrt"):
             region.leaves.extend(leaf for leaf in step.operands if leaf not in region.leaves)
-        elif not (step := step or power_step(node)) or not all(visit(term, depth + 1) for term in step.operands):
-            return False
+        else:
+            step = step or power_step(node)
+            if step is None or not all(visit(term, depth + 1) for term in step.operands):
+                return False
         region.steps[node] = step
         return True
 
@@ -130,7 +142,8 @@ def linear_region(results: list[ir.Value]) -> Region:
         node = value.producer()
         if node in region.steps or value in region.leaves:
             return
-        if node is None or depth > _DEEPEST or (step := linear_step(node)) is None:
+        step = linear_step(node) if node and depth <= _DEEPEST else None
+        if node is None or step is None:
             region.leaves.append(value)
             return
         for term in step.operands:
@@ -143,9 +156,9 @@ def linear_region(results: list[ir.Value]) -> Region:
 
 
 def rescale(
-    build: NodeBuilder, region: Region, twins: dict[ir.Value, ir.Value]
+    build: NodeBuilder, region: Region, scaled: dict[ir.Value, ir.Value]
 ) -> tuple[ir.Value, dict[ir.Value, float]]:
-    """Add a scaled twin of each of the region's values to `twins`, where a leaf may have one already.
+    """Add a scaled copy of each of the region's values to `scaled`, where a leaf may have one already.
 
     Returns the logarithm of what the leaves were divided by, and each value's degree in them.
     """
@@ -160,12 +173,14 @@ def rescale(
     peaks = []
     for leaf in region.leaves:
         typed(leaf, FLOATS)
-        peaks.append(build.reduce("ReduceMax", build.apply("Abs", twins.get(leaf, leaf)), range(len(sizes(leaf)))))
+        peaks.append(build.reduce("ReduceMax", build.apply("Abs", scaled.get(leaf, leaf)), range(len(sizes(leaf)))))
     peak = build.apply("Max", peaks[0], HALF.smallest_normal)
     for other in peaks[1:]:
         peak = build.apply("Max", peak, other)
     for leaf in region.leaves:
-        twins[leaf] = build.apply("Mul", build.apply("Div", twins.get(leaf, leaf), peak), size)
+        scaled[leaf] = build.apply("Mul", build.apply("Div", scaled.get(leaf, leaf), peak), size)
     for node in region.steps:
-        twins[node.outputs[0]] = build.copy(node, [twins.get(value, value) if value else None for value in node.inputs])
+        scaled[node.outputs[0]] = build.copy(
+            node, [scaled.get(value, value) if value else None for value in node.inputs]
+        )
     return build.apply("Sub", build.apply("Log", peak), math.log(size)), degrees

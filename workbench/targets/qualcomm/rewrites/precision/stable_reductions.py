@@ -31,10 +31,8 @@ def _log_sum_exp(build: NodeBuilder, node: ir.Node) -> Outputs:
     terms = build.apply("Exp", build.apply("Sub", source, top))
     count = math.prod(sizes(source)[axis] for axis in axes)
     if count > _MOST_TERMS:
-        terms, top = (
-            build.apply("Mul", terms, _MOST_TERMS / count),
-            build.apply("Add", top, math.log(count / _MOST_TERMS)),
-        )
+        terms = build.apply("Mul", terms, _MOST_TERMS / count)
+        top = build.apply("Add", top, math.log(count / _MOST_TERMS))
     result = build.apply("Add", build.apply("Log", build.reduce("ReduceSum", terms, axes, keep=True)), top)
     return [build.reshape(result, *reduced_shape(node))]
 

@@ -36,7 +36,8 @@ def _build(build: NodeBuilder, node: ir.Node) -> Outputs:
     elif dtype_of(table) == ir.DataType.UINT8:
         values = build.op("Sub", values, build.constant(2 ** (bits - 1), _FLOAT))
     dtype = dtype_of(scales) or _FLOAT
-    values = values if dtype == _FLOAT else build.cast(values, dtype)
+    if dtype != _FLOAT:
+        values = build.cast(values, dtype)
     scaled = build.op("Mul", values, build.unsqueeze(build.op("Gather", scales, rows), 2))
     shape = build.op("Concat", build.op("Shape", ids), build.constant([width]), axis=0)
     return [build.op("Reshape", scaled, shape)]
@@ -70,8 +71,9 @@ def _as_bytes(build: NodeBuilder, packed: ir.Value) -> ir.Value:
     if dtype_of(packed) == ir.DataType.UINT8:
         return packed
     tensor = stored_tensor(packed)
-    if tensor is None or (sizes := tensor.shape.numpy())[1] % 2:
+    if tensor is None or tensor.shape.numpy()[1] % 2:
         raise Declined("Its rows do not end with a whole byte.")
+    sizes = tensor.shape.numpy()
     shape, name = ir.Shape([sizes[0], sizes[1] // 2]), build.context.names.fresh(f"{packed.name}/bytes")
     view: ir.TensorProtocol
     if isinstance(tensor, ir.ExternalTensor):

@@ -8,29 +8,25 @@ import onnx_ir as ir
 
 from workbench.graph.rewrites.rewrite import Outputs, Rewrite, required
 from workbench.graph.transforms.builder import NodeBuilder
-from workbench.graph.transforms.values import MICROSOFT, Array, operand, rank_of, stored_tensor
+from workbench.graph.transforms.values import MICROSOFT, Array, made_by, operand, rank_of, stored_tensor
 from workbench.targets.qualcomm.rewrites.quantized.pairs import dequantize, parameter
 
 _PRODUCTS = {"MatMulInteger": "MatMul", "ConvInteger": "Conv"}
 
 
-def _made_by(value: ir.Value | None, *op_types: str) -> ir.Node | None:
-    node = None if value is None else value.producer()
-    return node if node is not None and node.op_type in op_types else None
-
-
 def _quantizer(node: ir.Node, zero_point: int) -> ir.Node | None:
     """The DynamicQuantizeLinear that gives the node its first operand, and that operand's zero point."""
-    found = _made_by(operand(node, 0), "DynamicQuantizeLinear")
+    found = made_by(operand(node, 0), "DynamicQuantizeLinear")
     return found if found and operand(node, zero_point) is found.outputs[2] else None
 
 
 def _match(rescale: ir.Node) -> tuple[ir.Node, ir.Node, Array] | None:
     """The quantizer, the product and `scale` in Mul(Cast(product), Mul(the activation's scale, scale))."""
     for sums, scales in (rescale.inputs, rescale.inputs[::-1]):
-        cast, both = _made_by(sums, "Cast"), _made_by(scales, "Mul")
-        product = cast and _made_by(cast.inputs[0], *_PRODUCTS)
-        if not (cast and both and product and (quantizer := _quantizer(product, 2))):
+        cast, both = made_by(sums, "Cast"), made_by(scales, "Mul")
+        product = made_by(cast.inputs[0], *_PRODUCTS) if cast else None
+        quantizer = _quantizer(product, 2) if product else None
+        if not (cast and both and product and quantizer):
             continue
         others = [place for place, value in enumerate(both.inputs) if value is not quantizer.outputs[1]]
         constants = [operand(product, 1), operand(product, 3), *(both.inputs[place] for place in others)]

@@ -1,6 +1,6 @@
 """Weights with a scale for each channel or block, beside float activations.
 
-The NPU takes many scales only for a product that is quantized all round, and would leave this DequantizeLinear to the
+The NPU takes many scales only for a product that is fully quantized, and would leave this DequantizeLinear to the
 CPU on every run. As plain arithmetic on constants, the optimiser computes it once, while it compiles.
 """
 
@@ -13,20 +13,23 @@ from workbench.graph.transforms.values import dtype_of, operand, operator, store
 from workbench.targets.qualcomm.rewrites.quantized.pairs import DEQUANTIZE, QUANTIZE, scale_count
 
 
-def _is_quantized_all_round(node: ir.Node) -> bool:
-    source = value.producer() if (value := operand(node, 0)) else None
-    readers = [
-        last
-        for reader in node.successors()
-        for last in (reader.successors() if reader.op_type in ("Relu", "Clip") else [reader])
-    ]
+def _is_fully_quantized(node: ir.Node) -> bool:
+    data = operand(node, 0)
+    source = data.producer() if data else None
+    readers: list[ir.Node] = []
+    for reader in node.successors():
+        if reader.op_type in ("Relu", "Clip"):
+            readers += reader.successors()
+        else:
+            readers.append(reader)
     is_fed = source is not None and operator(source) in DEQUANTIZE and node.op_type != "Gather"
     return is_fed and bool(readers) and all(operator(reader) in QUANTIZE for reader in readers)
 
 
 def _applies(node: ir.Node) -> bool:
-    is_stored = (weights := operand(node, 0)) is not None and stored_tensor(weights) is not None
-    return is_stored and scale_count(node) > 1 and not all(map(_is_quantized_all_round, node.successors()))
+    weights = operand(node, 0)
+    is_stored = weights is not None and stored_tensor(weights) is not None
+    return is_stored and scale_count(node) > 1 and not all(map(_is_fully_quantized, node.successors()))
 
 
 def _build(build: NodeBuilder, node: ir.Node) -> Outputs:

@@ -16,7 +16,8 @@ _AXIS_SINCE = 13
 def parameter(node: ir.Node, index: int) -> Array:
     """A scale or a zero point."""
     value = operand(node, index)
-    if value is None or (tensor := stored_tensor(value)) is None:
+    tensor = None if value is None else stored_tensor(value)
+    if tensor is None:
         raise Declined(f"Its input {index}, a scale or a zero point, is not a constant.")
     return in_memory(tensor).numpy()
 

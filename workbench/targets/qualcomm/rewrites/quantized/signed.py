@@ -20,7 +20,8 @@ def _integer_type(node: ir.Node) -> ir.DataType | None:
 
 
 def _has_one_constant_range(node: ir.Node) -> bool:
-    return scale_count(node) == 1 and ((zero := operand(node, 2)) is None or stored_tensor(zero) is not None)
+    zero = operand(node, 2)
+    return scale_count(node) == 1 and (zero is None or stored_tensor(zero) is not None)
 
 
 def _applies(node: ir.Node) -> bool:

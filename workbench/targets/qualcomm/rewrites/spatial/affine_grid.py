@@ -3,15 +3,7 @@
 import numpy as np
 import onnx_ir as ir
 
-from workbench.graph.rewrites.rewrite import (
-    FLOATS,
-    Needless,
-    Outputs,
-    parameter,
-    required,
-    standard_rewrite,
-    typed,
-)
+from workbench.graph.rewrites.rewrite import FLOATS, Needless, Outputs, parameter, required, standard_rewrite, typed
 from workbench.graph.transforms.builder import NodeBuilder
 
 

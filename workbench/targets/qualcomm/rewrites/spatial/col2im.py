@@ -35,7 +35,8 @@ def _build(build: NodeBuilder, node: ir.Node) -> Outputs:
     typed(value, FLOATS)
     if image is None or block is None:
         raise Needless
-    (batch, rows, columns), count = sizes(value), len(image)
+    batch, rows, columns = sizes(value)
+    count = len(image)
     strides, dilations = (node.attributes.get_ints(name, [1] * count) for name in ("strides", "dilations"))
     pads = node.attributes.get_ints("pads", [0] * 2 * count)
     axes = [_sources(*each) for each in zip(image, block, strides, dilations, pads[:count], pads[count:], strict=True)]

@@ -39,7 +39,8 @@ def _crops(node: ir.Node, whole: list[int], strides: list[int]) -> list[tuple[in
     for axis, size in enumerate(sizes(required(node, 0))[2:]):
         natural = whole[axis] + extras[axis]
         length = wanted[axis] if wanted else min(size * strides[axis], natural)
-        before = (max(natural - length, 0) + (auto_pad != "SAME_UPPER")) // 2
+        excess = max(natural - length, 0)
+        before = excess // 2 if auto_pad == "SAME_UPPER" else excess - excess // 2
         crops.append((before, whole[axis] - before - length))
     return crops
 
@@ -56,14 +57,18 @@ def _build(build: NodeBuilder, node: ir.Node) -> Outputs:
     crops = _crops(node, whole, strides)
     pads = [max(crop[end], 0) for end in range(2) for crop in crops]
     grows = any(after < 0 for _, after in crops)
-    inputs = [source, _dilated(build, weight, dilations), *([bias] if bias and not grows else [])]
+    inputs = [source, _dilated(build, weight, dilations)]
+    if bias is not None and not grows:
+        inputs.append(bias)
     result = build.op("ConvTranspose", *inputs, group=group, kernel_shape=spans, strides=strides, pads=pads)
     if not grows:
         return [result]
     shape = [batch, sizes(weight)[1] * group, *(n - a - max(b, 0) for n, (a, b) in zip(whole, crops, strict=True))]
     for axis, (_, after) in enumerate(crops, 2):
         result = pad_with(build, result, shape, axis, 0, max(-after, 0), build.constant(0, dtype))
-    return [build.add(result, bias and build.reshape(bias, 1, -1, *[1] * len(lengths)))]
+    if bias is not None:
+        result = build.add(result, build.reshape(bias, 1, -1, *[1] * len(lengths)))
+    return [result]
 
 
 REWRITE = standard_rewrite(

@@ -23,7 +23,7 @@ def _applies(node: ir.Node) -> bool:
 
 
 def _cubic(build: NodeBuilder, distance: ir.Value, is_near: bool) -> ir.Value:
-    a, result = _CUBIC_A, distance
+    a = _CUBIC_A
     first, *rest, last = (a + 2, -a - 3, 0, 1) if is_near else (a, -5 * a, 8 * a, -4 * a)
     result = build.apply("Mul", distance, first)
     for coefficient in rest:
@@ -46,21 +46,21 @@ def _neighbours(build: NodeBuilder, position: ir.Value, mode: str) -> list[tuple
 
 
 def _reflected(build: NodeBuilder, place: ir.Value, size: int, is_aligned: bool) -> ir.Value:
-    period = max(2 * size - 2 * is_aligned, 1)
+    period = max(2 * (size - 1 if is_aligned else size), 1)
+    mirror = period if is_aligned else period - 1
     turns = build.apply("Floor", build.apply("Div", build.apply("Add", place, 0.5), period))
     within = build.apply("Sub", place, build.apply("Mul", turns, period))
-    return build.apply("Min", within, build.apply("Sub", period - (not is_aligned), within))
+    return build.apply("Min", within, build.apply("Sub", mirror, within))
 
 
 def _taps(
     build: NodeBuilder, node: ir.Node, grid: ir.Value, size: int, stride: int
 ) -> list[tuple[ir.Value, list[ir.Value]]]:
     """Along one axis, each neighbour's offset in the flattened image and the factors of its weight."""
-    is_aligned, padding = (
-        bool(node.attributes.get_int("align_corners")),
-        node.attributes.get_string("padding_mode", "zeros"),
-    )
-    position = build.apply("Add", build.apply("Mul", grid, (size - is_aligned) / 2), (size - 1) / 2)
+    is_aligned = bool(node.attributes.get_int("align_corners"))
+    padding = node.attributes.get_string("padding_mode", "zeros")
+    extent = size - 1 if is_aligned else size
+    position = build.apply("Add", build.apply("Mul", grid, extent / 2), (size - 1) / 2)
     found = []
     for place, weight in _neighbours(build, position, _mode(node)):
         read = _reflected(build, place, size, is_aligned) if padding == "reflection" else place
@@ -74,7 +74,9 @@ def _taps(
 
 def _build(build: NodeBuilder, node: ir.Node) -> Outputs:
     source, grid = required(node, 0), required(node, 1)
-    dtype, (batch, channels, *lengths), points = typed(source, FLOATS), sizes(source), sizes(grid)[1:-1]
+    dtype = typed(source, FLOATS)
+    batch, channels, *lengths = sizes(source)
+    points = sizes(grid)[1:-1]
     if max(lengths) > _LARGEST_EXACT:
         raise Declined(f"Half precision cannot address an axis longer than {_LARGEST_EXACT:,}.")
     pixels = build.reshape(build.transpose(build.reshape(source, batch, channels, -1), 0, 2, 1), -1, channels)

@@ -33,7 +33,7 @@ def _applies(node: ir.Node) -> bool:
 def _is_unsound(windows: Windows, is_rounded: bool) -> bool:
     room = windows.size + windows.before + windows.after - windows.kernel
     drops_a_window = is_rounded and windows.outputs != math.ceil(room / windows.stride) + 1
-    is_large = windows.stride < windows.kernel > _LARGEST_SOUND_KERNEL
+    is_large = windows.kernel > max(windows.stride, _LARGEST_SOUND_KERNEL)
     return drops_a_window or is_large or (windows.kernel % 2 == 0 and windows.before > 0)
 
 

@@ -49,9 +49,9 @@ def pad_with(
     """Pad one axis with a scalar, or crop it where an amount is negative. `shape` is brought up to date."""
 
     def border(length: int) -> list[ir.Value]:
-        return (
-            [build.op("Expand", filling, build.constant([*shape[:axis], length, *shape[axis + 1 :]]))] if length else []
-        )
+        if not length:
+            return []
+        return [build.op("Expand", filling, build.constant([*shape[:axis], length, *shape[axis + 1 :]]))]
 
     places = np.arange(-before, shape[axis] + after)
     kept = places[(places >= 0) & (places < shape[axis])]

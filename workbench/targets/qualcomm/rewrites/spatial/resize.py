@@ -59,7 +59,8 @@ def _axes(node: ir.Node) -> list[Axis]:
         wanted = np.floor(scales * lengths)
     else:
         scales = wanted.astype(np.float32) / lengths
-        if (policy := setting.get_string("keep_aspect_ratio_policy", "stretch")) != "stretch":
+        policy = setting.get_string("keep_aspect_ratio_policy", "stretch")
+        if policy != "stretch":
             scales[:] = scales.min() if policy == "not_larger" else scales.max()
             wanted = np.floor(scales * lengths + 0.5)
     if not (wanted >= 1).all():
@@ -104,9 +105,12 @@ def _build(build: NodeBuilder, node: ir.Node) -> Outputs:
     changing = [(index, axis) for index, axis in enumerate(axes) if axis.changes]
     for index, axis in sorted(changing, key=lambda pair: pair[1].outputs / pair[1].size):  # Shrinking first saves work.
         value, shape = combine(build, value, shape, index, *taps(axis, method))
-    for index, axis in changing if method.coordinates == _CROP else ():
+    if method.coordinates != _CROP:
+        return [value]
+    for index, axis in changing:
         centres = positions(axis, _CROP).reshape(-1, *[1] * (len(shape) - index - 1))
-        if (outside := (centres < 0) | (centres > axis.size - 1)).any():
+        outside = (centres < 0) | (centres > axis.size - 1)
+        if outside.any():
             filling = build.constant(node.attributes.get_float("extrapolation_value", 0.0), dtype)
             value = build.apply("Where", build.constant(outside, ir.DataType.BOOL), filling, value)
     return [value]

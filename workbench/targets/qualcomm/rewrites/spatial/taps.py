@@ -25,10 +25,11 @@ def combine(
     taps, outputs = indices.shape
     result = (*shape[:axis], outputs, *shape[axis + 1 :])
     if taps == 1 and (weights is None or (weights == 1).all()):
-        is_idle = np.array_equal(indices[0], np.arange(shape[axis]))
-        return value if is_idle else build.take(value, axis, indices), result
+        if not np.array_equal(indices[0], np.arange(shape[axis])):
+            value = build.take(value, axis, indices)
+        return value, result
     before, after = math.prod(shape[:axis]), math.prod(shape[axis + 1 :])
-    trailing = [after] * (after > 1)
+    trailing = [after] if after > 1 else []
     picked = build.take(build.reshape(value, before, shape[axis], *trailing), 1, indices)
     picked = build.reshape(picked, before, taps, outputs, *trailing)
     if weights is not None:

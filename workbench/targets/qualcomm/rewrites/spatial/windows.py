@@ -60,13 +60,15 @@ def windows_of(node: ir.Node) -> list[Windows]:
         before, after = (pads[axis], pads[count + axis]) if auto_pad == "NOTSET" else (0, 0)
         if auto_pad.startswith("SAME"):
             total = max((size - 1) // stride * stride + span - size, 0)
-            before = (total + (auto_pad == "SAME_LOWER")) // 2
+            before = total - total // 2 if auto_pad == "SAME_LOWER" else total // 2
             after = total - before
         room = size + before + after - span
         outputs = room // stride + 1
         if setting.get_int("ceil_mode"):
-            outputs += room % stride > 0
-            outputs -= (outputs - 1) * stride >= size + before  # No window starts in the padding.
+            if room % stride:
+                outputs += 1
+            if (outputs - 1) * stride >= size + before:  # No window may start in the padding.
+                outputs -= 1
         if outputs < 1:
             raise Needless
         found.append(Windows(size, kernel, stride, dilation, before, after, outputs))
