@@ -19,8 +19,10 @@ from workbench.targets.status import own_chip
 def open_answerer(folder: StrPath, *, system: str | None = None, allow_native_code: bool = False) -> Answerer:
     """What runs this kind of folder."""
     path = absolute(folder)
-    if chips := [chip for target in TARGETS.values() for chip in target.members if (path / chip.id).is_dir()]:
-        folder = path = path / next((chip for chip in chips if chip == own_chip(chip.backend)), chips[0]).id
+    chips = [chip for target in TARGETS.values() for chip in target.members if (path / chip.id).is_dir()]
+    if chips:
+        chosen = next((chip for chip in chips if chip == own_chip(chip.backend)), chips[0])
+        folder = path = path / chosen.id
     if _is_pipeline(path):
         from workbench.plans.seq2seq.asking import PipelineAnswerer  # it loads ONNX
 

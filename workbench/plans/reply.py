@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from workbench.base.errors import UsageError
 from workbench.base.files import StrPath
+from workbench.base.wording import counted
 
 DEFAULT_MAX_TOKENS = 256
 
@@ -35,20 +36,21 @@ class Reply(Struct, frozen=True, kw_only=True):
     @property
     def summary(self) -> str:
         """The figures, as one line."""
-        parts = [f"{self.tokens:,} token{'s' * (self.tokens != 1)}"]
+        parts = [counted(self.tokens, "token")]
         if self.first_token_seconds is not None:
             parts.append(f"first token after {self.first_token_seconds:.2f} s")
         if self.tokens_per_second is not None:
             parts.append(f"{self.tokens_per_second:.{1 if self.tokens_per_second >= 1 else 2}f} tokens/s")
         if self.context_used is not None and self.context_length:
             parts.append(f"context {self.context_used:,} of {self.context_length:,}")
-        return ", ".join(parts) + " (times are the emulator's, not an NPU's)" * self.emulated
+        line = ", ".join(parts)
+        return f"{line} (times are the emulator's, not an NPU's)" if self.emulated else line
 
     @property
     def remarks(self) -> list[str]:
         """The notes, after the reason why the reply is cut short, if it is."""
         cut = {
-            "max_tokens": [f"The reply was stopped at the limit of {self.tokens:,} token{'s' * (self.tokens != 1)}."],
+            "max_tokens": [f"The reply was stopped at the limit of {counted(self.tokens, 'token')}."],
             "context": ["The context is full, so the reply is cut short."],
         }
         return [*cut.get(self.ended, []), *self.notes]

@@ -16,7 +16,9 @@ GENAI_FILE_NOTE = "The result is the decoder alone, as a plain ONNX model, not a
 
 
 def source_notes(source: Source, *, cache_excluded: bool) -> list[str]:
-    return [GENAI_NOTE if cache_excluded else GENAI_FILE_NOTE] if source.from_genai_folder else []
+    if not source.from_genai_folder:
+        return []
+    return [GENAI_NOTE if cache_excluded else GENAI_FILE_NOTE]
 
 
 def source_of(given: ModelSource, data_folder: StrPath | None = None) -> Source:

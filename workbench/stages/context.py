@@ -94,7 +94,8 @@ class Context:
 
     def new_folder(self) -> Path:
         """An empty one, in the scratch space."""
-        (folder := self.scratch / secrets.token_hex(4)).mkdir()
+        folder = self.scratch / secrets.token_hex(4)
+        folder.mkdir()
         return folder
 
     @contextlib.contextmanager

@@ -107,8 +107,9 @@ def fit_graph(
     if apply:
         result = fit(model, rewrites, keep_attention=keep_attention)
         return Fitting(user_ops, result.applied, result.declined)
-    fit(trial := model.clone(), rewrites, keep_attention=keep_attention)
-    return Fitting(user_ops, fittable=frozenset(user_ops.keys() - {node.name for node in trial.graph.all_nodes()}))
+    fitted = model.clone()
+    fit(fitted, rewrites, keep_attention=keep_attention)
+    return Fitting(user_ops, fittable=frozenset(user_ops.keys() - {node.name for node in fitted.graph.all_nodes()}))
 
 
 def user_operators(model: ir.Model) -> dict[str, str]:

@@ -141,7 +141,7 @@ class Backend:
 
     @property
     def module(self) -> str | None:
-        return self.package and self.package.replace("-", "_")
+        return self.package.replace("-", "_") if self.package else None
 
     @property
     def needs_fixed_shapes(self) -> bool:

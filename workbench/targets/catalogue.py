@@ -45,7 +45,7 @@ class Option(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def problem(self, value: str) -> str | None:
         """A sentence on why the value is not allowed, if it is not."""
         wanted = self._wanted_instead_of(value)
-        return wanted and f'{self.key} must be {wanted}, not "{value}".'
+        return f'{self.key} must be {wanted}, not "{value}".' if wanted else None
 
     def _wanted_instead_of(self, value: str) -> str | None:
         if self.allowed:

@@ -1,4 +1,4 @@
-"""What packaging a chat model as GenAI's windowed pipeline needs to know of a vendor's compiler."""
+"""What building a chat package needs to know of a vendor's compiler."""
 
 from typing import ClassVar, NamedTuple
 

@@ -54,7 +54,7 @@ class TargetChoice:
         return [replace(self, target=chip) for chip in self.target.chips]
 
     def provider(self, scratch: Path | None = None) -> Provider:
-        """For the worker. Each has a cache of its own in `scratch`, so that no reload can lean on the compile's."""
+        """For the worker. Each gets its own cache in `scratch`, so that a reload cannot use the compile's."""
         backend, cache = self.backend, None
         options = _with_absolute_paths(backend.provider, self.options_in_effect)
         if scratch and backend.cache_keys and not backend.names_a_cache(options):
@@ -62,7 +62,8 @@ class TargetChoice:
             options |= backend.cache_options(options, cache)
         library = self.setup.library if self.target.is_npu else None
         provider = replace(backend.worker_provider(options), library=library, cache=cache)
-        if self.simulated and (simulator := backend.simulator):
+        simulator = backend.simulator
+        if self.simulated and simulator:
             return replace(provider, options=simulator.options(options), profile_option=simulator.profile_option)
         return provider
 

@@ -15,7 +15,8 @@ def default_target(pool: WorkerPool) -> tuple[str, str]:
     """The target's id, and a notice for the user if there is one. Only an Intel or AMD NPU makes it ask a worker."""
 
     def status_of(target: Target) -> TargetStatus:
-        if (setup := remembered(target.id)) != Setup():
+        setup = remembered(target.id)
+        if setup != Setup():
             return check_target(target, setup)
         with pool.lease() as worker:
             return read_status(TargetChoice(target), lambda choice: worker.call(SurveyProvider(choice.provider())))
@@ -28,7 +29,10 @@ def choose_default(status_of: Callable[[Target], TargetStatus]) -> tuple[str, st
     own = next((target for target in targets if target.backend.kind == "NPU"), None)
     if own is None:
         return FALLBACK_TARGET, ""
-    if own.backend.bundled or (status := status_of(own)).ready:
+    if own.backend.bundled:
+        return own.id, ""
+    status = status_of(own)
+    if status.ready:
         return own.id, ""
     return FALLBACK_TARGET, (
         f"This machine's {own.label} is not ready, so the target is {TARGETS[FALLBACK_TARGET].label}. "

@@ -29,10 +29,10 @@ def with_hidden_nodes(model: ir.Model) -> ir.Model | None:
     for node in list(filter(kept, model.graph)):
         for index, value in enumerate(node.inputs):
             if value and value not in constants and isinstance(value.type, ir.TensorType | None):
-                veil = ir.node("Reshape", [value, shape], name=f"{_OPEN_SHAPE}/{node.name}")
-                veil.outputs[0].name = f"{veil.name}/output"
-                model.graph.insert_before(node, veil)
-                node.replace_input_with(index, veil.outputs[0])
+                reshape = ir.node("Reshape", [value, shape], name=f"{_OPEN_SHAPE}/{node.name}")
+                reshape.outputs[0].name = f"{reshape.name}/output"
+                model.graph.insert_before(node, reshape)
+                node.replace_input_with(index, reshape.outputs[0])
                 break
     return model
 

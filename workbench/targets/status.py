@@ -45,7 +45,8 @@ class TargetStatus(Struct, kw_only=True):
 
     @property
     def state(self) -> str:
-        return ("ready" if self.ready else "not ready") + ", default" * self.default
+        state = "ready" if self.ready else "not ready"
+        return f"{state}, default" if self.default else state
 
     def require_ready(self) -> None:
         if not self.ready:
@@ -87,9 +88,11 @@ def read_status(choice: TargetChoice, survey: Callable[[TargetChoice], Survey]) 
     try:
         found = survey(choice)
     except WorkbenchError as error:
-        status.reason, status.advice = _explain_silence(error, setup), _remedy(status, backend, "python")
+        status.reason, status.advice = _explain_failure(error, setup), _remedy(status, backend, "python")
         return status
-    status.versions = found.versions | ({"driver": chips[0].driver} if chips and chips[0].driver else {})
+    status.versions = dict(found.versions)
+    if chips and chips[0].driver:
+        status.versions["driver"] = chips[0].driver
     status.devices = status.devices or found.devices
     status.origin = found.origin
     if found.problem:
@@ -117,7 +120,7 @@ def out_of_reach(target: Target, found: Survey) -> str:
     return target.backend.compile_only_reason() if found.compile_only and own_chip(target.backend) else ""
 
 
-def _explain_silence(error: WorkbenchError, setup: Setup) -> str:
+def _explain_failure(error: WorkbenchError, setup: Setup) -> str:
     python = setup.python or sys.executable
     if isinstance(error, TaskFailed):
         return f"{python} cannot load the provider: {error.message.rstrip('.')}."
@@ -135,7 +138,7 @@ def _remedy(status: TargetStatus, backend: Backend, lacks: Lack) -> str:
     if status.can_download:
         ways.append(f"get it through Windows ML, on the Targets page or with: workbench targets download {status.id}")
     if backend.package and not status.python:  # in a vendor's Python it could overwrite their runtime
-        again = "--force-reinstall --no-deps " * bool(status.origin and status.origin.kind == "package")
+        again = "--force-reinstall --no-deps " if status.origin and status.origin.kind == "package" else ""
         ways.append(f"install the plugin: {_own_python()} -m pip install {again}{backend.package}")
     if backend.own_python:
         ways.append(f"name the Python of {backend.own_python}: workbench targets use {status.id} --python EXE")
@@ -153,4 +156,6 @@ def _remedy(status: TargetStatus, backend: Backend, lacks: Lack) -> str:
 def _own_python() -> str:
     """As the first word of a command, for PowerShell on Windows."""
     path = sys.executable.replace("pythonw.exe", "python.exe")  # in the former, pip would print nothing
-    return f'{"& " * (sys.platform == "win32")}"{path}"' if " " in path else path
+    if " " not in path:
+        return path
+    return f'& "{path}"' if sys.platform == "win32" else f'"{path}"'

@@ -33,10 +33,11 @@ def main() -> None:
 
     channel, own_folder = Channel(), os.getcwd()
     while True:
-        manner, task = channel.receive()
+        mode, task = channel.receive()
         try:
             module, _, function = task.handler.rpartition(".")
-            module = module if "." in module else f"workbench.worker.tasks.{module}"
+            if "." not in module:
+                module = f"workbench.worker.tasks.{module}"
             run = getattr(importlib.import_module(module), function)
             kind, body = "result", run(channel, task)
         except FileError as error:
@@ -50,7 +51,7 @@ def main() -> None:
             traceback.print_exc()
             kind, body = "error", str(error) or type(error).__name__
         os.chdir(own_folder)
-        if manner == "call":
+        if mode == "call":
             channel.end_log()
             channel.send(kind, body)
 

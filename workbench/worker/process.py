@@ -229,5 +229,10 @@ def _explain_death(code: int) -> WorkerDied:
             "The worker process was killed.",
             "The system does that when memory runs out: close other programs, or use smaller dimensions.",
         )
-    how = signal.strsignal(-code) if code < 0 else f"exit code {code:#x}" if code > 255 else f"exit code {code}"
-    return WorkerDied(f"The worker process crashed ({how}).", "Its log has the runtime's last words.", see_log=True)
+    if code < 0:
+        how = signal.strsignal(-code)
+    elif code > 255:
+        how = f"exit code {code:#x}"
+    else:
+        how = f"exit code {code}"
+    return WorkerDied(f"The worker process crashed ({how}).", "Its log has the runtime's last output.", see_log=True)

@@ -1,1 +1,1 @@
-"""Turn a GenAI decoder into the runtime's windowed pipeline, and generate with it."""
+"""Package a GenAI decoder as graphs of a fixed window, and generate with it."""

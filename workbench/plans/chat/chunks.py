@@ -43,7 +43,8 @@ class Body:
             outputs = [value for value in wanted if homes.get(value) == index]
             model = extract(self.model, outputs, lambda value: homes.get(value, index) < index)  # noqa: B023
             for fed in model.graph.inputs:
-                if (value := by_name.get(fed.name)) is not None:
+                if fed.name in by_name:
+                    value = by_name[fed.name]
                     self._describe(value)
                     fed.type, fed.shape = value.type, value.shape
                     wanted[value] = None
@@ -68,6 +69,9 @@ def _number_units(graph: ir.Graph, head: Sequence[str]) -> dict[ir.Node, int]:
     for node in graph:
         sources = [ready_in[value] for value in node.inputs if value in ready_in]
         if sources and node.op_type not in ("Shape", "Size"):
-            units[node] = max(sources) + (head.index(node.name) + 1 if node.name in head else 0)
-            ready_in.update(dict.fromkeys(node.outputs, units[node] + (operator(node) == ATTENTION)))
+            unit = max(sources)
+            if node.name in head:
+                unit += head.index(node.name) + 1
+            units[node] = unit
+            ready_in.update(dict.fromkeys(node.outputs, unit + 1 if operator(node) == ATTENTION else unit))
     return units

@@ -61,7 +61,11 @@ class Conversation(Answerer):
         if turn.padded_tokens >= task.context:
             raise self._full(turn, task.context)
         used = turn.padded_tokens + turn.new_tokens
-        ended: Ending = "end" if turn.model_ended else "context" if used >= task.context else "max_tokens"
+        ended: Ending = "max_tokens"
+        if turn.model_ended:
+            ended = "end"
+        elif used >= task.context:
+            ended = "context"
         notes = tuple(self._notes(task, turn))
         reply = clock.reply(ended, context_used=used, context_length=task.context, emulated=self._emulated, notes=notes)
         self.messages += [question, {"role": "assistant", "content": reply.text}]
@@ -115,7 +119,9 @@ class Conversation(Answerer):
         )
 
     def _full(self, turn: Turn, context: int) -> ContextFull:
-        padding = f", {turn.padded_tokens:,} with the window's padding" * (turn.padded_tokens > turn.prompt_tokens)
+        padding = ""
+        if turn.padded_tokens > turn.prompt_tokens:
+            padding = f", {turn.padded_tokens:,} with the window's padding"
         size = f"has {turn.prompt_tokens:,} tokens{padding}, which leaves no room in a context of {context:,}."
         if self.messages:
             return ContextFull(f"The context is full: the conversation {size}", "Start a new conversation.")
@@ -124,7 +130,7 @@ class Conversation(Answerer):
         )
 
     def _notes(self, task: Answer, turn: Turn) -> list[str]:
-        """Each is said in the turn in which it first matters."""
+        """Each note is given once, in the first turn that it applies to."""
         if not task.chat and len(task.messages) in (2, 3):
             return ["The folder has no chat template, so the messages are joined as lines of plain text."]
         if turn.drops_system and not self.messages:

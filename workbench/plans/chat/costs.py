@@ -36,7 +36,8 @@ def propose_budget(layout: ChatLayout, layers: Sequence[Weights], head: Weights,
     if most <= LEAST_PROPOSED_MIB:
         return max(min(LEAST_PROPOSED_MIB, int(_SHARE_OF_FREE * free) // 2**20), _STEP_MIB)
     count = len(pack(layout, layers, most * 2**20))
-    count += -count % lanes if count > 1 else 0
+    if count > 1:
+        count += -count % lanes
     budgets = range(LEAST_PROPOSED_MIB, most + 1, _STEP_MIB)
     even = next((each for each in budgets if len(pack(layout, layers, each * 2**20)) <= count), most)
     # A step more, since fitting adds a few constants.

@@ -61,7 +61,8 @@ class Decoder:
 
 def decoder_file(folder: Path, config: ConfigText) -> Path:
     sections = find_sections(config)
-    if DECODER in sections and (filename := sections[DECODER].filename):
+    filename = sections[DECODER].filename if DECODER in sections else None
+    if filename:
         return folder / filename.replace("\\", "/")
     raise WorkbenchError(
         "The folder has no decoder in one file. If it is a compiled package, it cannot be compiled again.",
@@ -85,8 +86,9 @@ def open_decoder(folder: Path, config: ConfigText) -> Decoder:
     attention = [node for node in model.graph if operator(node) == ATTENTION]
     embeddings = _named(inputs, config.get("model", DECODER, "inputs", "inputs_embeds") or "inputs_embeds")
     is_fed = tokens is None or embeddings is not None or "encoder" in find_sections(config)
-    if is_fed and (advice := _other_parts_advice(config)):
-        raise NotPackageable("another part feeds it, and the runtime's windowed pipeline takes token ids only", advice)
+    advice = _other_parts_advice(config)
+    if is_fed and advice:
+        raise NotPackageable("another part feeds it, and GenAI's decoder pipeline takes token ids only", advice)
     if not attention:
         raise NotPackageable("it has no GroupQueryAttention, the one attention whose cache allows fixed shapes")
     if tokens is None or tokens.shape is None or len(tokens.shape) != 2:
@@ -118,7 +120,8 @@ def _require_plain(decoder: Decoder) -> None:
         raise NotPackageable("it gives logits for the last position only, which in a window is padding")
     if decoder.positions is not None and len(decoder.positions.shape or ()) != 2:
         raise NotPackageable("its positions have several axes")
-    if (dtype := decoder.attention[0].outputs[0].dtype) and dtype not in _COMPUTES_IN:
+    dtype = decoder.attention[0].outputs[0].dtype
+    if dtype and dtype not in _COMPUTES_IN:
         raise NotPackageable(f"it computes in {dtype.name.lower()}, which the NPU does not have")
     if any(operand(node, _QUERY_NORM) is not None for node in decoder.attention):
         raise NotPackageable("its attention normalises queries and keys itself, which only a GPU's kernel does")
@@ -138,13 +141,17 @@ def _named(values: list[ir.Value], name: Any) -> ir.Value | None:
 
 
 def _pasts(node: ir.Node) -> list[ir.Value]:
-    return [past for index in _PAST if (past := operand(node, index)) is not None]
+    pasts = (operand(node, index) for index in _PAST)
+    return [past for past in pasts if past is not None]
 
 
 def _length_limit(node: ir.Node, mask: ir.Value | None) -> int | None:
     """The N of `If(Greater(Gather(Shape(mask)), N))`."""
     value, steps = operand(node, 0), []
-    while value is not None and (producer := value.producer()):
+    while value is not None:
+        producer = value.producer()
+        if producer is None:
+            break
         steps.append(producer)
         value = operand(producer, 0)
     if value is not mask or [step.op_type for step in steps] != ["Greater", "Gather", "Shape"]:

@@ -18,20 +18,24 @@ _PER_ROW_INPUTS = (1, 2, 3, 5)  # MatMulNBits: weights, scales, zero points, bia
 
 
 def weights_of(node: ir.Node) -> Weights:
-    stored = [tensor for value in node.inputs if value and (tensor := _stored_behind(value)) is not None]
-    packed = node.op_type == "MatMulNBits" and node.attributes.get_int("K", 0) * node.attributes.get_int("N", 0)
+    behind = (_stored_behind(value) for value in node.inputs if value)
+    stored = [tensor for tensor in behind if tensor is not None]
+    packed = 0
+    if node.op_type == "MatMulNBits":
+        packed = node.attributes.get_int("K", 0) * node.attributes.get_int("N", 0)
     return Weights(packed or sum(tensor.size for tensor in stored), sum(tensor.nbytes for tensor in stored))
 
 
 def find_head(logits: ir.Value) -> ir.Node | None:
-    upstream = reach([logits], lambda value: node.inputs if (node := value.producer()) else ())
+    upstream = reach([logits], lambda value: getattr(value.producer(), "inputs", ()))
     makers = (value.producer() for value in upstream)
     return next((node for node in makers if node and node.op_type in ("MatMul", "MatMulNBits")), None)
 
 
 def split_head(model: ir.Model, head: ir.Node, count: int) -> list[str]:
     """Returns the names of the nodes that the head now consists of."""
-    if count < 2 or not (width := _width(head)):
+    width = _width(head)
+    if count < 2 or not width:
         return [head.name or ""]
     step = math.ceil(width / count / _ROW_MULTIPLE) * _ROW_MULTIPLE
     names = Names(model.graph)
@@ -49,21 +53,25 @@ def split_head(model: ir.Model, head: ir.Node, count: int) -> list[str]:
 
 
 def _stored_behind(value: ir.Value) -> ir.TensorProtocol | None:
-    while (node := value.producer()) and node.op_type in ("Transpose", "Cast", "DequantizeLinear") and node.inputs[0]:
-        value = node.inputs[0]
+    node = value.producer()
+    if node and node.op_type in ("Transpose", "Cast", "DequantizeLinear") and node.inputs[0]:
+        return _stored_behind(node.inputs[0])
     return stored_tensor(value)
 
 
 def _tied_table(head: ir.Node) -> ir.TensorProtocol | None:
     """The embedding table, where the head multiplies by its transpose."""
-    node = (weight := operand(head, 1)) and weight.producer()
-    is_transposed = node and node.op_type == "Transpose" and list(node.attributes.get_ints("perm", [1, 0])) == [1, 0]
-    return stored_tensor(node.inputs[0]) if node and is_transposed and node.inputs[0] else None
+    weight = operand(head, 1)
+    node = weight.producer() if weight else None
+    if node is None or node.op_type != "Transpose" or node.inputs[0] is None:
+        return None
+    return stored_tensor(node.inputs[0]) if list(node.attributes.get_ints("perm", [1, 0])) == [1, 0] else None
 
 
 def _width(head: ir.Node) -> int | None:
     """The size of the vocabulary, or None if the weights are in a form that cannot be sliced."""
-    if head.op_type == "MatMul" and (table := _tied_table(head)) is not None:
+    table = _tied_table(head)
+    if head.op_type == "MatMul" and table is not None:
         return table.shape.numpy()[0]
     if any(value is not None and stored_tensor(value) is None for value in head.inputs[1:]):
         return None
@@ -80,18 +88,20 @@ def _slice(graph: ir.Graph, head: ir.Node, part: range, width: int, names: Names
         weight.type, weight.shape = ir.TensorType(tensor.dtype), ir.Shape(tensor.shape.numpy())
         graph.register_initializer(weight)
 
-    stored = {index: t for index, v in enumerate(inputs) if v and (t := stored_tensor(v)) is not None}
+    found = {index: stored_tensor(value) for index, value in enumerate(inputs) if value}
+    stored = {index: tensor for index, tensor in found.items() if tensor is not None}
+    table = _tied_table(head)
     if head.op_type == "MatMulNBits":
         attributes["N"] = ir.AttrInt64("N", len(part))
         for index in stored.keys() & _PER_ROW_INPUTS:
             store(index, _rows(stored[index], part, width))
-    elif (table := _tied_table(head)) is not None:
+    elif table is not None:
         rows = _rows(table, part, width)
         store(1, _lazy(lambda: np.ascontiguousarray(in_memory(rows).numpy().T), rows, rows.shape.numpy()[::-1]))
     else:
         store(1, _lazy(lambda: _columns(stored[1], part), stored[1], (stored[1].shape.numpy()[0], len(part))))
     whole = head.outputs[0]
-    shape = whole.shape and ir.Shape([*whole.shape[:-1], len(part)])
+    shape = ir.Shape([*whole.shape[:-1], len(part)]) if whole.shape else None
     result = ir.Value(name=names.fresh(f"{name}/output"), type=whole.type, shape=shape)
     return ir.Node(head.domain, head.op_type, inputs, attributes.values(), outputs=[result], name=name)
 

@@ -9,7 +9,7 @@ from workbench.targets.compiled import CONTEXT_OP
 
 
 def join(chunks: Sequence[Path], destination: Path, wanted: Collection[str]) -> tuple[list[str], list[str]]:
-    """The chunks' files go. Of their outputs, those in `wanted` stay. Returns the names of the inputs and outputs."""
+    """Deletes the chunks' files, and keeps only the `wanted` outputs. Returns the names of the inputs and outputs."""
     models = [onnx.ModelProto.FromString(path.read_bytes()) for path in chunks]
     graph, made, constants = onnx.GraphProto(name=destination.stem), set[str](), dict[bytes, str]()
     for number, part in enumerate((model.graph for model in models), 1):
@@ -19,14 +19,16 @@ def join(chunks: Sequence[Path], destination: Path, wanted: Collection[str]) -> 
         names = {name: f"{number}/{name}" for node in part.node for name in node.output if name in made - fixed - {""}}
         for tensor in part.initializer:
             name, tensor.name = tensor.name, ""
-            is_new = (content := tensor.SerializeToString()) not in constants
+            content = tensor.SerializeToString()
+            is_new = content not in constants
             tensor.name = names[name] = constants.setdefault(content, f"{number}/{name}")
             if is_new:
                 graph.initializer.append(tensor)
         known = made | names.keys() | {each.name for each in graph.input}
         graph.input.extend(each for each in part.input if each.name not in known)
         for node in part.node:
-            node.name = node.name if node.op_type == CONTEXT_OP else f"{number}/{node.name}"
+            if node.op_type != CONTEXT_OP:
+                node.name = f"{number}/{node.name}"
             for side in (node.input, node.output):
                 side[:] = [names.get(name, name) for name in side]
             made.update(node.output)

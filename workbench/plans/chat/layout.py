@@ -65,7 +65,8 @@ class Layout:
     def use_context_length(self, length: int) -> None:
         self._put(("model", "context_length"), length)
         for key in ("max_length", "min_length"):
-            if isinstance(value := self.config.get("search", key), int | float) and value > length:
+            value = self.config.get("search", key)
+            if isinstance(value, int | float) and value > length:
                 self._put(("search", key), length)
 
     def use_pipeline(self, stages: Sequence[PipelineStage], choice: TargetChoice, window: int, pad_token: int) -> None:
@@ -84,20 +85,22 @@ class Layout:
         self._put((*place, "sliding_window"), sliding)
         self._put((*place, "pipeline"), [{stage.role: _entry(stage, session, section.run) for stage in stages}])
         self.config = self.config.remove((*place, "filename"))
-        if isinstance(length := self.config.get("search", "max_length"), int | float) and 0 < length <= window:
+        length = self.config.get("search", "max_length")
+        if isinstance(length, int | float) and 0 < length <= window:
             self.notes.append(f"search.max_length is left out: {length} tokens would not hold a window and a reply.")
             self.config = self.config.remove(("search", "max_length"))
         if others := [name for name, each in self._sections.items() if each.filename and name != DECODER]:
             self.notes.append(f"The runtime's {PIPELINE_TYPE} type takes text only, and ignores {', '.join(others)}.")
         for key, needed in _ONE_SEQUENCE.items():
-            if (value := self.config.get("search", key)) not in (needed, None):
-                self.notes.append(f"search.{key} is now {needed}, not {value}: the windowed pipeline needs that.")
+            value = self.config.get("search", key)
+            if value not in (needed, None):
+                self.notes.append(f"search.{key} is now {needed}, not {value}: a chat package needs that.")
             if value is not None or needed is True:
                 self._put(("search", key), needed)
 
     def _put(self, place: tuple[str | int, ...], value: Any) -> None:
-        while len(repeats := self.config.find_all(place)) > 1:  # the runtime would merge them into ours
-            self.config = self.config.cut(repeats[0])
+        while len(self.config.find_all(place)) > 1:  # the runtime would merge repeated keys into ours
+            self.config = self.config.cut(self.config.find_all(place)[0])
         self.config = self.config.put(place, value)
 
     def _own_options(self, section: Section, session: Mapping[str, Any]) -> None:
@@ -107,11 +110,10 @@ class Layout:
     def _session(self, section: Section, choice: TargetChoice) -> dict[str, Any]:
         """The section's options in effect, with the target's provider in place of the others."""
         name = choice.backend.genai_name
-        own = (section.provider(name) if name else None) or {}
-        if dropped := [
-            each for each, given in section.providers.items() if not name or given is not section.provider(name)
-        ]:
+        own = section.provider(name) if name else None
+        if dropped := [each for each, given in section.providers.items() if not name or given is not own]:
             self.notes.append(f"{section.name} no longer uses the provider {', '.join(dropped)}.")
+        own = own or {}
         chosen = {key: own[key] for key in choice.backend.speed_options if key in own and key not in choice.options}
         provider = choice.backend.shipped_options(
             {key: value for key, value in (own | choice.options_in_effect | chosen).items() if key != "backend_path"}

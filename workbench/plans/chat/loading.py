@@ -19,8 +19,9 @@ def own_libraries(config: ConfigText) -> list[str]:
 def window_of(config: ConfigText) -> int:
     """The multiple to which the runtime pads a prompt."""
     sliding = config.get("model", "decoder", "sliding_window")
-    pads = isinstance(sliding, dict) and sliding.get("slide_inputs", True)
-    return whole_number(config, "decoder", "sliding_window", "window_size") if pads else 1
+    if isinstance(sliding, dict) and sliding.get("slide_inputs", True):
+        return whole_number(config, "decoder", "sliding_window", "window_size")
+    return 1
 
 
 def chat_template(folder: Path) -> str:

@@ -1,4 +1,4 @@
-"""Tell a package's plan. Each function notes what cannot be cured, and returns a line on what was decided."""
+"""Describe a package's plan. Each function notes its drawbacks, and returns a line on what was decided."""
 
 from workbench.base.files import format_bytes
 from workbench.base.wording import counted

@@ -33,15 +33,18 @@ def overview(folder: Path) -> Overview:
 
 
 def packages_decoder(target_id: str) -> bool:
-    """Whether a decoder becomes a windowed pipeline for this target."""
+    """Whether a decoder becomes a chat package for this target."""
     return target_id in TARGETS and TARGETS[target_id].backend.chat_layout is not None
 
 
 def require_decoder_target(target_id: str | None) -> None:
     """None stands for a decoder that is kept as it is."""
-    if target_id and (target := find_target(target_id)).is_npu and not packages_decoder(target.id):
+    if not target_id:
+        return
+    target = find_target(target_id)
+    if target.is_npu and not packages_decoder(target.id):
         able = ", ".join(filter(packages_decoder, TARGETS))
         raise UsageError(
-            f"A GenAI decoder cannot be packaged for {target.label}: the windowed pipeline is for {able}.",
+            f"A GenAI decoder cannot be packaged for {target.label}: chat packages are for {able}.",
             "Use the vendor's own GenAI export, or add --exclude-kv-cache to get a plain model for single passes.",
         )

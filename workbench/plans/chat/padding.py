@@ -66,9 +66,5 @@ def _is_spare(content: str) -> bool:
 
 def _named_tokens(config: ConfigText) -> set[Any]:
     values = [value for key, value in config.get("model").items() if key.endswith("_token_id")]
-    return {
-        each
-        for value in values
-        for each in (value if isinstance(value, list) else [value])
-        if isinstance(each, int | float)
-    }
+    lists = [value if isinstance(value, list) else [value] for value in values]
+    return {token for tokens in lists for token in tokens if isinstance(token, int | float)}

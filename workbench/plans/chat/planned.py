@@ -8,7 +8,7 @@ from workbench.graph.transforms.values import operator, reach
 from workbench.plans.chat.decoder import ATTENTION
 from workbench.records.report.report import Fallback, Placement
 
-_NOTHING_TO_DO = "Nothing to do: the windowed pipeline is built that way."
+_NOTHING_TO_DO = "Nothing to do: a chat package is built that way."
 _ATTENDS = "Attention reads the KV cache, which grows with each token, so it runs on the CPU."
 _SERVES_ATTENTION = "It only prepares lengths or tables for attention."
 _LOOKS_UP = "The embedding look-up copies one row for each token, so its table stays with the CPU."

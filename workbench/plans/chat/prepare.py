@@ -1,4 +1,4 @@
-"""Edit a decoder for the windowed pipeline. The preview draws what this gives, and the plan cuts it into chunks."""
+"""Edit a decoder for a chat package. The preview draws what this gives, and the plan cuts it into chunks."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass

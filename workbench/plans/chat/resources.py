@@ -21,7 +21,8 @@ def cores() -> int:
 
 def require_memory(needed: int, least: int) -> None:
     """`least` is what the smallest possible chunks would need."""
-    if needed > (free := free_memory()):
+    free = free_memory()
+    if needed > free:
         raise WorkbenchError(
             f"Compiling needs about {format_bytes(needed)} of memory, and {format_bytes(free)} is free.",
             f"Close other programs, or set --memory-budget to {free // 2**20 * 9 // 10} or less."
@@ -32,7 +33,8 @@ def require_memory(needed: int, least: int) -> None:
 
 def require_disk(folder: Path, copied: Iterable[Path], compiled_bytes: int) -> None:
     needed = compiled_bytes + sum(path.stat().st_size for path in copied)
-    if needed > (free := shutil.disk_usage(folder).free):
+    free = shutil.disk_usage(folder).free
+    if needed > free:
         raise WorkbenchError(
             f"The output needs about {format_bytes(needed)} of disk space, and {format_bytes(free)} is free.",
             "Free some space, or choose a folder on another disk.",

@@ -67,7 +67,8 @@ class Resume:
             _Graph(a.placement, a.runner.kind if a.runner else None, a.versions, a.requires, a.chip) for a in artifacts
         ]
         with contextlib.suppress(OSError):
-            if make_room(size := bytes_in(folder), self._folder):
+            size = bytes_in(folder)
+            if make_room(size, self._folder):
                 partial.mkdir(parents=True)
                 if shutil.disk_usage(partial).free > 4 * size:  # the package itself comes first
                     shutil.copytree(folder, partial, dirs_exist_ok=True)
@@ -89,7 +90,7 @@ class Resume:
 
 
 def _artifact(unit: CompileUnit, graph: _Graph, folder: Path) -> Artifact:
-    runner = graph.runs_on and runner_for(graph.runs_on, unit.choice, unit.options.session_options)
+    runner = runner_for(graph.runs_on, unit.choice, unit.options.session_options) if graph.runs_on else None
     return Artifact(
         unit, folder / unit.filename, graph.placement, runner, graph.versions, "", graph.requires, graph.chip
     )

@@ -28,13 +28,15 @@ def side_by_side(
             for (_, _, work), branch in zip(chunks, branches, strict=True)
         ]
         try:
-            waiting, said = set(futures), ""
+            waiting, last_line = set(futures), ""
             while waiting:
                 rest = [chunk for chunk, future in zip(chunks, futures, strict=True) if future in waiting]
                 left, total = (sum(share for _, share, _ in each) for each in (rest, chunks))
                 seconds = last_end * total / (total - left) - (time.monotonic() - started) if left < total else None
-                if said != (line := ", ".join(filter(None, [rest[0][0], _time_left(seconds)]))):
-                    context.progress(stage, said := line)
+                line = rest[0][0] if seconds is None else f"{rest[0][0]}, {_time_left(seconds)}"
+                if line != last_line:
+                    context.progress(stage, line)
+                    last_line = line
                 context.check_cancelled()
                 done, waiting = wait(waiting, _POLL_SECONDS, FIRST_EXCEPTION)
                 for future in done:
@@ -49,11 +51,7 @@ def side_by_side(
     return [future.result() for future in futures]
 
 
-def _time_left(seconds: float | None) -> str:
-    if seconds is None:
-        return ""
-    return (
-        f"about {round(seconds / 60)} min left"
-        if seconds > 90
-        else f"about {10 * max(math.ceil(seconds / 10), 1)} s left"
-    )
+def _time_left(seconds: float) -> str:
+    if seconds > 90:
+        return f"about {round(seconds / 60)} min left"
+    return f"about {10 * max(math.ceil(seconds / 10), 1)} s left"

@@ -18,13 +18,13 @@ from workbench.records.report.report import OutputCheck
 from workbench.records.request.verification import VerifyOptions
 from workbench.stages.context import Context
 from workbench.stages.handoff.folder import CHECK_PROMPTS
-from workbench.worker.messages.genai import ReplayTrials, Trial
+from workbench.worker.messages.genai import RecordedPrompt, ReplayTrials
 from workbench.worker.process import TaskFailed, WorkerDied
 
 
 class _Index(Struct):
     format: Literal[1]
-    trials: dict[str, Trial]
+    trials: dict[str, RecordedPrompt]
 
 
 def store_trials(context: Context, source: Path, original: ConfigText, packaged: ConfigText, folder: Path) -> bool:

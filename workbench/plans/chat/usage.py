@@ -39,6 +39,8 @@ def package_texts(
     packages = [*pip_packages(loading), f'"onnxruntime-genai>={importlib.metadata.version("onnxruntime-genai")}"']
     values = {"name": name, "chips": chips, "loading": loading, "chat": chat, "packages": packages, "check": check}
     values["parts"] = list(map(part_line, parts))
-    files = (README, *(PROGRAMS.values() if chat else ()))
+    files = [README, *PROGRAMS.values()] if chat else [README]
     texts = {file: render(f"chat/{Path(file).name}.jinja", **values) for file in files}
-    return texts | ({CSHARP_PROJECT: csharp_project(["Microsoft.ML.OnnxRuntimeGenAI", loading.nuget])} if chat else {})
+    if chat:
+        texts[CSHARP_PROJECT] = csharp_project(["Microsoft.ML.OnnxRuntimeGenAI", loading.nuget])
+    return texts

@@ -23,7 +23,7 @@ from workbench.stages.compile.unit import Artifact
 from workbench.stages.context import Context
 from workbench.stages.verify.compare import SCORES, compare
 from workbench.targets.compiled import context_binaries
-from workbench.worker.messages.genai import FindRefusal, LoadFolder, RecordTrials, ReplayTrials, Trial
+from workbench.worker.messages.genai import FindRefusal, LoadFolder, RecordedPrompt, RecordTrials, ReplayTrials
 from workbench.worker.messages.providers import RunsOn
 from workbench.worker.messages.task import R, Task
 from workbench.worker.process import TaskFailed, WorkerDied
@@ -173,7 +173,7 @@ def trials_task(source: Path, original: ConfigText, packaged: ConfigText, window
 
 
 def compare_trials(
-    trials: Mapping[str, Trial], expected: Path, actual: Path, limits: VerifyOptions
+    trials: Mapping[str, RecordedPrompt], expected: Path, actual: Path, limits: VerifyOptions
 ) -> list[OutputCheck]:
     with np.load(expected) as theirs, np.load(actual) as ours:
         return [

@@ -1,4 +1,4 @@
-"""Turn a decoder into what the runtime's windowed pipeline feeds: a token look-up, and a body of fixed length."""
+"""Turn a decoder into the stages of GenAI's `pipeline`: a token look-up, and a body of fixed length."""
 
 import numpy as np
 import onnx_ir as ir
@@ -32,11 +32,12 @@ def replace_mask(decoder: Decoder, context_length: int) -> None:
     for switch, limit in decoder.rotary_switches.items():
         inline_branch(decoder.model, switch, context_length > limit, names)
     for index, (name, shape) in _LENGTH_INPUTS.items():
-        graph.inputs.append(length := ir.Value(name=name, type=_INT32, shape=ir.Shape(shape)))
+        length = ir.Value(name=name, type=_INT32, shape=ir.Shape(shape))
+        graph.inputs.append(length)
         for node in decoder.attention:
             node.replace_input_with(index, length)
     for node in decoder.attention:
-        # The pipeline cannot size a cache layer by layer. local_window_size still limits what the layer sees.
+        # GenAI's `pipeline` cannot size a cache layer by layer. local_window_size still limits what the layer sees.
         node.attributes.pop("sliding_window_cache", None)
     remove_dead(graph)
     if decoder.mask is not None:
@@ -62,7 +63,8 @@ def take_look_up(decoder: Decoder) -> ir.Model | None:
         value.type = value.type or decoder.logits.type
     look_up = extract(decoder.model, rows, given=lambda _: False)
     for value in rows:
-        graph.inputs.append(fed := ir.Value(name=value.name, type=value.type, shape=value.shape))
+        fed = ir.Value(name=value.name, type=value.type, shape=value.shape)
+        graph.inputs.append(fed)
         value.replace_all_uses_with(fed)
     remove_dead(graph)
     return look_up
@@ -77,9 +79,10 @@ def fixed_body(decoder: Decoder, length: int) -> ir.Model:
     if decoder.positions is not None:
         _count_positions(model.graph, inputs[decoder.positions.name], inputs[PAST_LENGTH], length)
     for node in model.graph:
-        if operator(node) == ATTENTION and (result := node.outputs[0]).shape is None:
-            result.shape = ir.Shape([1, length, node.attributes.get_int("num_heads", 0) * decoder.head_size])
-    if not (tokens := inputs[decoder.tokens.name]).uses():  # the look-up took them
+        if operator(node) == ATTENTION and node.outputs[0].shape is None:
+            node.outputs[0].shape = ir.Shape([1, length, node.attributes.get_int("num_heads", 0) * decoder.head_size])
+    tokens = inputs[decoder.tokens.name]
+    if not tokens.uses():  # only the look-up reads them
         model.graph.inputs.remove(tokens)
     return model
 

@@ -8,6 +8,7 @@ from workbench.base.errors import UsageError, WorkbenchError
 from workbench.base.files import StrPath, absolute, shown
 from workbench.graph.model.finding import REPORT
 from workbench.plans.reply import DEFAULT_MAX_TOKENS, Answerer, Reply, ReplyClock, TextListener, require_tokens
+from workbench.plans.reply import Ending as ReplyEnding
 from workbench.plans.seq2seq.export import find_export
 from workbench.plans.seq2seq.generation import read_generation
 from workbench.plans.seq2seq.graphs import position_limit
@@ -59,20 +60,22 @@ class PipelineAnswerer(Answerer):
             report = _report_of(folder) if is_compiled else None
             options = request_of(report).compiler if report else CompilerOptions()
             endings, runs_on = _decode(context, manifest, options, models, prompts, prompter, max_tokens, text.add)
-        notes = [
-            *prompter.generation.notes,
-            *(left_out_notes(report) if report else ()),
-            *["The system prompt had no effect, since this is no chat model."] * bool(self._system),
-        ]
-        if len(endings) > 1 and (cut := [str(at) for at, each in enumerate(endings, 1) if each != "end_token"]):
+        notes = list(prompter.generation.notes)
+        if report:
+            notes += left_out_notes(report)
+        if self._system:
+            notes.append("The system prompt had no effect, since this is no chat model.")
+        cut = [str(number) for number, each in enumerate(endings, 1) if each != "end_token"]
+        if len(endings) > 1 and cut:
             notes.append(f"Of the recording's {len(endings)} pieces, these were cut short: {', '.join(cut)}.")
         if "cache_full" in endings and is_compiled:
             notes.append(f"The cache holds {manifest.context_length:,} tokens. Compile with a larger --context-length.")
-        return clock.reply(
-            "context" if "cache_full" in endings else "max_tokens" if "max_tokens" in endings else "end",
-            emulated=runs_on == "emulator",
-            notes=tuple(notes),
-        )
+        ended: ReplyEnding = "end"
+        if "cache_full" in endings:
+            ended = "context"
+        elif "max_tokens" in endings:
+            ended = "max_tokens"
+        return clock.reply(ended, emulated=runs_on == "emulator", notes=tuple(notes))
 
     def close(self) -> None:
         """Nothing stays loaded between prompts."""
@@ -98,7 +101,8 @@ def _report_of(folder: Path) -> Report | None:
 
 
 def _exported(source: Path) -> tuple[Manifest, Models, Path]:
-    opened = OpenedExport(export := find_export(source))
+    export = find_export(source)
+    opened = OpenedExport(export)
     encoder = describe_encoder(opened.encoder, "") if opened.encoder else None
     length, takes = position_limit(export.folder) or _NO_LIMIT, what_it_takes(encoder, export.folder)
     manifest = Manifest(
@@ -171,6 +175,7 @@ class _Text:
 
     def add(self, token: Token) -> None:
         piece = self._stream.step(token.id) or ""
-        piece = piece if self._has_begun else piece.lstrip()
+        if not self._has_begun:
+            piece = piece.lstrip()
         self._has_begun |= bool(piece)
         self._clock.hear(piece, token.seconds)

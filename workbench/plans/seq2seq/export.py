@@ -60,16 +60,18 @@ def find_export(source: Path) -> Export:
         if not decoders:
             raise WorkbenchError(f"{source.name} has no decoder in one file.", "Compile it without --pipeline.")
         return Export(None, decoders[0], decoders[0])
+    match = _PART.fullmatch(source.name.lower())
     if os.path.isdir(source):
         homes = [source, *(entry for entry in source.glob("*") if entry.name.lower() == "onnx")]
         variants = next(filter(None, map(_variants, homes)), {})
         if not variants:
-            if len(models := [path for path in source.glob("*") if path.suffix.lower() == ".onnx"]) == 1:
+            models = [path for path in source.glob("*") if path.suffix.lower() == ".onnx"]
+            if len(models) == 1:
                 return Export(None, models[0], models[0])
             raise WorkbenchError(f"{shown(source)} holds no encoder_model.onnx and no model.onnx.", _WITH_PAST)
         # The shortest ending is the plain export's.
         parts = variants[min(variants, key=lambda ending: (len(ending), ending))]
-    elif (match := _PART.fullmatch(source.name.lower())) and match[1] != "model":
+    elif match and match[1] != "model":
         parts = _variants(source.parent).get(match[2], {})
     else:
         return Export(None, source, source)

@@ -1,6 +1,8 @@
 """What greedy decoding takes from generation_config.json, or from config.json in an export that has none."""
 
+import json
 from dataclasses import dataclass
+from importlib import resources
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +11,6 @@ from msgspec import Meta, Struct
 
 from workbench.base.errors import WorkbenchError
 from workbench.graph.model.sidecar_configs import read_config
-from workbench.plans.seq2seq.languages import language_token
 from workbench.worker.messages.decoding import Rules
 
 GENERATION_CONFIG = "generation_config.json"
@@ -78,7 +79,7 @@ def _start(config: _Config, name: str) -> tuple[int | None, ...]:
         return ()
     forced = {1: config.forced_bos_token_id} | dict(config.forced_decoder_ids or ())
     if config.lang_to_id and config.language:
-        forced[1] = _look_up(config.lang_to_id, language_token(config.language), f"language {config.language!r}", name)
+        forced[1] = _look_up(config.lang_to_id, _language_token(config.language), f"language {config.language!r}", name)
     if config.task_to_id and (config.task or forced.get(2) is None):
         task = (config.task or "transcribe").lower()
         forced[2] = _look_up(config.task_to_id, task, f"task {task!r}", name)
@@ -88,6 +89,13 @@ def _start(config: _Config, name: str) -> tuple[int | None, ...]:
     if config.no_timestamps_token_id not in (None, *start):
         start.append(config.no_timestamps_token_id)
     return tuple(start)
+
+
+def _language_token(language: str) -> str:
+    """`<|de|>`, for "de", "German" or that token itself."""
+    name = language.strip().lower().removeprefix("<|").removesuffix("|>")
+    codes = json.loads((resources.files("workbench.resources") / "languages.json").read_text(encoding="utf-8"))
+    return f"<|{codes.get(name, name)}|>"
 
 
 def _look_up(tokens: dict[str, int], key: str, what: str, name: str) -> int:

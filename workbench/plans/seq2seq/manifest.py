@@ -49,7 +49,8 @@ def read_manifest(folder: Path) -> Manifest:
     path = folder / MANIFEST
     try:
         text = read_small(path).decode("utf-8-sig")
-        if (version := msgspec.json.decode(text, type=_Versioned).format) > FORMAT:
+        version = msgspec.json.decode(text, type=_Versioned).format
+        if version > FORMAT:
             raise WorkbenchError(f"{shown(path)} has format {version}, from a newer version.", "Update this app.")
         return msgspec.json.decode(text, type=Manifest)
     except (ValueError, RecursionError) as error:

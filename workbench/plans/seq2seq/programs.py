@@ -33,6 +33,11 @@ def pipeline_texts(
     for each in manifest.wiring.from_encoder:
         by_shape.setdefault(tensors[each].shape_text, []).append(each)
     is_audio = manifest.takes == "audio"
+    packages = list(pip_packages(loading))
+    if prompter.has_tokenizer:
+        packages.append('"tokenizers>=1"')
+    if is_audio:
+        packages.append("soundfile")
     values = {
         "name": name,
         "chips": chips,
@@ -43,7 +48,7 @@ def pipeline_texts(
         "sidecars": sidecars,
         "check": check,
         "from_encoder_by_shape": by_shape,
-        "packages": [*pip_packages(loading), *['"tokenizers>=1"'] * prompter.has_tokenizer, *["soundfile"] * is_audio],
+        "packages": packages,
         "tensors": tensors,
         "token_type": tensors[manifest.wiring.tokens].dtype,
         "max_tokens": DEFAULT_MAX_TOKENS,

@@ -52,7 +52,8 @@ class Prompter:
         if self.has_tokenizer:
             whole = _TASK_PREFIX + _EXAMPLE if encoder else _EXAMPLE.removesuffix(" wonderful.")
             for text in (whole, _EXAMPLE, _EXAMPLE.split()[0], _EXAMPLE[0]):
-                if 0 < len(ids := self.tokenizer.encode(text).ids) <= room:
+                ids = self.tokenizer.encode(text).ids
+                if 0 < len(ids) <= room:
                     return text, list(ids)
         return "", list(_EXAMPLE_IDS[:room])
 
@@ -107,7 +108,8 @@ class Prompter:
         return self.manifest.encoder
 
     def _checked(self, prompt: Prompt) -> Prompt:
-        if len(prompt.tokens) > (length := self.manifest.context_length):
+        length = self.manifest.context_length
+        if len(prompt.tokens) > length:
             raise WorkbenchError(
                 f"The decoder's prompt has {len(prompt.tokens):,} tokens, and the cache holds {length:,}.",
                 f"{'Compile' if self.manifest.encoder else 'Shorten it, or compile'} with a larger --context-length.",

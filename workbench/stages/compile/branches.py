@@ -33,6 +33,7 @@ def _read_for_their_content(value: ir.Value) -> list[ir.Value | None]:
 
 
 def _compared_with(values: list[ir.Value]) -> str | None:
-    comparisons = (node for value in values if (node := value.producer()) and node.op_type.endswith("Equal"))
+    producers = (value.producer() for value in values)
+    comparisons = (node for node in producers if node and node.op_type.endswith("Equal"))
     constants = (small_constant(value) for node in comparisons for value in node.inputs)
     return next((f"{float(each.item()):.12g}" for each in constants if each is not None and each.size == 1), None)

@@ -53,7 +53,8 @@ def _compile_together(context: Context, units: list[CompileUnit], folder: Path, 
         found = worker.call(SurveyProvider(choice.provider(context.scratch), required=True))
         if error := refusal_to_build(choice.target, found):
             raise error
-        context.note(*filter(None, [out_of_reach(choice.target, found)]))
+        if note := out_of_reach(choice.target, found):
+            context.note(note)
         log_start = len(context.log)
         for unit in units:
             context.progress(stage, unit.label)
@@ -64,7 +65,7 @@ def _compile_together(context: Context, units: list[CompileUnit], folder: Path, 
         if group:
             worker.close()  # the compiler keeps much of what it allocates
     log = context.log[log_start:]
-    runner = found.runs_on and runner_for(found.runs_on, choice, units[0].options.session_options)
+    runner = runner_for(found.runs_on, choice, units[0].options.session_options) if found.runs_on else None
 
     def artifact(unit: CompileUnit, trace: Trace) -> Artifact:
         path = folder / unit.filename

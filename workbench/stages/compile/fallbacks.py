@@ -62,12 +62,10 @@ class Explainer:
             or self._by_shape(node)
             or Why(*self._unit.choice.backend.explain_refusal(node, provider_reason))
         )
-        # What the app can do comes before what only another export can.
-        return (
-            why._replace(advice=self._ends.get(node, why.advice))
-            if isinstance(why.advice, str) and not why.kept_for
-            else why
-        )
+        # A remedy that the app can apply replaces advice to export again.
+        if isinstance(why.advice, str) and not why.kept_for and node in self._ends:
+            return why._replace(advice=self._ends[node])
+        return why
 
     def _by_role(self, node: ir.Node) -> Why | None:
         if node in self._tail:
@@ -122,7 +120,8 @@ class Explainer:
         return self._shapeless if self._unit.choice.backend.blames_a_missing_shape(provider_reason) else None
 
     def _by_shape(self, node: ir.Node) -> Why | None:
-        if (opening := self._openings.get(node)) is None:
+        opening = self._openings.get(node)
+        if opening is None:
             return None
         return Why(
             f"The shape depends on the data, through {opening.source}. The NPU needs fixed shapes.", opening.advice
@@ -134,7 +133,8 @@ def _settings(compiled: ir.Graph, sent: ir.Graph) -> dict[ir.Node, tuple[str, Re
     branches = {node.name: node for node in sent if node.op_type == "If"}
     found: dict[ir.Node, tuple[str, Remedy]] = {}
     for node in compiled:
-        if node.name in branches and (setting := setting_of(branches[node.name])):
+        setting = setting_of(branches[node.name]) if node.name in branches else None
+        if setting:
             inside = (inner for body in bodies_of(node) for inner in body.all_nodes())
             found |= dict.fromkeys([node, *inside, *_condition_of(node)], setting)
     return found

@@ -71,20 +71,25 @@ class OpenShapes:
         return self._sizes[size]
 
     def _trace_anew(self, size: ir.Value, depth: int) -> Opening | None:
-        if (node := size.producer()) is None:
+        node = size.producer()
+        if node is None:
             return Opening(f"the input {size.name}", _to_make_constant(size), size)
         if node.op_type in ("Shape", "Size"):
             return self._of_measured(node.inputs[0], _MERGED_NODES)
         if node.op_type not in (*_SIZE_ARITHMETIC, "Constant"):
             return _to_pin(node, size)
         found = next(filter(None, (self._trace(value, depth + 1) for value in node.inputs)), None)
-        picks_from_data = found and node.op_type in _PICKING and found.size and not _is_one_number(found.size)
-        return _to_pin(node, size) if picks_from_data else found
+        if found and found.size and node.op_type in _PICKING and not _is_one_number(found.size):
+            return _to_pin(node, size)  # it picks the size out of data
+        return found
 
     def _of_measured(self, value: ir.Value | None, reach: int) -> Opening | None:
         """The optimiser merges equal nodes, so a tensor that is gone is judged by those that it was made from."""
-        if value is None or value.name in self._surviving or not reach or (node := value.producer()) is None:
-            return self._of_tensor.get(value.name) if value else None
+        if value is None:
+            return None
+        node = value.producer()
+        if node is None or value.name in self._surviving or not reach:
+            return self._of_tensor.get(value.name)
         return next(filter(None, (self._of_measured(each, reach - 1) for each in node.inputs)), None)
 
 
@@ -105,7 +110,8 @@ def _to_pin(node: ir.Node, size: ir.Value) -> Opening:
 def _is_one_number(value: ir.Value) -> bool:
     if value.shape is not None:
         return all(dim == 1 for dim in value.shape)
-    return (node := value.producer()) is not None and node.op_type.startswith(("Reduce", *_PICKING))
+    node = value.producer()
+    return node is not None and node.op_type.startswith(("Reduce", *_PICKING))
 
 
 def _is_open(value: ir.Value) -> bool:

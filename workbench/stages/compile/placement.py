@@ -34,7 +34,8 @@ def read_placement(unit: CompileUnit, compiled: ir.Model, trace: Trace, log: str
     for node, place in places.items():
         name = origin_of(node)
         placement.nodes[name] = joint_place(place, placement.nodes.get(name, "removed"))
-    placement.nodes |= {name: placement.nodes.get(heir, "removed") for name, heir in unit.fitting.fused_into.items()}
+    for name, fused_into in unit.fitting.fused_into.items():
+        placement.nodes[name] = placement.nodes.get(fused_into, "removed")
     if partitions:
         # The user's own nodes, as the graph shows them; the provider's count only where none is wholly on the NPU.
         placement.npu_nodes = sum(place == "npu" for place in placement.nodes.values()) or len(trace.taken)
@@ -60,10 +61,12 @@ def _share_of_work(sent: ir.Model, places: Mapping[ir.Node, Place]) -> float | N
     infer_shapes(sent)
     totals: Counter[Place] = Counter()
     for node, place in places.items():
-        if (work := work_of(node)) is None and place == "cpu":
+        work = work_of(node)
+        if work is None and place == "cpu":
             return None
         totals[place] += work or 0
-    return totals["npu"] / total if (total := totals["npu"] + totals["cpu"]) else None
+    total = totals["npu"] + totals["cpu"]
+    return totals["npu"] / total if total else None
 
 
 def named_after(name: str, by_name: Mapping[str, ir.Node]) -> ir.Node | None:
@@ -81,7 +84,8 @@ def _place_sent_nodes(sent: ir.Model, compiled: ir.Model, taken: set[str]) -> di
     for survivor in compiled.graph.all_nodes():
         place: Place = "npu" if survivor.op_type == CONTEXT_OP else "cpu"
         made_on.update({value.name: place for value in survivor.outputs if value.name})
-        if place == "cpu" and (node := named_after(survivor.name or "", by_name)):
+        node = named_after(survivor.name or "", by_name)
+        if node and place == "cpu":
             places[node] = place
 
     folded: set[ir.Value] = set()

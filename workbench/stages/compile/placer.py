@@ -40,7 +40,8 @@ class Placer:
         return DataFile(self._claim(checked_data_file(choice), "a new data file"))
 
     def _claim(self, name: str, use: str) -> str:
-        if (earlier := self._uses.setdefault(name.lower(), use)) != use:
+        earlier = self._uses.setdefault(name.lower(), use)
+        if earlier != use:
             raise UsageError(f"{name} would be both {earlier} and {use}.", "Choose another name for the data file.")
         return self._spellings.setdefault(name.lower(), name)  # on Windows, both spellings are one file
 

@@ -1,4 +1,4 @@
-"""Say what to do when the compiler refuses a whole model, or dies of it."""
+"""Say what to do when the compiler refuses a whole model, or crashes on it."""
 
 import re
 
@@ -28,7 +28,9 @@ def runtime_words(message: str) -> str:
 def failure_to_start(log: str) -> WorkbenchError | None:
     """When a provider cannot start, the runtime only logs it, and leaves every node on the CPU."""
     failure = re.search(r"GetCapability\(\) for (\w+) failed with error: (.*)", log)
-    return failure and WorkbenchError(
+    if failure is None:
+        return None
+    return WorkbenchError(
         f"Nothing was placed, because {failure[1]} failed: {runtime_words(failure[2]).rstrip('.')}.",
         "Check the provider options. To see whether the provider works at all, run: workbench targets test",
     )

@@ -36,9 +36,8 @@ def without_tiny_partitions(artifact: Artifact, compile_again: Callable[[Compile
     if not any(tiny) or len(tiny) == len(partitions):
         return artifact
     keep_on_cpu((node for nodes in tiny for node in nodes), _TINY)
-    return compile_again(
-        replace(unit, model=model, label=", ".join(filter(None, [unit.label, "without tiny partitions"])))
-    )
+    label = ", ".join(filter(None, [unit.label, "without tiny partitions"]))
+    return compile_again(replace(unit, model=model, label=label))
 
 
 def _partitions(compiled: ir.Graph, sent: ir.Model) -> list[list[ir.Node]]:

@@ -22,7 +22,8 @@ def keep_ir_version(output: Path, source_version: int) -> None:
     """
     wanted = max(source_version, _LEAST_IR_VERSION)
     with output.open("r+b") as file:
-        if len(head := file.read(2)) == 2 and head[0] == _IR_VERSION_TAG and wanted < head[1] < 0x80:
+        head = file.read(2)
+        if len(head) == 2 and head[0] == _IR_VERSION_TAG and wanted < head[1] < 0x80:
             file.seek(1)
             file.write(bytes([wanted]))
 
@@ -33,7 +34,8 @@ def least_versions(unit: CompileUnit, compiled: ir.Model, used: Mapping[str, str
     sdk, least = backend.sdk, {"onnxruntime": used["onnxruntime"]}
     if sdk and _suits_old_runtimes(compiled):
         least["onnxruntime"] = sdk.least_runtime
-    if built and sdk and (version := release(built.sdk or used.get(sdk.name, ""))):
+    version = release(built.sdk or used.get(sdk.name, "")) if built and sdk else ""
+    if sdk and version:
         least[sdk.name] = version
         if backend.package and version in sdk.releases:
             least[backend.package] = sdk.releases[version]

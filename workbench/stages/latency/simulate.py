@@ -24,7 +24,8 @@ class Simulation:
 def simulate(context: Context, unit: CompileUnit, stage: Stage = "verify") -> Simulation:
     """Raises WorkbenchError, with the reason, if there is no figure."""
     choice, options = unit.choice, unit.options
-    if not (simulator := choice.backend.simulator):
+    simulator = choice.backend.simulator
+    if not simulator:
         raise WorkbenchError(f"This machine has no {choice.target.label}, and its compiler gives no estimate.")
     folder = context.new_folder()
     alone = replace(
@@ -32,7 +33,7 @@ def simulate(context: Context, unit: CompileUnit, stage: Stage = "verify") -> Si
         choice=replace(choice, simulated=True),
         options=CompilerOptions(fit=options.fit, optimize=options.optimize, session_options=options.session_options),
         label=", ".join(filter(None, ["estimating the latency", unit.label])),
-        group=unit.group and replace(unit.group, shares_weights=False),
+        group=replace(unit.group, shares_weights=False) if unit.group else None,
         place=None,
     )
     placement, profile = compile_unit(context, alone, folder, stage).placement, folder / PROFILE

@@ -26,7 +26,8 @@ def find_latency(context: Context, runs: Mapping[str, Sequence[Artifact]]) -> Es
         try:
             found.append(replace(in_sequence([_latency(context, each) for each in artifacts]), label=label))
         except WorkbenchError as error:
-            context.note(f"There is no latency{f' for {label}' * bool(label)}. {error.message}")
+            subject = f"latency for {label}" if label else "latency"
+            context.note(f"There is no {subject}. {error.message}")
     return replace(found[0], others=tuple(found[1:])) if found else None
 
 
@@ -39,10 +40,10 @@ def time_unit(context: Context, unit: CompileUnit, stage: Stage) -> tuple[Estima
         if context.survey(choice).runs_on not in ("device", "cpu"):
             found = simulate(context, unit, stage)
             return found.estimate, found.bytes
-        artifact = compile_unit(context, unit, folder := context.new_folder(), stage)
-        return measure(context, artifact, stage, beside_cpu=False), sum(
-            each.stat().st_size for each in folder.iterdir()
-        )
+        folder = context.new_folder()
+        artifact = compile_unit(context, unit, folder, stage)
+        estimate = measure(context, artifact, stage, beside_cpu=False)
+        return estimate, sum(each.stat().st_size for each in folder.iterdir())
     except WorkbenchError:
         return None
 

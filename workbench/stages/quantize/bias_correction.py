@@ -40,16 +40,25 @@ def mean_error(node: ir.Node, weight_error: Array, means: Array) -> Array:
 def correct_biases(quantized: ir.Model, source: ir.Model, means: Means) -> None:
     originals = {node.name: node for node in source.graph}
     for node in quantized.graph:
-        if (name := node.name or "") not in means:
+        name = node.name or ""
+        if name not in means:
             continue
-        weight, bias = (value.producer() if (value := operand(node, index)) else None for index in (1, 2))
-        if weight and bias and weight.op_type == bias.op_type == "DequantizeLinear" and (stored := bias.inputs[0]):
+        weight, bias = _dequantizer(node, 1), _dequantizer(node, 2)
+        stored = operand(bias, 0) if bias else None
+        if weight and bias and stored:
             original = originals[name]
-            steps = np.moveaxis(_constant(weight, 0), axis := weight_axis(original) or 0, -1)  # they are symmetric
+            axis = weight_axis(original) or 0
+            steps = np.moveaxis(_constant(weight, 0), axis, -1)  # symmetric, so there is no zero point
             rounded = np.moveaxis(steps * _constant(weight, 1), -1, axis)
             error = mean_error(original, rounded - _constant(original, 1), means[name])
             corrected = _constant(bias, 0) - np.round(error.astype(np.float64) / _constant(bias, 1))
             stored.const_value = ir.tensor(corrected.clip(_INT32.min, _INT32.max).astype(np.int32), name=stored.name)
+
+
+def _dequantizer(node: ir.Node, index: int) -> ir.Node | None:
+    value = operand(node, index)
+    producer = value.producer() if value else None
+    return producer if producer and producer.op_type == "DequantizeLinear" else None
 
 
 def _constant(node: ir.Node, index: int) -> Array:

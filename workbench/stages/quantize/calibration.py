@@ -43,17 +43,20 @@ def calibrate(context: Context, layers: Layers, samples: Iterable[Sample], count
     with open_session(context, REFERENCE, model) as session:
         for number, sample in enumerate(samples, 1):
             context.progress("quantize", f"calibrating, sample {number:,} of {count:,}")
-            if (digest := sample.digest()) not in digests:
-                digests.add(digest)
-                results = session.run({k: v for k, v in sample.feeds.items() if k in taken}, outputs)
-                if not np.isfinite(found := results[_EXTREMES]).all():
-                    tensor = names[int(np.flatnonzero(~np.isfinite(found))[0]) // 2]
-                    raise WorkbenchError(
-                        f"On {sample.name}, the float model's tensor {tensor} holds NaN or infinity.",
-                        "Remove that sample, or leave the model in float.",
-                    )
-                low, high = np.minimum(low, found[0::2]), np.maximum(high, found[1::2])
-                sums = {name: sums[name] + results[each] for name, each in zip(products, outputs[1:], strict=True)}
+            digest = sample.digest()
+            if digest in digests:
+                continue
+            digests.add(digest)
+            results = session.run({k: v for k, v in sample.feeds.items() if k in taken}, outputs)
+            found = results[_EXTREMES]
+            if not np.isfinite(found).all():
+                tensor = names[int(np.flatnonzero(~np.isfinite(found))[0]) // 2]
+                raise WorkbenchError(
+                    f"On {sample.name}, the float model's tensor {tensor} holds NaN or infinity.",
+                    "Remove that sample, or leave the model in float.",
+                )
+            low, high = np.minimum(low, found[0::2]), np.maximum(high, found[1::2])
+            sums = {name: sums[name] + results[each] for name, each in zip(products, outputs[1:], strict=True)}
     ranges = dict(zip(names, zip(low.tolist(), high.tolist(), strict=True), strict=True))
     return Calibration(ranges, {name: each / max(len(digests), 1) for name, each in sums.items()}, digests)
 
@@ -65,8 +68,9 @@ def _giving_means(model: ir.Model, products: list[str]) -> ir.Model:
         build, (source, weight, _) = NodeBuilder(context, node), node.inputs
         assert source and weight
         axes = [axis for axis in range(rank_of(weight) or 0) if axis != 1]
-        model.graph.outputs.append(mean := build.reshape(build.reduce("ReduceMean", source, axes), -1))
+        mean = build.reshape(build.reduce("ReduceMean", source, axes), -1)
         mean.dtype = ir.DataType.FLOAT
+        model.graph.outputs.append(mean)
     return model
 
 
@@ -74,20 +78,17 @@ def _giving_extremes(source: ir.Model, names: list[str]) -> ir.Model:
     model = source.clone()
     graph, context = model.graph, RewriteContext(model)
     values = {value.name: value for value in (*graph.inputs, *(each for node in graph for each in node.outputs))}
-    graph.append(end := ir.node("Concat", [], {"axis": 0}, name=_EXTREMES))
+    end = ir.node("Concat", [], {"axis": 0}, name=_EXTREMES)
+    graph.append(end)
     build, extremes = NodeBuilder(context, end), []
     for value in map(values.__getitem__, names):
         least = build.op("ReduceMin", value, keepdims=0)
         readers = [each for each in value.consumers() if not (each.name or "").startswith(_EXTREMES)]
         if len(readers) == 1 and readers[0].op_type == "Softmax":
             best = build.reduce("ReduceMax", value, [readers[0].attributes.get_int("axis", -1)])
-            least = build.op(
-                "Max",
-                least,
-                build.op(
-                    "Sub", build.op("ReduceMin", best, keepdims=0), build.constant(_SOFTMAX_REACH, ir.DataType.FLOAT)
-                ),
-            )
+            lowest_best = build.op("ReduceMin", best, keepdims=0)
+            floor = build.op("Sub", lowest_best, build.constant(_SOFTMAX_REACH, ir.DataType.FLOAT))
+            least = build.op("Max", least, floor)
         extremes += [build.reshape(each, 1) for each in (least, build.op("ReduceMax", value, keepdims=0))]
     end.resize_inputs(len(extremes))
     for index, each in enumerate(extremes):

@@ -62,16 +62,18 @@ def inherit(model: ir.Model, earlier: ir.Model) -> None:
     by_result = {value.name: node for node in by_name.values() for value in node.outputs}
     orphans, known = [], set()
     for node in model.graph.all_nodes():
-        is_pair = node.op_type.endswith("izeLinear")
-        if source := None if is_pair else named_after(node.name or "", by_name) or by_result.get(node.outputs[0].name):
-            mark_origin([node], source)
-            keep_on_cpu([node], why) if (why := kept(source)) else None
-            known.add(node)
-        else:
+        source = named_after(node.name or "", by_name) or by_result.get(node.outputs[0].name)
+        if source is None or node.op_type in ("QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear"):
             orphans.append(node)
+            continue
+        mark_origin([node], source)
+        if why := kept(source):
+            keep_on_cpu([node], why)
+        known.add(node)
     for nodes, neighbours in ((orphans, ir.Node.predecessors), (orphans[::-1], ir.Node.successors)):
         for node in nodes:
-            if node not in known and (near := next((each for each in neighbours(node) if each in known), None)):
+            near = next((each for each in neighbours(node) if each in known), None)
+            if near and node not in known:
                 mark_origin([node], near)
                 known.add(node)
 
@@ -87,8 +89,9 @@ def fusion_targets(model: ir.Model, earlier: ir.Model) -> Mapping[str, str]:
     for node in reversed(earlier.graph):
         if node.outputs[0] in varying and origin_of(node) not in found:
             near = (found.get(origin_of(each)) for each in (*node.successors(), *node.predecessors()))
-            found |= {origin_of(node): heir} if (heir := next(filter(None, near), None)) else {}
-    return {name: heir for name, heir in found.items() if name != heir}
+            if target := next(filter(None, near), None):
+                found[origin_of(node)] = target
+    return {name: target for name, target in found.items() if name != target}
 
 
 def _rename_new(model: ir.Model, earlier: ir.Model) -> None:
@@ -103,10 +106,14 @@ def _unshare_constants(model: ir.Model) -> None:
     """Each reader may want its constant in another type."""
     names = Names(model.graph)
     for value in list(model.graph.initializers.values()):
-        if (tensor := value.const_value) is not None and tensor.dtype == ir.DataType.FLOAT:
+        tensor = value.const_value
+        if tensor is not None and tensor.dtype == ir.DataType.FLOAT:
             for node, index in [use for use in value.uses() if use.node.graph is model.graph][1:]:
-                is_on_disk = isinstance(tensor, ir.ExternalTensor)
-                twin = on_disk(tensor, tensor.path, tensor.offset or 0) if is_on_disk else ir.tensor(tensor.numpy())  # type: ignore[attr-defined]
+                twin: ir.TensorProtocol
+                if isinstance(tensor, ir.ExternalTensor):
+                    twin = on_disk(tensor, tensor.path, tensor.offset or 0)
+                else:
+                    twin = ir.tensor(tensor.numpy())
                 copy = ir.val(names.fresh(value.name or ""), tensor.dtype, tensor.shape.numpy(), const_value=twin)
                 model.graph.register_initializer(copy)
                 node.replace_input_with(index, copy)
@@ -114,7 +121,9 @@ def _unshare_constants(model: ir.Model) -> None:
 
 def _raise_masks(model: ir.Model) -> None:
     for node in model.graph:
-        for value in node.inputs if node.op_type in READERS else ():
+        if node.op_type not in READERS:
+            continue
+        for value in node.inputs:
             tensor = value.const_value if value else None
             if value and tensor is not None and tensor.dtype == ir.DataType.FLOAT and tensor.size <= _LARGEST_MASK:
                 content = in_memory(tensor).numpy()

@@ -69,8 +69,9 @@ class Layers:
         for node in graph:
             source = node.inputs[0].producer() if node.inputs and node.inputs[0] else None
             is_able = node.op_type in (*PRODUCTS, *_ARITHMETIC) or (node.op_type in _MOVES and source in self.body)
-            if is_able and not node.domain and node in after and node in before and _is_float(node.outputs[0]):
-                self.body |= {} if kept(node) else {node: None}
+            is_inside = node in after and node in before
+            if is_able and is_inside and not node.domain and _is_float(node.outputs[0]) and not kept(node):
+                self.body[node] = None
         leads_on = _reached({each for node in products for each in node.predecessors()}, graph, forwards=False)
         self._last = {
             node for node in products - leads_on if (elements_of(node.outputs[0]) or 0) <= _LARGEST_WIDE_RESULT
@@ -113,7 +114,8 @@ def tensor_types(widths: Widths, form: QdqForm) -> dict[str, TensorType]:
     for node, bits in widths.items():
         for value in activations((*node.inputs, *node.outputs)):
             readers = {each: widths[each] for each in value.consumers() if each in widths}
-            own = widths[maker] if (maker := value.producer()) and maker in widths else max(readers.values())
+            maker = value.producer()
+            own = widths[maker] if maker and maker in widths else max(readers.values())
             others = frozenset(each.name or "" for each, width in readers.items() if width != own)
             types[value.name or ""] = TensorType(own, form.signed, converted_for=others)
         for index, constant in enumerate(node.inputs):
@@ -160,9 +162,9 @@ def _is_look_up(node: ir.Node) -> bool:
 def _reached(starts: set[ir.Node], graph: ir.Graph, *, forwards: bool) -> set[ir.Node]:
     """With the starts themselves. A shape carries no data."""
     found = set(starts)
-    for node in graph if forwards else reversed(graph):
-        if node.op_type not in ("Shape", "Size") and not found.isdisjoint(
-            node.predecessors() if forwards else node.successors()
-        ):
+    neighbours = ir.Node.predecessors if forwards else ir.Node.successors
+    ordered = iter(graph) if forwards else reversed(graph)
+    for node in ordered:
+        if node.op_type not in ("Shape", "Size") and not found.isdisjoint(neighbours(node)):
             found.add(node)
     return found

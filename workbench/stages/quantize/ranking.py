@@ -11,7 +11,7 @@ import onnx_ir as ir
 
 from workbench.graph.model.weights import in_memory
 from workbench.graph.transforms.builder import NodeBuilder, RewriteContext
-from workbench.graph.transforms.values import reach
+from workbench.graph.transforms.values import operand, reach
 from workbench.samples.outputs import without_padding
 from workbench.samples.sample import Array, Feeds
 from workbench.stages.context import Context
@@ -60,14 +60,14 @@ def _with_switches(quantizer: Quantizer, outputs: list[str], bits: int) -> tuple
     nodes = {node.name: node for node in graph}
     values = {value.name: value for value in (*graph.inputs, *(each for node in graph for each in node.outputs))}
     judged = list(dict.fromkeys(_nearest_float(value) for value in graph.outputs if value.name in outputs))
-    graph.inputs.append(switches := ir.val(_SWITCHES, ir.DataType.BOOL, [len(layers)]))
+    switches = ir.val(_SWITCHES, ir.DataType.BOOL, [len(layers)])
+    graph.inputs.append(switches)
     for index, layer in enumerate(layers):
         node = nodes[layer.node.name]
         build = NodeBuilder(context, node)
         switch = build.op("Gather", switches, build.constant(index))
-        for value in (
-            values[each.name] for each in layer.values if each.producer() is layer.node or each in layer.node.inputs
-        ):
+        own = [values[each.name] for each in layer.values if each.producer() is layer.node or each in layer.node.inputs]
+        for value in own:
             readers = [use for use in value.uses() if value.producer() is node or use.node is node]
             if value.producer() is node and all(use.node.op_type in ("Relu", "Clip") for use in readers):
                 continue  # it takes the range of what follows
@@ -84,12 +84,14 @@ def _with_switches(quantizer: Quantizer, outputs: list[str], bits: int) -> tuple
 
 def _switch_weights(build: NodeBuilder, node: ir.Node, switch: ir.Value, quantizer: Quantizer) -> None:
     """Of a product or a table."""
-    weight = node.inputs[place := int(node.op_type in PRODUCTS)]
+    place = 1 if node.op_type in PRODUCTS else 0
+    weight = node.inputs[place]
     if weight is None or weight.const_value is None:
         return
     exact = in_memory(weight.const_value).numpy()
     coarse = _rounded_weight(exact, weight_axis(node) if quantizer.form.per_channel else None)
-    if (means := quantizer.means.get(node.name or "")) is not None and (bias := node.inputs[2]):
+    means, bias = quantizer.means.get(node.name or ""), operand(node, 2)
+    if means is not None and bias:
         error = build.constant(mean_error(node, coarse - exact, means), ir.DataType.FLOAT)
         node.replace_input_with(2, build.op("Where", switch, build.op("Sub", bias, error), bias))
     node.replace_input_with(place, build.op("Where", switch, build.constant(coarse, ir.DataType.FLOAT), weight))

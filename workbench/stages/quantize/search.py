@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import onnx_ir as ir
 
@@ -20,7 +20,9 @@ _RANKING_SHARE = 0.3
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class JudgedModel:
+    """A model in one precision, with the guard's figures. `miss` says why it fails the guard, if it does."""
+
     scheme: Precision
     raised: Mapping[Layer, int]
     model: ir.Model
@@ -34,53 +36,57 @@ class Search:
     def __init__(self, context: Context, quantizer: Quantizer, guard: Guard, seconds: float) -> None:
         self._context, self.quantizer, self.guard, self._seconds = context, quantizer, guard, seconds
         self._layers = quantizer.layers
-        self._trials: dict[object, Trial] = {}
+        self._judged: dict[object, JudgedModel] = {}
         self._ends: float | None = None
         self.rankings: dict[int, dict[Layer, float]] = {}
 
-    def trial(self, scheme: Scheme, raised: Mapping[Layer, int] | None = None) -> Trial:
+    def trial(self, scheme: Scheme, raised: Mapping[Layer, int] | None = None) -> JudgedModel:
         raised = raised or {}
         widths = self._layers.widths(_BITS[scheme], raised)
-        if (known := self._trials.get(key := frozenset(widths.items()))) is None:
-            title = scheme + f" with {len(raised):,} raised" * bool(raised)
+        key = frozenset(widths.items())
+        if key not in self._judged:
+            title = f"{scheme} with {len(raised):,} raised" if raised else scheme
             self._context.progress("quantize", title)
-            figures = self.guard.judge(model := self.quantizer.quantized(widths), title)
-            known = self._trials[key] = Trial(scheme, raised, model, figures, self.guard.miss(figures))
-        return Trial(scheme, raised, known.model, known.figures, known.miss)
+            model = self.quantizer.quantized(widths)
+            figures = self.guard.judge(model, title)
+            self._judged[key] = JudgedModel(scheme, raised, model, figures, self.guard.miss(figures))
+        return replace(self._judged[key], scheme=scheme, raised=raised)
 
-    def best(self, scheme: Scheme) -> Trial:
+    def best(self, scheme: Scheme) -> JudgedModel:
         """One that passes, or else the last that was tried."""
-        if not (plain := self.trial(scheme)).miss:
+        plain = self.trial(scheme)
+        if not plain.miss:
             return plain
         self._ends = self._ends or time.monotonic() + self._seconds
         if scheme == "w8a16":
             return self._with_floats()
-        if (wide := self.best("w8a16")).miss:
-            return Trial(
-                scheme, dict.fromkeys(self._layers.all, 16) | dict(wide.raised), wide.model, wide.figures, wide.miss
-            )
+        wide = self.best("w8a16")
+        if wide.miss:
+            return replace(wide, scheme=scheme, raised=dict.fromkeys(self._layers.all, 16) | dict(wide.raised))
         order = [layer for layer in self._ranked(8) if layer.values]
         return self._fewest(
             lambda count: self.trial(scheme, dict.fromkeys(order[:count], 16) | dict(wide.raised)), len(order)
         )
 
-    def _with_floats(self) -> Trial:
+    def _with_floats(self) -> JudgedModel:
         """Half of the products at most, or the scheme's name would mislead."""
         order, floats, most = list(self._ranked(16)), set[ir.Node](), 0
         products = {node for node in self._layers.body if node.op_type in PRODUCTS}
         for layer in order:
-            if len((floats := floats | layer.nodes) & products) > len(products) / 2:
+            floats |= layer.nodes
+            if len(floats & products) > len(products) / 2:
                 break
             most += 1
         return self._fewest(lambda count: self.trial("w8a16", dict.fromkeys(order[:count], FLOAT)), most)
 
-    def _fewest(self, raising: Callable[[int], Trial], most: int) -> Trial:
+    def _fewest(self, raising: Callable[[int], JudgedModel], most: int) -> JudgedModel:
         """Bisect. When time is up, the fewest that are known to pass will do."""
         missing, best = 0, raising(most)
         while not best.miss and most - missing > 1 and time.monotonic() < (self._ends or 0):
             # Harm is mostly in a few layers, so the middle is taken on a logarithmic scale.
             middle = min(max(round(((missing + 1) * most) ** 0.5), missing + 1), most - 1)
-            if (found := raising(middle)).miss:
+            found = raising(middle)
+            if found.miss:
                 missing = middle
             else:
                 most, best = middle, found

@@ -22,7 +22,7 @@ from workbench.stages.quantize.float_graph import float_graph, fusion_targets
 from workbench.stages.quantize.guard import Guard
 from workbench.stages.quantize.layers import FLOAT, Layers
 from workbench.stages.quantize.quantizer import Quantizer
-from workbench.stages.quantize.search import Search, Trial
+from workbench.stages.quantize.search import JudgedModel, Search
 from workbench.stages.verify.reference import original_of
 from workbench.targets.backend import Target
 from workbench.worker.process import TaskFailed, WorkerDied
@@ -103,7 +103,7 @@ class _Choice:
     def __init__(self, context: Context, prepared: Prepared, search: Search, samples: int, timing: Timing) -> None:
         self._context, self._prepared, self._search, self._samples = context, prepared, search, samples
         self._timing = timing
-        self._trials: list[Trial] = []
+        self._trials: list[JudgedModel] = []
         self._timed: Mapping[ir.Model, tuple[Estimate, int] | None] = {}
 
     def made_for(self, options: QuantizeOptions) -> Quantized:
@@ -114,20 +114,20 @@ class _Choice:
             if chosen.miss:
                 raise GuardMissed(chosen.miss, self._record(chosen))
             return self._outcome(chosen)
-        self._trials = [Trial("float", {}, self._prepared.model, search.guard.of_float, "")]
+        self._trials = [JudgedModel("float", {}, self._prepared.model, search.guard.of_float, "")]
         self._trials += [each for scheme in _SCHEMES for each in (search.trial(scheme), search.best(scheme))]
         self._timed = {model: self._timing(model) for model in dict.fromkeys(each.model for each in self._trials)}
         by_speed = options.prefer == "speed" and all(self._timed.values())
         if options.prefer == "speed" and not by_speed:
             self._context.note("No latency can be had for this target here, so the smallest candidate was taken.")
 
-        def cost(trial: Trial) -> tuple[float, int]:
+        def cost(trial: JudgedModel) -> tuple[float, int]:
             found = self._candidate(trial, False)
             return found.estimate.latency_ms if by_speed and found.estimate else found.bytes, found.raised
 
         return self._outcome(min((each for each in self._trials if not each.miss), key=cost))
 
-    def _outcome(self, chosen: Trial) -> Quantized:
+    def _outcome(self, chosen: JudgedModel) -> Quantized:
         prepared, held_out = (
             self._prepared,
             [sample.feeds for sample, _ in itertools.islice(self._search.guard.cases(), _CONFIRMING)],
@@ -138,7 +138,7 @@ class _Choice:
             prepared = replace(prepared, model=chosen.model, fitting=fitting, changes=changes)
         return Quantized(prepared, self._record(chosen), held_out, lambda nodes: self._keeping_float(chosen, nodes))
 
-    def _keeping_float(self, chosen: Trial, nodes: Collection[str]) -> Quantized | None:
+    def _keeping_float(self, chosen: JudgedModel, nodes: Collection[str]) -> Quantized | None:
         layers = self._search.quantizer.layers
         if chosen.scheme == "float" or not layers.leave_in_float(nodes):
             return None
@@ -147,7 +147,7 @@ class _Choice:
         self._trials = [trial if each is chosen else each for each in self._trials]
         return self._outcome(trial)
 
-    def _record(self, chosen: Trial) -> Quantization:
+    def _record(self, chosen: JudgedModel) -> Quantization:
         guard, rankings, user_ops = self._search.guard, self._search.rankings, self._prepared.fitting.user_ops
         ranked = rankings.get(8 if chosen.scheme == "w8a8" and 8 in rankings else 16, {}) if chosen.raised else {}
         ranking: dict[str, Layer] = {}
@@ -174,7 +174,7 @@ class _Choice:
             ranking=tuple(ranking.values()),
         )
 
-    def _candidate(self, trial: Trial, is_chosen: bool) -> Candidate:
+    def _candidate(self, trial: JudgedModel, is_chosen: bool) -> Candidate:
         estimate, size = self._timed.get(trial.model) or (None, weight_bytes(trial.model))
         raised, figures = len({origin_of(layer.node) for layer in trial.raised}), trial.figures
         return Candidate(

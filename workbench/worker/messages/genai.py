@@ -88,14 +88,16 @@ class Answer(Task[Turn]):
 
 
 @dataclass(frozen=True)
-class Trial:
+class RecordedPrompt:
+    """A prompt, and the tokens with which the original model continued it."""
+
     prompt: list[int]
     max_length: int
     tokens: list[int]
 
 
 @dataclass(frozen=True)
-class RecordTrials(Task[dict[str, Trial]]):
+class RecordTrials(Task[dict[str, RecordedPrompt]]):
     """Answer a prompt shorter than the window and one longer, and save the logits. Tells what it is doing."""
 
     handler = "generation.record"
@@ -110,10 +112,10 @@ class RecordTrials(Task[dict[str, Trial]]):
 
 @dataclass(frozen=True)
 class ReplayTrials(Task[None]):
-    """Follow the recorded tokens, so that each step stays comparable after a near tie has gone the other way."""
+    """Feed the recorded tokens (teacher forcing), so that every step stays comparable."""
 
     handler = "generation.replay"
     folder: Path
     text: str
-    trials: dict[str, Trial]
+    trials: dict[str, RecordedPrompt]
     logits: Path

@@ -27,7 +27,7 @@ class Provider:
     device_option: str | None = None
     """An option that chooses the device. A plugin goes by the device that it is given, and refuses the option."""
     vendor: str = "workbench.worker.vendors.plain"
-    """The module whose VENDOR knows the provider's habits."""
+    """The module whose VENDOR holds what is specific to the provider."""
     placement_record: Literal["none", "vendor", "session"] = "none"
     """What tells which nodes it took: a trace of the vendor's own, or the session."""
     profile_option: str | None = None

@@ -36,7 +36,8 @@ _LEVELS = {
 
 def compile_graph(channel: Channel, task: CompileGraph) -> Trace:
     provider, entries = task.provider, {**LEAN, **task.entries, DATA_FOLDER_KEY: str(task.graph.data_folder)}
-    if task.is_named_by_folder and (data := task.graph.data_folder) and len(shown(data)) < _LONGEST_WORKING_FOLDER:
+    data = task.graph.data_folder
+    if task.is_named_by_folder and data and len(shown(data)) < _LONGEST_WORKING_FOLDER:
         os.chdir(shown(data.parent))
         entries[DATA_FOLDER_KEY] = data.name
     if provider.placement_record == "session":

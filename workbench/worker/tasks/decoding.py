@@ -48,7 +48,7 @@ def trace(channel: Channel, task: Trace) -> tuple[int, ...]:
 class _Loop:
     def __init__(self, models: Models) -> None:
         self._models = models
-        self._encoder = models.encoder and open_session(models.encoder, models.provider, models.entries)
+        self._encoder = open_session(models.encoder, models.provider, models.entries) if models.encoder else None
         self._decoder = self._first_pass = open_session(models.decoder, models.provider, models.entries)
         if models.growing and models.growing.first_pass != models.decoder:
             self._first_pass = open_session(models.growing.first_pass, models.provider, models.entries)
@@ -66,8 +66,9 @@ class _Loop:
                 if growing.switch:
                     feeds[growing.switch[0]] = growing.switch[1] == (position == 0)
             outputs = self._run(self._decoder if position else self._first_pass, feeds)
-            carried = wiring.presents | (growing.from_first_pass if growing and not position else {})
-            feeds |= {name: outputs[source] for name, source in carried.items()}
+            feeds |= {name: outputs[source] for name, source in wiring.presents.items()}
+            if growing and position == 0:
+                feeds |= {name: outputs[source] for name, source in growing.from_first_pass.items()}
             logits = outputs[wiring.logits].astype(np.float32).ravel()
             chosen = _choose(logits, position + 1, prompt, rules)
             yield token, logits, chosen
@@ -80,7 +81,8 @@ class _Loop:
         if prompt.encoder_inputs:
             with np.load(prompt.encoder_inputs) as arrays:
                 encoded = dict(arrays)
-            encoded |= self._run(self._encoder, encoded) if self._encoder else {}
+            if self._encoder:
+                encoded |= self._run(self._encoder, encoded)
             feeds |= {name: encoded[source] for name, source in wiring.from_encoder.items()}
         return feeds
 
@@ -98,7 +100,8 @@ class _Loop:
 def _choose(logits: Any, position: int, prompt: Prompt, rules: Rules) -> int:
     """The token for `position`."""
     named = (*rules.suppressed, *rules.suppressed_first, *rules.languages, *filter(None, prompt.tokens))
-    if position == 1 and (highest := max(named, default=0)) >= len(logits):
+    highest = max(named, default=0)
+    if position == 1 and highest >= len(logits):
         raise WorkbenchError(
             f"The tokenizer or the generation settings use the token {highest}, and the model has {len(logits):,}.",
             "Use the tokenizer.json and generation_config.json that were exported with it.",
@@ -107,5 +110,7 @@ def _choose(logits: Any, position: int, prompt: Prompt, rules: Rules) -> int:
         forced = prompt.tokens[position]
         return max(rules.languages, key=logits.__getitem__) if forced is None else forced
     allowed = logits.copy()
-    allowed[[*rules.suppressed, *(rules.suppressed_first if position == len(prompt.tokens) else ())]] = -np.inf
+    allowed[list(rules.suppressed)] = -np.inf
+    if position == len(prompt.tokens):
+        allowed[list(rules.suppressed_first)] = -np.inf
     return int(allowed.argmax())

@@ -13,8 +13,11 @@ from workbench.worker.messages.providers import CreateEnvironment, RunModule
 def create(channel: Channel, task: CreateEnvironment) -> None:
     folder, python, requirement = str(task.folder), str(task.python), task.requirement
     has_pip = importlib.util.find_spec("pip") is not None
+    venv = [sys.executable, "-m", "venv", "--clear"]
+    if has_pip:
+        venv.append("--without-pip")
     _run(
-        [sys.executable, "-m", "venv", "--clear", *["--without-pip"] * has_pip, folder],
+        [*venv, folder],
         f"Cannot make an environment in {folder}",
         "Check that the folder can be written, and that no job is using it.",
     )
@@ -42,5 +45,5 @@ def _run(command: list[str], failure: str, advice: str) -> None:
         check=False,
     )
     if result.returncode:
-        last_words = (result.stderr.strip() or f"exit code {result.returncode}").splitlines()[-1]
-        raise WorkbenchError(f"{failure}: {last_words.removeprefix('ERROR: ').rstrip('.')}.", advice)
+        last_line = (result.stderr.strip() or f"exit code {result.returncode}").splitlines()[-1]
+        raise WorkbenchError(f"{failure}: {last_line.removeprefix('ERROR: ').rstrip('.')}.", advice)

@@ -13,7 +13,16 @@ import onnxruntime_genai as genai
 
 from workbench.base.errors import WorkbenchError
 from workbench.worker.channel import Channel
-from workbench.worker.messages.genai import Answer, LoadFolder, Message, RecordTrials, ReplayTrials, Token, Trial, Turn
+from workbench.worker.messages.genai import (
+    Answer,
+    LoadFolder,
+    Message,
+    RecordedPrompt,
+    RecordTrials,
+    ReplayTrials,
+    Token,
+    Turn,
+)
 from workbench.worker.tasks.genai import load_model, load_tokenizer
 
 _QUESTION = "What is the capital of France?"
@@ -43,11 +52,12 @@ def answer(channel: Channel, task: Answer) -> Turn:
     if taken >= task.context:
         return turn
     started, stream, count = time.perf_counter(), tokenizer.create_stream(), 0
-    # A generator of its own for each turn: in a windowed pipeline, a second append_tokens gives wrong logits.
+    # A new generator for each turn: in a chat package, a second append_tokens gives wrong logits.
     generator = _start(model, tokens, max_length=min(task.context, taken + task.max_tokens), min_length=0)
     while not generator.is_done():
         generator.generate_next_token()
-        if (token := generator.get_next_tokens()[0]) in tokenizer.eos_token_ids:
+        token = generator.get_next_tokens()[0]
+        if token in tokenizer.eos_token_ids:
             return replace(turn, new_tokens=count, model_ended=True)
         try:
             piece = stream.decode(token)
@@ -58,23 +68,27 @@ def answer(channel: Channel, task: Answer) -> Turn:
     return replace(turn, new_tokens=count)
 
 
-def record(channel: Channel, task: RecordTrials) -> dict[str, Trial]:
+def record(channel: Channel, task: RecordTrials) -> dict[str, RecordedPrompt]:
     chat, window, context, steps = task.chat, task.window, task.context, task.steps
     model = load_model(task.folder, task.text)
     tokenizer = load_tokenizer(task.folder, model)
     question, long = _encode(tokenizer, _QUESTION, chat), []
     for repeats in range(window + 1):
-        if len(long := _encode(tokenizer, _BACKGROUND * repeats + _QUESTION, chat)) > window:
+        long = _encode(tokenizer, _BACKGROUND * repeats + _QUESTION, chat)
+        if len(long) > window:
             break
     prompts = {"short prompt": question[-max(1, window - 1) :]}
-    if (room := (context - steps) // window * window) > window or (room := context // window * window) > window:
+    room = (context - steps) // window * window
+    if room <= window:
+        room = context // window * window
+    if room > window:
         prompts["long prompt"] = long[-room:]
     trials, scores = {}, {}
     for name, prompt in prompts.items():
         length = min(context, _padded(len(prompt), window) + steps)
         count = max(1, length - _padded(len(prompt), window))
         scores[name] = _follow(channel, model, name, prompt, length, [None] * (count - 1))
-        trials[name] = Trial(prompt, length, scores[name][:-1].argmax(-1).tolist())
+        trials[name] = RecordedPrompt(prompt, length, scores[name][:-1].argmax(-1).tolist())
     np.savez(task.logits, **scores)
     return trials
 

@@ -30,7 +30,8 @@ class InitializerWriter(contextlib.ExitStack):
             # WORKAROUND for ONNX Runtime 1.32, which would embed the strings' C++ objects as raw data.
             self.strings.append(value.numpy().ravel().tolist())
             return ort.OrtExternalInitializerInfo(STRINGS, len(self.strings) - 1, 1)
-        if not (size := value.tensor_size_in_bytes()):
+        size = value.tensor_size_in_bytes()
+        if not size:
             return None
         path = os.path.normpath(os.path.join(self._data_folder, source.filepath)) if source else None
         offset = source.file_offset if source else 0

@@ -32,7 +32,8 @@ def survey(channel: Channel, task: SurveyProvider) -> Survey:
         register(provider.name, plugin)
         devices = _devices(provider.name)
         found.devices = list(dict.fromkeys(map(_device_name, vendor.own_devices(devices))))
-        if devices and (version := metadata(devices[0], "ep_metadata").get("version")):
+        version = metadata(devices[0], "ep_metadata").get("version") if devices else None
+        if version:
             found.versions.setdefault("provider", version)
         session_options(provider, {})
         found.compile_only = vendor.only_compiles(plugin)

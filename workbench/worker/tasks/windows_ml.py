@@ -28,7 +28,8 @@ def installed(name: str) -> Any:
 def download(channel: Channel, task: DownloadProvider) -> None:
     name, done, percentages = task.name, threading.Event(), [0.0]
     try:
-        if (entry := _entry(name)) is None:
+        entry = _entry(name)
+        if entry is None:
             raise WorkbenchError(f"Windows ML offers no {name} for this machine.", f"It needs {task.needs}.")
         with entry.ensure_ready_async(on_complete=done.set, on_progress=percentages.append) as operation:
             while not done.wait(_TICK_SECONDS):
