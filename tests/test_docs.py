@@ -11,8 +11,8 @@ import msgspec
 import pytest
 
 import workbench as api
+from tests.base.test_limits import LIMITS
 from tests.support import DECODERS, ROOT
-from workbench.base import limits
 from workbench.cli.main import workbench as command_line
 from workbench.graph.model.sample import write_sample
 from workbench.records.report.report import Fallback, OutputCheck, Placement, Report, Verification
@@ -77,7 +77,33 @@ def test_the_example_recipe_is_one(tmp_path):
     assert parse_recipe(example.encode(), tmp_path / "r.json").edits.dims == {"batch_size": 2}
 
 
-def test_the_stated_limits_are_the_real_ones():
-    values = [value for name, value in vars(limits).items() if name.startswith("MAX_")]
-    stated = [f"{value // 2**20} MiB" if value % 2**20 == 0 else f"{value:,}" for value in values]
-    assert [each for each in stated if each not in page_named("limits.md")] == []
+LIMITS_IN_ROW = {
+    "Nodes in a model": ["MAX_NODES"],
+    "Nodes in a drawn graph": ["MAX_DRAWN_NODES"],
+    "Subgraphs inside subgraphs": ["MAX_SUBGRAPH_DEPTH"],
+    "Files and folders in a dropped folder": ["MAX_FOLDER_ENTRIES", "MAX_FOLDER_DEPTH"],
+    "A config, a recipe or a model in text": ["MAX_TEXT_BYTES"],
+    "Nesting in a GenAI config": ["MAX_JSON_DEPTH"],
+    "A dimension": ["MAX_DIMENSION"],
+    "Shapes in one output": ["MAX_SHAPES"],
+    "Kept chunks of unfinished packages": ["MAX_KEPT_CHUNK_BYTES"],
+    "Tokens in a fixed-size KV cache": ["MAX_FIXED_CACHE_TOKENS"],
+    "One table of values by position, for such a cache": ["MAX_POSITION_TABLE_BYTES"],
+    "Samples in a file or a folder": ["MAX_SAMPLES"],
+    "A line of a text sample file": ["MAX_SAMPLE_CHARACTERS"],
+    "A sample picture": ["MAX_IMAGE_PIXELS"],
+    "The part of a recording that a model takes": ["MAX_AUDIO_SECONDS"],
+}
+
+
+def numbers_in(cell):
+    found = re.findall(r"(\d[\d,]*)( MiB)?", cell)
+    return [int(digits.replace(",", "")) * (2**20 if unit else 1) for digits, unit in found]
+
+
+def test_each_limit_is_stated_in_its_own_row():
+    """tests/base/test_limits.py shows that each is enforced."""
+    rows = re.findall(r"^\| (.+?) \| (\d.*?) \|", page_named("limits.md"), re.MULTILINE)
+    stated = {what: numbers_in(cell) for what, cell in rows}
+    assert stated == {what: [LIMITS[name] for name in names] for what, names in LIMITS_IN_ROW.items()}
+    assert {name for names in LIMITS_IN_ROW.values() for name in names} == LIMITS.keys()

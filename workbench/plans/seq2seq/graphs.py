@@ -44,8 +44,9 @@ def position_limit(folder: Path, keys: tuple[str, ...] = _POSITION_KEYS) -> int 
 
 def default_context_length(folder: Path) -> int:
     """Whisper's whole context, since a piece of speech cannot be continued. Otherwise a usual reply's length."""
-    whisper = position_limit(folder, _POSITION_KEYS[:1])
-    return whisper or min(DEFAULT_CONTEXT_LENGTH, position_limit(folder) or DEFAULT_CONTEXT_LENGTH)
+    if whisper := position_limit(folder, _POSITION_KEYS[:1]):
+        return min(whisper, MAX_FIXED_CACHE_TOKENS)
+    return min(DEFAULT_CONTEXT_LENGTH, position_limit(folder) or DEFAULT_CONTEXT_LENGTH)
 
 
 def fix_graphs(
