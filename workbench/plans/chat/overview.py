@@ -45,6 +45,6 @@ def require_decoder_target(target_id: str | None) -> None:
     if target.is_npu and not packages_decoder(target.id):
         able = ", ".join(filter(packages_decoder, TARGETS))
         raise UsageError(
-            f"A GenAI decoder cannot be packaged for {target.label}: chat packages are for {able}.",
+            f"A GenAI decoder cannot be packaged for {target.label}: a chat package is for {able}.",
             "Use the vendor's own GenAI export, or add --exclude-kv-cache to get a plain model for single passes.",
         )
