@@ -34,6 +34,16 @@ def test_deep_grey_is_scaled_and_an_assumed_range_is_named(tmp_path, dtype, whit
     assert (f"{white:,} for white" in notes and "a.tiff" in notes) == (dtype != ">u2")
 
 
+@pytest.mark.parametrize(
+    ("name", "dtype", "white"), [("a.png", "u2", 255), ("a.png", "u2", 4095), ("a.tif", "i4", 4095)]
+)
+def test_deep_grey_of_small_values_does_not_turn_black(tmp_path, name, dtype, white):
+    Image.fromarray((GREYS * white / 255).astype(dtype)).save(tmp_path / name)
+    [sample], notes = read(tmp_path, interface(None, RAW))
+    assert sample.feeds["pixels"][0, ..., 0].tolist() == GREYS.tolist()
+    assert f"{white:,} for white" in notes
+
+
 @pytest.mark.parametrize("value", [np.nan, -1e5, 1e9])
 def test_grey_of_no_usual_range_is_named(tmp_path, value):
     Image.fromarray(np.array([[0, value]], "f4")).save(tmp_path / "a.tiff")
@@ -78,6 +88,40 @@ def test_a_spreadsheets_export_gives_its_cells(tmp_path_factory, rows, form, enc
 def test_a_data_sets_unescaped_quotation_marks_join_no_rows(tmp_path):
     rows = [('"a cat', 0), ("a dog", 1), ('a bird"', 0), ('"a" cat', 1), ('"a', 0)]
     assert texts(tmp_path, "s.tsv", "text\tlabel\n" + "".join(f"{a}\t{b}\n" for a, b in rows))[0] == rows
+
+
+@pytest.mark.parametrize(
+    "header", ["Review Text,Label\n", "text, label\n", '"Customer review"; "True label"\n', "What they said,Mood\n", ""]
+)
+def test_a_text_file_with_a_column_of_labels_is_a_table(tmp_path, header):
+    write_labels(tmp_path, "sad", "glad")
+    rows = [("a cat", 1), ("a red dog", 0), ("a bird", 1)]
+    delimiter = ";" if ";" in header else ","
+    found, notes = texts(tmp_path, "s.txt", header + "".join(f"{text}{delimiter}{label}\n" for text, label in rows))
+    assert (found, "read as a table" in notes) == (rows, True)
+
+
+def test_a_text_file_with_a_header_and_uneven_rows_is_not_prose(tmp_path):
+    with pytest.raises(WorkbenchError, match="line 2: there are 3 cells"):
+        texts(tmp_path, "s.txt", "Review Text,Label\na cat, a dog,1\na cat, a dog, a bird,0\n")
+
+
+def test_prose_that_starts_with_a_columns_name_stays_prose(tmp_path):
+    lines = ["In class, a cat sleeps", "a dog, a cat", "a bird, 1999"]
+    assert texts(tmp_path, "s.txt", "\n".join(lines)) == ([(line, None) for line in lines], "")
+
+
+@pytest.mark.parametrize("form", ["{0},{1}\n", "{1},{0}\n"])
+def test_stray_quotation_marks_join_no_rows_of_a_csv(tmp_path, form):
+    rows = [("text", "label"), ('"a cat', 1), ("a dog", 0), ("a bird", 1), ('a 15"', 0)]
+    found, notes = texts(tmp_path, "s.csv", "".join(form.format(*row) for row in rows))
+    assert (found, "Skipped s.csv, line 2: the quotation marks" in notes) == (rows[2:], True)
+
+
+def test_a_quoted_cell_whose_lines_could_be_rows_is_named(tmp_path):
+    write_labels(tmp_path, "sad", "glad")
+    found, notes = texts(tmp_path, "s.csv", 'text,label\n"a cat,glad\na 15",sad\na dog,sad\n')
+    assert (found, "s.csv, line 2" in notes) == ([("a cat,glad\na 15", 0), ("a dog", 0)], True)
 
 
 def test_prose_with_commas_and_a_stray_tab_stays_prose(tmp_path):

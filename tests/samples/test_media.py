@@ -8,8 +8,8 @@ from PIL import Image
 from tests.samples.support import interface, read, tone, write_json, write_labels, write_picture
 from workbench.base.errors import WorkbenchError
 from workbench.samples.audio import read_audio
-from workbench.samples.resampling import resample
 from workbench.samples.sample_set import open_samples
+from workbench.samples.waveforms import resample
 
 RAW = {"pixels": ("uint8", 1, "height", "width", 3)}
 WHISPER = {"sampling_rate": 16000, "feature_extractor_type": "WhisperFeatureExtractor", "feature_size": 80}

@@ -58,8 +58,9 @@ class _Member:
     def __init__(self, stream: IO[bytes], info: TensorInfo) -> None:
         self._stream, self._info = stream, info
         formats = np.lib.format
-        read_header = formats.read_array_header_1_0 if formats.read_magic(stream)[0] == 1 else None
-        shape, self._is_fortran, self._dtype = (read_header or formats.read_array_header_2_0)(stream)
+        version, _ = formats.read_magic(stream)
+        read_header = formats.read_array_header_1_0 if version == 1 else formats.read_array_header_2_0
+        shape, self._is_fortran, self._dtype = read_header(stream)
         if self._dtype.hasobject:
             raise ValueError(_NOT_NPZ)
         self._start, self._whole = stream.tell(), shape
@@ -85,7 +86,8 @@ class _Member:
         else:
             wanted = min(size, math.prod(self._whole) - first) * self._dtype.itemsize
             self._stream.seek(self._start + first * self._dtype.itemsize)
-            if len(data := self._stream.read(wanted)) < wanted:
+            data = self._stream.read(wanted)
+            if len(data) < wanted:
                 raise EOFError
             values = np.frombuffer(data, self._dtype)
         array = np.resize(values, self._shape)  # a last, short batch repeats its rows
@@ -110,7 +112,12 @@ class ArrayReader:
                 raise WorkbenchError(
                     f"These arrays hold more than the limit of {MAX_SAMPLES:,} samples.", "Save a part."
                 )
-            self.groups += [path if count > 1 else path.parent] * count if labels is None else labels.tolist()
+            if labels is not None:
+                self.groups += labels.tolist()
+            elif count == 1:
+                self.groups.append(path.parent)
+            else:
+                self.groups += [path] * count
             self._starts.append(len(self.groups))
         self.count = self._starts[-1]
         if self._odd_labels:

@@ -11,17 +11,11 @@ from dataclasses import dataclass
 
 from workbench.base.errors import WorkbenchError
 from workbench.base.limits import MAX_SAMPLES
+from workbench.samples.column_names import FIRST, LABEL, SCORE, SECOND, TEXT, name_key
 from workbench.samples.labels import Labels
 from workbench.samples.options import OutputKind, SampleOptions
 from workbench.samples.tables import PREVIEW_ROWS, BadRow, Row, Table
 
-_FIRST = re.compile(r"(text|sentence|sent|question|s)[1a]|query|question|premise|anchor")
-_TEXT = re.compile(r"text|sentence|review|comment|content|input|prompt|message|utterance|tweet")
-_SECOND = re.compile(
-    r"(text|sentence|sent|question|s)([2b]|pair)|passage|doc(ument)?|context|answer|hypothesis|positive"
-)
-_LABEL = re.compile(r"(gold|true)?labels?|class|category|target|sentiment|intent")
-_SCORE = re.compile(r"(similarity|relevance|gold)?score|similarity|relevance|rating")
 _ID = re.compile(r"(.*[\W_])?(id|idx|index|uuid)|", re.IGNORECASE)
 _LOOKS_LIKE_NAME = re.compile(r"[\w.#/()-]{0,39}[\w)]|")
 _MISSING = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")
@@ -83,15 +77,16 @@ def find_columns(table: Table, options: SampleOptions, kind: OutputKind, labels:
     else:
         truth = next(iter(truths), None)
     candidates = [at for at in others if at != truth and at not in truths and not _is_numeric(cells[at])]
-    texts = chosen or ((0,) if len(names) == 1 else _text_columns(candidates, names, file, kind))
+    texts = chosen or _text_columns(candidates, names, file, kind)
     if len(texts) > 2:
         raise WorkbenchError(f"--columns names {len(texts)} columns.", "Name one, or the two of a pair.")
-    if not chosen and (unused := [at for at in others if at not in texts and at != truth and at not in truths]):
+    unused = [at for at in others if at not in texts and at != truth and at not in truths]
+    if not chosen and unused:
         notes.append(
             f"The text of {file} was taken from {_listed(texts, names, 'and')}, and not from "
             f"{_listed(unused, names, 'or')}. --columns and --label-column choose otherwise."
         )
-    elif not chosen and len(texts) == 1 and (kind == "score" or _SECOND.fullmatch(_key(names[texts[0]]))):
+    elif not chosen and len(texts) == 1 and (kind == "score" or SECOND.fullmatch(name_key(names[texts[0]]))):
         notes.append(f"Each sample of {file} is one text, not a pair. For pairs, give a table with two text columns.")
     return Columns(names, first_line, texts, truth, tuple(notes))
 
@@ -109,7 +104,7 @@ def _split_header(
 ) -> tuple[tuple[str, ...], list[Row], list[str]]:
     if table.keys is not None:
         return table.keys, rows, []
-    asked = {_key(name) for name in (*options.columns, options.label_column or "") if name and not name.isdecimal()}
+    asked = {name_key(name) for name in (*options.columns, options.label_column or "") if name and not name.isdecimal()}
     filled = [sum(map(bool, row.cells)) for row in rows]
     usual = Counter(filled).most_common(1)[0][0]
     # A title above the header fills fewer cells than the rows below it.
@@ -131,8 +126,8 @@ def _has_known_name(row: Row, asked: set[str]) -> bool:
     if any(number(cell) is not None for cell in row.cells):
         return False
     # "positive" is as likely a sample's label as a column's name.
-    keys = {_key(cell) for cell in row.cells} - {"positive"}
-    return any(key in asked or name.fullmatch(key) for key in keys for name in (_FIRST, _TEXT, _SECOND, _LABEL, _SCORE))
+    keys = {name_key(cell) for cell in row.cells} - {"positive"}
+    return any(key in asked or name.fullmatch(key) for key in keys for name in (FIRST, TEXT, SECOND, LABEL, SCORE))
 
 
 def _heads_numbers(first: Row, rest: list[Row]) -> bool:
@@ -148,8 +143,9 @@ def _truth_columns(
     among: list[int], names: Sequence[str], cells: list[list[str]], kind: OutputKind, labels: Labels
 ) -> list[int]:
     classifies = kind in ("classes", "labels")
-    for pattern in (_LABEL,) if classifies else (_SCORE, _LABEL):
-        if found := [at for at in among if pattern.fullmatch(_key(names[at]))]:
+    patterns = (LABEL,) if classifies else (SCORE, LABEL)
+    for pattern in patterns:
+        if found := [at for at in among if pattern.fullmatch(name_key(names[at]))]:
             return found
     if classifies and len(names) > 1:
         return [at for at in among if labels and _are_labels(cells[at], labels)]
@@ -157,8 +153,10 @@ def _truth_columns(
 
 
 def _text_columns(among: list[int], names: Sequence[str], file: str, kind: OutputKind) -> tuple[int, ...]:
-    known = [at for pattern in (_FIRST, _TEXT, _SECOND) for at in among if pattern.fullmatch(_key(names[at]))]
-    is_half_a_pair = len(known) == 1 and len(among) == 2 and not _TEXT.fullmatch(_key(names[known[0]]))
+    if len(names) == 1:
+        return (0,)
+    known = [at for pattern in (FIRST, TEXT, SECOND) for at in among if pattern.fullmatch(name_key(names[at]))]
+    is_half_a_pair = len(known) == 1 and len(among) == 2 and not TEXT.fullmatch(name_key(names[known[0]]))
     found = known if known and not is_half_a_pair else among
     # A classifier may take a pair, but two columns of unknown names are as likely a text and its author.
     if len(found) == 1 or (len(found) == 2 and (known or kind in ("embedding", "score"))):
@@ -175,7 +173,7 @@ def _text_columns(among: list[int], names: Sequence[str], file: str, kind: Outpu
 
 
 def _named(name: str, names: Sequence[str], file: str, option: str) -> int:
-    found = [at for at, each in enumerate(names) if _key(each) == _key(name)]
+    found = [at for at, each in enumerate(names) if name_key(each) == name_key(name)]
     if len(found) == 1:
         return found[0]
     if name.isdecimal() and 1 <= int(name) <= len(names):
@@ -194,10 +192,6 @@ def _are_labels(cells: list[str], labels: Labels) -> bool:
 
 def _is_numeric(cells: list[str]) -> bool:
     return 2 * sum(number(cell) is not None for cell in cells) > len(cells)
-
-
-def _key(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name).casefold()
 
 
 def _listed(places: Sequence[int], names: Sequence[str], word: str) -> str:

@@ -1,12 +1,13 @@
 """Find the sample files in a folder."""
 
+import filecmp
 import os
 from collections import deque
 from collections.abc import Callable
 from pathlib import Path
 
 from workbench.base.errors import WorkbenchError
-from workbench.base.files import shown
+from workbench.base.files import StrPath, absolute, shown
 from workbench.base.input_log import log_input
 from workbench.base.limits import MAX_SAMPLES
 
@@ -51,6 +52,24 @@ def list_files(top: Path, on_skip: Callable[[Path, str], object] = lambda path, 
             else:
                 folders.appendleft(path)
     return sorted(files, key=lambda path: (str(path).casefold(), str(path)))
+
+
+def is_sample(path: Path, samples: StrPath | None) -> bool:
+    """Whether a file beside a model is the file of samples, a copy of it, or a text file in the folder of samples.
+
+    A model may lie among its samples, so configs in that folder do not count.
+    """
+    if not samples or not os.path.exists(absolute(samples)):
+        return False
+    top = absolute(samples)
+    try:
+        if not top.is_dir():
+            return filecmp.cmp(path, top, shallow=False)
+        if path.suffix.lower() != ".txt":
+            return False
+        return any(path.samefile(file) for file in list_files(top) if file.suffix.lower() == ".txt")
+    except (OSError, WorkbenchError):
+        return True  # it cannot be ruled out
 
 
 def name_in(top: Path, path: Path) -> str:

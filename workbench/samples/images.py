@@ -14,7 +14,6 @@ from workbench.graph.model.description import TensorInfo
 from workbench.graph.steps.preprocessor import FILE_NAME, Preprocessor
 from workbench.samples.interface import ModelInterface
 from workbench.samples.pixels import PICTURE_FORMATS, PixelFormat, resized_size, to_pixels, upright_rgb
-from workbench.samples.preprocessing import read_preprocessing
 from workbench.samples.sample import Sample, as_batch, fixed_size
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".avif", ".bmp", ".gif", ".tif", ".tiff")
@@ -47,7 +46,8 @@ def takes_images(interface: ModelInterface) -> bool:
 
 class ImageEncoder:
     def __init__(self, interface: ModelInterface) -> None:
-        if (info := _picture_input(interface)) is None:
+        info = _picture_input(interface)
+        if info is None:
             raise interface.unsuited("Pictures")
         self.info = info
         self.format = _pixel_format(interface, info)
@@ -67,7 +67,7 @@ class ImageEncoder:
 
 def _pixel_format(interface: ModelInterface, info: TensorInfo) -> PixelFormat:
     is_raw = info.dtype == "uint8"
-    config = read_preprocessing(interface, Preprocessor)
+    config = interface.preprocessing(Preprocessor)
     if not is_raw and (config is None or (config.do_normalize and not config.image_mean)):
         cause = f"{FILE_NAME} has no image_mean" if config else f"the model has no {FILE_NAME}"
         raise WorkbenchError(

@@ -1,29 +1,58 @@
 """What samples need to know of a model."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
+import msgspec
 import psutil
 
 from workbench.base.errors import WorkbenchError
 from workbench.base.files import absolute, format_bytes, shown
 from workbench.graph.model.description import TensorInfo
-from workbench.graph.model.sidecar_configs import find_config
-from workbench.samples.labels import Labels
+from workbench.graph.model.sidecar_configs import find_config, read_config
+from workbench.graph.steps.preprocessor import FILE_NAME
+from workbench.samples.folders import is_sample
+from workbench.samples.labels import LABELS, Labels, names_classes, read_lines
 from workbench.samples.options import OutputKind, PixelOrder, SampleOptions
 
 if TYPE_CHECKING:
     import onnx_ir as ir
 
+Config = TypeVar("Config", bound=msgspec.Struct)
+
+_DEFAULT_AXES = {"ArgMax": 0, "TopK": -1}
+_KEEP_VALUES = ("Cast", "Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze")
 _BYTES_PER_ELEMENT = 64
 """Verification holds four samples in up to 8 bytes an element, and making or sending one takes several copies."""
 
 
 def _elements(info: TensorInfo) -> int:
     return math.prod(size for size in info.shape or () if isinstance(size, int))
+
+
+def _class_counts(model: "ir.Model") -> tuple[int, ...]:
+    """How many scores each output of ArgMax or TopK chooses among, where that is known."""
+    from workbench.graph.transforms.shapes import infer_shapes
+
+    if any(scores.shape is None for scores, _ in _ranked_scores(model)):
+        model = model.clone()
+        infer_shapes(model)
+    sizes = (scores.shape[axis] for scores, axis in _ranked_scores(model) if scores.shape is not None)
+    return tuple(size for size in sizes if isinstance(size, int))
+
+
+def _ranked_scores(model: "ir.Model") -> Iterator[tuple["ir.Value", int]]:
+    """The input and the axis of each ArgMax or TopK that gives an output."""
+    for output in model.graph.outputs:
+        node = output.producer()
+        while node and node.op_type in _KEEP_VALUES and node.inputs[0] is not None:
+            node = node.inputs[0].producer()
+        if node and node.op_type in _DEFAULT_AXES and node.inputs[0] is not None:
+            yield node.inputs[0], node.attributes.get_int("axis", _DEFAULT_AXES[node.op_type])
 
 
 @dataclass(frozen=True)
@@ -35,6 +64,9 @@ class ModelInterface:
     preprocessor: Path | None = None
     output_kind: OutputKind | None = None
     pixel_order: PixelOrder | None = None
+    class_counts: tuple[int, ...] = ()
+    """For the outputs that hold the best classes in place of a score for each."""
+    samples: str | None = None
 
     @classmethod
     def of(cls, model: "ir.Model", folder: Path | None) -> "ModelInterface":
@@ -45,14 +77,21 @@ class ModelInterface:
 
         steps = (read_step(step) for step in values_in_effect(model) if not step.is_file)
         order = next((step.order for step in steps if isinstance(step, Image)), None)
-        return cls(input_infos(model), tuple(map(tensor_info, model.graph.outputs)), folder, pixel_order=order)
+        outputs = tuple(map(tensor_info, model.graph.outputs))
+        counts = _class_counts(model) if find_config(folder, LABELS) else ()
+        return cls(input_infos(model), outputs, folder, pixel_order=order, class_counts=counts)
 
     def with_options(self, options: SampleOptions) -> "ModelInterface":
         preprocessor = absolute(options.preprocessor) if options.preprocessor else self.preprocessor
         if preprocessor and not preprocessor.exists():
             raise WorkbenchError(f"There is no {shown(preprocessor)}.", "Check the path given to --preprocessor.")
-        kind, order = options.output_kind or self.output_kind, options.pixel_order or self.pixel_order
-        return replace(self, preprocessor=preprocessor, output_kind=kind, pixel_order=order)
+        return replace(
+            self,
+            preprocessor=preprocessor,
+            output_kind=options.output_kind or self.output_kind,
+            pixel_order=options.pixel_order or self.pixel_order,
+            samples=options.samples or self.samples,
+        )
 
     def find_preprocessor(self, name: str) -> Path | None:
         """tokenizer.json or preprocessor_config.json: the user's choice, else the one beside the model."""
@@ -60,10 +99,45 @@ class ModelInterface:
             return self.preprocessor
         return find_config(self.preprocessor or self.folder, name)
 
+    def preprocessing(self, kind: type[Config]) -> Config | None:
+        """The content of preprocessor_config.json, if there is one."""
+        path = self.find_preprocessor(FILE_NAME)
+        if path is None:
+            return None
+        try:
+            return msgspec.convert(read_config(path.parent, path.name.lower()), kind)
+        except msgspec.ValidationError as error:
+            raise WorkbenchError(
+                f"{path.name} cannot be used: {error}.", "Repair it, or name another with --preprocessor."
+            ) from error
+
     @cached_property
     def labels(self) -> Labels:
-        chosen = self.preprocessor and (self.preprocessor if self.preprocessor.is_dir() else self.preprocessor.parent)
-        return Labels.read(self.folder) or Labels.read(chosen)
+        """From id2label, or from labels.txt where that names no class."""
+        labels = Labels.read(self.folder)
+        if not labels and self.preprocessor:
+            labels = Labels.read(self.preprocessor if self.preprocessor.is_dir() else self.preprocessor.parent)
+        if labels.has_names:
+            return labels
+        return self.listed_labels or labels
+
+    @cached_property
+    def listed_labels(self) -> Labels:
+        """The lines of labels.txt, if they name this model's classes."""
+        path = find_config(self.folder, LABELS)
+        if path is None or is_sample(path, self.samples):
+            return Labels({})
+        lines = read_lines(path)
+        if not names_classes(lines, self.outputs, self.class_counts):
+            return Labels({})
+        return Labels(dict(enumerate(lines)))
+
+    def label_notes(self) -> list[str]:
+        if self.listed_labels and self.listed_labels.in_order() != self.labels.in_order():
+            return [
+                f"The source's {LABELS} and id2label in config.json name the classes differently. id2label is used."
+            ]
+        return []
 
     @property
     def input_elements(self) -> int:
@@ -83,7 +157,9 @@ class ModelInterface:
 
     def unsuited(self, what: str) -> WorkbenchError:
         inputs = "; ".join(f"{info.name} ({info.dtype}, {info.shape_text})" for info in self.inputs[:6])
+        if len(self.inputs) > 6:
+            inputs += "; …"
         return WorkbenchError(
-            f"{what} cannot fill this model's inputs: {inputs}{'; …' if len(self.inputs) > 6 else ''}.",
+            f"{what} cannot fill this model's inputs: {inputs}.",
             "Give samples of the kind that it takes, or an .npz file with an array for each input.",
         )

@@ -9,6 +9,8 @@ PixelOrder = Literal["rgb", "bgr", "rgba", "bgra"]
 
 
 class SampleOptions(Struct, frozen=True, kw_only=True):
+    samples: str | None = None
+    """The samples' path. A file there is never taken for one of the model's."""
     columns: tuple[str, ...] = ()
     """The one or two columns that hold the text, by name or by number from 1."""
     label_column: str | None = None

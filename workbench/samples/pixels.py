@@ -32,10 +32,10 @@ def upright_rgb(opened: Image.Image) -> tuple[Image.Image, str]:
     picture, assumed = ImageOps.exif_transpose(opened), ""
     if picture.mode.startswith(("I", "F")):  # converting would clip these to black or white
         values = np.asarray(picture)
-        if picture.mode.startswith("I;16"):
+        white = white_level(values)
+        if picture.mode.startswith("I;16") and white == 65535:
             grey = (values >> 8).astype(np.uint8)
         else:
-            white = white_level(values)
             grey = np.rint(values.clip(0, white) * (255 / white)).astype(np.uint8)
             assumed = f"0 was taken for black and {white:,} for white"
         if is_negative:
@@ -49,10 +49,11 @@ def upright_rgb(opened: Image.Image) -> tuple[Image.Image, str]:
 
 
 def white_level(values: "np.ndarray[Any, Any]") -> int:
-    """Float and 32-bit grey state no range, so take the least usual one that holds the values."""
+    """The least usual range that holds the values. Floats state none, and 16 bits often hold 8 or 12."""
     low, high = float(values.min()), float(values.max())
     is_float = values.dtype.kind == "f"
-    for white in (1, 255, 65535) if is_float else (255, 65535):
+    levels = (1, 255, 4095, 65535) if is_float else (255, 4095, 65535)
+    for white in levels:
         margin = white / 4 if is_float else 0  # filters overshoot
         if -margin <= low and high <= white + margin:
             return white

@@ -1,6 +1,5 @@
 """Open a file or a folder of samples for a model."""
 
-import collections
 import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -88,20 +87,24 @@ class SampleSet:
     @property
     def counted(self) -> str:
         noun = {"text": "text", "images": "picture", "audio": "recording", "arrays": "sample"}[self.kind]
-        return f"{len(self):,} {'pair' if self._reader.samples_per_row > 1 else noun}{'s' * (len(self) != 1)}"
+        if self._reader.samples_per_row > 1:
+            noun = "pair"
+        return f"1 {noun}" if len(self) == 1 else f"{len(self):,} {noun}s"
 
     def survey(self) -> int | None:
         """Read enough text for the notes to tell of cuts. Returns the number of tokens that holds nearly all of it."""
         if self.kind != "text":
             return None
         affordable = max(1, _ELEMENTS_FOR_A_PROPOSAL // max(1, self.interface.input_elements))
-        collections.deque(self.spread(min(_ROWS_FOR_A_PROPOSAL, affordable)), 0)
+        for _ in self.spread(min(_ROWS_FOR_A_PROPOSAL, affordable)):
+            pass  # reading fills the tally
         return self._tally.proposed_length()
 
     def length_advice(self) -> list[str]:
         """Where the model's fixed length is far more than the text needs."""
         shapes = (info.shape for info in self.interface.inputs if info.shape and len(info.shape) == 2)
-        fixed, length = next((shape[1] for shape in shapes), None), self.survey()
+        fixed = next((shape[1] for shape in shapes), None)
+        length = self.survey()
         if not (isinstance(fixed, int) and length and 2 * length <= fixed):
             return []
         return [f"A length of {length:,} tokens would hold 99% of the samples, and run faster than {fixed:,}."]
@@ -155,7 +158,7 @@ def open_samples(path: StrPath, interface: ModelInterface, options: SampleOption
 
 
 def _choose_kind(path: Path, files: list[Path], interface: ModelInterface) -> SampleKind:
-    counts = Counter(kind for file in files if (kind := kind_of_file(file)))
+    counts = Counter(kind for kind in map(kind_of_file, files) if kind)
     if not counts:
         raise WorkbenchError(f"{path.name} {'holds no' if path.is_dir() else 'is not a file of'} samples.", _FORMATS)
     suits = {"text": takes_text(interface), "images": takes_images(interface), "arrays": True}

@@ -6,7 +6,7 @@ import itertools
 import json
 import re
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from workbench.base.errors import WorkbenchError, file_error
 from workbench.base.files import shown
 from workbench.base.input_log import log_input
 from workbench.base.limits import MAX_SAMPLE_CHARACTERS, MAX_SAMPLES
+from workbench.samples.column_names import names_text_and_truth
 
 TABLE_SUFFIXES = (".txt", ".csv", ".tsv", ".jsonl", ".ndjson")
 PREVIEW_ROWS = 200
@@ -22,17 +23,21 @@ PREVIEW_ROWS = 200
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 _HEADER = re.compile(r'"?[^\W\d]\w*"?(?:([,;|])"?[^\W\d]\w*"?)+\s*')
+_NUMBER = re.compile(r"\s*-?\d+(\.\d+)?\s*")
+_SMALL_NUMBER = re.compile(r"\s*-?\d{1,2}(\.\d+)?\s*")  # a label or a score, and not a year
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 _UNDECODED = re.compile("[\0\udc80-\udcff]")
 _MOST_KEYS = 200
 _OBJECT_ADVICE = 'Write one object a line, such as {"text": "A sentence."}.'
-_QUOTING_ADVICE = 'Put a cell that holds quotation marks inside a pair of them, and double its own: "a ""b"" c".'
+QUOTING_ADVICE = 'Put a cell that holds quotation marks inside a pair of them, and double its own: "a ""b"" c".'
 
 
 @dataclass(frozen=True)
 class Row:
     line: int
     cells: tuple[str, ...]
+    may_join_rows: bool = False
+    """Whether a quoted cell spans lines that could each be a row."""
 
 
 @dataclass(frozen=True)
@@ -99,10 +104,12 @@ class Table:
         """With the usual number of cells. It is empty for lines of plain text."""
         candidates = "".join(_DELIMITERS)
         if suffix != ".csv":
-            # Prose is full of commas, so they separate cells only below a header such as "text,label".
-            first = next(self._lines(), None)
-            header = _HEADER.fullmatch(first.text) if isinstance(first, _Line) else None
-            candidates = "\t" + (header[1] if header else "")
+            start = itertools.islice(self._lines(), PREVIEW_ROWS)
+            texts = [line.text for line in start if isinstance(line, _Line) and line.text.strip()] or [""]
+            for each in _DELIMITERS:
+                if names_text_and_truth(texts[0].split(each)):
+                    return each, texts[0].count(each) + 1
+            candidates = "\t" + _likely_delimiters(texts)
         fits = {each: self._fit(each) for each in candidates}
         delimiter = max(fits, key=lambda each: fits[each][0])
         share, width = fits[delimiter]
@@ -152,17 +159,18 @@ class Table:
                     cells = next(csv.reader(record(line), delimiter=delimiter, skipinitialspace=True, strict=True))
                 except csv.Error:
                     cells = None
-            # Spreadsheets quote whole cells, while data sets in TSV leave quotation marks unescaped. Two of those
-            # can look like a cell, which then swallows the tabs of whole rows.
-            lines = [line, *taken]
-            if delimiter == "\t" and (cells is None or _are_whole_rows(lines, cells, width)):
-                cells = [_unquoted(cell.strip()) for cell in plain]
+            # Spreadsheets quote whole cells, while data sets may leave quotation marks unescaped. Two of those
+            # can look like a cell, which then swallows whole rows.
+            texts = [each.text for each in (line, *taken) if isinstance(each, _Line) and each.text.strip()]
+            if delimiter == "\t" and (cells is None or _are_whole_rows(texts, cells, width)):
                 again.extendleft(reversed(taken))
-            if cells is None:
+                yield Row(line.number, tuple(_unquoted(cell.strip()).strip() for cell in plain))
+            elif cells is None or (taken and _have_number_column(texts, delimiter, _NUMBER)):
                 again.extendleft(reversed(taken))
-                yield BadRow(line.number, "the quotation marks do not pair up", _QUOTING_ADVICE)
+                yield BadRow(line.number, "the quotation marks do not pair up", QUOTING_ADVICE)
             else:
-                yield Row(line.number, tuple(cell.strip() for cell in cells))
+                may_join_rows = bool(taken) and all(text.count(delimiter) + 1 >= width for text in texts)
+                yield Row(line.number, tuple(cell.strip() for cell in cells), may_join_rows)
 
     def _lines(self) -> Iterator[_Line | BadRow]:
         log_input(self.path)
@@ -176,7 +184,8 @@ class Table:
                     if len(text.rstrip("\n")) > MAX_SAMPLE_CHARACTERS:
                         problem = f"it is longer than the limit of {MAX_SAMPLE_CHARACTERS:,} characters"
                         yield BadRow(number, problem, "Put one sample on each line.")
-                        next((rest for rest in pieces if rest.endswith("\n")), None)
+                        while text and not text.endswith("\n"):
+                            text = next(pieces, "")
                     elif _UNDECODED.search(text):
                         yield BadRow(number, "it is not UTF-8 text", "Save the file with the encoding UTF-8.")
                     else:
@@ -185,11 +194,26 @@ class Table:
             raise file_error(error, f"read {shown(self.path)}") from error
 
 
-def _are_whole_rows(lines: list[_Line | BadRow], cells: list[str], width: int) -> bool:
+def _likely_delimiters(texts: Sequence[str]) -> str:
+    """Prose is full of commas, so they count only below a header such as "id,body", or beside a column of numbers."""
+    if header := _HEADER.fullmatch(texts[0]):
+        return header[1]
+    if len(texts) < 3:
+        return ""
+    return "".join(each for each in _DELIMITERS if _have_number_column(texts[1:], each, _SMALL_NUMBER))
+
+
+def _have_number_column(texts: Sequence[str], delimiter: str, number: re.Pattern[str]) -> bool:
+    """Whether all lines start with such a cell, or all end with one."""
+    rows = [text.split(delimiter) for text in texts]
+    return any(all(len(row) > 1 and number.fullmatch(row[end]) for row in rows) for end in (0, -1))
+
+
+def _are_whole_rows(texts: Sequence[str], cells: list[str], width: int) -> bool:
     """Whether lines that parse as one record with quoted tabs are each a row of the usual width."""
     if not any("\t" in cell for cell in cells):
         return False
-    return {line.text.count("\t") + 1 for line in lines if isinstance(line, _Line) and line.text.strip()} == {width}
+    return {text.count("\t") + 1 for text in texts} == {width}
 
 
 def _json_object(line: _Line) -> dict[str, object] | BadRow:
@@ -207,10 +231,13 @@ def _json_object(line: _Line) -> dict[str, object] | BadRow:
 
 
 def _unquoted(cell: str) -> str:
-    return quoted[1].replace('""', '"') if (quoted := _QUOTED.fullmatch(cell)) else cell
+    quoted = _QUOTED.fullmatch(cell)
+    return quoted[1].replace('""', '"') if quoted else cell
 
 
 def _cell(value: object) -> str:
     if isinstance(value, str):
         return value.encode(errors="replace").decode().strip()  # JSON can spell half of a surrogate pair
-    return str(value + 0) if isinstance(value, int | float) else ""
+    if isinstance(value, bool):
+        return str(int(value))
+    return str(value) if isinstance(value, int | float) else ""

@@ -44,7 +44,8 @@ class Tally:
         if item.assumed:
             self._assumed.setdefault(item.assumed, []).append(item.name)
         self._read += 1
-        self.cut += item.was_cut
+        if item.was_cut:
+            self.cut += 1
         if item.length is not None:
             self._lengths[item.length] += 1
 
@@ -62,12 +63,13 @@ class Tally:
         return [*skip_notes(self._unreadable), *assumed]
 
     def cut_notes(self) -> list[str]:
-        notes = []
-        if self.cut and (length := self.proposed_length()):
-            unit = "tokens" if self._kind == "text" else "audio samples"
-            held = sum(count for each, count in self._lengths.items() if each <= length)
-            notes.append(
-                f"{self.cut:,} of {self._read:,} samples {'was' if self.cut == 1 else 'were'} cut to fit the model. "
-                f"A length of {length:,} {unit} would hold {'all' if held == self._read else f'{held:,}'} of them."
-            )
-        return notes
+        length = self.proposed_length()
+        if not self.cut or not length:
+            return []
+        unit = "tokens" if self._kind == "text" else "audio samples"
+        held = sum(count for each, count in self._lengths.items() if each <= length)
+        share = "all" if held == self._read else f"{held:,}"
+        return [
+            f"{self.cut:,} of {self._read:,} samples {'was' if self.cut == 1 else 'were'} cut to fit the model. "
+            f"A length of {length:,} {unit} would hold {share} of them."
+        ]

@@ -41,7 +41,9 @@ class TextEncoder:
         config = read_config(path.parent, "tokenizer_config.json")
         self.length = fixed_size(next(info for info in self._inputs if _role(info) == "ids"), -1)
         longest = config.get("model_max_length")
-        self.longest = self.length or (longest if type(longest) is int and 0 < longest < _NO_LIMIT_FROM else None)
+        if type(longest) is not int or not 0 < longest < _NO_LIMIT_FROM:
+            longest = None
+        self.longest = self.length or longest
         self.padding = Padding(
             "left" if config.get("padding_side") == "left" else "right",
             pad_id=self._pad_id(config, own_padding),
@@ -81,8 +83,10 @@ class TextEncoder:
     def _pad_id(self, config: dict[str, Any], own: Padding | None) -> int:
         for key in ("pad_token", "eos_token"):
             token = config.get(key)
-            token = token.get("content") if isinstance(token, dict) else token
-            if isinstance(token, str) and (found := self._tokenizer.token_to_id(token)) is not None:
+            if isinstance(token, dict):
+                token = token.get("content")
+            found = self._tokenizer.token_to_id(token) if isinstance(token, str) else None
+            if found is not None:
                 return found
         return own.pad_id if own else 0
 
@@ -92,8 +96,10 @@ def _role(info: TensorInfo) -> str | None:
         return "past" if 0 in info.shape else None
     if info.shape == ():
         return None
-    role = next((role for word, role in _ROLES.items() if word in info.name.lower()), None)
-    return role or ("ids" if info.dtype in ("int32", "int64") else None)
+    for word, role in _ROLES.items():
+        if word in info.name.lower():
+            return role
+    return "ids" if info.dtype in ("int32", "int64") else None
 
 
 def _empty(info: TensorInfo) -> Array:
@@ -113,7 +119,8 @@ def _load(path: Path) -> tuple[CompiledTokenizer, Padding | None]:
     log_input(path)
     try:
         tokenizer = Tokenizer.from_str(path.read_text(encoding="utf-8-sig"))
-        padding, tokenizer.padding, tokenizer.truncation = tokenizer.padding, None, None
+        padding = tokenizer.padding
+        tokenizer.padding = tokenizer.truncation = None
         return tokenizer.compile(), padding
     except OSError as error:
         raise file_error(error, f"read {shown(path)}") from error

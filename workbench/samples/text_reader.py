@@ -13,8 +13,8 @@ from workbench.samples.interface import ModelInterface
 from workbench.samples.options import SampleOptions
 from workbench.samples.outputs import main_output
 from workbench.samples.sample import Sample, SampleKind, Unreadable
-from workbench.samples.tables import BadRow, Row, Table
-from workbench.samples.tally import skip_notes
+from workbench.samples.tables import QUOTING_ADVICE, BadRow, Row, Table
+from workbench.samples.tally import skip_notes, some_of
 from workbench.samples.text import TextEncoder
 
 _UNLABELLED = "-1"  # as Hugging Face's data sets mark it
@@ -36,11 +36,14 @@ class TextReader:
         self.notes = [*self._table.notes, *self._columns.notes]
         self.groups: list[Hashable] = []
         bad: list[BadRow] = []
+        joined: list[str] = []
         for row in self._checked_rows():
             if isinstance(row, BadRow):
                 bad.append(row)
             else:
                 self.groups.append(self._group(row))
+                if row.may_join_rows:
+                    joined.append(str(row.line))
             if len(self.groups) + len(bad) > MAX_SAMPLES:
                 raise WorkbenchError(
                     f"{path.name} holds more than the limit of {MAX_SAMPLES:,} samples.", "Save a part of it."
@@ -50,9 +53,15 @@ class TextReader:
             raise self._table.error(bad[0])
         self.notes += skip_notes([Unreadable(self._name(row.line), row.problem) for row in bad])
         self.notes += dict.fromkeys(row.advice for row in bad)
+        if joined:
+            self.notes.append(
+                f"In {path.name}, line {some_of(joined)}, a quoted cell spans lines that could each be a row. "
+                f"They were read as one sample. {QUOTING_ADVICE}"
+            )
 
     def read(self, rows: Sequence[int]) -> Iterator[Sample | Unreadable]:
-        source, passed = (row for row in self._checked_rows() if isinstance(row, Row)), 0
+        source = (row for row in self._checked_rows() if isinstance(row, Row))
+        passed = 0
         for index in rows:
             for row in itertools.islice(source, index - passed, index - passed + 1):
                 yield from self._samples(row)
@@ -73,14 +82,14 @@ class TextReader:
             return BadRow(
                 row.line,
                 f"there are {len(row.cells)} cells, where the first row has {len(names)}",
-                "Put quotation marks around text that holds the separator, or use a .txt file.",
+                "Put quotation marks around text that holds the separator, or use a .txt file with the text alone.",
             )
         if len(row.cells) < len(names):
-            row = Row(row.line, row.cells + ("",) * (len(names) - len(row.cells)))
+            row = replace(row, cells=row.cells + ("",) * (len(names) - len(row.cells)))
         cell = self._truth_cell(row)
         is_needed = (self._has_classes and cell != _UNLABELLED) or self._has_scores
         if is_needed and not is_missing(cell) and self._truth(row) == (None, None):
-            wanted = "a number" if self._has_scores else "a class's number, or its name in the model's id2label"
+            wanted = "a number" if self._has_scores else "a class's number, or its name in the model's labels"
             return BadRow(
                 row.line,
                 f'"{cell[:40]}" in the column "{names[self._columns.truth or 0]}" is not {wanted}',

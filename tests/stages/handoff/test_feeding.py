@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+import soundfile
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from PIL import Image
@@ -160,3 +161,53 @@ def test_text_of_an_open_length_is_cut_where_try_cuts_it(tmp_path):
     output = compiled(model)
     assert run_python(output, "good bad day night film").stdout == run_python(output, "good bad day").stdout
     assert "longer than 3 tokens" in (output / "README.md").read_text(encoding="utf-8")
+
+
+WAVEFORM = {"feature_extractor_type": "Wav2Vec2FeatureExtractor", "sampling_rate": 16000, "do_normalize": True}
+LOG_MEL = {"feature_extractor_type": "WhisperFeatureExtractor", "sampling_rate": 16000, "feature_size": 80}
+
+
+def linear_model(folder, shape, mask=""):
+    text = f"g (float{shape} x{mask}) => (float[1, 4] embedding) {{ f = Flatten(x)  embedding = MatMul(f, w) }}"
+    weights = np.random.default_rng(0).normal(size=(np.prod(shape), 4)).astype("f")
+    return write_model(folder / "model" / "model.onnx", text, w=weights)
+
+
+@pytest.mark.parametrize(
+    ("config", "shape", "mask", "words"),
+    [
+        (WAVEFORM, [1, 800], "", "variance"),
+        (WAVEFORM, [1, 4000], ", int64[1, 4000] attention_mask", "mask"),
+        (LOG_MEL, [1, 80, 20], "", "log-mel"),
+    ],
+)
+def test_a_recording_is_fed_alike_and_every_text_names_the_rate(tmp_path, config, shape, mask, words):
+    model = linear_model(tmp_path, shape, mask)
+    write_json(model.with_name("preprocessor_config.json"), config)
+    soundfile.write(recording := tmp_path / "a.wav", np.random.default_rng(0).normal(0.1, 0.1, (4410, 2)), 44100)
+    output = compiled(model)
+    assert_alike(output, file=recording)
+    for name in ("README.md", "usage/main.cpp", "usage/Program.cs"):
+        text = (output / name).read_text(encoding="utf-8")
+        assert "16000 Hz" in text and words in text
+    recording.write_text("no recording")
+    failed = run_python(output, recording, check=False)
+    assert (failed.returncode, "a.wav" in failed.stderr, "Traceback" in failed.stderr) == (1, True, False)
+
+
+def test_the_program_takes_the_first_sample_of_an_archive_and_names_any_other_file(tmp_path):
+    output = compiled(linear_model(tmp_path, [1, 2, 3]))
+    many = np.random.default_rng(0).normal(size=(5, 2, 3))
+    np.savez(archive := tmp_path / "a.npz", x=many)
+    assert_alike(output, file=archive)
+    from_arrays = runpy.run_path(str(output / "usage/run.py"))["from_arrays"]
+    for array in (many[:, None], many[0]):
+        np.savez(archive, x=array)
+        assert np.array_equal(from_arrays(archive)[1]["x"], many[:1].astype("f"))
+    for array in (many[:0], many[:, 0]):
+        np.savez(archive, x=array)
+        with pytest.raises(SystemExit, match="names and shapes"):
+            from_arrays(archive)
+    archive.write_text("no archive")
+    with pytest.raises(SystemExit, match=r"Cannot use .*a\.npz"):
+        from_arrays(archive)

@@ -190,7 +190,7 @@ def test_what_the_runtime_prints_while_it_runs_the_samples_stays_out_of_the_log(
 
 def test_a_models_own_files_are_copied_as_they_are(tmp_path):
     model, _ = text_model(tmp_path)
-    model.with_name("labels.txt").write_text("down\nup\n")
+    model.with_name("labels.txt").write_bytes(b"down\nup\n")
     model.with_name("config.json").write_text('{"architectures": ["Bert"], "model_type": "bert", "rare": 1}')
     folder = Path(api.compile_model(model, tmp_path / "out", **CPU).output).parent
     for name in ("config.json", "labels.txt", "tokenizer.json"):

@@ -23,6 +23,7 @@ from workbench.records.request.samples import SampleSettings
 from workbench.samples.answers import AnswerLine, describe
 from workbench.samples.comparison import Comparison
 from workbench.samples.interface import ModelInterface
+from workbench.samples.labels import Labels
 from workbench.samples.outputs import main_output
 from workbench.samples.sample import Sample
 from workbench.samples.sample_set import open_samples
@@ -59,7 +60,7 @@ def try_sample(
         data = msgspec.structs.replace(data, preprocessor=shown(subject.folder))  # it holds a copy
     given = _Input(texts, file, data)
     if isinstance(subject, Request):
-        return _try_original(context, baseline_of(context, subject), None, given)
+        return _try_original(context, baseline_of(context, subject), given)
 
     try:
         baseline = baseline_of(context, source_request(subject, None))
@@ -69,14 +70,14 @@ def try_sample(
         result = runnable(context, subject)
     except WorkbenchError as error:
         context.note(error.message)
-        return _try_original(context, baseline, None, given)
+        return _try_original(context, baseline, given)
     try:
         matching_outputs(baseline, load_model(result.model))
     except WorkbenchError as error:
         return _try_result(context, subject, result, given, error.message)
     if subject.report.changed_sources:
         context.note("The source has changed since it was compiled, so it may be the cause of a difference.")
-    return _try_original(context, baseline, result, given)
+    return _try_both(context, baseline, subject, result, given)
 
 
 def try_path(
@@ -85,7 +86,8 @@ def try_path(
     """`path` is an output, a recipe or a model."""
     place = absolute(path)
     subject: Output | Request = Request(source=shown(place))
-    if (place if place.is_dir() else place.parent) in find_outputs(place):
+    folder = place if place.is_dir() else place.parent
+    if folder in find_outputs(place):
         subject = open_output(place)
     elif is_recipe(place):
         subject = read_recipe(place)
@@ -112,20 +114,38 @@ class _Input:
         return sample
 
 
-def _try_original(context: Context, baseline: Baseline, result: Runnable | None, given: _Input) -> Trial:
+def _source_interface(context: Context, baseline: Baseline, given: _Input) -> ModelInterface:
     interface = ModelInterface.of(baseline.original.edited, baseline.folder).with_options(given.data.reading())
+    context.note(*interface.label_notes())
+    return interface
+
+
+def _try_original(context: Context, baseline: Baseline, given: _Input) -> Trial:
+    interface = _source_interface(context, baseline, given)
+    sample = given.sample(context, interface)
+    context.progress("verify", "loading")
+    with open_pair(context, baseline, None) as pair:
+        context.progress("verify", "running")
+        expected = pair.expected(sample.feeds)
+    original = describe(expected, sample.feeds, main_output(interface, expected), interface.labels)
+    return Trial(original, [], None, None, list(context.notes))
+
+
+def _try_both(context: Context, baseline: Baseline, output: Output, result: Runnable, given: _Input) -> Trial:
+    interface = _source_interface(context, baseline, given)
+    labels = Labels.of_output(output.folder) or interface.labels  # --no-handoff writes none
+    if labels.in_order() != interface.labels.in_order():
+        context.note("The result is named by its own labels, which differ from the source's.")
     sample = given.sample(context, interface)
     context.progress("verify", "loading")
     with open_pair(context, baseline, result) as pair:
         context.progress("verify", "running")
         expected = pair.expected(sample.feeds)
-        main = main_output(interface, expected)
-        original = describe(expected, sample.feeds, main, interface.labels)
-        if result is None:
-            return Trial(original, [], None, None, list(context.notes))
         actual = pair.actual(sample.feeds)
+    main = main_output(interface, expected)
+    original = describe(expected, sample.feeds, main, interface.labels)
+    answer = describe(actual, sample.feeds, main, labels)
     cosine = Comparison(interface).add(sample, expected, actual).cosine
-    answer = describe(actual, sample.feeds, main, interface.labels)
     return Trial(original, answer, cosine, result.runner.kind, list(context.notes))
 
 
@@ -140,5 +160,6 @@ def _try_result(context: Context, output: Output, result: Runnable, given: _Inpu
     sample = given.sample(context, interface)
     context.progress("verify", "running")
     actual = run_alone(context, result, sample.feeds, tensor_outputs(model))
-    answer = describe(actual, sample.feeds, main_output(interface, actual), interface.labels)
+    labels = Labels.of_output(output.folder) or interface.labels
+    answer = describe(actual, sample.feeds, main_output(interface, actual), labels)
     return Trial([], answer, None, result.runner.kind, list(context.notes))

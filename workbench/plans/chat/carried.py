@@ -8,7 +8,7 @@ from workbench.genai.config.parts import list_parts
 from workbench.graph.model.loading import DATA_FILES, load_model
 from workbench.plans.chat.own_files import inside, other_entries, own_files
 from workbench.stages.context import Context
-from workbench.stages.handoff.sidecars import copy_sidecars, note_left_out
+from workbench.stages.handoff.sidecars import copy_filtered, note_left_out
 from workbench.targets.compiled import context_binaries
 
 _OPERATOR_STATE = "dd_metastate_*"
@@ -38,7 +38,7 @@ def copy_carried(context: Context, files: Mapping[str, Path], folder: Path) -> N
     for name in files:
         if name.lower() in made:
             raise WorkbenchError(f"The folder's {name} has the name of a compiled file.", "Rename or remove it.")
-    copy_sidecars(context, files, folder)
+    copy_filtered(context, files, folder)
 
 
 def _files_of(path: Path) -> list[str]:

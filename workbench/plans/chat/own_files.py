@@ -10,10 +10,13 @@ import msgspec
 
 from workbench.base.errors import WorkbenchError
 from workbench.base.files import read_small
+from workbench.base.limits import MAX_TEXT_BYTES
 from workbench.genai.config.consent import native_libraries, without_file_writers
 from workbench.genai.config.storage import config_file, read_config
 from workbench.graph.model.finding import GENAI_CONFIG
-from workbench.stages.handoff.sidecars import LABELS, SIDECARS
+from workbench.samples.labels import LABELS
+from workbench.stages.handoff.sidecars import SIDECARS
+from workbench.stages.handoff.vocabularies import TOKENIZER, VOCABULARIES, is_foreign_vocabulary
 
 _TOKENIZER_MODULE = "tokenizer_module.json"
 _FOUND_BY_NAME = {
@@ -24,6 +27,7 @@ _FOUND_BY_NAME = {
     "video_preprocessor_config.json",
 } - {LABELS}
 _LICENCE = re.compile(r"(licen[cs]e|notice)(\.md|\.txt)?")
+_LEGAL_WORDS = re.compile(rb"copyright|licen[cs]|\(c\)|\xa9", re.IGNORECASE)
 _ADAPTERS = ("*.onnx_adapter", "*/*.onnx_adapter")
 
 
@@ -35,8 +39,7 @@ def own_files(folder: Path) -> list[str]:
     names |= {node.scalar for node in native_libraries(config) if node.kind == "string"}
     names |= {path.relative_to(folder).as_posix() for pattern in _ADAPTERS for path in folder.glob(pattern)}
     for place in inside([".", *(node.scalar for node in nodes if node.key == "tokenizer_dir")]):
-        found = (path.name for path in (folder / place).glob("*"))
-        own = [name for name in found if name.lower() in _FOUND_BY_NAME or _LICENCE.fullmatch(name.lower())]
+        own = [path.name for path in (folder / place).glob("*") if _is_own(path)]
         names |= {f"{place}/{name}" for name in (*own, *_vocabularies(folder / place / _TOKENIZER_MODULE))}
     return sorted(name for name in set(inside(names)) if os.path.isfile(folder / name))
 
@@ -55,6 +58,21 @@ def other_entries(folder: Path, own: Collection[str]) -> Iterator[str]:
             name = home / path.name
             if name not in homes and str(name) not in own and str(name).lower() != GENAI_CONFIG:
                 yield f"{name}/" if os.path.isdir(path) else str(name)
+
+
+def _is_own(path: Path) -> bool:
+    """For a file that no config names. A user's file can be called vocab.txt or notice.txt too."""
+    name = path.name.lower()
+    if not os.path.isfile(path):
+        return False
+    if name in VOCABULARIES:
+        return path.with_name(TOKENIZER).is_file() and not is_foreign_vocabulary(path)
+    if not _LICENCE.fullmatch(name):
+        return name in _FOUND_BY_NAME
+    if name.startswith("notice"):
+        with contextlib.suppress(OSError), path.open("rb") as file:
+            return _LEGAL_WORDS.search(file.read(MAX_TEXT_BYTES)) is not None
+    return True
 
 
 def _vocabularies(module: Path) -> list[str]:

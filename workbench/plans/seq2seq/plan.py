@@ -73,7 +73,7 @@ class PipelinePlan:
             return built
 
         binaries = sorted({path.name for path in folder.iterdir()} - {each.path.name for each in artifacts})
-        sidecars = copy_sidecars(context, sidecar_files(self.prompter.folder), folder)
+        sidecars = copy_sidecars(context, sidecar_files(self.prompter.folder), folder, request.data.samples)
         write_manifest(msgspec.structs.replace(manifest, requires=highest(each.requires for each in artifacts)), folder)
         built = replace(
             built,

@@ -93,6 +93,7 @@ class SampleSettings(Options, frozen=True):
 
     def reading(self) -> SampleOptions:
         return SampleOptions(
+            samples=self.samples,
             columns=tuple(filter(None, map(str.strip, (self.columns or "").split(",")))),
             label_column=self.label_column,
             preprocessor=self.preprocessor,

@@ -11,6 +11,7 @@ from workbench.stages.handoff.loading import Loading
 
 if TYPE_CHECKING:
     from workbench.samples.pixels import PixelFormat
+    from workbench.samples.sound_format import SoundFormat
 
 Role = Literal["ids", "mask", "types", "positions"]
 Answer = Literal["scores", "indices", "next_token"]
@@ -62,6 +63,15 @@ class ImageInput(Struct, frozen=True):
     """The model that pictures go to: the smallest of those that take the largest pictures."""
 
 
+class AudioInput(Struct, frozen=True):
+    """For a model that takes one recording. Any other input is a mask."""
+
+    name: str
+    format: "SoundFormat"
+    file: str
+    """The model that recordings go to: the smallest of those that take the longest."""
+
+
 class Contents(Struct, frozen=True, kw_only=True):
     name: str
     chips: str
@@ -70,6 +80,7 @@ class Contents(Struct, frozen=True, kw_only=True):
     """Smallest first."""
     text: TextInputs | None = None
     image: ImageInput | None = None
+    audio: AudioInput | None = None
     answers: dict[str, Answer] = {}
     """The outputs that mean more than their numbers."""
     labels: bool = False

@@ -8,8 +8,8 @@ from workbench.graph.model.sidecar_configs import find_config, read_config
 from workbench.graph.steps.preprocessor import FILE_NAME
 from workbench.samples.interface import ModelInterface
 from workbench.samples.outputs import main_output
-from workbench.stages.handoff.contents import Answer, ImageInput, Role, Shape, TextInputs
-from workbench.stages.handoff.sidecars import TOKENIZER
+from workbench.stages.handoff.contents import Answer, AudioInput, ImageInput, Role, Shape, TextInputs
+from workbench.stages.handoff.vocabularies import TOKENIZER
 
 _EXAMPLE = "This is a fine day for a walk."
 
@@ -28,7 +28,8 @@ def text_inputs(interface: ModelInterface, shapes: Sequence[Shape]) -> TextInput
     roles = cast(dict[str, Role], encoder.roles)
     sample = encoder.encode("", (_EXAMPLE,))
     ids = next(sample.feeds[name] for name, role in roles.items() if role == "ids")
-    row, count = ids.reshape(-1, ids.shape[-1])[0].tolist(), sample.length or ids.shape[-1]
+    row = ids.reshape(-1, ids.shape[-1])[0].tolist()
+    count = sample.length or len(row)
     is_left = encoder.padding.direction == "left"
     example_ids = tuple(row[-count:] if is_left else row[:count])
     return TextInputs(roles, encoder.padding.pad_id, is_left, _EXAMPLE, example_ids, encoder.longest)
@@ -47,6 +48,21 @@ def image_input(interface: ModelInterface, shapes: Sequence[Shape]) -> ImageInpu
     name = encoder.info.name
     file = next(shape.file for shape in shapes if shape.sizes[name][-3:] == shapes[-1].sizes[name][-3:])
     return ImageInput(name, encoder.format, file)
+
+
+def audio_input(interface: ModelInterface, shapes: Sequence[Shape]) -> AudioInput | None:
+    """`interface` is that of the largest shape."""
+    if not interface.find_preprocessor(FILE_NAME):
+        return None
+    from workbench.samples.audio_features import AudioEncoder
+
+    try:
+        encoder = AudioEncoder(interface)
+    except WorkbenchError:  # it takes no sound, or features that cannot be made here
+        return None
+    name = encoder.info.name
+    file = next(shape.file for shape in shapes if shape.sizes[name][-1] == shapes[-1].sizes[name][-1])
+    return AudioInput(name, encoder.format, file)
 
 
 def answers(interface: ModelInterface, labels: int, text: TextInputs | None) -> dict[str, Answer]:

@@ -27,7 +27,8 @@ def loading_for(choice: TargetChoice, session_options: Mapping[str, str], requir
     if not choice.target.is_npu:
         return Loading(session_options=dict(session_options), requires=dict(requires))
     backend, provider = choice.backend, choice.provider()
-    origin = choice.origin or (Origin("package", backend.module) if backend.module else Origin("built_in"))
+    usual_origin = Origin("package", backend.module) if backend.module else Origin("built_in")
+    origin = choice.origin or usual_origin
     options = backend.shipped_options(choice.options_in_effect)
     if origin.kind != "built_in":
         options.pop(provider.device_option or "", None)

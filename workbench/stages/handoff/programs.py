@@ -13,7 +13,13 @@ CSHARP_PROJECT = "usage/usage.csproj"
 def handoff_texts(model: Contents) -> dict[str, str]:
     """By their names in the output."""
     loading = model.loading
-    packages = [*pip_packages(loading), *['"tokenizers>=1"'] * bool(model.text), *["pillow"] * bool(model.image)]
+    packages = pip_packages(loading)
+    if model.text:
+        packages.append('"tokenizers>=1"')
+    if model.image:
+        packages.append("pillow")
+    if model.audio:
+        packages.append("soundfile")
     texts = {
         name: render(f"{name.rpartition('/')[2]}.jinja", model=model, loading=loading, packages=packages)
         for name in (README, *PROGRAMS.values())
@@ -27,7 +33,9 @@ def pip_packages(loading: Loading) -> list[str]:
         return ["numpy", '"windowsml[with-ort]"']
     if loading.provider and loading.origin.kind == "built_in":
         return ["numpy"]  # the standard runtime would overwrite the vendor's
-    names = ["onnxruntime", *[loading.origin.name.replace("_", "-")] * (loading.origin.kind == "package")]
+    names = ["onnxruntime"]
+    if loading.origin.kind == "package":
+        names.append(loading.origin.name.replace("_", "-"))
     return [f'"{name}>={loading.requires[name]}"' if name in loading.requires else name for name in names]
 
 

@@ -1,6 +1,6 @@
 """The files beside a model that an app needs to feed it and to read its answers.
 
-An app's own files may have the same names, so a config's content decides whether it is the model's.
+An app's own files may have the same names, so a file's content decides whether it is the model's.
 """
 
 import json
@@ -10,21 +10,19 @@ from pathlib import Path
 from typing import Any
 
 from workbench.base.errors import WorkbenchError
-from workbench.base.files import read_small
+from workbench.base.files import StrPath, read_small
 from workbench.graph.model.sidecar_configs import find_config
+from workbench.samples.folders import is_sample
+from workbench.samples.labels import LABELS
 from workbench.stages.context import Context
-
-TOKENIZER = "tokenizer.json"
-LABELS = "labels.txt"
+from workbench.stages.handoff.credentials import holds_credential
+from workbench.stages.handoff.vocabularies import TOKENIZER, VOCABULARIES, is_foreign_vocabulary
 
 _TOKENIZER_FILES = (
     TOKENIZER,
     "tokenizer_config.json",
     "special_tokens_map.json",
-    "added_tokens.json",
-    "vocab.txt",
-    "vocab.json",
-    "merges.txt",
+    *VOCABULARIES,
     "normalizer.json",
     "tokenizer.model",
     "spiece.model",
@@ -39,7 +37,8 @@ _MODEL_FILES = ("config.json", "generation_config.json")
 SIDECARS = (*_TOKENIZER_FILES, *_PREPROCESSING_FILES, *_MODEL_FILES, LABELS)
 
 _GENERATION_KEYS = (
-    r"\w+_token_id|forced_decoder_ids|(begin_)?suppress_tokens|bad_words_ids|(lang|task)_to_id|is_multilingual|"
+    r"((forced_)?[be]os|pad|unk|sep|cls|mask|decoder_start|no_timestamps|prev_sot|image|video|audio)_token_id|"
+    r"forced_decoder_ids|(begin_)?suppress_tokens|bad_words_ids|(lang|task)_to_id|is_multilingual|"
     r"do_sample|num_beams|(min|max)_length|max_new_tokens|temperature|top_[kp]|repetition_penalty|no_repeat_ngram_size|"
     r"return_timestamps"
 )
@@ -49,7 +48,8 @@ _SIZE_KEYS = (
     r"num_(\w+_(layers|heads)|labels|classes|channels|features|mel_bins|frames)|max_\w*position\w+|is_encoder_decoder"
 )
 _PREPROCESSING_KEYS = (
-    r"do_\w+|image_(mean|std)|(crop_)?size|crop_pct|resample|rescale_factor|sampling_rate|feature_size|n_fft|"
+    r"do_(resize|rescale|normalize|center_crop|pad|convert_rgb|flip_channel_order|reduce_labels)|"
+    r"image_(mean|std)|(crop_)?size|crop_pct|resample|rescale_factor|sampling_rate|feature_size|n_fft|"
     r"(hop|chunk)_length|n_samples|nb_max_frames|padding_(side|value)|return_attention_mask|num_mel_bins|mean|std|dither"
 )
 _PROCESSOR_CLASSES = ("processor_class", "image_processor_type", "feature_extractor_type", "feature_extraction")
@@ -63,22 +63,39 @@ _CONFIGS = {
     "generation_config.json": (("transformers_version", "_from_model_config"), f"{_GENERATION_KEYS}|language|task"),
     "preprocessor_config.json": (_PROCESSOR_CLASSES, _PREPROCESSING_KEYS),
     "processor_config.json": (_PROCESSOR_CLASSES, f"{_PREPROCESSING_KEYS}|processor"),
+    "audio_processor_config.json": (_PROCESSOR_CLASSES, _PREPROCESSING_KEYS),
+    "video_preprocessor_config.json": ((*_PROCESSOR_CLASSES, "video_processor_type"), _PREPROCESSING_KEYS),
+    "chat_template.json": ((), "chat_template"),
+    "special_tokens_map.json": ((), r"\w+_tokens?"),
     "tokenizer_config.json": ((), ".*"),
+    "tokenizer_module.json": ((), ".*"),
+    "normalizer.json": ((), ".*"),
 }
-_SECRET = re.compile(
-    r".*(password|passwd|secret|api[_-]?key|(auth|access|hf)[_-]?token|credentials?)|token", re.IGNORECASE
-)
 _NAMES_SHOWN = 8
 
 
 def sidecar_files(folder: Path | None, *, tokenizer: bool = True, preprocessing: bool = True) -> dict[str, Path]:
     """By their names in the output. A model that can have no use for a kind of file leaves it out."""
-    names = (*_TOKENIZER_FILES * tokenizer, *_PREPROCESSING_FILES * preprocessing, *_MODEL_FILES)
-    return {name: path for name in names if (path := find_config(folder, name)) and path.is_file()}
+    names: list[str] = []
+    if tokenizer:
+        names += _TOKENIZER_FILES
+    if preprocessing:
+        names += _PREPROCESSING_FILES
+    found = {name: find_config(folder, name) for name in (*names, *_MODEL_FILES)}
+    return {name: path for name, path in found.items() if path and path.is_file()}
 
 
-def copy_sidecars(context: Context, files: Mapping[str, Path], folder: Path) -> list[str]:
-    """Of a config, only what is the model's. Returns the names that were written; notes name the rest."""
+def copy_sidecars(context: Context, files: Mapping[str, Path], folder: Path, samples: StrPath | None) -> list[str]:
+    """Those that are the model's. Returns the names that were written; notes name the rest."""
+    foreign = context.compute(
+        lambda: [name for name, path in files.items() if is_sample(path, samples) or is_foreign_vocabulary(path)]
+    )
+    note_left_out(context, foreign)
+    return copy_filtered(context, {name: path for name, path in files.items() if name not in foreign}, folder)
+
+
+def copy_filtered(context: Context, files: Mapping[str, Path], folder: Path) -> list[str]:
+    """Of a config, only the model's keys. Returns the names that were written; notes name the rest."""
     written, foreign = [], []
     for name, path in files.items():
         if _copy(context, path, folder / name):
@@ -100,9 +117,11 @@ def note_left_out(context: Context, names: Sequence[str], place: str = "the outp
 
 
 def holds_other_settings(path: Path) -> bool:
-    """Whether a file with the name of a model's config holds anything else."""
-    if path.name.lower() not in _CONFIGS or not path.is_file():
+    """Whether a file with the name of a model's config or vocabulary holds anything else."""
+    if not path.is_file():
         return False
+    if path.name.lower() not in _CONFIGS:
+        return is_foreign_vocabulary(path)
     config = _read(path)
     return config is None or _models_part(path.name.lower(), config) != config
 
@@ -141,11 +160,5 @@ def _models_part(name: str, config: dict[str, Any]) -> dict[str, Any]:
     return {
         key: value
         for key, value in config.items()
-        if (is_exported or re.fullmatch(known, key)) and not _holds_secret(key, value)
+        if (is_exported or re.fullmatch(known, key)) and not holds_credential(key, value)
     }
-
-
-def _holds_secret(key: str, value: object) -> bool:
-    if isinstance(value, dict):
-        return any(_holds_secret(*item) for item in value.items())
-    return isinstance(value, str) and bool(value and _SECRET.fullmatch(key))

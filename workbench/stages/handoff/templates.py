@@ -24,11 +24,19 @@ class _SharedCode(NamedTuple):
 
 
 def _shared_code(module: str) -> _SharedCode:
-    """A module of `samples`, for a program that must prepare its input exactly as the app does."""
+    """A module of `samples` with those that it imports, for a program that prepares its input as the app does."""
     source = (resources.files("workbench.samples") / f"{module}.py").read_text(encoding="utf-8")
-    imports = [each for each in ast.parse(source).body if isinstance(each, ast.Import | ast.ImportFrom)]
-    body = "\n".join(source.splitlines()[imports[-1].end_lineno :])
-    return _SharedCode([ast.unparse(each) for each in imports], body.strip())
+    statements = [each for each in ast.parse(source).body if isinstance(each, ast.Import | ast.ImportFrom)]
+    imports, bodies = [], []
+    for statement in statements:
+        if isinstance(statement, ast.ImportFrom) and str(statement.module).startswith("workbench.samples."):
+            inner = _shared_code(str(statement.module).rpartition(".")[2])
+            imports += inner.imports
+            bodies.append(inner.body)
+        else:
+            imports.append(ast.unparse(statement))
+    bodies.append("\n".join(source.splitlines()[statements[-1].end_lineno :]).strip())
+    return _SharedCode(list(dict.fromkeys(imports)), "\n\n\n".join(bodies))
 
 
 @functools.cache
