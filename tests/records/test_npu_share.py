@@ -6,9 +6,10 @@ from hypothesis import given, strategies
 import workbench
 from tests.models import weights
 from tests.support import write_model
+from workbench.base.wording import share_text
 from workbench.records.report.figures import figures, measures
 from workbench.records.report.report import Fallback, Placement, Report
-from workbench.records.report.verdict import share_text, verdict
+from workbench.records.report.verdict import verdict
 
 
 def report_of(*placements):

@@ -1,4 +1,4 @@
-"""What work tells while it runs. Events come one at a time, from the work's own threads."""
+"""The events of running work. They come one at a time, from the work's own threads."""
 
 from typing import Literal
 
@@ -15,6 +15,8 @@ class Progress(Struct, frozen=True):
     bytes_written: int
     seconds: float
     memory: int
+    counting: bool = False
+    """Whether `detail` is a running count, as of samples. A log need not keep each one."""
 
 
 class Notice(Struct, frozen=True):

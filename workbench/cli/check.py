@@ -3,9 +3,10 @@
 import click
 
 from workbench.cli.jobs import terminal_context
-from workbench.cli.terminal import say, say_json, say_table
+from workbench.cli.result import say_section
+from workbench.cli.terminal import say_json
 from workbench.jobs.outputs import open_output
-from workbench.records.report.outline import device_check_section
+from workbench.records.report.verification import device_check_section
 
 
 @click.command("check")
@@ -17,10 +18,8 @@ def check_command(output: str, as_json: bool) -> int:
 
     with terminal_context("check") as context:
         found = run_check(context, open_output(output))
-    section = device_check_section(found)
     if as_json:
         say_json(found)
     else:
-        say(" ".join(section.lines), colour="green" if found.status == "passed" else "red")
-        say_table([section.table.headers, *section.table.rows] if section.table else [])
+        say_section(device_check_section(found), colour="green" if found.status == "passed" else "red")
     return int(found.status != "passed")

@@ -1,5 +1,6 @@
 """`workbench compare`."""
 
+import itertools
 import textwrap
 
 import click
@@ -8,7 +9,7 @@ from workbench.base.errors import WorkbenchError
 from workbench.base.files import absolute
 from workbench.cli.terminal import complain, say_json, say_table
 from workbench.graph.model.finding import unreadable_subfolders
-from workbench.jobs.comparing import compare_reports, comparison_table
+from workbench.jobs.comparing import compare_reports, comparison_rows
 from workbench.jobs.outputs import find_outputs, open_output
 from workbench.records.report.report import Report
 
@@ -42,8 +43,8 @@ def _say_comparison(reports: list[Report], as_json: bool) -> None:
     if as_json:
         say_json({"results": results})
         return
-    table, lines = comparison_table(reports, results), []
-    for row in (table.headers, *table.rows):
-        cells = [textwrap.wrap(cell, _COLUMN) for cell in row]
-        lines += [[cell[at] if at < len(cell) else "" for cell in cells] for at in range(max(map(len, cells)))]
+    lines: list[tuple[str, ...]] = []
+    for row in comparison_rows(reports, results):
+        wrapped = [textwrap.wrap(cell, _COLUMN) for cell in (row.name, *row.cells)]
+        lines += itertools.zip_longest(*wrapped, fillvalue="")
     say_table(lines, indent="")

@@ -6,9 +6,9 @@ import click
 
 from workbench.cli.jobs import terminal_context
 from workbench.cli.options import argument_notes, declared_options, edit_options, given, take_edits
+from workbench.cli.result import say_section
 from workbench.cli.terminal import say
-from workbench.records.report.quantization import GuardMissed, quantization_sentence
-from workbench.records.report.verdict import quantization_lines
+from workbench.records.report.quantization import GuardMissed, quantization_section, quantization_sentence
 from workbench.records.request.request import EDIT_OPTIONS, Request
 from workbench.stages.context import open_context
 
@@ -29,9 +29,13 @@ def edit_command(path: str, output: str, fit_for: str | None, **values: Any) -> 
         with terminal_context("edit") if request.quantization.quantize else open_context() as context:
             result = export(context, source_of(path), output, request, fit_for)
     except GuardMissed as error:
-        say("\n".join(quantization_lines(error.found)))
+        say_section(quantization_section(error.found))
         raise
-    found, notes = result.quantization, [*argument_notes(), *result.notes]
-    judged = [quantization_sentence(found), *quantization_lines(found)] if found else []
-    for line in (*result.edits, *judged, *(f"Note: {note}" for note in notes), f"Wrote {' and '.join(result.files)}"):
+    for line in result.edits:
         say(line)
+    if found := result.quantization:
+        say(quantization_sentence(found))
+        say_section(quantization_section(found))
+    for note in (*argument_notes(), *result.notes):
+        say(f"Note: {note}")
+    say(f"Wrote {' and '.join(result.files)}")

@@ -1,19 +1,21 @@
 """`workbench evaluate`."""
 
+from dataclasses import replace
 from typing import Any
 
 import click
 
 from workbench.cli.jobs import terminal_context
 from workbench.cli.options import declared_options, given
-from workbench.cli.terminal import say, say_json, say_table
-from workbench.records.report.evaluation import evaluation_sentence, figures_table
+from workbench.cli.result import say_section, shortened
+from workbench.cli.terminal import say, say_json
+from workbench.records.report.evaluation import evaluation_section, worst_section
 from workbench.records.request.evaluation import EvaluationOptions
 from workbench.records.request.option import options_of
 from workbench.records.request.samples import SampleSettings
-from workbench.samples.wording import outcome_line
 
 _WORST_SHOWN = 5
+_WIDEST_CELL = 100
 
 
 @click.command("evaluate")
@@ -31,7 +33,6 @@ def evaluate_command(output: str, as_json: bool, **values: Any) -> None:
     if as_json:
         say_json(found)
         return
-    say(evaluation_sentence(found))
-    say_table(figures_table(found).rows)
-    say("The worst samples", bold=True)
-    say_table((outcome_line(each), " | ".join(each.sample.splitlines())[:100]) for each in found.worst[:_WORST_SHOWN])
+    say_section(replace(evaluation_section(found), lines=()))  # its lines are the notes
+    if worst := worst_section(found):
+        say_section(shortened(worst, _WORST_SHOWN, _WIDEST_CELL))

@@ -1,7 +1,6 @@
 """Run jobs in a terminal: progress on stderr, verdicts on stdout."""
 
 import contextlib
-import re
 import signal
 import sys
 import threading
@@ -10,20 +9,18 @@ from typing import Any
 
 from workbench.base.errors import Cancelled, WorkbenchError
 from workbench.base.events import Notice, Progress
+from workbench.cli.result import say_result
 from workbench.cli.terminal import complain, say, say_json
 from workbench.jobs.events import Event
 from workbench.jobs.job import FromCaller, Job
-from workbench.records.report.figures import tone
 from workbench.records.report.report import Problem, Report
-from workbench.records.report.verdict import findings, placement_sentence, progress_line, verdict
+from workbench.records.report.verdict import progress_line
 from workbench.records.request.request import Request
 from workbench.stages.context import Context, open_context
 from workbench.worker.pool import WorkerPool
 
 _LOG_LINES_SHOWN = 8
 _SECONDS_BETWEEN_COUNTS = 2
-_NUMBER = re.compile(r"(?:sample|layer) [\d,]+")
-_COLOURS = {"good": "green", "warning": "yellow"}
 
 
 def run_jobs(requests: Sequence[Request], pool: WorkerPool, *, as_json: bool, notes: Sequence[str] = ()) -> int:
@@ -35,7 +32,9 @@ def run_jobs(requests: Sequence[Request], pool: WorkerPool, *, as_json: bool, no
         if as_json:
             say_json(report)
         else:
-            _say_findings(request, report)
+            say_result(request.folder_name, report)
+            if report.output:
+                say(f"  Kept {report.output}" if report.up_to_date else f"  Wrote {report.output}")
         if report.error:
             _say_failure(report, report.error)
     return 130 if "cancelled" in statuses else int("failed" in statuses)
@@ -45,10 +44,13 @@ def run_jobs(requests: Sequence[Request], pool: WorkerPool, *, as_json: bool, no
 def terminal_context(title: str) -> Iterator[Context]:
     """For work that is no compile. Its notes are the caller's to print."""
     line = _ProgressLine(title)
+
+    def show(event: Event) -> None:
+        if isinstance(event, Progress):
+            line.show(event)
+
     try:
-        with open_context(
-            lambda event: line.show(event) if isinstance(event, Progress) else None, cancelled_by_signals()
-        ) as context:
+        with open_context(show, cancelled_by_signals()) as context:
             yield context
     finally:
         line.clear()
@@ -67,7 +69,7 @@ class _ProgressLine:
 
     def __init__(self, title: str) -> None:
         self._title = title
-        self._stage, self._said_at = "", 0.0
+        self._said: Progress | None = None
         self._bar: Any = None
 
     def show(self, event: Event) -> None:
@@ -91,24 +93,19 @@ class _ProgressLine:
             if self._bar is None:
                 self._bar = tqdm(bar_format="{desc}", leave=False, dynamic_ncols=True)
             self._bar.set_description_str(line)
-        elif self._stage != (stage := progress.stage + progress.detail):
-            counts_on = _NUMBER.sub("", stage) == _NUMBER.sub("", self._stage)
-            if not counts_on or progress.seconds > self._said_at + _SECONDS_BETWEEN_COUNTS:
-                self._stage, self._said_at = stage, progress.seconds
-                say(line, err=True)
+        elif self._is_new(progress):
+            self._said = progress
+            say(line, err=True)
 
-
-def _say_findings(request: Request, report: Report) -> None:
-    if report.status == "done":
-        say(f"{request.folder_name}: {verdict(report)}", colour=_COLOURS.get(tone(report)))
-    elif report.status == "cancelled":
-        say(f"{request.folder_name}: {verdict(report)}")
-    elif report.placement.partitions:
-        say(f"{request.folder_name}: {placement_sentence(report.placement)}")
-    for line in findings(report):
-        say(f"  {line}")
-    if report.output:
-        say(f"  Wrote {report.output}" if not report.up_to_date else f"  Kept {report.output}")
+    def _is_new(self, progress: Progress) -> bool:
+        said = self._said
+        if said is None or said.stage != progress.stage:
+            return True
+        if said.detail == progress.detail:
+            return False
+        if said.counting and progress.counting:
+            return progress.seconds > said.seconds + _SECONDS_BETWEEN_COUNTS
+        return True
 
 
 def _say_failure(report: Report, problem: Problem) -> None:

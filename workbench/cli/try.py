@@ -6,6 +6,7 @@ import click
 
 from workbench.cli.jobs import terminal_context
 from workbench.cli.terminal import say, say_json, say_table
+from workbench.records.report.wording import cosine_text
 from workbench.records.request.request import OPTIONS
 
 
@@ -30,4 +31,4 @@ def try_command(path: str, texts: tuple[str, ...], file: str | None, preprocesso
     columns = [[title, *lines] for title, lines in sides.items() if lines]
     say_table([list(map(str, row)) for row in itertools.zip_longest(*columns, fillvalue="")], indent="")
     if trial.cosine is not None:
-        say(f"Cosine {trial.cosine:.5f}")
+        say(f"Cosine {cosine_text(trial.cosine)}")

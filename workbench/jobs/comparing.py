@@ -1,6 +1,7 @@
 """Set results side by side: the settings that differ, and their figures."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import PureWindowsPath
 
 from msgspec import Struct
@@ -9,8 +10,9 @@ from workbench.jobs.outputs import settled_settings
 from workbench.records.report.figures import LatencyKind, figures, measures
 from workbench.records.report.latency import Estimate
 from workbench.records.report.report import Report
-from workbench.records.report.sections import Table
+from workbench.records.report.sections import Tone
 from workbench.records.report.verdict import SOURCE_CHANGED
+from workbench.records.report.wording import NO_VALUE
 from workbench.records.request.differences import differing, variant_titles
 
 
@@ -36,6 +38,17 @@ class Compared(Struct, frozen=True):
     changed_sources: list[str]
 
 
+@dataclass(frozen=True)
+class Row:
+    """A setting or a figure, with a cell for each result."""
+
+    name: str
+    cells: Sequence[str]
+    tones: Sequence[Tone] = ()
+    """Only a figure's row has them."""
+    is_aside: bool = False
+
+
 def compare_reports(reports: Sequence[Report]) -> list[Compared]:
     requests = list(map(settled_settings, reports))
     return [
@@ -44,29 +57,28 @@ def compare_reports(reports: Sequence[Report]) -> list[Compared]:
     ]
 
 
-def comparison_table(reports: Sequence[Report], results: Sequence[Compared]) -> Table:
-    """A column for each result, and a row for each setting and figure."""
-    rows = [("Folder", *(_folder_name(report) for report in reports))]
-    rows += [(label, *(each.settings[label] for each in results)) for label in results[0].settings]
+def comparison_rows(reports: Sequence[Report], results: Sequence[Compared]) -> list[Row]:
+    """The first holds the results' letters."""
+    rows = [
+        Row("", [letter(index) for index in range(len(results))]),
+        Row("Folder", [PureWindowsPath(report.folder or NO_VALUE).name for report in reports], is_aside=True),
+    ]
+    rows += [Row(label, [each.settings[label] for each in results]) for label in results[0].settings]
     if any(each.status != "done" for each in results):
-        rows.append(("Status", *(each.status for each in results)))
+        rows.append(Row("Status", [each.status for each in results]))
     if any(each.changed_sources for each in results):
-        rows.append(("Source", *(SOURCE_CHANGED if each.changed_sources else "–" for each in results)))
-    for row in zip(*map(figures, reports), strict=True):
-        rows.append((row[0].title, *(figure.value for figure in row)))
-        if row[0].title == "Accuracy":
-            rows.append(("  measured as", *(figure.detail for figure in row)))
-    rows.append(("Partitions", *(f"{each.partitions:,}" for each in results)))
-    return Table(("", *map(letter, range(len(results)))), rows)
+        rows.append(Row("Source", [SOURCE_CHANGED if each.changed_sources else NO_VALUE for each in results]))
+    for alike in zip(*map(figures, reports), strict=True):
+        rows.append(Row(alike[0].title, [figure.value for figure in alike], [figure.tone for figure in alike]))
+        if alike[0].id == "accuracy":
+            rows.append(Row("  measured as", [figure.detail for figure in alike], is_aside=True))
+    return [*rows, Row("Partitions", [f"{each.partitions:,}" for each in results])]
 
 
 def letter(index: int) -> str:
     """A, B, ..., Z, AA."""
-    return (letter(index // 26 - 1) if index >= 26 else "") + chr(ord("A") + index % 26)
-
-
-def _folder_name(report: Report) -> str:
-    return PureWindowsPath(report.folder or "–").name
+    last = chr(ord("A") + index % 26)
+    return last if index < 26 else letter(index // 26 - 1) + last
 
 
 def _compared(report: Report, title: str, settings: dict[str, str]) -> Compared:

@@ -55,11 +55,12 @@ class Context:
         self._one_event_at_a_time = threading.Lock()
         self._workers: list[Worker] = []
         self._stage: tuple[Stage, str] = "open", ""
+        self._counting = False
         self._started = time.monotonic()
 
-    def progress(self, stage: Stage, detail: str = "") -> None:
+    def progress(self, stage: Stage, detail: str = "", *, counting: bool = False) -> None:
         self.check_cancelled()  # a cancelled thread must not emit progress
-        self._stage = stage, detail
+        self._stage, self._counting = (stage, detail), counting
         self._tell_progress()
         self.check_cancelled()
 
@@ -173,7 +174,8 @@ class Context:
     def _tell_progress(self) -> None:
         if self._listener:
             memory = sum(worker.memory() for worker in list(self._workers))
-            self._tell(Progress(*self._stage, self._bytes_written(), time.monotonic() - self._started, memory))
+            seconds = time.monotonic() - self._started
+            self._tell(Progress(*self._stage, self._bytes_written(), seconds, memory, self._counting))
 
     def _tell(self, event: Progress | Notice) -> None:
         if self._listener:

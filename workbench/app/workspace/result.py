@@ -14,8 +14,9 @@ from workbench.base.files import absolute
 from workbench.graph.model.finding import REPORT
 from workbench.jobs.outputs import open_output, settled_settings
 from workbench.jobs.source_changes import changed_files, sources_of
-from workbench.records.report.figures import Tone, summary, tone
+from workbench.records.report.figures import summary, tone
 from workbench.records.report.report import Report, SourceFile
+from workbench.records.report.sections import Tone
 from workbench.records.request.request import Request
 
 

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from workbench.base.errors import UsageError, WorkbenchError
 from workbench.base.files import format_bytes
+from workbench.base.wording import share_text
 from workbench.genai.config.checks.failure import known_cause
 from workbench.genai.config.checks.run import check
 from workbench.genai.config.config_text import ConfigText
@@ -47,7 +48,7 @@ class Measurement(Struct, frozen=True):
     @property
     def summary(self) -> str:
         before = self.without_preset.second_run
-        size = f"{format_bytes(abs(self.saved_bytes))} ({abs(self.saved_bytes) / before:.0%})"
+        size = f"{format_bytes(abs(self.saved_bytes))} ({share_text(abs(self.saved_bytes) / before)})"
         if abs(self.saved_bytes) < max(_NOISE_BYTES, before * _NOISE_SHARE):
             verdict = "No saving was measured"
         else:

@@ -60,7 +60,7 @@ def evaluate(context: Context, output: Output, data: SampleSettings, options: Ev
         context.progress("verify", "loading")
         with open_pair(context, baseline, result) as pair:
             for sample in samples:
-                context.progress("verify", f"sample {comparison.count + 1:,} of {samples.runs:,}")
+                context.progress("verify", f"sample {comparison.count + 1:,} of {samples.runs:,}", counting=True)
                 began = time.monotonic()
                 comparison.add(sample, pair.expected(sample.feeds), pair.actual(sample.feeds))
                 if 2 * time.monotonic() - began - started > seconds and comparison.count < samples.runs:

@@ -2,12 +2,12 @@
 
 from pathlib import PureWindowsPath
 
+from workbench.base.wording import counted
 from workbench.records.report.sections import Bar, Section, Table
+from workbench.records.report.wording import WHERE
 from workbench.samples.figures import Figures, Histogram
 from workbench.samples.wording import figure_lines, histogram_title, outcome_line
 from workbench.worker.messages.providers import RunsOn
-
-WHERE = {"device": "on this device", "emulator": "in the emulator", "cpu": "on the CPU"}
 
 _BARS = 10
 
@@ -24,27 +24,22 @@ class Evaluation(Figures, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()
 
 
-def evaluation_sentence(found: Evaluation) -> str:
-    of = f" of {found.available:,}" * (found.samples < found.available)
-    source, reference = (PureWindowsPath(each).name for each in (found.path, found.reference))
-    origin = f" of {source}" if source else ""
-    return (
-        f"{found.samples:,}{of} sample{'s' * (found.available != 1)}{origin} ran {WHERE[found.ran_on]}, "
-        f"beside {reference} on the CPU."
-    )
-
-
-def figures_table(found: Figures) -> Table:
-    return Table(
-        ("Figure", "Value", "Meaning"), [(line.name, line.value, line.meaning) for line in figure_lines(found)]
-    )
-
-
 def evaluation_section(found: Evaluation) -> Section:
-    lines = [evaluation_sentence(found), *found.notes]
+    table = Table(
+        ("Figure", "Value", "Meaning"), [(each.name, each.value, each.meaning) for each in figure_lines(found)]
+    )
     bars = _bars(found.histogram) if found.histogram else []
     title = histogram_title(found.histogram) if found.histogram else ""
-    return Section("evaluation", "On your samples", lines, figures_table(found), bars, bars_title=title)
+    return Section("evaluation", "On your samples", found.notes, table, bars, bars_title=title, lead=_what_ran(found))
+
+
+def _what_ran(found: Evaluation) -> str:
+    samples = counted(found.available, "sample")
+    if found.samples < found.available:
+        samples = f"{found.samples:,} of {samples}"
+    if source := PureWindowsPath(found.path).name:
+        samples += f" of {source}"
+    return f"{samples} ran {WHERE[found.ran_on]}, beside {PureWindowsPath(found.reference).name} on the CPU."
 
 
 def worst_section(found: Evaluation) -> Section | None:

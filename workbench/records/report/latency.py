@@ -6,8 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from workbench.base.files import format_bytes
-
-_OPERATORS_NAMED = 3
+from workbench.records.report.wording import first_names, format_ms
 
 
 class Measured(Struct, frozen=True):
@@ -15,6 +14,7 @@ class Measured(Struct, frozen=True):
     median_ms: float
     p95_ms: float
     runs: int
+    """0 for the times of an old report, which has only a median."""
     fastest_ms: float = 0
 
 
@@ -49,7 +49,8 @@ def in_sequence(parts: Sequence[Estimate]) -> Estimate:
         return None if None in values else sum(values)
 
     def measured(times: list[Measured | None]) -> Measured | None:
-        if len(known := [each for each in times if each]) < len(times):
+        known = [each for each in times if each]
+        if len(known) < len(times):
             return None
         load, median, p95 = (sum(getattr(each, f) for each in known) for f in ("load_ms", "median_ms", "p95_ms"))
         return Measured(load, median, p95, min(each.runs for each in known))
@@ -72,13 +73,10 @@ def in_sequence(parts: Sequence[Estimate]) -> Estimate:
     )
 
 
-def format_ms(ms: float) -> str:
-    return f"{ms:,.0f} ms" if ms >= 100 else f"{ms:#.3g} ms" if ms >= 0.1 else f"{ms:.3f} ms"
-
-
 def latency_figure(estimate: Estimate) -> str:
     """For a table or a card, which says elsewhere whether it is an estimate."""
-    return f"{'over ' * estimate.lower_bound_only}{format_ms(estimate.latency_ms)}"
+    time = format_ms(estimate.latency_ms)
+    return f"over {time}" if estimate.lower_bound_only else time
 
 
 def latency_sentence(estimate: Estimate) -> str:
@@ -86,9 +84,8 @@ def latency_sentence(estimate: Estimate) -> str:
     if estimate.method == "measured":
         cpu = f" (CPU {format_ms(estimate.cpu.median_ms)})" if estimate.cpu else ""
         return f"Measured latency{subject}: {format_ms(estimate.latency_ms)}{cpu}."
-    return (
-        f"Estimated latency{subject}: {latency_figure(estimate)}{', without the CPU nodes' * bool(estimate.cpu_nodes)}."
-    )
+    caveat = ", without the CPU nodes" if estimate.cpu_nodes else ""
+    return f"Estimated latency{subject}: {latency_figure(estimate)}{caveat}."
 
 
 def latency_details(estimate: Estimate) -> list[str]:
@@ -98,12 +95,14 @@ def latency_details(estimate: Estimate) -> list[str]:
 
 
 def _measured(estimate: Estimate) -> list[str]:
-    return [
-        f"{subject} loads in {format_ms(times.load_ms)} and runs in {format_ms(times.median_ms)}; "
-        f"the 95th percentile of {times.runs:,} runs is {format_ms(times.p95_ms)}."
-        for subject, times in (("The result", estimate.device), ("On the CPU, the uncompiled model", estimate.cpu))
-        if times
-    ]
+    lines = []
+    for subject, times in (("The result", estimate.device), ("On the CPU, the uncompiled model", estimate.cpu)):
+        if times:
+            line = f"{subject} loads in {format_ms(times.load_ms)} and runs in {format_ms(times.median_ms)}"
+            if times.runs:
+                line += f"; the 95th percentile of {times.runs:,} runs is {format_ms(times.p95_ms)}"
+            lines.append(f"{line}.")
+    return lines
 
 
 def _simulated(estimate: Estimate) -> list[str]:
@@ -115,7 +114,6 @@ def _simulated(estimate: Estimate) -> list[str]:
         f"A run moves {format_bytes(estimate.memory_bytes or 0)} to and from main memory, and spills {spill}.",
     ]
     if estimate.lower_bound_only:
-        more = " and others" * (len(estimate.uncosted) > _OPERATORS_NAMED)
-        named = ", ".join(estimate.uncosted[:_OPERATORS_NAMED]) or "some operators"
-        lines.append(f"It is only a lower bound: the simulator has no cost for {named}{more}.")
+        named = first_names(estimate.uncosted) or "some operators"
+        lines.append(f"It is only a lower bound: the simulator has no cost for {named}.")
     return lines

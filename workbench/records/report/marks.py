@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from workbench.records.report.report import Report
+from workbench.records.report.verification import wrong_node, wrong_node_sentence
 
 
 @dataclass(frozen=True)
@@ -24,15 +25,8 @@ def node_marks(report: Report) -> dict[str, Mark]:
 
 
 def _wrong(report: Report) -> Iterator[tuple[str, Mark]]:
-    check = report.verification
-    if report.error and (node := check.first_wrong_node or check.overflow_node):
-        yield (
-            node,
-            Mark(
-                "Wrong",
-                "Its values overflow half precision." if check.overflow_node else "The NPU computes it wrongly.",
-            ),
-        )
+    if node := wrong_node(report):
+        yield node, Mark("Wrong", wrong_node_sentence(report.verification))
 
 
 def _repaired(report: Report) -> Iterator[tuple[str, Mark]]:
@@ -41,12 +35,12 @@ def _repaired(report: Report) -> Iterator[tuple[str, Mark]]:
 
 
 def _raised(report: Report) -> Iterator[tuple[str, Mark]]:
-    for rank, layer in enumerate(report.quantization.ranking if report.quantization else (), 1):
+    if not report.quantization:
+        return
+    for rank, layer in enumerate(report.quantization.ranking, 1):
         if layer.raised_to:
-            yield (
-                layer.node,
-                Mark("Raised", f"It ranks {rank} by the harm of quantizing it, and is held in {layer.raised_to}."),
-            )
+            text = f"It ranks {rank} by the harm of quantizing it, and is held in {layer.raised_to}."
+            yield layer.node, Mark("Raised", text)
 
 
 MARKS: tuple[Callable[[Report], Iterable[tuple[str, Mark]]], ...] = (_wrong, _repaired, _raised)

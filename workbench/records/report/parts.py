@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from workbench.base.wording import counted, share_text
 from workbench.records.report.report import Part, Placement
 from workbench.records.report.sections import Table
+from workbench.records.report.wording import NO_VALUE
 from workbench.targets.registry import target_label
 
 
@@ -55,7 +56,7 @@ def parts_table(parts: Sequence[Part]) -> Table:
             part.name,
             _origin(part),
             part.runs_on,
-            share_text(part.npu_share) if part.partitions and part.npu_share is not None else "–",
+            share_text(part.npu_share) if part.partitions and part.npu_share is not None else NO_VALUE,
             f"{part.partitions:,}",
             f"{part.cpu_nodes:,}",
         )

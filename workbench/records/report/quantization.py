@@ -6,8 +6,10 @@ from msgspec import Struct
 
 from workbench.base.errors import WorkbenchError
 from workbench.base.files import format_bytes
+from workbench.base.wording import counted, share_text
 from workbench.records.report.latency import Estimate, latency_figure
 from workbench.records.report.sections import Bar, Section, Table
+from workbench.records.report.wording import NO_VALUE, first_names
 from workbench.samples.figures import Figures
 
 Precision = Literal["float", "w8a8", "w8a16"]
@@ -29,7 +31,7 @@ class Candidate(Struct, frozen=True):
 
     @property
     def title(self) -> str:
-        return self.scheme + f", {self.raised:,} raised" * bool(self.raised)
+        return f"{self.scheme}, {self.raised:,} raised" if self.raised else self.scheme
 
 
 class Layer(Struct, frozen=True):
@@ -68,7 +70,7 @@ class GuardMissed(WorkbenchError):
 def quantization_sentence(found: Quantization) -> str:
     if found.scheme == "float":
         return "Float was the best candidate, so nothing was quantized."
-    mixed = f", with {len(found.raised):,} layer{'s' * (len(found.raised) != 1)} raised" * bool(found.raised)
+    mixed = f", with {counted(len(found.raised), 'layer')} raised" if found.raised else ""
     figures = found.figures
     return (
         f"Quantized to {found.scheme}{mixed}: {figures.agreement_name} {figures.agreement_text()} "
@@ -76,14 +78,20 @@ def quantization_sentence(found: Quantization) -> str:
     )
 
 
-def candidates_table(found: Quantization) -> Table:
+def _outcome(candidate: Candidate) -> str:
+    if candidate.chosen:
+        return "Chosen"
+    return "Passes" if candidate.passes else "Misses"
+
+
+def _candidates_table(found: Quantization) -> Table:
     rows = [
         (
             each.title,
             found.figures.agreement_text(each.agreement),
-            latency_figure(each.estimate) if each.estimate else "–",
+            latency_figure(each.estimate) if each.estimate else NO_VALUE,
             format_bytes(each.bytes),
-            "Chosen" if each.chosen else "Passes" if each.passes else "Misses",
+            _outcome(each),
         )
         for each in found.candidates
     ]
@@ -98,15 +106,17 @@ def quantization_section(found: Quantization) -> Section:
         f"{found.samples:,} samples calibrated it, and {found.held_out:,} others judged it against the float model on "
         f"the CPU. The guard is a {found.figures.agreement_name} of {guard}."
     ]
+    for level in ("16 bits", "float"):
+        if nodes := [layer.node for layer in found.raised if layer.raised_to == level]:
+            lines.append(f"Raised to {level}: {first_names(nodes)}")
     total = sum(layer.harm for layer in found.ranking) or 1
-    bars = [
-        Bar(
-            layer.node,
-            layer.harm,
-            f"{layer.harm / total:.0%}" + f", raised to {layer.raised_to}" * bool(layer.raised_to),
-            layer.node,
-        )
-        for layer in found.ranking[:_BARS]
-    ]
+    bars = [_bar(layer, total) for layer in found.ranking[:_BARS]]
     title = "The layers that do the most harm, by their share of it"
-    return Section("quantization", "Precision", lines, candidates_table(found), bars, bars_title=title)
+    return Section("quantization", "Precision", lines, _candidates_table(found), bars, title, in_terminal=True)
+
+
+def _bar(layer: Layer, total_harm: float) -> Bar:
+    text = share_text(layer.harm / total_harm)
+    if layer.raised_to:
+        text += f", raised to {layer.raised_to}"
+    return Bar(layer.node, layer.harm, text, layer.node)

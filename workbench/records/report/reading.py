@@ -8,8 +8,9 @@ from msgspec.structs import replace
 from workbench.base.errors import WorkbenchError, file_error
 from workbench.base.files import StrPath, absolute, shown
 from workbench.graph.model.finding import REPORT
+from workbench.records.report.latency import Estimate, Measured
 from workbench.records.report.private import whole_report
-from workbench.records.report.report import Report
+from workbench.records.report.report import Report, Timing
 from workbench.records.report.usage import file_slot
 from workbench.targets.registry import BACKENDS, TARGETS
 from workbench.targets.versions import release
@@ -28,6 +29,7 @@ def read_report(path: StrPath) -> Report:
         raise WorkbenchError(
             f"{shown(path)} is not a report that this version can read: {error}.", "Compile the model again."
         ) from error
+    report = _with_estimate(report)
     return report if report.folder else _with_relative_names(report)
 
 
@@ -42,6 +44,20 @@ def _require_inside(report: Report) -> None:
         path = PureWindowsPath(name)
         if path.anchor or ".." in path.parts:
             raise ValueError(f"{name} is outside its folder")
+
+
+def _with_estimate(report: Report) -> Report:
+    """Release 1.0.0 stored a device's times in the verification alone, unless an estimate was asked for."""
+    device, cpu = report.verification.device_timing, report.verification.cpu_timing
+    if report.estimate or not device:
+        return report
+
+    def measured(timing: Timing) -> Measured:
+        return Measured(timing.load_ms, timing.latency_ms, timing.latency_ms, runs=0)
+
+    ms = device.latency_ms
+    estimate = Estimate(ms, ms, ms, method="measured", device=measured(device), cpu=measured(cpu) if cpu else None)
+    return replace(report, estimate=estimate)
 
 
 def _with_relative_names(report: Report) -> Report:

@@ -148,7 +148,7 @@ class Repair(Struct, frozen=True):
             "rewrite": "Rewritten as equal operators",
             "expand": "Replaced by its definition in ONNX",
             "rescale": "Computed at a smaller scale",
-            "cpu": "Kept on the CPU" + f", with {others:,} more" * (others > 0),
+            "cpu": f"Kept on the CPU, with {others:,} more" if others > 0 else "Kept on the CPU",
         }[self.action]
 
 
@@ -166,6 +166,7 @@ class Verification(Struct):
     overflow_node: str | None = None
     device_timing: Timing | None = None
     cpu_timing: Timing | None = None
+    """Both are copies from the report's `estimate`, which is what views read."""
     method: Literal["outputs", "nodes", "simulated", "load"] | None = None
     inputs: Literal["generated", "given"] | None = None
     samples: int = 0

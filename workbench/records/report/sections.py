@@ -1,7 +1,45 @@
-"""The parts of a result's page, as plain values. The window and the HTML report both draw them."""
+"""What describes a result, as plain values. The window, the HTML report and the terminal all draw them."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Literal
+
+from workbench.records.request.remedy import Remedy
+
+Tone = Literal["good", "warning", "error", ""]
+"""Good means checked and right. What was not checked has no tone."""
+
+
+@dataclass(frozen=True)
+class Figure:
+    id: Literal["placement", "accuracy", "latency", "size"]
+    title: str
+    value: str
+    detail: str
+    tone: Tone = ""
+    is_known: bool = True
+    """If not, `value` is a dash and `detail` says why."""
+
+
+@dataclass(frozen=True)
+class Attention:
+    title: str
+    text: str
+    tone: Tone = "warning"
+    remedy: Remedy | None = None
+    node: str | None = None
+    """The user's node to open in the graph."""
+    advice: str = ""
+    """What to do, where there is no remedy to apply."""
+    operators: str = ""
+    nodes: Sequence[str] = ()
+
+    @property
+    def written_advice(self) -> str:
+        """For a view that has no button for the remedy."""
+        if self.remedy and not self.advice:
+            return self.remedy.on_the_command_line()
+        return self.advice
 
 
 @dataclass(frozen=True)
@@ -26,7 +64,7 @@ class Bar:
 
 @dataclass(frozen=True)
 class Section:
-    """Its parts are drawn in the order of these fields."""
+    """`lead` is drawn first, and the other parts in the order of these fields."""
 
     id: str
     title: str
@@ -37,3 +75,11 @@ class Section:
     code: str = ""
     programs: Sequence[str] = ()
     """Files of the output that the window shows beside `code`, and that the HTML report links to."""
+    lead: str = ""
+    """A sentence that sums it up. The terminal leaves it out below a verdict, which says the same."""
+    in_terminal: bool = False
+    """Whether a compile prints it."""
+
+    @property
+    def paragraphs(self) -> list[str]:
+        return [self.lead, *self.lines] if self.lead else list(self.lines)

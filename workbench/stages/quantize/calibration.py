@@ -42,7 +42,7 @@ def calibrate(context: Context, layers: Layers, samples: Iterable[Sample], count
     low, high, digests = np.full(len(names), np.inf), np.full(len(names), -np.inf), set[bytes]()
     with open_session(context, REFERENCE, model) as session:
         for number, sample in enumerate(samples, 1):
-            context.progress("quantize", f"calibrating, sample {number:,} of {count:,}")
+            context.progress("quantize", f"calibrating, sample {number:,} of {count:,}", counting=True)
             digest = sample.digest()
             if digest in digests:
                 continue

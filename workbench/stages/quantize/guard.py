@@ -35,7 +35,9 @@ class Guard:
         comparison, known = Comparison(self._interface), set(seen)
         with open_session(context, REFERENCE, original.model) as session:
             for number, sample in enumerate(held_out, 1):
-                context.progress("quantize", f"running the float model, sample {number:,} of {held_out.runs:,}")
+                context.progress(
+                    "quantize", f"running the float model, sample {number:,} of {held_out.runs:,}", counting=True
+                )
                 if (digest := sample.digest()) not in known:
                     known.add(digest)
                     expected = session.run({**sample.feeds, **original.past}, self.outputs)
@@ -63,7 +65,9 @@ class Guard:
         comparison, taken = Comparison(self._interface), {value.name for value in model.graph.inputs}
         with open_session(self._context, REFERENCE, model) as session:
             for number, (sample, expected) in enumerate(self.cases(), 1):
-                self._context.progress("quantize", f"judging {title}, sample {number:,} of {len(self):,}")
+                self._context.progress(
+                    "quantize", f"judging {title}, sample {number:,} of {len(self):,}", counting=True
+                )
                 feeds = {name: array for name, array in sample.feeds.items() if name in taken}
                 comparison.add(sample, expected, session.run(feeds, self.outputs))
         return _without_samples(comparison.figures())

@@ -36,7 +36,9 @@ def rank_layers(context: Context, quantizer: Quantizer, guard: Guard, bits: int,
             exact = session.run(feeds | {_SWITCHES: np.zeros(len(layers), bool)}, outputs)
             for index in range(len(layers)):
                 context.progress(
-                    "quantize", f"ranking layers, sample {done + 1}, layer {index + 1:,} of {len(layers):,}"
+                    "quantize",
+                    f"ranking layers, sample {done + 1}, layer {index + 1:,} of {len(layers):,}",
+                    counting=True,
                 )
                 found = session.run(feeds | {_SWITCHES: np.arange(len(layers)) == index}, outputs)
                 harm[index] += max(_error(exact[name], found[name], sample.feeds) for name in outputs)

@@ -6,8 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QGridLayout, QScrollArea, QVBoxLayout, QWidget
 
 from workbench.base.errors import WorkbenchError
-from workbench.jobs.comparing import Compared, compare_reports, comparison_table, letter
-from workbench.records.report.figures import figures
+from workbench.jobs.comparing import Compared, compare_reports, comparison_rows, letter
 from workbench.records.report.report import Report
 from workbench.ui.cards import Card, paragraph
 from workbench.ui.charts import Point, ScatterChart
@@ -45,19 +44,18 @@ class ComparePage(QScrollArea):
         self.setWidget(page)
 
     def _table_card(self, reports: list[Report]) -> Card:
-        card, table = Card("Settings that differ, and figures"), comparison_table(reports, self.results)
-        card.body.addLayout(grid := QGridLayout())
+        card, grid = Card("Settings that differ, and figures"), QGridLayout()
+        card.body.addLayout(grid)
         grid.setHorizontalSpacing(18)
-        tones = [{figure.title: figure.tone for figure in figures(report)} for report in reports]
-        for row, (name, *cells) in enumerate([table.headers, *table.rows]):
-            grid.addWidget(label(name, "muted"), row, 0, Qt.AlignmentFlag.AlignTop)
-            for at, cell in enumerate(cells):
-                is_aside = name == "Folder" or name.startswith(" ")
-                text = paragraph(cell, "muted" if is_aside else tones[at].get(name, ""))
+        for line, row in enumerate(comparison_rows(reports, self.results)):
+            grid.addWidget(label(row.name, "muted"), line, 0, Qt.AlignmentFlag.AlignTop)
+            for at, cell in enumerate(row.cells):
+                tone = row.tones[at] if row.tones else ""
+                text = paragraph(cell, "muted" if row.is_aside else tone)
                 text.setMinimumWidth(_COLUMN_WIDTH)
-                if not row or name in tones[at]:
+                if line == 0 or row.tones:
                     text.setStyleSheet("font-weight: 600")
-                grid.addWidget(text, row, at + 1, Qt.AlignmentFlag.AlignTop)
+                grid.addWidget(text, line, at + 1, Qt.AlignmentFlag.AlignTop)
                 grid.setColumnStretch(at + 1, 1)
         return card
 

@@ -106,7 +106,7 @@ class ResultPage(QScrollArea):
             column.addLayout(row := QHBoxLayout())
             for figure in figures(report):
                 row.addWidget(card := FigureCard(figure), 1)
-                if figure.title == "Latency" and figure.value == "–" and report.status == "done":
+                if figure.id == "latency" and not figure.is_known and report.status == "done":
                     card.offer(button(ESTIMATE.label, lambda: self.remedy_chosen.emit(ESTIMATE)))
         if items := attention(report):
             column.addWidget(needs := AttentionCard(items))

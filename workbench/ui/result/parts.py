@@ -11,9 +11,7 @@ from PySide6.QtWidgets import QComboBox, QFrame, QHBoxLayout, QVBoxLayout, QWidg
 from workbench.base.errors import WorkbenchError
 from workbench.base.files import read_small
 from workbench.base.wording import counted
-from workbench.records.report.attention import Attention
-from workbench.records.report.figures import Figure
-from workbench.records.report.sections import Section
+from workbench.records.report.sections import Attention, Figure, Section
 from workbench.records.request.wording import naming_controls
 from workbench.ui.cards import Card, CodeView, Table, paragraph
 from workbench.ui.charts import BarChart
@@ -79,9 +77,10 @@ class SectionCard(Card):
     def __init__(self, section: Section, folder: Path | None) -> None:
         super().__init__(section.title)
         self.setObjectName(section.id)
-        if section.lines:
-            more = [f"The report has {len(section.lines) - _MOST_LINES:,} more."] * (len(section.lines) > _MOST_LINES)
-            self.add_text("\n".join(map(naming_controls, [*section.lines[:_MOST_LINES], *more])))
+        if lines := section.paragraphs:
+            if len(lines) > _MOST_LINES:
+                lines = [*lines[:_MOST_LINES], f"The report has {len(lines) - _MOST_LINES:,} more."]
+            self.add_text("\n".join(map(naming_controls, lines)))
         if table := section.table:
             self.body.addWidget(view := Table(table.headers, table.rows, table.numeric))
             show_thumbnails(view, table.pictures)

@@ -11,8 +11,8 @@ from workbench.base.errors import WorkbenchError
 from workbench.base.files import absolute
 from workbench.jobs.evaluation.trying import Trial, try_sample
 from workbench.jobs.outputs import Output
-from workbench.records.report.evaluation import WHERE
 from workbench.records.report.sections import Bar
+from workbench.records.report.wording import WHERE
 from workbench.records.request.request import Request
 from workbench.records.request.wording import naming_controls
 from workbench.samples.answers import AnswerLine
