@@ -59,6 +59,7 @@ def test_other_weights_are_told_wherever_the_result_is_shown(source, folder, tmp
         "list": summary(report),
         "page": render_page(report),
         "compare": support.workbench("compare", folder).stdout,
+        "inspect": support.workbench("inspect", folder).stderr,
         "try": " ".join(workbench.try_model(folder, file=sample).notes),
         "evaluate": " ".join(workbench.evaluate(folder, sample).notes),
         "check": " ".join(workbench.check_output(folder).notes),
@@ -68,6 +69,14 @@ def test_other_weights_are_told_wherever_the_result_is_shown(source, folder, tmp
     assert workbench.compare_outputs(folder)[0].changed_sources == report.changed_sources
     assert not workbench.compile_model(source, folder.parent, target="cpu", overwrite=True).up_to_date
     assert changed(folder) == []
+
+
+def test_inspect_says_that_the_source_of_an_output_has_changed(source, folder):
+    assert CHANGED not in support.workbench("inspect", folder).stderr
+    change_a_weight(source.with_name("m.data"))
+    done = support.workbench("inspect", folder / "m_ctx.onnx", "--json")
+    assert (done.returncode, done.stderr.count(CHANGED)) == (0, 1)
+    assert json.loads(done.stdout)["nodes"] > 0
 
 
 def test_the_change_is_not_stored_and_ends_when_the_weights_are_back(source, folder):

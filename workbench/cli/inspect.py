@@ -18,9 +18,13 @@ def inspect_command(path: str, as_json: bool) -> int:
     """Describe a model, or each model of a folder."""
     from workbench.graph.model.source import Source
     from workbench.jobs.describe import describe
+    from workbench.jobs.outputs import source_change_notes
 
     sources, errors = [], unreadable_subfolders(absolute(path))
-    for found in find_sources(path):
+    paths = find_sources(path)
+    for note in source_change_notes(paths):
+        say(f"Note: {note}", colour="yellow", err=True)
+    for found in paths:
         try:
             parts = [Source(part.path, found) for part in list_parts(found)] if found.is_dir() else []
             sources += parts or [Source(found, found.parent)]

@@ -40,7 +40,7 @@ def say_section(section: Section, indent: str = "", *, with_lead: bool = True, c
     for line in section.lines:
         say(indent + line)
     if section.table:
-        say_table([section.table.headers, *section.table.rows], indent + _INDENT)
+        say_table([section.table.headers, *section.table.rows], _INDENT)
 
 
 def shortened(section: Section, most_rows: int, widest: int) -> Section:

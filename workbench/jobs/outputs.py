@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from workbench.records.report.reading import read_report
 from workbench.records.report.report import Report
 from workbench.records.report.sharing import shareable
 from workbench.records.report.stored_request import request_of
+from workbench.records.report.verdict import SOURCE_CHANGED
 from workbench.targets.registry import TARGETS
 
 
@@ -53,6 +55,17 @@ def open_output(path: StrPath) -> Output:
         )
     follow_output(folder)
     return Output(folder, with_source_changes(read_report(folder / REPORT).at(folder)))
+
+
+def source_change_notes(paths: Iterable[StrPath]) -> list[str]:
+    """One for each output among the paths whose source has changed. Other paths are passed over."""
+    notes = {}
+    for path in paths:
+        with contextlib.suppress(WorkbenchError):
+            output = open_output(path)
+            if output.report.changed_sources:
+                notes[output.folder] = f"{SOURCE_CHANGED} since {output.folder.name} was compiled."
+    return list(notes.values())
 
 
 def _require_access(folder: Path, path: Path) -> None:
