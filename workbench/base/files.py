@@ -54,14 +54,14 @@ def require_allowed_names(path: Path) -> None:
 
 def move(source: Path, destination: Path) -> None:
     """Rename, replacing a file."""
-    _patiently(lambda: source.replace(destination))
+    _with_retries(lambda: source.replace(destination))
 
 
 def remove_tree(folder: Path) -> None:
-    _patiently(lambda: shutil.rmtree(folder))
+    _with_retries(lambda: shutil.rmtree(folder))
 
 
-def _patiently(action: Callable[[], object]) -> None:
+def _with_retries(action: Callable[[], object]) -> None:
     """On Windows, a virus scanner, an indexer or a worker that was just killed holds files open for a moment."""
     for pause in _PAUSES_SECONDS:
         try:
@@ -121,5 +121,6 @@ def bytes_in(folder: Path) -> int:
     total = 0
     for path in folder.rglob("*"):
         with contextlib.suppress(OSError):  # another job may be clearing it
-            total += path.stat().st_size if path.is_file() else 0
+            if path.is_file():
+                total += path.stat().st_size
     return total

@@ -24,7 +24,8 @@ _CURRENT: contextvars.ContextVar[InputLog | None] = contextvars.ContextVar("inpu
 @contextlib.contextmanager
 def logging_inputs() -> Iterator[InputLog]:
     """Covers this thread, and the work that it gives to `Context.compute`."""
-    token = _CURRENT.set(log := InputLog())
+    log = InputLog()
+    token = _CURRENT.set(log)
     try:
         yield log
     finally:

@@ -1,1 +1,1 @@
-"""ONNX Runtime GenAI folders: the config document, its checks, and the NPU package's layout."""
+"""ONNX Runtime GenAI folders: the config document and its checks."""

@@ -79,4 +79,6 @@ def survey_choices(context: Context, request: Request) -> tuple[dict[str, Target
 
 def _is_bundled(choice: TargetChoice) -> bool:
     module = choice.backend.module
-    return choice.setup == Setup() and choice.backend.bundled and bool(not module or importlib.util.find_spec(module))
+    if choice.setup != Setup() or not choice.backend.bundled:
+        return False
+    return not module or importlib.util.find_spec(module) is not None

@@ -18,7 +18,8 @@ def back_up(model: Path) -> Path:
     try:
         with tempfile.TemporaryDirectory(".partial", ".", model.parent) as partial:
             for name in (model.name, *(PureWindowsPath(location).as_posix() for location in locations)):
-                (copy := Path(partial, "backup", name)).parent.mkdir(parents=True, exist_ok=True)
+                copy = Path(partial, "backup", name)
+                copy.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(model.parent / name, copy)
             move(Path(partial, "backup"), backup)
     except OSError as error:

@@ -87,7 +87,7 @@ def unknown_node_notes(request: Request, built: Built) -> list[str]:
 def _plan_generator(
     context: Context, request: Request, choices: Mapping[str, TargetChoice], place: PlaceInitializer | None
 ) -> Plan:
-    """The imports are here since most jobs need not load all that."""
+    """The imports are local because they are slow, and most jobs do not need them."""
     if request.package.pipeline:
         from workbench.plans.seq2seq.plan import plan_pipeline
 

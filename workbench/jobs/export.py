@@ -42,7 +42,8 @@ def export(
 
     Of the request, the edits and `EDIT_OPTIONS` count.
     """
-    rewrites, edits = find_target(fit_for).backend.rewrites() if fit_for else (), request.edits
+    rewrites = find_target(fit_for).backend.rewrites() if fit_for else ()
+    edits = request.edits
     _require_model_name(destination)
     if edits.more_sizes:
         raise UsageError("An edit saves one model, and several sizes make several.", "Give each dimension one size.")
@@ -63,7 +64,8 @@ def export(
     path = absolute(destination)
     if replaced := _same_file(path, inputs.stamps):
         models = [source.content, *(absolute(step.spec) for step in edits.in_effect().steps if step.is_file)]
-        if not (model := _same_file(replaced, (each for each in models if isinstance(each, Path)))):
+        model = _same_file(replaced, (each for each in models if isinstance(each, Path)))
+        if not model:
             raise UsageError(f"{shown(path)} holds the source's weights or settings.", "Save under another name.")
         notes.append(f"{path.name} was an input, so the original is kept as {shown(back_up(model))}.")
     context.check_cancelled()

@@ -1,4 +1,4 @@
-"""One request's way from source to published folder. It ends in a report, whatever happens."""
+"""Take one request from its source to a published folder. It always ends in a report."""
 
 import datetime
 import os
@@ -42,7 +42,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class FromCaller:
-    """What a face gives that a request cannot hold."""
+    """What the caller gives that a request cannot hold."""
 
     source: "Source | None" = None
     place: PlaceInitializer | None = None
@@ -89,7 +89,7 @@ class Job:
         return report
 
     def _steps(self, context: Context, report: Report, inputs: InputLog, pool: WorkerPool) -> Iterator[Report]:
-        """Yields the report as it grows, so that a job which fails still tells what it found."""
+        """Yields the report as it grows, so that a job which fails still reports what it found."""
         request, caller, staging = self.request, self._caller, self._staging
         context.progress("open")
         _require_text(request)
@@ -136,7 +136,7 @@ class Job:
         """Neither a model in memory nor a function's choices can be compared next time."""
         if self._caller.source:
             return report
-        sources = context.compute(lambda: record_sources(self.request.source, _of_the_model(read)))
+        sources = context.compute(lambda: record_sources(self.request.source, _without_app_configs(read)))
         return replace(report, sources=sources, provenance=None if self._caller.place else read)
 
     def _check_destination(self, context: Context) -> Report | None:
@@ -147,7 +147,8 @@ class Job:
         found = None if self._caller.source or self._caller.place else provenance.unchanged_report(request)
         earlier = found if found and context.compute(lambda: is_intact(destination, found)) else None
         detail = ", and is up to date" if earlier else ""
-        if (record := record_in(destination)) and record.source and not is_same_source(record.source, request.source):
+        record = record_in(destination)
+        if record and record.source and not is_same_source(record.source, request.source):
             detail = f", as the output of another source: {record.source}"
         if not (earlier and request.overwrite):
             require_replaceable(destination, overwrite=request.overwrite, detail=detail)
@@ -188,7 +189,7 @@ def _blank_report(request: Request, context: Context) -> Report:
     )
 
 
-def _of_the_model(read: Provenance) -> Provenance:
+def _without_app_configs(read: Provenance) -> Provenance:
     """A short password can be guessed from its file's digest, so an app's config gets none."""
     files = {path: then for path, then in read.files.items() if not holds_other_settings(absolute(path))}
     return Provenance(read.settings, files)

@@ -16,9 +16,10 @@ from workbench.records.request.request import Request
 def name_apart(requests: Sequence[Request], *, find_earlier: bool = True) -> list[Request]:
     """Names that clash get -2, -3... With `find_earlier`, a source that got such a name before has it again."""
     named: dict[int, Request] = {}
-    for index, request in enumerate(requests) if find_earlier else ():
-        if own := _earlier_own(request, _folders(named.values(), request)):
-            named[index] = own
+    if find_earlier:
+        for index, request in enumerate(requests):
+            if own := _earlier_own(request, _folders(named.values(), request)):
+                named[index] = own
     for index, request in enumerate(requests):
         if index not in named:
             named[index] = free_name(request, _folders(named.values(), request))
@@ -45,7 +46,8 @@ def _earlier_own(request: Request, taken: Collection[str]) -> Request | None:
     if not os.path.lexists(output / request.folder_name):
         return None
     pattern = re.compile(rf"{re.escape(request.name or '')}-(\d+)-{re.escape(request.target)}")
-    numbers = sorted(int(found[1]) for path in output.glob("*") if (found := pattern.fullmatch(path.name)))
+    matches = (pattern.fullmatch(path.name) for path in output.glob("*"))
+    numbers = sorted(int(match[1]) for match in matches if match)
     for each in (request, *(replace(request, name=f"{request.name}-{number}") for number in numbers)):
         record = record_in(output / each.folder_name)
         if record and is_same_source(record.source, request.source) and each.folder_name.lower() not in taken:

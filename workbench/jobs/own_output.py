@@ -15,7 +15,8 @@ from workbench.records.report.report import OutputFile, Report
 def record_in(folder: Path) -> Report | None:
     """None if the folder is not an output, or its report cannot be read."""
     with contextlib.suppress(WorkbenchError):
-        if (report := read_report(folder / REPORT)).files and "workbench" in report.versions:
+        report = read_report(folder / REPORT)
+        if report.files and "workbench" in report.versions:
             return report
     return None
 
@@ -32,7 +33,8 @@ def is_intact(folder: Path, report: Report) -> bool:
 
 def own_files(folder: Path) -> list[Path]:
     """Those that are still as the job wrote them, the report last. One that was edited since is the user's work."""
-    if (report := record_in(folder)) is None:
+    report = record_in(folder)
+    if report is None:
         return []
     # Only what is really in the folder counts: a name in the record may lead out of it, or through a link.
     present = {path.relative_to(folder).as_posix() for path in entries(folder) if not path.is_symlink()}

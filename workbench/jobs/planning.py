@@ -67,14 +67,16 @@ def for_each_target(request: Request) -> list[Request]:
 def _target_of_parts(request: Request) -> str:
     """The one that names the folder and the report: the decoder's chip, else another part's, else the CPU."""
     parts = part_targets(request)
-    return max(parts.items(), key=lambda part: (part[1].is_npu, part[0] == DECODER, part[1].id == request.target))[1].id
+    leading = max(parts, key=lambda part: (parts[part].is_npu, part == DECODER, parts[part].id == request.target))
+    return parts[leading].id
 
 
 def _starting_points(path: Path, *, pipeline: bool) -> list[Request]:
     try:
         if is_recipe(path):
             return [read_recipe(path)]
-        return [Request(source=shown(each)) for each in (find_pipelines if pipeline else find_sources)(path)]
+        sources = find_pipelines(path) if pipeline else find_sources(path)
+        return [Request(source=shown(each)) for each in sources]
     except WorkbenchError:
         return [Request(source=shown(path), output=shown(path.parent))]  # it fails before it writes anything
 
@@ -86,7 +88,8 @@ def with_settings(base: Request, settings: Mapping[str, Any]) -> Request:
     for table in ("options", "session_options"):
         changes[table] = {**base.get(table), **changes.get(table, {})}
     changes["name"] = portable_name(changes.get("name") or base.name or model_name(absolute(base.source)))
-    if os.path.dirname(python := changes.get("python") or ""):  # a bare name is looked for on the PATH
+    python = changes.get("python") or ""
+    if os.path.dirname(python):  # a bare name is looked for on the PATH
         changes["python"] = shown(absolute(python))
     request = base.replace(**changes).with_paths(lambda path: shown(absolute(path)))
     if not request.output:
@@ -103,10 +106,11 @@ def check_dimension_names(sources: Iterable["Source"], edits: Edits) -> None:
     from workbench.jobs.describe import open_dimensions
 
     known: dict[str, None] = {}
+    variants = (None, edits) if edits.steps else (None,)
     all_opened = True
     for source in sources:
         try:
-            for variant in (None, edits) if edits.steps else (None,):
+            for variant in variants:
                 known |= dict.fromkeys(dimension.name for dimension in open_dimensions(source, variant))
                 if edits.dims.keys() <= known.keys():
                     return
@@ -121,7 +125,9 @@ def check_dimension_names(sources: Iterable["Source"], edits: Edits) -> None:
 
 def check_requests(requests: Sequence[Request], edits: Edits) -> None:
     """`check_dimension_names` for a whole run. `edits` are the user's, without those of recipes."""
-    earlier = [report for request in requests if edits.dims and (report := unchanged_report(request))]
+    if not edits.dims:
+        return
+    earlier = filter(None, map(unchanged_report, requests))
     if edits.dims.keys() <= {name for report in earlier for name in report.dims}:
         return
     from workbench.genai.config.parts import list_parts

@@ -41,9 +41,11 @@ def unchanged_report(request: Request) -> Report | None:
     with contextlib.suppress(WorkbenchError):
         # A vendor's provider or driver can change without our knowing.
         is_ours = all(each.backend.bundled and each.setup == Setup() for each in target_choices(request).values())
-        report = record_in(absolute(request.output) / request.folder_name) if is_ours and not request.force else None
-        if report and (then := report.provenance) and then.settings == settings_digest(request):
-            is_unchanged = all(stamp(absolute(path)) == old for path, old in then.files.items())
+        if request.force or not is_ours:
+            return None
+        report = record_in(absolute(request.output) / request.folder_name)
+        if report and report.provenance and report.provenance.settings == settings_digest(request):
+            is_unchanged = all(stamp(absolute(path)) == old for path, old in report.provenance.files.items())
             return report if is_unchanged and not changed_files(report.source, report.sources) else None
     return None
 
@@ -53,8 +55,8 @@ def settings_digest(request: Request) -> str:
 
     A new one of those has no stamp to differ from.
     """
-    idle = {option.name: option.default for option in OPTIONS.values() if not option.shapes_output}
-    settings = request.replace(edits=request.edits.in_effect(), **idle).flat()
+    defaults = {option.name: option.default for option in OPTIONS.values() if not option.shapes_output}
+    settings = request.replace(edits=request.edits.in_effect(), **defaults).flat()
     carried = own_files(absolute(request.source)) if makes_package(request) else []
     versions = [__version__, *bundled_versions()]
     names = [name.encode(errors="surrogateescape") for name in carried]

@@ -20,7 +20,7 @@ from workbench.stages.handoff.sidecars import SIDECARS
 
 _LOG_TAIL = 8000
 _MODEL_SUFFIXES = (".onnx", ".bin", ".data")
-_GIVE_WAY = ("readme.md", "usage")
+_OPTIONAL_FILES = ("readme.md", "usage")
 """The output works without these, so a user's own file of such a name stays and ours is left out."""
 
 
@@ -40,8 +40,10 @@ def publish(
         try:
             require_replaceable(destination, overwrite=failed or overwrite)
         except NotOurs as error:
-            raise WorkbenchError(message, f"The output was not kept. {error}") if failed else error from None
-        _make_way(context, report, staged, destination, inputs)
+            if not failed:
+                raise
+            raise WorkbenchError(message, f"The output was not kept. {error}") from None
+        _prepare_replacement(context, report, staged, destination, inputs)
     files = sorted(path for path in staged.rglob("*") if path.is_file())
     files.sort(key=lambda path: path.suffix not in _MODEL_SUFFIXES or path.parent.name == EMULATOR_FOLDER)
     report = replace(report, files=context.compute(lambda: [describe_file(staged, path) for path in files]))
@@ -73,22 +75,27 @@ def _shareable_log(context: Context) -> str:
     return log
 
 
-def _make_way(context: Context, report: Report, staged: Path, destination: Path, inputs: Collection[Path]) -> None:
-    """Say what replacing the earlier output does to what is not ours, and refuse to take an input away."""
+def _prepare_replacement(
+    context: Context, report: Report, staged: Path, destination: Path, inputs: Collection[Path]
+) -> None:
+    """Note what replacing the earlier output does to the user's files, and refuse to delete an input."""
     ours = set(context.compute(lambda: own_files(destination)))
     theirs = [path for path in entries(destination) if path not in ours]
     displaced = []
     for path in theirs:
         name = path.relative_to(destination)
-        if not (new := staged / name).is_file() or is_same_content(path, new):
+        new = staged / name
+        if not new.is_file() or is_same_content(path, new):
             continue
-        if name.parts[0].lower() in _GIVE_WAY or (name.as_posix() in SIDECARS and not (staged / GENAI_CONFIG).exists()):
+        if name.parts[0].lower() in _OPTIONAL_FILES or (
+            name.as_posix() in SIDECARS and not (staged / GENAI_CONFIG).exists()
+        ):
             new.unlink()
             context.note(f"Your own {name.as_posix()} stays in the output, so the app's was not written.")
         else:
             displaced.append(path)
-    going = {path.resolve() for path in (*ours, *displaced)}
-    if lost := next((path for path in inputs if path.resolve() in going), None):
+    removed = {path.resolve() for path in (*ours, *displaced)}
+    if lost := next((path for path in inputs if path.resolve() in removed), None):
         raise WorkbenchError(
             f"Replacing {shown(destination)} would delete {shown(lost)}, an input.",
             "Choose another output folder or name.",
@@ -96,11 +103,14 @@ def _make_way(context: Context, report: Report, staged: Path, destination: Path,
     for path in displaced:
         name = path.relative_to(destination)
         context.note(f"{name.as_posix()} was not as the app wrote it, so it is kept as {name_beside(path).name}.")
-    if (earlier := record_in(destination)) and not is_same_source(earlier.source, report.source):
+    earlier = record_in(destination)
+    if earlier and not is_same_source(earlier.source, report.source):
         with context.privately():
             context.note(f"This replaces the output of another source: {earlier.source or 'a model given in memory'}.")
 
 
 def is_same_source(one: str, other: str) -> bool:
     """However the two paths are spelt."""
-    return os.path.normcase(one and os.path.realpath(one)) == os.path.normcase(other and os.path.realpath(other))
+    if not (one and other):  # a model in memory has no path
+        return one == other
+    return os.path.normcase(os.path.realpath(one)) == os.path.normcase(os.path.realpath(other))

@@ -1,4 +1,4 @@
-"""Run jobs one after another: two compilers at once would only fight over memory."""
+"""Run jobs one after another: two compilers at once would compete for memory."""
 
 import logging
 import queue

@@ -65,13 +65,16 @@ def self_test(
 def set_up_target(target: str, *, python: StrPath | None = None, provider_library: StrPath | None = None) -> None:
     """Remember a vendor's Python or a plugin library for the jobs that name neither. Give neither to forget both."""
     target_id = find_target(target).id
-    executable = python and _existing(shutil.which(python) or python, "Python", "python.exe, or bin/python")
-    library = provider_library and _existing(provider_library, "plugin library", "the provider's .dll or .so")
+    executable = library = None
+    if python:
+        executable = _existing(shutil.which(python) or python, "Python", "python.exe, or bin/python")
+    if provider_library:
+        library = _existing(provider_library, "plugin library", "the provider's .dll or .so")
     settings, _ = load_settings()
     for table, path in ((settings.pythons, executable), (settings.provider_libraries, library)):
         table.pop(target_id, None)
         if path:
-            table[target_id] = os.fspath(path)
+            table[target_id] = path
     save_settings(settings)
 
 

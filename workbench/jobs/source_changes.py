@@ -19,7 +19,7 @@ _KEPT_FROM_BYTES = 2**20
 """A smaller file is hashed about as quickly as its kept digest is read."""
 
 _FileState = tuple[int, int, int, int]
-"""Size, modification time, change time and inode. The last two give away a copy that preserves the first two."""
+"""Size, modification time, change time and inode. The last two reveal a copy that preserves the first two."""
 
 
 def record_sources(source: str, read: Provenance) -> list[SourceFile]:
@@ -41,7 +41,7 @@ def sources_of(report: Report) -> list[SourceFile]:
     if report.sources or not report.provenance:
         return report.sources
     request = report.request or {}
-    samples = [Path(path) for key in ("samples", "inputs") if isinstance(path := request.get(key), str)]
+    samples = [Path(request[key]) for key in ("samples", "inputs") if isinstance(request.get(key), str)]
     return [
         SourceFile(name, then[0], None)
         for name, then in report.provenance.files.items()

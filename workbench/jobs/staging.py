@@ -1,4 +1,4 @@
-"""Build an output out of sight, so that it appears whole or not at all, and keep the user's files in its folder."""
+"""Build an output in a hidden folder, so that it appears whole or not at all. The user's files are kept."""
 
 import contextlib
 import filecmp
@@ -46,7 +46,8 @@ class Staging:
         total = 0
         with contextlib.suppress(OSError):  # it is being renamed or removed
             for path in self.output.rglob("*"):
-                total += path.stat().st_size if path.is_file() else 0
+                if path.is_file():
+                    total += path.stat().st_size
         return total
 
     def publish(self, destination: Path, *, overwrite: bool) -> None:
@@ -88,7 +89,8 @@ def clear_abandoned(parent: Path) -> None:
     """Remove what killed jobs left in this folder. A job's lock file is there from before its folder until after."""
     with contextlib.suppress(OSError):
         for lock_file in list(parent.glob(f"{_PREFIX}{'[0-9a-f]' * 8}.lock")):
-            lock = _lock_of(root := lock_file.with_suffix(""))
+            root = lock_file.with_suffix("")
+            lock = _lock_of(root)
             with contextlib.suppress(Timeout, OSError):
                 lock.acquire(blocking=False)
                 _remove(root, lock)
@@ -97,7 +99,8 @@ def clear_abandoned(parent: Path) -> None:
 def name_beside(path: Path) -> Path:
     """Where a user's file goes when the new output needs its name."""
     marks = itertools.chain(["yours"], (f"yours-{number}" for number in itertools.count(2)))
-    return next(each for mark in marks if not os.path.lexists(each := path.with_stem(f"{path.stem}.{mark}")))
+    names = (path.with_stem(f"{path.stem}.{mark}") for mark in marks)
+    return next(name for name in names if not os.path.lexists(name))
 
 
 def _lock_of(root: Path) -> FileLock:
@@ -105,7 +108,7 @@ def _lock_of(root: Path) -> FileLock:
 
 
 def _remove(root: Path, lock: FileLock) -> None:
-    """After a kill, the next job takes this up wherever it stopped."""
+    """After a kill, the next job resumes this where it stopped."""
     with contextlib.suppress(OSError):
         for folder in (root / "scratch", root / "output"):
             if is_real_folder(folder):
@@ -141,9 +144,8 @@ def _carry_over(earlier: Path, destination: Path, ours: set[Path]) -> None:
     for path in list(earlier.iterdir()):
         place = destination / path.name
         if is_real_folder(path) and (path in ours or is_real_folder(place)):
-            _carry_over(
-                path, place if is_real_folder(place) or not os.path.lexists(place) else name_beside(place), ours
-            )
+            is_free = is_real_folder(place) or not os.path.lexists(place)
+            _carry_over(path, place if is_free else name_beside(place), ours)
         elif path not in ours:
             is_free = not os.path.lexists(place) or is_same_content(path, place)
             destination.mkdir(parents=True, exist_ok=True)

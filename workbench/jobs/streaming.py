@@ -21,7 +21,7 @@ def stream_output(
 ) -> Report:
     """Returns the report without the paths of the temporary folder that the job wrote.
 
-    If `write` raises or `cancel` is set, the data files are taken back, so that the call can be repeated.
+    If `write` raises or `cancel` is set, the data files are removed again, so that the call can be repeated.
     """
     assert report.output and report.folder
     model = absolute(report.output)

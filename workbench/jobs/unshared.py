@@ -15,8 +15,10 @@ def unshared_request(package: Path) -> Request:
     """It writes beside the package, whatever the report says. Raises WorkbenchError if no copy can be built."""
     output = open_output(package)
     report = output.report
-    if not (report.source and is_genai_folder(absolute(report.source))):
-        raise WorkbenchError(f"Its source is not at {report.source or 'hand'}.")
+    if not report.source:
+        raise WorkbenchError("Its report names no source.")
+    if not is_genai_folder(absolute(report.source)):
+        raise WorkbenchError(f"Its source is not at {report.source}.")
     if report.changed_sources:
         raise WorkbenchError("Its source has changed since it was compiled.")
     return UNSHARED.apply(request_of(report)).replace(

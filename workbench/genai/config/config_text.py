@@ -43,8 +43,9 @@ def plain(nodes: Sequence[JsonNode]) -> Any:
 def grouped(objects: Sequence[JsonNode]) -> dict[str, list[JsonNode]]:
     groups: dict[str, list[JsonNode]] = {}
     for node in objects:
-        for child in node.children if node.kind == "object" else ():
-            groups.setdefault(child.key, []).append(child)
+        if node.kind == "object":
+            for child in node.children:
+                groups.setdefault(child.key, []).append(child)
     return groups
 
 

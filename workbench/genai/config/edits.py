@@ -169,6 +169,7 @@ def _listed(source: ConfigText, section: Section, provider: str) -> ConfigText:
     if not provider.strip() or not is_writable(provider):
         raise UsageError("A provider needs a name, without control characters.")
     place = (*section.place, "session_options", "provider_options")
-    if (node := source.find(place)) and node.kind not in ("list", "null"):
+    node = source.find(place)
+    if node and node.kind not in ("list", "null"):
         raise UsageError(f"provider_options of {section.name} is not a list.", "Check the config, and fix that first.")
     return source.append(place, {provider: {}})

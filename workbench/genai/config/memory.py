@@ -17,7 +17,8 @@ def arena_devices(section: Section) -> list[str]:
     """The devices on which a section is known to have an arena. Naming any other fails its first run."""
     is_shared = section.session.get("session.use_env_allocators") == "1"
     devices = ["cpu:0"] if section.session.get("enable_cpu_mem_arena") is not False or is_shared else []
-    if (cuda := section.provider("cuda")) is not None:
+    cuda = section.provider("cuda")
+    if cuda is not None:
         devices.append(f"gpu:{as_text(cuda.get('device_id', 0))}")
     return devices
 
@@ -25,7 +26,7 @@ def arena_devices(section: Section) -> list[str]:
 def with_low_memory(source: ConfigText) -> ConfigText:
     for name, section in find_sections(source).items():
         cuda = section.provider("cuda")
-        # An heir gets the strategy from the decoder, and goes on inheriting.
+        # A section that inherits gets the strategy from the decoder.
         if cuda is not None and _STRATEGY not in cuda and not section.inherits_from:
             source = set_option(source, name, _CUDA, _STRATEGY, _DOUBLING)
         if section.filename and section.takes_run_options:

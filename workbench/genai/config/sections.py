@@ -54,13 +54,14 @@ class Section(Struct, frozen=True):
 
     def origin(self, group: str, key: str) -> str:
         """The name of the section that an option in effect comes from."""
-        return self.name if (_group_id(group), key) in self.own else self.inherits_from or self.name
+        is_own = (_group_id(group), key) in self.own
+        return self.inherits_from if self.inherits_from and not is_own else self.name
 
 
 def find_sections(source: ConfigText) -> dict[str, Section]:
     places: dict[str, Place] = {}
     for name, place in _places(source, ("model",), ""):
-        # A pipeline may use one name for two stages.
+        # GenAI's `pipeline` may use one name for two stages.
         places[name if name not in places else f"{name}#{len(places)}"] = place
     decoder = _section(source, DECODER, places[DECODER], None) if DECODER in places else None
     return {name: _section(source, name, place, decoder) for name, place in places.items()}
@@ -84,7 +85,8 @@ def _places(source: ConfigText, place: Place, prefix: str) -> Iterator[tuple[str
     """Sections are known by their shape, not their name, so that new kinds are found too."""
     for node in source.members(place):
         if node.key == "pipeline" and prefix:
-            for holder in node.children if node.kind == "list" else [node]:
+            holders = node.children if node.kind == "list" else [node]
+            for holder in holders:
                 stages = source.members(holder.place)
                 yield from ((prefix + stage.key, stage.place) for stage in stages if stage.kind == "object")
         elif node.kind == "object" and node.key not in _NOT_SECTIONS:

@@ -95,7 +95,8 @@ class _Reader:
         elif number := _NUMBER.match(self.text, self.at):
             node.kind, node.scalar = "number", self._number(number[0])
         elif word := next((word for word in _WORDS if self.text.startswith(word, self.at)), None):
-            node.kind, node.scalar = "null" if word == "null" else "boolean", _WORDS[word]
+            node.kind = "null" if word == "null" else "boolean"
+            node.scalar = _WORDS[word]
             self.at += len(word)
         else:
             raise self._unexpected("a value")

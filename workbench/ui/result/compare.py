@@ -29,14 +29,16 @@ class ComparePage(QScrollArea):
         self._shown = loaded
         reports = [each for each in loaded if isinstance(each, Report)]
         self.results = compare_reports(reports)
-        column = QVBoxLayout(page := QWidget())
+        page = QWidget()
+        column = QVBoxLayout(page)
         column.setContentsMargins(12, 10, 12, 12)
         column.setSpacing(8)
         for error in (each for each in loaded if isinstance(each, WorkbenchError)):
             column.addWidget(paragraph(error.message, "warning"))
         if reports:
             column.addWidget(self._table_card(reports))
-            column.addWidget(card := self._chart_card(), 1)
+            card = self._chart_card()
+            column.addWidget(card, 1)
             if all(each.cosine is None and each.top1_agreement is None for each in self.results):
                 self.chart.hide()
                 column.setStretchFactor(card, 0)
@@ -76,11 +78,18 @@ class ComparePage(QScrollArea):
         by_latency = self.axis.currentText() == _LATENCY
         agreements = {each.top1_agreement for each in self.results}
         by_labels = None not in agreements and len(agreements) > 1
-        points, lacking = [], []
+        points, missing = [], []
         for index, each in enumerate(self.results):
-            x = each.latency_ms if by_latency else each.bytes and each.bytes / 2**20
+            mebibytes = (each.bytes or 0) / 2**20
+            x = each.latency_ms if by_latency else mebibytes
             y = each.top1_agreement if by_labels else each.cosine
-            points.append(Point(letter(index), x, y)) if x and y is not None else lacking.append(letter(index))
+            if x and y is not None:
+                points.append(Point(letter(index), x, y))
+            else:
+                missing.append(letter(index))
         self.chart.show_points(points, self.axis.currentText(), "Label agreement" if by_labels else "Cosine")
-        advice = "Evaluate a result for its accuracy" + ", and estimate its latency" * by_latency
-        show_text(self._left_out, f"Not drawn, for want of a figure: {', '.join(lacking)}. {advice}." * bool(lacking))
+        advice = "Evaluate a result for its accuracy"
+        if by_latency:
+            advice += ", and estimate its latency"
+        note = f"Not plotted, because a value is missing: {', '.join(missing)}. {advice}."
+        show_text(self._left_out, note if missing else "")

@@ -50,14 +50,17 @@ class ResultPage(QScrollArea):
     def show_result(self, model: OpenModel, result: Result, report: Report | WorkbenchError) -> None:
         if report is self._shown:
             return
-        self._shown, self._folder = report, absolute(result.folder) if result.folder else None
-        column = QVBoxLayout(page := QWidget())
+        self._shown = report
+        self._folder = absolute(result.folder) if result.folder else None
+        page = QWidget()
+        column = QVBoxLayout(page)
         column.setContentsMargins(12, 10, 12, 12)
         column.setSpacing(8)
         title, place = ElidedLabel("title"), ElidedLabel("muted")
         title.setText(f"{model.title} for {target_label(report.target)}" if isinstance(report, Report) else model.title)
         place.setText("  ·  ".join(filter(None, [result.created[:16].replace("T", " "), result.folder])))
-        column.addLayout(head := QHBoxLayout())
+        head = QHBoxLayout()
+        column.addLayout(head)
         head.addWidget(title, 1)
         column.addWidget(place)
         if isinstance(report, Report):
@@ -78,9 +81,10 @@ class ResultPage(QScrollArea):
             row.addWidget(button("Evaluate…", functools.partial(self._evaluate, model, report)))
         if self._folder:
             row.addWidget(button("Open folder", lambda: self._open("")))
-        row.addWidget(more := QPushButton("More"))
-        more.setMenu(menu := QMenu(more))
-        self.menu = menu
+        more = QPushButton("More")
+        row.addWidget(more)
+        self.menu = menu = QMenu(more)
+        more.setMenu(menu)
         if any(file.name.endswith((CHECK_INDEX, CHECK_PROMPTS)) for file in report.files):
             menu.addAction("Check it on this machine", self.check_requested.emit)
         if self._folder:
@@ -100,20 +104,25 @@ class ResultPage(QScrollArea):
         column.addWidget(self.verdict)
         if report.error and report.error.advice:
             column.addWidget(paragraph(naming_controls(report.error.advice)))
-        if report.output and (too_old := shortfall(least_versions(report), installed_versions())):
+        too_old = shortfall(least_versions(report), installed_versions()) if report.output else None
+        if too_old:
             column.addWidget(paragraph(naming_controls(str(too_old)), "warning"))
         if report.placement.npu_nodes + report.placement.cpu_nodes:
-            column.addLayout(row := QHBoxLayout())
+            row = QHBoxLayout()
+            column.addLayout(row)
             for figure in figures(report):
-                row.addWidget(card := FigureCard(figure), 1)
+                card = FigureCard(figure)
+                row.addWidget(card, 1)
                 if figure.id == "latency" and not figure.is_known and report.status == "done":
                     card.offer(button(ESTIMATE.label, lambda: self.remedy_chosen.emit(ESTIMATE)))
         if items := attention(report):
-            column.addWidget(needs := AttentionCard(items))
+            needs = AttentionCard(items)
+            column.addWidget(needs)
             needs.remedy_chosen.connect(self.remedy_chosen)
             needs.node_chosen.connect(self.node_chosen)
         for section in sections(report):
-            column.addWidget(details := SectionCard(section, self._folder))
+            details = SectionCard(section, self._folder)
+            column.addWidget(details)
             details.node_chosen.connect(self.node_chosen)
             details.copy_requested.connect(self._copy)
 

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QComboBox, QFrame, QHBoxLayout, QVBoxLayout, QWidg
 from workbench.base.errors import WorkbenchError
 from workbench.base.files import read_small
 from workbench.base.wording import counted
-from workbench.records.report.sections import Attention, Figure, Section
+from workbench.records.report.sections import Attention, Bar, Figure, Section
 from workbench.records.request.wording import naming_controls
 from workbench.ui.cards import Card, CodeView, Table, paragraph
 from workbench.ui.charts import BarChart
@@ -40,7 +40,8 @@ class FigureCard(QFrame):
 
     def offer(self, action: QWidget) -> None:
         self._detail.hide()
-        self._column.insertLayout(3, row := QHBoxLayout())
+        row = QHBoxLayout()
+        self._column.insertLayout(3, row)
         row.addWidget(action)
         row.addStretch()
 
@@ -53,7 +54,8 @@ class AttentionCard(Card):
         super().__init__("Needs attention")
         for item in items[:_MOST_ITEMS]:
             self.body.addSpacing(4)
-            self.body.addLayout(row := QHBoxLayout())
+            row = QHBoxLayout()
+            self.body.addLayout(row)
             title = paragraph(": ".join(filter(None, [item.title, item.operators])), item.tone)
             title.setStyleSheet("font-weight: 600")
             row.addWidget(title, 1)
@@ -64,9 +66,11 @@ class AttentionCard(Card):
                     button(item.remedy.label, functools.partial(self.remedy_chosen.emit, item.remedy), "primary")
                 )
             self.add_text(naming_controls(item.text))
-            if advice := item.remedy.advice if item.remedy else item.advice:
+            advice = item.remedy.advice if item.remedy else item.advice
+            if advice:
                 self.add_text(naming_controls(advice), "muted")
-        if (more := len(items) - _MOST_ITEMS) > 0:
+        more = len(items) - _MOST_ITEMS
+        if more > 0:
             self.add_text(f"The Graph tab and the report list {counted(more, 'further cause')}.", "muted")
 
 
@@ -82,20 +86,27 @@ class SectionCard(Card):
                 lines = [*lines[:_MOST_LINES], f"The report has {len(lines) - _MOST_LINES:,} more."]
             self.add_text("\n".join(map(naming_controls, lines)))
         if table := section.table:
-            self.body.addWidget(view := Table(table.headers, table.rows, table.numeric))
+            view = Table(table.headers, table.rows, table.numeric)
+            self.body.addWidget(view)
             show_thumbnails(view, table.pictures)
         if bars := section.bars:
             self.add_text(section.bars_title, "muted")
-            self.body.addWidget(chart := BarChart(section.bars_title))
+            chart = BarChart(section.bars_title)
+            self.body.addWidget(chart)
             chart.show_bars(bars)
-            chart.clicked.connect(lambda at: self.node_chosen.emit(bars[at].node) if bars[at].node else None)
+            chart.clicked.connect(lambda at: self._choose(bars[at]))
         if section.code:
             self._add_code(section, folder)
+
+    def _choose(self, bar: Bar) -> None:
+        if bar.node:
+            self.node_chosen.emit(bar.node)
 
     def _add_code(self, section: Section, folder: Path | None) -> None:
         view = CodeView(section.code, section.title)
         if section.programs and folder:
-            self.add_action(chooser := named(QComboBox(), "Code to show"))
+            chooser = named(QComboBox(), "Code to show")
+            self.add_action(chooser)
             chooser.addItem("Loading it in Python", section.code)
             for name in section.programs:
                 with contextlib.suppress(WorkbenchError, UnicodeDecodeError):

@@ -14,7 +14,7 @@ _SIDE = 56
 
 
 def thumbnail(path: Path, side: int) -> QImage:
-    """Upright, as the model sees it. It is null for what is no picture."""
+    """Upright, as the model sees it. It is null if the file is not a picture."""
     from PIL import ImageOps
 
     from workbench.samples.images import read_image

@@ -1,4 +1,4 @@
-"""Say in the checks' plain words why the runtime failed on a folder."""
+"""Explain a failure of the runtime by a finding of the checks."""
 
 import re
 import threading

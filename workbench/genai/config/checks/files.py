@@ -118,7 +118,9 @@ def _check_provider(source: ConfigText, section: Section, model: _Model) -> Iter
     if not model.compiled_by:
         return
     provider = provider_spelling(model.compiled_by)
-    accepted = [provider, "RyzenAI"] if provider == "VitisAI" else [provider] if provider else list(section.providers)
+    accepted = [provider] if provider else list(section.providers)
+    if provider == "VitisAI":
+        accepted.append("RyzenAI")
     if all(section.provider(name) is None for name in accepted):
         wanted = [provider, *section.providers] if provider else []
         fix = Fix(f"Add {provider}", lambda: set_providers(source, section.name, wanted)) if provider else None
@@ -154,7 +156,9 @@ def _check_names(source: ConfigText, section: Section, models: list[_Model]) -> 
             meant = node.key if node.key in candidates else nearest(node.scalar, candidates, 0.8)
             is_stage = isinstance(node.place[-1], int)
             is_needed = is_stage or meant or (section.name == DECODER and _REQUIRED.fullmatch(node.key) and unclaimed)
-            message = f"{subject} has no {side[:-1]} {node.scalar}." + (f" Did you mean {meant}?" if meant else "")
+            message = f"{subject} has no {side[:-1]} {node.scalar}."
+            if meant:
+                message += f" Did you mean {meant}?"
             fix = writing(source, node.place, meant) if meant and not is_stage else None
             yield Fault("error" if is_needed else "warning", node.place, message, fix)
 

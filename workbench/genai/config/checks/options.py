@@ -73,7 +73,7 @@ def check_search(source: ConfigText) -> Iterator[Fault]:
     for node in source.members((SEARCH,)):
         if node.key in known_options(SEARCH):  # the runtime itself judges the others
             yield from _check_option(source, SEARCH, node, None)
-    yield from _idle_sampling(source)
+    yield from _unused_sampling(source)
     context = source.get("model", "context_length")
     limits = [
         ("max_length", "context_length", context),
@@ -91,11 +91,12 @@ def check_search(source: ConfigText) -> Iterator[Fault]:
             yield Fault("error" if fails else "warning", (SEARCH, key), message, writing(source, (SEARCH, key), limit))
 
 
-def _idle_sampling(source: ConfigText) -> Iterator[Fault]:
+def _unused_sampling(source: ConfigText) -> Iterator[Fault]:
     if source.get(SEARCH, "do_sample") is True:
         return
     for key, neutral in _SAMPLING.items():
-        if type(value := source.get(SEARCH, key)) in (int, float) and value not in neutral:
+        value = source.get(SEARCH, key)
+        if type(value) in (int, float) and value not in neutral:
             message = f"{key} has no effect while do_sample is false. Set do_sample to true to sample with it."
             yield Fault("note", (SEARCH, key), message)
 
@@ -103,8 +104,7 @@ def _idle_sampling(source: ConfigText) -> Iterator[Fault]:
 def _check_option(source: ConfigText, group: str, node: JsonNode, section: Section | None) -> Iterator[Fault]:
     known = known_options(group)
     option = known.get(node.key) or Option(node.key)
-    is_text = option.quoted or option.type == "text"
-    wanted = "string" if is_text else "boolean" if option.type == "boolean" else "number"
+    wanted = _json_kind(option)
     is_known = node.key in known or node.key == BARE_SHRINKAGE
     misnamed = None if is_known else _misnamed(source, group, node, section)
     if node.kind != wanted:
@@ -114,10 +114,16 @@ def _check_option(source: ConfigText, group: str, node: JsonNode, section: Secti
         yield Fault("error", node.place, f"{message} {misnamed.message}" if misnamed else message, fix)
     elif misnamed:
         yield misnamed
-    elif problem := option.problem(_plainly(node.scalar)):
+    elif problem := option.problem(_scalar_text(node.scalar)):
         # Providers gain values faster than a catalogue does, and often pass over those that they do not know.
         severity: Severity = "warning" if option.quoted else "error"
         yield Fault(severity, node.place, problem, _correcting(source, group, node, option))
+
+
+def _json_kind(option: Option) -> str:
+    if option.quoted or option.type == "text":
+        return "string"
+    return "boolean" if option.type == "boolean" else "number"
 
 
 def _misnamed(source: ConfigText, group: str, node: JsonNode, section: Section | None) -> Fault | None:
@@ -130,7 +136,8 @@ def _misnamed(source: ConfigText, group: str, node: JsonNode, section: Section |
             can_move = section.takes_run_options if other == RUN else not section.inherits_from
             can_move = can_move and _typed_or_none(other, key, node.scalar) is not None
             fix = Fix(f"Move it to {_HOMES[other]}", partial(_moved, source, other, node, home)) if can_move else None
-            fix = removing(source, node.place) if source.find(home) else fix
+            if source.find(home):
+                fix = removing(source, node.place)
             message = f"{key} is a {other} option, and does nothing among the {group} options."
             return Fault("warning", node.place, message, fix)
     known = known_options(group)
@@ -141,17 +148,17 @@ def _misnamed(source: ConfigText, group: str, node: JsonNode, section: Section |
         return None
     # The real key may want another type than the unknown one did, or refuse this value.
     value = _typed_or_none(group, meant, node.scalar)
-    is_safe = (certain or _is_slip(key, meant)) and value is not None and not source.find((*node.place[:-1], meant))
+    is_safe = (certain or _is_typo(key, meant)) and value is not None and not source.find((*node.place[:-1], meant))
     fix = Fix(f"Rename it to {meant}", partial(_renamed, source, node, meant, value)) if is_safe else None
     return Fault("warning", node.place, f"{key} is not a known {group} option. Did you mean {meant}?", fix)
 
 
-def _is_slip(key: str, meant: str) -> bool:
+def _is_typo(key: str, meant: str) -> bool:
     """A word more or less, or its opposite, may be a real option that the catalogue lacks."""
     return key.startswith("dis") == meant.startswith("dis") and nearest(key, [meant], 0.9) is not None
 
 
-def _plainly(value: Any) -> str:
+def _scalar_text(value: Any) -> str:
     return as_text(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
@@ -176,8 +183,10 @@ def _retyping(source: ConfigText, group: str, node: JsonNode) -> Fix | None:
 def _correcting(source: ConfigText, group: str, node: JsonNode, option: Option) -> Fix | None:
     value = node.scalar
     if group == SEARCH:
-        value = value if option.minimum is None else max(value, option.minimum)
-        value = value if option.maximum is None else min(value, option.maximum)
+        if option.minimum is not None:
+            value = max(value, option.minimum)
+        if option.maximum is not None:
+            value = min(value, option.maximum)
     value = _typed_or_none(group, node.key, value)
     return None if value is None else writing(source, node.place, value)
 

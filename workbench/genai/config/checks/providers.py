@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from workbench.genai.config.checks.finding import Fault, Fix, renaming, writing
+from workbench.genai.config.checks.finding import Fault, Fix, renaming
 from workbench.genai.config.config_text import ConfigText
 from workbench.genai.config.consent import native_libraries
 from workbench.genai.config.sections import Section, provider_nodes
@@ -72,8 +72,12 @@ def _shape(source: ConfigText, node: JsonNode | None) -> Iterator[Fault]:
     if not node or (node.kind == "list" and all(entry.kind == "object" for entry in node.children)):
         return
     value = source.get(*node.place)
-    entries = value if isinstance(value, list) else [] if value is None else [value]
+    if value is None:
+        value = []
+    entries = value if isinstance(value, list) else [value]
     listed: list[object] = [{entry: {}} if isinstance(entry, str) else entry for entry in entries]
-    fix = writing(source, node.place, listed) if all(isinstance(entry, dict) for entry in listed) else None
+    fix = None
+    if all(isinstance(entry, dict) for entry in listed):
+        fix = Fix("Write it as such a list", partial(source.put, node.place, listed))
     message = 'Wrong type: provider_options must be a list of objects, as in [{"cuda": {}}].'
-    yield Fault("error", node.place, message, fix and Fix("Write it as such a list", fix.apply))
+    yield Fault("error", node.place, message, fix)

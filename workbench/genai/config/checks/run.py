@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from workbench.base.errors import UsageError, WorkbenchError
+from workbench.base.wording import counted
 from workbench.genai.config.checks.files import check_files, has_models, list_files
 from workbench.genai.config.checks.finding import Fault, Finding, Fix
 from workbench.genai.config.checks.options import check_options, check_search
@@ -27,8 +28,8 @@ def check(source: ConfigText, folder: Path, cancel: threading.Event | None = Non
         try:
             return _findings(source, folder, Runtime(worker))
         except (TaskFailed, WorkerDied) as error:
-            silence = Finding("warning", "", 1, f"The runtime could not be asked for its verdict: {error.message}")
-            return [*_findings(source, folder, None), silence]
+            no_verdict = Finding("warning", "", 1, f"The runtime could not be asked for its verdict: {error.message}")
+            return [*_findings(source, folder, None), no_verdict]
 
 
 def check_text_and_options(source: ConfigText) -> list[Finding]:
@@ -39,14 +40,15 @@ def check_text_and_options(source: ConfigText) -> list[Finding]:
 def fix_all(
     source: ConfigText, folder: Path, cancel: threading.Event | None = None
 ) -> tuple[ConfigText, list[Finding]]:
-    """The repaired source and what was fixed. One fix can bring the next fault to light, so each is checked anew."""
+    """The repaired source and what was fixed. One fix can reveal another fault, so it is checked after each."""
     fixed: list[Finding] = []
     seen = {source.text}
     with Worker(cancel=cancel) as worker:
         runtime = Runtime(worker)
         while len(fixed) < _MAX_FIXES:
             for finding in _candidates(source, folder, runtime):
-                if finding.repair and (repaired := finding.repair(source)).text not in seen:
+                repaired = finding.repair(source) if finding.repair else source
+                if repaired.text not in seen:
                     source = repaired
                     seen.add(source.text)
                     fixed.append(finding)
@@ -62,7 +64,7 @@ def syntax_finding(error: WorkbenchError) -> Finding:
 
 def tally(findings: list[Finding]) -> str:
     counts = [(sum(finding.severity == severity for finding in findings), severity) for severity in _ORDER]
-    return ", ".join(f"{count} {name}{'s' * (count > 1)}" for count, name in counts if count) or "No findings"
+    return ", ".join(counted(count, name) for count, name in counts if count) or "No findings"
 
 
 def _candidates(source: ConfigText, folder: Path, runtime: Runtime) -> Iterator[Finding]:
@@ -88,9 +90,10 @@ def _findings(source: ConfigText, folder: Path, runtime: Runtime | None) -> list
     files = list_files(folder)
     faults = [*_own_faults(source), *check_files(source, sections, folder, files)]
     explained = [fault.place for fault in faults if fault.severity == "error" and fault.place]
-    for fault in runtime.check(source, sections, has_models(files)) if runtime else ():
-        if fault.severity != "error" or not any(_is_same(fault.place, place) for place in explained):
-            faults.append(fault)
+    if runtime:
+        for fault in runtime.check(source, sections, has_models(files)):
+            if fault.severity != "error" or not any(_is_same(fault.place, place) for place in explained):
+                faults.append(fault)
     findings = [_finding(source, fault) for fault in faults]
     return sorted(findings, key=lambda finding: (_ORDER.index(finding.severity), finding.line))
 

@@ -49,6 +49,7 @@ def check_cache(source: ConfigText, inputs: dict[str, CacheSizes]) -> Iterator[F
         # Where layers differ, the runtime takes each one's sizes from the graph.
         found = {getattr(sizes, key) for sizes in layers}
         stated = source.get(*_DECODER, key)
-        if len(found) == 1 and (size := found.pop()) and type(stated) is int and stated != size:
+        size = found.pop() if len(found) == 1 else None
+        if size and type(stated) is int and stated != size:
             message = f"{key} is {stated}, but the model's KV cache has {size}, so the model cannot run."
             yield Fault("error", (*_DECODER, key), message, writing(source, (*_DECODER, key), size))

@@ -40,7 +40,7 @@ class Runtime:
         self._worker = worker
         facts = worker.call(DescribeGenAI())
         self._name = f"ONNX Runtime GenAI {facts.version}"
-        self._providers = [name for each in facts.providers if (name := provider_spelling(each))]
+        self._providers = list(filter(None, map(provider_spelling, facts.providers)))
 
     def check(self, source: ConfigText, sections: list[Section], has_models: bool) -> Iterator[Fault]:
         yield from self._objections(source)
@@ -52,7 +52,8 @@ class Runtime:
             yield Fault(severity, ("model", "type"), message)
         listed = {provider_id(n.key): n for each in reversed(sections) for n in provider_nodes(source, each.place)}
         for node in listed.values():
-            if (name := provider_spelling(node.key)) and name not in self._providers:
+            name = provider_spelling(node.key)
+            if name and name not in self._providers:
                 message = (
                     f"This installation can use {' and '.join(self._providers)}, but not {name}. "
                     f"Where the model is to run, it needs {PROVIDERS[name].comes_with or f'a build with {name}'}."
@@ -79,7 +80,8 @@ class Runtime:
 
     def _unplaced(self, words: str, removed: set[str]) -> Iterator[Fault]:
         if "context_length" not in words:
-            place = tuple(match[1].split(".")) if (match := re.match(r"(model[\w.]+): ", words)) else ()
+            match = re.match(r"(model[\w.]+): ", words)
+            place = tuple(match[1].split(".")) if match else ()
             yield Fault("error", place, f"{self._name} refuses the config: {words}")
         elif not any(nearest(key, ["context_length", "model"]) for key in removed):
             message = "context_length is missing. The runtime needs the most tokens that the model can hold."
@@ -87,11 +89,13 @@ class Runtime:
 
     def _ask(self, source: ConfigText) -> tuple[str | None, JsonNode | None]:
         words = self._worker.call(FindRefusal(source.text))
-        if not words or not (match := _POSITION.search(words)):
+        match = _POSITION.search(words or "")
+        if not match:
             return words, None
         # It counts bytes, from the line end before the line, up to just after the value or bracket that it refuses.
         lines = source.text.encode().split(b"\n")[: int(match[2])]
-        read = b"\n".join([*lines[:-1], lines[-1][: int(match[3]) - (len(lines) > 1)]])
+        column = int(match[3]) - 1 if len(lines) > 1 else int(match[3])
+        read = b"\n".join([*lines[:-1], lines[-1][:column]])
         offset = len(read.decode(errors="ignore"))
         return match[1].strip(), [source.root, *(node for node in source.root.walk() if node.lead < offset)][-1]
 
@@ -136,6 +140,7 @@ def _converting(source: ConfigText, node: JsonNode, wanted: str) -> Fix | None:
     value = node.children[0].scalar if node.kind == "list" and node.children else node.scalar
     if isinstance(value, str) and wanted != "string":
         with contextlib.suppress(BadSyntax):
-            value = ConfigText(value).root.scalar if ConfigText(value).root.end == len(value) else None
+            root = ConfigText(value).root
+            value = root.scalar if root.end == len(value) else None
     kinds = {"number": (int, float), "boolean": (bool,), "string": (str,)}
     return writing(source, node.place, value) if type(value) in kinds.get(wanted, ()) else None

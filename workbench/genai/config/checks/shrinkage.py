@@ -23,14 +23,17 @@ def check_shrinkage(source: ConfigText, section: Section) -> Iterator[Fault]:
             yield Fault("warning", node.place, message, _real_key(source, section, node))
     place = (*section.place, "run_options", SHRINKAGE)
     value = source.get(*place)
-    if isinstance(value, str) and (problems := _problems(section, value)):
+    if not isinstance(value, str):
+        return
+    if problems := _problems(section, value):
         devices = _usable(section, value)
         fix = writing(source, place, devices) if devices else removing(source, place)
         yield Fault("error", place, f"The first run of {section.name} will fail: {'; '.join(problems)}.", fix)
 
 
 def _problems(section: Section, devices: str) -> list[str]:
-    return [problem for entry in devices.split(";") if entry and (problem := _problem(section, entry))]
+    problems = (_problem(section, entry) for entry in devices.split(";") if entry)
+    return [problem for problem in problems if problem]
 
 
 def _problem(section: Section, entry: str) -> str | None:

@@ -68,7 +68,10 @@ def _unified(source: ConfigText, nodes: list[JsonNode]) -> ConfigText:
     moved = [source.text[each.start + 1 : each.end - 1].rstrip() for each in earlier if each.children]
     text = source.text
     if moved:
-        text = text[: last.start + 1] + ",".join(moved) + "," * bool(last.children) + text[last.start + 1 :]
+        members = ",".join(moved)
+        if last.children:
+            members += ","
+        text = text[: last.start + 1] + members + text[last.start + 1 :]
     assert last.parent
     siblings = last.parent.children
     for node in reversed(nodes[:-1]):
