@@ -1,20 +1,19 @@
 """The Python API. docs/python.md is its manual; `workbench/__init__.py` lists what is public.
 
-The keywords are the edits, and the options that `request/` declares.
+The keywords are the options that `records/request/` declares.
 """
 
 import io
-import numbers
 import os
 import tempfile
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from workbench.base.errors import Cancelled, UsageError, WorkbenchError
 from workbench.base.files import StrPath, absolute, shown
 from workbench.graph.model.description import Description
-from workbench.graph.transforms.edits import Edits, steps_of
+from workbench.graph.transforms.edits import Edits
 from workbench.jobs.describe import describe
 from workbench.jobs.export import EditResult, export
 from workbench.jobs.job import FromCaller, Job
@@ -26,8 +25,9 @@ from workbench.plans.sources import ModelSource, source_of
 from workbench.records.report.evaluation import Evaluation
 from workbench.records.report.reading import read_report as read_stored_report
 from workbench.records.report.report import DeviceCheck, Report
+from workbench.records.request.edits import EDITS, take_edits
 from workbench.records.request.recipe import write_recipe
-from workbench.records.request.request import EDIT_OPTIONS, Request
+from workbench.records.request.request import EDIT_OPTIONS, TARGET, Request
 from workbench.stages.context import ProgressListener, open_context
 from workbench.targets.default import default_target
 from workbench.targets.registry import FALLBACK_TARGET, find_target
@@ -36,8 +36,6 @@ from workbench.worker.pool import WorkerPool
 if TYPE_CHECKING:
     from workbench.jobs.comparing import Compared
     from workbench.jobs.evaluation.trying import Trial
-
-_EDITS = ("dims", "exclude_kv_cache", "pre", "post", "steps")
 
 
 class JobFailed(WorkbenchError):
@@ -81,24 +79,26 @@ def compile_model(source: ModelSource, output: StrPath | None = None, **options:
     settings = _settings({**options, "output": output})
     data_folder, place = settings.pop("data_folder", None), settings.pop("place_initializer", None)
     listener, cancel = settings.pop("on_event", None), settings.pop("cancel", None)
-    targets, notes = [settings.pop("target")] if "target" in settings else [], []
+    targets = [settings.pop(TARGET.name)] if TARGET.name in settings else []
+    notes = []
     if "also_for" in settings:
         raise UsageError("One call compiles for one target.", "Call it once for each.")
     with WorkerPool() as pool:
         if not isinstance(source, str | os.PathLike):
             given = source_of(source, data_folder)
             target = find_target(targets[0] if targets else default_target(pool)[0])
-            request = with_settings(Request(name="model"), settings | {"target": target.id})
+            request = with_settings(Request(name="model"), settings | {TARGET.name: target.id})
             check_dimension_names([given], request.edits)
         else:
             given = None
-            notes += ["data_folder had no effect, since a file's data lies beside it."] * (data_folder is not None)
+            if data_folder is not None:
+                notes.append("data_folder had no effect, since a file's data lies beside it.")
             request, *others = plan([source], settings, targets, lambda: default_target(pool)[0])
             if others:
                 raise UsageError(f"{shown(source)} holds several models or targets.", "Compile them one at a time.")
             check_requests([request], settings["edits"])
         guard = _Guard()
-        caller = FromCaller(given, place and guard.around(place, stop=True), notes)
+        caller = FromCaller(given, guard.around(place, stop=True) if place else None, notes)
         guard.job = Job(request, guard.around(listener or (lambda _: None), stop=False), caller, cancel)
         report = guard.job.run(pool)
     if guard.error:
@@ -122,9 +122,9 @@ def compile_to_stream(
     Initializers stay inside it, unless `weights_folder` says where their data files go.
     """
     options["handoff"] = False
-    if _settings({"dims": options.get("dims")})["edits"].more_sizes:
+    if take_edits(dict(options)).more_sizes:
         raise UsageError("A stream holds one model, and several sizes make several.", "Call it once for each size.")
-    options["embed"] = str(options.get("target")).lower() != "cpu"
+    options["embed"] = str(options.get(TARGET.name)).lower() != "cpu"
     if weights_folder is not None:
         options.setdefault("weights", "external")
     elif options.get("weights", "auto") in ("auto", "embedded"):
@@ -145,8 +145,8 @@ def compile_to_bytes(
 def save_recipe(recipe: StrPath, source: StrPath, output: StrPath, **options: Any) -> None:
     """Save a job as a file that `compile_model`, the command line and the window open."""
     settings = _settings({**options, "output": output})
-    wanted = settings.get("target", FALLBACK_TARGET), *settings.get("also_for", ())
-    settings["target"], *settings["also_for"] = (find_target(each).id for each in wanted)
+    wanted = settings.get(TARGET.name, FALLBACK_TARGET), *settings.get("also_for", ())
+    settings[TARGET.name], *settings["also_for"] = (find_target(each).id for each in wanted)
     write_recipe(with_settings(Request(source=shown(absolute(source))), settings), recipe)
 
 
@@ -225,25 +225,15 @@ def _settings(options: Mapping[str, Any]) -> dict[str, Any]:
     """Keyword arguments as fields of a Request."""
     settings = {key: value for key, value in options.items() if value is not None}
     if "edits" in settings:
-        raise UsageError("There is no option edits.", f"Give {', '.join(_EDITS)} on their own.")
-    dims = {name: _plain_size(size) for name, size in settings.pop("dims", {}).items()}
-    steps = steps_of(*(settings.pop(key, ()) for key in ("pre", "post", "steps")))
-    edits = Edits(dims, settings.pop("exclude_kv_cache", False), steps)
-    return settings | {"edits": Request.of(edits=edits).edits}
-
-
-def _plain_size(size: Any) -> Any:
-    """Without numpy's types."""
-    if isinstance(size, Iterable) and not isinstance(size, str):
-        return list(map(_plain_size, size))
-    return int(size) if isinstance(size, numbers.Integral) else size
+        raise UsageError("There is no option edits.", f"Give {', '.join(EDITS)} on their own.")
+    edits = take_edits(settings)
+    return settings | {"edits": edits}
 
 
 def _only_edits(options: Mapping[str, Any]) -> Edits:
-    if unknown := options.keys() - set(_EDITS):
+    if unknown := options.keys() - EDITS.keys():
         raise TypeError(f"Unexpected keyword argument {unknown.pop()!r}")
-    edits: Edits = _settings(options)["edits"]
-    return edits
+    return take_edits(dict(options))
 
 
 class _Guard:

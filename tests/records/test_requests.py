@@ -13,11 +13,11 @@ from tests.models import dense
 from tests.support import DECODERS, workbench
 from workbench.cli.compile import compile_command
 from workbench.cli.options import given as given_options
-from workbench.cli.options import take_edits
 from workbench.graph.steps.spec import Step
 from workbench.graph.transforms.edits import Edits
 from workbench.jobs.planning import read_jobs, with_settings
 from workbench.records.request.command import command_arguments
+from workbench.records.request.edits import take_edits
 from workbench.records.request.recipe import read_recipe, write_recipe
 from workbench.records.request.request import OPTIONS, Request
 from workbench.records.request.storable import storable
@@ -79,7 +79,7 @@ def test_any_request_comes_back_from_its_command_and_its_recipe(root, data):
     request = data.draw(requests(root))
     with compile_command.make_context("compile", command_arguments(request)[1:]) as context:
         values = dict(context.params)
-        paths, targets, edits = values.pop("paths"), values.pop("targets"), take_edits(values)
+        paths, targets, edits = values.pop("paths"), values.pop("target"), take_edits(values)
         parsed = read_jobs(paths, {**given_options(values), "edits": edits}, targets, pytest.fail)
     assert parsed == [request.replace(overwrite=True)]
     write_recipe(request, recipe := root / "jobs" / "a.recipe.json")

@@ -40,12 +40,16 @@ def send(qtbot, tab, prompt):
 
 def test_the_caches_memory_follows_the_context_length(qtbot, settings):
     settings.show_folder(CHAT, Request.of(window=16))
-    qtbot.waitUntil(settings.context.isVisible, timeout=PATIENCE)
-    assert (settings.context.value(), settings.cache.text(), settings.changes) == (128, "64.0 KiB", [])
-    settings.context.selectAll()
-    qtbot.keyClicks(settings.context, "32\r")
+    qtbot.waitUntil(settings.form.controls["context_length"].isVisible, timeout=PATIENCE)
+    assert (settings.form.controls["context_length"].value(), settings.cache.text(), settings.changes) == (
+        128,
+        "64.0 KiB",
+        [],
+    )
+    settings.form.controls["context_length"].selectAll()
+    qtbot.keyClicks(settings.form.controls["context_length"], "32\r")
     assert (settings.cache.text(), settings.changes) == ("16.0 KiB", [{"context_length": 32}])
-    qtbot.keyClick(settings.prompt_window, Qt.Key.Key_Up)
+    qtbot.keyClick(settings.form.controls["window"], Qt.Key.Key_Up)
     assert "no room for a reply" in settings.problem.text()
 
 
@@ -63,7 +67,7 @@ def test_each_part_gets_a_target(qtbot, settings, tmp_path):
     qtbot.keyClick(settings.pickers["decoder"], Qt.Key.Key_Up)
     both = dict.fromkeys(("decoder", "vision"), "snapdragon-x-elite")
     assert settings.changes == [{"parts": both}, {"parts": {"vision": "snapdragon-x-elite"}}]
-    assert not settings.context.isVisible()
+    assert not settings.form.controls["context_length"].isVisible()
 
 
 def test_both_folders_hold_a_conversation_side_by_side(qtbot, tab, tmp_path):

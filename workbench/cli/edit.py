@@ -5,10 +5,11 @@ from typing import Any
 import click
 
 from workbench.cli.jobs import terminal_context
-from workbench.cli.options import argument_notes, declared_options, edit_options, given, take_edits
+from workbench.cli.options import argument_notes, declared_options, given
 from workbench.cli.result import say_section
 from workbench.cli.terminal import say
 from workbench.records.report.quantization import GuardMissed, quantization_section, quantization_sentence
+from workbench.records.request.edits import EDITS, take_edits
 from workbench.records.request.request import EDIT_OPTIONS, Request
 from workbench.stages.context import open_context
 
@@ -16,7 +17,7 @@ from workbench.stages.context import open_context
 @click.command("edit")
 @click.argument("path")
 @click.option("-o", "--output", required=True, metavar="FILE", help="The ONNX file to write.")
-@edit_options
+@declared_options(EDITS.values())
 @click.option("--fit", "fit_for", metavar="TARGET", help="Also rewrite what this target refuses.")
 @declared_options(EDIT_OPTIONS)
 def edit_command(path: str, output: str, fit_for: str | None, **values: Any) -> None:
@@ -25,8 +26,9 @@ def edit_command(path: str, output: str, fit_for: str | None, **values: Any) -> 
     from workbench.jobs.export import export
     from workbench.plans.sources import source_of
 
+    opening = terminal_context("edit") if request.quantization.quantize else open_context()
     try:
-        with terminal_context("edit") if request.quantization.quantize else open_context() as context:
+        with opening as context:
             result = export(context, source_of(path), output, request, fit_for)
     except GuardMissed as error:
         say_section(quantization_section(error.found))

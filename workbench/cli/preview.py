@@ -7,15 +7,17 @@ from typing import Any
 
 import click
 
-from workbench.cli.options import argument_notes, edit_options, take_edits
+from workbench.cli.options import argument_notes, declared_options
 from workbench.cli.terminal import say
+from workbench.records.request.edits import EDITS, take_edits
+from workbench.records.request.request import OPTIONS, TARGET
 
 
 @click.command("preview")
 @click.argument("path")
-@edit_options
-@click.option("--target", metavar="ID", help="The target that the edited view is fitted for.")
-@click.option("--no-fit", is_flag=True, help="Leave the target's rewrites out of the edited view.")
+@declared_options(EDITS.values())
+@click.option(TARGET.flag, metavar=TARGET.metavar, help="The target that the edited view is fitted for.")
+@click.option(OPTIONS["fit"].flag, is_flag=True, help="Leave the target's rewrites out of the edited view.")
 @click.option("--no-browser", is_flag=True, help="Only print the address.")
 def preview_command(path: str, target: str | None, no_fit: bool, no_browser: bool, **values: Any) -> None:
     """Draw a model in the browser, offline. A job's output folder shows what runs where."""

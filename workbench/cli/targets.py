@@ -3,10 +3,11 @@
 import click
 
 from workbench.base.errors import UsageError
-from workbench.cli.options import pairs
+from workbench.cli.options import declared_options
 from workbench.cli.terminal import complain, say, say_json, say_table
 from workbench.jobs.readiness import download_provider, list_targets, self_test, set_up_target
 from workbench.records.report.verdict import verdict
+from workbench.records.request.request import OPTIONS
 from workbench.targets.registry import find_target
 from workbench.targets.status import TargetStatus, check_target
 
@@ -30,7 +31,7 @@ def targets(context: click.Context, as_json: bool) -> None:
 
 @targets.command("test")
 @click.argument("ids", nargs=-1, metavar="[ID]...")
-@click.option("--option", "options", multiple=True, callback=pairs, metavar="KEY=VALUE", help="For the provider.")
+@declared_options([OPTIONS["options"]])
 @click.option("--json", "as_json", is_flag=True, help="Print each report as one line.")
 def test_targets(ids: tuple[str, ...], options: dict[str, str], as_json: bool) -> int:
     """Compile the sample for these targets, or for all that are ready."""
@@ -61,15 +62,15 @@ def download(target: str, qnn: str | None) -> None:
     def show(line: str) -> None:
         nonlocal last
         if line != last:
-            say(last := line, err=True)
+            last = line
+            say(line, err=True)
 
     _say_status(download_provider(target, qnn=qnn, on_progress=show))
 
 
 @targets.command()
 @click.argument("target", metavar="ID")
-@click.option("--python", metavar="EXE", help="A vendor's Python, which holds its own ONNX Runtime.")
-@click.option("--provider-library", metavar="FILE", help="A provider's plugin library.")
+@declared_options([OPTIONS["python"], OPTIONS["provider_library"]])
 def use(target: str, python: str | None, provider_library: str | None) -> None:
     """Remember where a target's provider is, for every job."""
     if not (python or provider_library):

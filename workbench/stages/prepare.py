@@ -8,6 +8,7 @@ import onnx_ir as ir
 from workbench.base.errors import WorkbenchError
 from workbench.base.events import Stage
 from workbench.graph.kv_cache.detect import find_cache
+from workbench.graph.model.description import CompiledFor
 from workbench.graph.model.dimensions import require_settled
 from workbench.graph.model.signature import freeze_initializers
 from workbench.graph.model.source import Source
@@ -70,11 +71,7 @@ def prepare(
 ) -> Prepared:
     """With `propose`, a dimension without a value takes the proposed one. With `fixed_shapes`, none may stay open."""
     model = source.open()
-    if built := compiled_for(model):
-        raise WorkbenchError(
-            f"The model is already compiled, for {built.chip or built.provider}.",
-            "Use the original model that it was made from.",
-        )
+    require_uncompiled(compiled_for(model))
     on_stage("edit")
     user_ops = user_operators(model)
     applied = apply_edits(model, edits, source.folder, propose=propose)
@@ -89,6 +86,14 @@ def prepare(
     return Prepared(
         model, fitting, applied.dims, [*applied.changes, *fitting.changes], applied.notes, source, edits, propose
     )
+
+
+def require_uncompiled(built: CompiledFor | None) -> None:
+    if built:
+        raise WorkbenchError(
+            f"The model is already compiled, for {built.chip or built.provider}.",
+            "Use the original model that it was made from.",
+        )
 
 
 def fit_graph(

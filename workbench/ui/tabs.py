@@ -13,6 +13,8 @@ from workbench.base.files import absolute
 from workbench.records.report.attention import UNSHARED
 from workbench.records.report.report import Report
 from workbench.records.report.stored_request import request_of
+from workbench.records.request.edits import EDITS
+from workbench.records.request.unused import out_of_scope
 from workbench.ui.jobs.starting import Starter
 from workbench.ui.overview import Overview
 from workbench.ui.saving import Saver
@@ -170,8 +172,11 @@ class Tabs(QTabWidget):
         elif results:
             offered = [RESULT] if any(isinstance(each, WorkbenchError) for each in reports) else [RESULT, GRAPH, TRY_IT]
         else:
-            has_config = self._workspace.state.holder_of(model).is_genai_folder
-            offered = [OVERVIEW, GRAPH, *[EDIT] * (not model.is_pipeline), *[CONFIG] * has_config, TRY_IT]
+            offered = [OVERVIEW, GRAPH, TRY_IT]
+            if EDITS["steps"] not in out_of_scope(model.request):
+                offered.append(EDIT)
+            if self._workspace.state.holder_of(model).is_genai_folder:
+                offered.append(CONFIG)
         if offered != self._offered:
             stays = self.currentIndex() in offered and offered[:1] == self._offered[:1]
             index, self._offered = self.currentIndex() if stays else offered[0], offered

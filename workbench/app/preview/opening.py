@@ -10,12 +10,13 @@ from workbench.app.preview.server import Preview
 from workbench.app.preview.views import views_of
 from workbench.base.files import StrPath, absolute, shown
 from workbench.graph.model.finding import REPORT
-from workbench.graph.transforms.edits import Edits, steps_of
+from workbench.graph.transforms.edits import Edits
 from workbench.jobs.outputs import open_output
 from workbench.jobs.planning import with_settings
 from workbench.records.report.report import Report
 from workbench.records.report.stored_request import request_of
 from workbench.records.report.verdict import SOURCE_CHANGED
+from workbench.records.request.edits import take_edits
 from workbench.records.request.recipe import is_recipe, read_recipe
 from workbench.records.request.request import Request
 from workbench.targets.registry import FALLBACK_TARGET, TARGETS, find_target
@@ -33,8 +34,8 @@ def preview_model(
     open_browser: bool = True,
 ) -> Preview:
     """Draw a model, a GenAI folder, a recipe or a job's output folder in the browser, until the result is closed."""
-    steps = steps_of(pre, post)
-    preview = serve(path, Edits(dict(dims or {}), exclude_kv_cache, steps), target, fit=fit)
+    edits = take_edits({"dims": dims, "exclude_kv_cache": exclude_kv_cache, "pre": pre, "post": post})
+    preview = serve(path, edits, target, fit=fit)
     if open_browser:
         webbrowser.open(preview.url)
     return preview

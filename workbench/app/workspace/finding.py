@@ -20,6 +20,7 @@ from workbench.plans.seq2seq.export import find_export, find_pipelines, is_encod
 from workbench.records.report.stored_request import request_of
 from workbench.records.request.recipe import is_recipe, read_recipe
 from workbench.records.request.request import Request
+from workbench.records.request.unused import part_targets
 from workbench.targets.registry import TARGETS
 
 
@@ -79,6 +80,7 @@ def _add_path(found: Found, path: Path, defaults: Request) -> None:
     try:
         if is_recipe(path):  # or a JSON file of samples
             recipe = read_recipe(path)
+            part_targets(recipe)  # refuses an unknown target
             found.models.append(open_model(path, replace(recipe, output=recipe.output or defaults.output)))
             return
         models = _models(path)
@@ -110,7 +112,7 @@ def _models(path: Path) -> dict[Path, bool]:
 def _add_output(found: Found, folder: Path, defaults: Request) -> None:
     report = open_output(folder).report
     source = shown(absolute(report.source)) if report.source else shown(folder / "model")
-    found.results.append(result_of(report, shown(folder), source))
+    found.results.append(result_of(report, source))
     if all(model.path != source for model in found.sources):
         request = _usable(request_of(report)).replace(source=source, output=defaults.output, name=None)
         found.sources.append(open_model(absolute(source), request))

@@ -8,11 +8,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from workbench.app.workspace.reading import Reading, part_requests
+from workbench.base.errors import WorkbenchError
 from workbench.base.files import absolute, shown
 from workbench.graph.model.description import Dimension
+from workbench.graph.model.dimensions import require_settled, settle
 from workbench.graph.model.finding import is_genai_folder, model_name
+from workbench.jobs.planning import with_settings
 from workbench.records.request.request import Request
-from workbench.records.request.unused import unused_options
+from workbench.records.request.unused import makes_package, unused_options
 from workbench.targets.registry import TARGETS
 
 
@@ -33,7 +36,7 @@ class OpenModel:
 
     @property
     def makes_package(self) -> bool:
-        return self.is_genai_folder and not (self.request.edits.exclude_kv_cache or self.is_pipeline)
+        return makes_package(self.request)
 
     @property
     def is_pipeline(self) -> bool:
@@ -41,42 +44,41 @@ class OpenModel:
 
     @property
     def needs_fixed_shapes(self) -> bool:
-        return TARGETS[self.request.target].is_npu and not self.makes_package
+        return TARGETS[self.request.target].backend.needs_fixed_shapes and not self.makes_package
 
     @property
     def dimensions(self) -> tuple[Dimension, ...]:
         """Those that the user can give a size."""
-        if self.makes_package:
+        if self.is_pipeline or self.makes_package:
             return self.reading.part_dimensions
         described = self.reading.edited or self.reading.original
-        if described and self.is_pipeline:  # the batch is 1, and a decoder's sizes follow from the context length
-            batch = {each.shape[0] for each in described.inputs if each.shape}
-            return () if described.cache else tuple(each for each in described.dimensions if each.name not in batch)
         return described.dimensions if described else ()
 
     def obstacle(self) -> str:
-        """Why a compile is sure to fail, if it is."""
-        original = self.reading.original
-        if not self.request.output:
-            return "Choose an output folder."
-        if original and original.compiled:
-            return "This model is compiled already."
-        if self.reading.error and not self.makes_package:
-            return self.reading.error.message
-        if self.request.quantization.quantize and not (
-            self.request.data.samples or self.makes_package or self.is_pipeline
-        ):
-            return "Quantizing needs your own samples. Drop them on the window."
-        if self.needs_fixed_shapes and self.reading.edited:
-            unproposed = [d.name for d in self.dimensions if d.proposal is None and d.formula is None]
-            if missing := [name for name in unproposed if name not in self.request.edits.dims]:
-                return f"Type a size for {', '.join(missing)}: an NPU needs fixed shapes."
+        """The job's refusal, if it is certain already."""
+        try:
+            self._check()
+        except WorkbenchError as error:
+            return error.message
         return ""
+
+    def _check(self) -> None:
+        request, reading = with_settings(self.request, {}), self.reading
+        if reading.original:
+            from workbench.stages.prepare import require_uncompiled  # the reading has loaded ONNX
+
+            require_uncompiled(reading.original.compiled)
+        if reading.error and not self.makes_package:
+            raise WorkbenchError(reading.error.message)
+        if reading.edited and self.needs_fixed_shapes:
+            dimensions = self.dimensions
+            require_settled(dimensions, settle(dimensions, request.edits.dims, propose=True))
 
     def job_request(self) -> Request:
         """Without what only other models' jobs use, and without sizes for dimensions that an edit has removed."""
-        carried = [] if self.from_recipe else [each for each in unused_options(self.request) if not each.per_model]
-        request = self.request.replace(**{option.name: option.default for option in carried})
+        request = self.request
+        if not self.from_recipe:
+            request = request.without(option for option in unused_options(request) if not option.per_model)
         original, edited, edits = self.reading.original, self.reading.edited, request.edits
         if original is None or edited is None:
             return request

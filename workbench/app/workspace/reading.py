@@ -11,8 +11,9 @@ from workbench.graph.model.description import Description, Dimension
 from workbench.graph.model.finding import find_sources, is_genai_folder
 from workbench.graph.steps.spec import Step
 from workbench.graph.transforms.edits import Edits
-from workbench.plans.seq2seq.export import find_export
-from workbench.records.request.request import Request
+from workbench.plans.seq2seq.export import find_export, is_encoder_decoder
+from workbench.records.request.request import OPTIONS, Request
+from workbench.records.request.unused import makes_package
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Reading:
     edited: Description | None = None
     error: WorkbenchError | None = None
     part_dimensions: tuple[Dimension, ...] = ()
-    """Those of a GenAI folder's chosen parts, other than the decoder."""
+    """Those to give a size for a pipeline's encoder, or for a GenAI folder's chosen parts other than the decoder."""
     samples: SampleSummary | None = None
     step_values: dict[Step, dict[str, str]] = field(default_factory=dict)
     """What each step's parameters came to."""
@@ -44,13 +45,18 @@ def read_model(request: Request, original: Description | None) -> Reading:
     from workbench.plans.sources import source_of
 
     of_parts = _part_dimensions(request)
+    has_encoder = request.package.pipeline and is_encoder_decoder(absolute(request.source))
     try:
         request = first_model(request)
         source = source_of(request.source)
         original = original or describe(source)
+        if has_encoder:
+            of_parts = _encoder_dimensions(original)
         edited, values = original, {}
         if request.edits != Edits():
-            edited, values = describe_model(model := source.open(), source, request.edits), values_in_effect(model)
+            model = source.open()
+            edited = describe_model(model, source, request.edits)
+            values = values_in_effect(model)
     except WorkbenchError as error:
         return Reading(original, error=error, part_dimensions=of_parts)
     reading = Reading(original, edited, part_dimensions=of_parts, step_values=values)
@@ -61,16 +67,14 @@ def part_requests(request: Request) -> dict[str, Request]:
     """By section: each model of a GenAI folder or an export as a job of its own."""
     from workbench.genai.config.parts import list_parts
 
-    plain, folder = (
-        request.replace(edits=Edits(), parts={}, pipeline=False, context_length=None),
-        absolute(request.source),
-    )
+    of_the_whole = (option for option in OPTIONS.values() if option.group == "package" and option.per_model)
+    plain = request.without(of_the_whole).replace(edits=Edits())
+    folder = absolute(request.source)
     with contextlib.suppress(WorkbenchError):  # the config tab explains a broken config
-        paths = (
-            {part.section: part.path for part in list_parts(folder)}
-            if is_genai_folder(folder)
-            else {path.stem: path for path in find_sources(find_export(folder).folder)}
-        )
+        if is_genai_folder(folder):
+            paths = {part.section: part.path for part in list_parts(folder)}
+        else:
+            paths = {path.stem: path for path in find_sources(find_export(folder).folder)}
         return {
             section: plain.replace(source=shown(path), name=f"{request.name}-{section.replace('/', '-')}")
             for section, path in paths.items()
@@ -79,11 +83,18 @@ def part_requests(request: Request) -> dict[str, Request]:
 
 
 def _part_dimensions(request: Request) -> tuple[Dimension, ...]:
-    found: dict[str, Dimension] = {}
-    for section, part in part_requests(request).items() if request.package.parts else ():
-        if section in request.package.parts and section != DECODER and (described := read_model(part, None).original):
-            found |= {dimension.name: dimension for dimension in described.dimensions}
-    return tuple(found.values())
+    chosen = request.package.parts.keys() - {DECODER}
+    if not (chosen and makes_package(request)):
+        return ()
+    described = (read_model(part, None).original for name, part in part_requests(request).items() if name in chosen)
+    return tuple({dimension.name: dimension for each in described if each for dimension in each.dimensions}.values())
+
+
+def _encoder_dimensions(encoder: Description) -> tuple[Dimension, ...]:
+    from workbench.plans.seq2seq.graphs import batch_dimensions
+
+    batch = batch_dimensions(encoder.inputs)
+    return tuple(dimension for dimension in encoder.dimensions if dimension.name not in batch)
 
 
 def _summarise(request: Request, original: Description) -> SampleSummary:
@@ -99,6 +110,5 @@ def _summarise(request: Request, original: Description) -> SampleSummary:
         return SampleSummary(str(error), is_error=True)
     axes = (info.shape[-1] for info in original.inputs if info.shape and len(info.shape) == 2)
     name = next((axis for axis in axes if isinstance(axis, str)), None)
-    return SampleSummary(
-        " ".join([f"{samples.counted}.", *samples.notes()]), False, (name, length) if name and length else None
-    )
+    proposal = (name, length) if name and length else None
+    return SampleSummary(" ".join([f"{samples.counted}.", *samples.notes()]), proposal=proposal)

@@ -62,10 +62,10 @@ class Result(Struct, kw_only=True, eq=False):
                 "If you moved it, drop its folder on the window.",
             )
         report = open_output(self.folder or "").report
-        self.take_in(report)
+        self.update_from(report)
         return report
 
-    def take_in(self, report: Report) -> None:
+    def update_from(self, report: Report) -> None:
         self.created, self.settings = report.created or self.created, settled_settings(report)
         self.summary, self.tone = summary(report), tone(report)
         self.source, self.sources, self.changed_sources = report.source, sources_of(report), report.changed_sources
@@ -101,13 +101,14 @@ class Result(Struct, kw_only=True, eq=False):
             self.settings = {"target": target} if isinstance(target, str) else {}
 
 
-def result_of(report: Report, folder: str | None, model: str) -> Result:
+def result_of(report: Report, model: str) -> Result:
+    folder = report.folder
     result = Result(model=model, folder=folder, report=None if folder else report)
     if folder and not report.created:  # the first release did not record it
         with contextlib.suppress(OSError):
             written = datetime.datetime.fromtimestamp((absolute(folder) / REPORT).stat().st_mtime)
             result.created = written.astimezone().isoformat(timespec="seconds")
-    result.take_in(report)
+    result.update_from(report)
     return result
 
 

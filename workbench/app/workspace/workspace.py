@@ -13,10 +13,10 @@ from workbench.base.files import absolute
 from workbench.records.report.private import forget_private
 from workbench.records.report.report import Report
 from workbench.records.report.stored_request import request_of
-from workbench.records.request.request import OPTIONS, Request
+from workbench.records.request.request import OPTIONS, TARGET, Request
 from workbench.targets.registry import TARGETS, find_target
 
-SHARED_FIELDS = frozenset({"target", *(name for name, option in OPTIONS.items() if not option.per_model)})
+SHARED_FIELDS = frozenset({TARGET.name, *(name for name, option in OPTIONS.items() if not option.per_model)})
 """They apply to every open model that is not a recipe, and are remembered. The rest belong to one model."""
 
 
@@ -55,7 +55,8 @@ class Workspace:
     def add(self, found: Found) -> None:
         """Opening a recipe again brings its settings back. Any other model that is open stays as it is."""
         for model in (*found.models, *found.sources):
-            if (earlier := self.model_at(model.path)) is None:
+            earlier = self.model_at(model.path)
+            if earlier is None:
                 self.models.append(model)
             elif model.from_recipe:
                 earlier.request = model.request
@@ -82,8 +83,11 @@ class Workspace:
         return shared
 
     def share(self, **fields: Any) -> None:
-        for model in self.all_models() if fields else ():
-            if not model.from_recipe and (request := model.request.replace(**fields)) != model.request:
+        if not fields:
+            return
+        for model in self.all_models():
+            request = model.request.replace(**fields)
+            if not model.from_recipe and request != model.request:
                 model.request = request
                 self._keep(model)
 
@@ -93,7 +97,7 @@ class Workspace:
         self._keep(model)
 
     def record(self, model: OpenModel, report: Report) -> Result:
-        result = result_of(report, report.folder, model.path)
+        result = result_of(report, model.path)
         if failure := self._results.get(Result(model=model.path, folder=None, settings=result.settings).key):
             self.forget(failure)
         self._put(result)

@@ -1,6 +1,6 @@
 """Turn an export into an encoder and a decoder of fixed shapes that fit each other."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,10 +12,11 @@ from workbench.graph.kv_cache.cross import move_cross_attention
 from workbench.graph.kv_cache.fixed.growth import Sizes, infer_sizes
 from workbench.graph.kv_cache.fixed.tables import TooFewPositions
 from workbench.graph.kv_cache.fixed.transform import SHORTEST_CACHE, FixedCache, fix_kv_cache
+from workbench.graph.model.description import TensorInfo
 from workbench.graph.model.dimensions import require_settled
 from workbench.graph.model.loading import DATA_FILES
 from workbench.graph.model.sidecar_configs import read_config
-from workbench.graph.model.signature import dim_name, fed_inputs
+from workbench.graph.model.signature import input_infos
 from workbench.graph.transforms.apply import Applied, apply_edits
 from workbench.graph.transforms.edits import Edits
 from workbench.graph.transforms.surgery import remove_dead
@@ -61,7 +62,7 @@ def fix_graphs(
             "Choose a smaller --context-length.",
         )
     encoder, folder = opened.encoder, opened.export.folder
-    batch = _batch_names(encoder or opened.decoder)
+    batch = batch_dimensions(input_infos(encoder or opened.decoder))
     if several := next((name for name in batch if dims.get(name, 1) != 1), None):
         raise UsageError("A pipeline generates for one input at a time.", f"Leave out --dim {several}.")
     applied, given, from_encoder = Applied(dims=dict.fromkeys(batch, 1)), dict[str, Sizes](), {}
@@ -95,8 +96,9 @@ def fix_graphs(
     return Graphs(encoder, decoder, wiring, length, applied)
 
 
-def _batch_names(model: ir.Model) -> list[str]:
-    firsts = (dim_name(value, 0) for value in fed_inputs(model.graph) if len(value.shape or ()) > 1)
+def batch_dimensions(inputs: Iterable[TensorInfo]) -> list[str]:
+    """Those that a pipeline fixes at 1. The user gives sizes for the encoder's other dimensions."""
+    firsts = (each.shape[0] for each in inputs if each.shape and len(each.shape) > 1)
     return list(dict.fromkeys(name for name in firsts if isinstance(name, str)))
 
 

@@ -4,31 +4,29 @@ from typing import Any
 
 from workbench.base.shell import quote
 from workbench.graph.transforms.edits import Edits
+from workbench.records.request.edits import EDITS, written_edits
 from workbench.records.request.option import Option
-from workbench.records.request.request import OPTIONS, Request
+from workbench.records.request.request import OPTIONS, TARGET, Request
+
+COMPILE_OPTIONS = (TARGET, *EDITS.values(), *OPTIONS.values())
+
+
+def command_line(request: Request) -> str:
+    return " ".join(["workbench", *map(quote, command_arguments(request))])
 
 
 def command_arguments(request: Request) -> list[str]:
     arguments = ["compile", request.source]
-    for target in (request.target, *request.also_for):
-        arguments += ["--target", target]
+    arguments += option_arguments(TARGET, (request.target, *request.also_for))
     arguments += edit_arguments(request.edits)
     for option in OPTIONS.values():
-        if option.shapes_output and (value := request.get(option.name)) != option.default:
-            arguments += option_arguments(option, value)
-    return [*arguments, "--overwrite"]
+        if option.shapes_output and request.is_set(option):
+            arguments += option_arguments(option, request.get(option.name))
+    return [*arguments, OPTIONS["overwrite"].flag]
 
 
 def edit_arguments(edits: Edits) -> list[str]:
-    arguments = ["--exclude-kv-cache"] if edits.exclude_kv_cache else []
-    steps = edits.in_effect().steps
-    sides = [step.side for step in steps]
-    pre_comes_first = sides == sorted(sides, reverse=True)  # as it does with --pre and --post, wherever they stand
-    for step in steps:
-        arguments += [f"--{step.side}", step.spec] if pre_comes_first else ["--step", f"{step.side}:{step.spec}"]
-    for name, size in edits.dims.items():
-        arguments += ["--dim", f"{name}={','.join(map(str, (size, *edits.more_sizes.get(name, ()))))}"]
-    return arguments
+    return [word for name, value in written_edits(edits).items() for word in option_arguments(EDITS[name], value)]
 
 
 def option_arguments(option: Option, value: Any) -> list[str]:
@@ -36,10 +34,12 @@ def option_arguments(option: Option, value: Any) -> list[str]:
     if option.type is bool:
         return [option.flag] if value != option.default else []
     if option.type is dict:
-        value = [f"{key}={text}" for key, text in value.items()]
+        value = [entry_text(key, each) for key, each in value.items()]
     texts = value if option.type in (dict, tuple) else [value]
     return [word for text in texts for word in (option.short_flag or option.flag, str(text))]
 
 
-def command_line(request: Request) -> str:
-    return " ".join(["workbench", *map(quote, command_arguments(request))])
+def entry_text(key: str, value: object) -> str:
+    if isinstance(value, list):
+        value = ",".join(map(str, value))
+    return f"{key}={value}"

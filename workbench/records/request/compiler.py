@@ -43,6 +43,7 @@ class CompilerOptions(Options, frozen=True):
             "A repair to apply up front, from the `pins` of a report's repairs.",
             "NODE=ACTION",
             flag="--pin-repair",
+            form="advanced_if_set",
             scope="npu",
             per_model=True,
         ),
@@ -67,6 +68,7 @@ class CompilerOptions(Options, frozen=True):
             "External data threshold",
             "Smaller tensors stay inside the model; 1024 if not given.",
             "BYTES",
+            scope="external_weights",
             unset="Automatic",
         ),
     ] = None
@@ -81,7 +83,7 @@ class CompilerOptions(Options, frozen=True):
         Option(
             "QNN version",
             "Compile with an older QNN, so that the result loads under it. `targets download` fetches one.",
-            scope="npu",
+            scope="sdk",
             unset="The installed one",
         ),
     ] = None

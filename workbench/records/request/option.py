@@ -2,7 +2,7 @@
 
 import types
 import typing
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -12,20 +12,25 @@ from msgspec import Struct
 Scope = Literal[
     "any",
     "npu",
+    "sdk",
+    "external_weights",
+    "editing",
     "package",
     "generating",
     "decoder",
     "graphs",
-    "storing",
     "model",
-    "comparison",
-    "data",
-    "samples",
     "quantizing",
     "choosing",
+    "comparison",
+    "inputs",
+    "data",
+    "samples",
+    "preprocessing",
+    "storing",
     "replacing",
 ]
-"""The jobs on which an option has an effect; see unused.py."""
+"""The jobs on which an option has an effect. Each scope has one rule in unused.py."""
 
 
 class Options(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -43,6 +48,8 @@ class Option:
     short_flag: str = ""
     choices: Mapping[str, str] = field(default_factory=dict)
     """The window's words for a Literal's values."""
+    parse_entry: Callable[[str], tuple[str, Any]] | None = None
+    """Reads one KEY=VALUE of a dict whose values are not text."""
     is_path: bool = False
     """Made absolute when given, and relative in a recipe."""
     scope: Scope = "any"
@@ -52,8 +59,13 @@ class Option:
     """False for what names a program or allows replacing: a colleague's file must not decide that."""
     shapes_output: bool = True
     """False if it has no part in the repeated command, nor in whether an output is up to date."""
-    form: Literal["main", "advanced", "none"] = "advanced"
+    form: Literal["main", "advanced", "advanced_if_set", "none"] = "advanced"
     """Where the window shows its control; "none" if a widget of its own sets it."""
+    in_title: Literal["labelled", "bare", "never"] = "labelled"
+    """How it appears where results are told apart by their settings; "bare" is the value without the label."""
+    unit: str = ""
+    step: int | None = None
+    """The increment of a number's control."""
     unset: str = ""
     """The window's words for None."""
     hint: str = ""
@@ -76,16 +88,19 @@ def options_of(record: type[Options], group: str = "") -> Iterator[Option]:
         default = getattr(defaults, name)
         if isinstance(default, Options):
             yield from options_of(type(default), name)
-        elif declared := next((each for each in getattr(hint, "__metadata__", ()) if isinstance(each, Option)), None):
-            yield _completed(replace(declared, name=name, group=group, default=default), hint)
+        for declared in getattr(hint, "__metadata__", ()):
+            if isinstance(declared, Option):
+                yield _completed(replace(declared, name=name, group=group, default=default), hint)
 
 
 def _completed(option: Option, hint: Any) -> Option:
-    while (origin := typing.get_origin(hint)) in (typing.Annotated, typing.Union, types.UnionType):
+    while typing.get_origin(hint) in (typing.Annotated, typing.Union, types.UnionType):
         hint, *rest = typing.get_args(hint)
         option = replace(option, limits=next((m for m in rest if isinstance(m, msgspec.Meta)), option.limits))
+    origin = typing.get_origin(hint)
     if origin is Literal:
         choices = {value: option.choices.get(value, value.capitalize()) for value in typing.get_args(hint)}
         option, origin = replace(option, choices=choices), str
-    flag = option.flag or f"--{'no-' * (option.default is True)}{option.name.replace('_', '-')}"
+    prefix = "--no-" if option.default is True else "--"
+    flag = option.flag or prefix + option.name.replace("_", "-")
     return replace(option, type=origin or hint, flag=flag)

@@ -19,7 +19,10 @@ class PackageOptions(Options, frozen=True):
         ),
     ] = False
     window: Annotated[
-        Positive, Option("Prompt window", "Prompt tokens for each pass.", "N", scope="decoder", form="none")
+        Positive,
+        Option(
+            "Prompt window", "Prompt tokens for each pass.", "N", scope="decoder", form="none", unit="tokens", step=16
+        ),
     ] = 64
     context_length: Annotated[
         Positive | None,
@@ -30,11 +33,19 @@ class PackageOptions(Options, frozen=True):
             scope="generating",
             unset="Automatic",
             per_model=True,
-            form="none",
+            form="main",
+            unit="tokens",
+            step=512,
         ),
     ] = None
     share_weights: Annotated[
-        bool, Option("Share weights", "Give each graph or shape a binary of its own.", scope="graphs", form="none")
+        bool,
+        Option(
+            "Share weights",
+            "Give each graph or shape a binary of its own.",
+            scope="graphs",
+            hint="One binary for the prompt and token graphs, or for all shapes. The emulator cannot run a shared package.",
+        ),
     ] = True
     memory_budget: Annotated[
         Positive | None,
@@ -44,6 +55,8 @@ class PackageOptions(Options, frozen=True):
             "MIB",
             scope="decoder",
             form="none",
+            unit="MiB",
+            step=256,
         ),
     ] = None
     parts: Annotated[

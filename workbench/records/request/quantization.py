@@ -22,6 +22,7 @@ class QuantizeOptions(Options, frozen=True):
             scope="model",
             per_model=True,
             form="main",
+            in_title="bare",
         ),
     ] = None
     guard: Annotated[

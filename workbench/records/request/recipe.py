@@ -55,7 +55,8 @@ def parse_recipe(data: bytes, path: Path) -> Request:
             raise refusal('it lacks "format" or "source"', "Open an .onnx file, a GenAI folder or a recipe.")
         if "placement" in content:
             raise refusal("it is a job's report", 'To repeat the job, run the "command" that it holds.')
-        if type(version := content.pop("format")) is not int:
+        version = content.pop("format")
+        if type(version) is not int:
             raise refusal(f'"format" must be the whole number {FORMAT}')
         if version != FORMAT:
             raise refusal(f"it has format {version}, and this version reads {FORMAT}", "Update NPU Workbench.")

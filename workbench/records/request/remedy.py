@@ -34,7 +34,10 @@ class Remedy(Struct, frozen=True):
         """The advice with its flags."""
         words = [quote(word) for word in edit_arguments(self._edits(self.proposal or "N"))]
         for name, value in self._options().items():
-            words += list(map(quote, option_arguments(OPTIONS[name], value))) or [f"leave out {OPTIONS[name].flag}"]
+            if arguments := option_arguments(OPTIONS[name], value):
+                words += map(quote, arguments)
+            else:
+                words.append(f"leave out {OPTIONS[name].flag}")
         return f"{self.advice} On the command line: {' '.join(words)}"
 
     def _options(self) -> dict[str, Any]:

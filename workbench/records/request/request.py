@@ -1,6 +1,6 @@
 """Everything that decides a job, as one frozen record. Outside, in keywords and recipes, its options are flat."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any
 
 import msgspec
@@ -15,7 +15,7 @@ from workbench.records.request.package import PackageOptions
 from workbench.records.request.quantization import QuantizeOptions
 from workbench.records.request.samples import SampleSettings
 from workbench.records.request.verification import VerifyOptions
-from workbench.targets.registry import FALLBACK_TARGET
+from workbench.targets.registry import FALLBACK_TARGET, TARGETS
 
 
 class Request(Options, frozen=True):
@@ -29,10 +29,13 @@ class Request(Options, frozen=True):
             short_flag="-o",
             is_path=True,
             form="main",
+            in_title="never",
             unset="Choose a folder",
         ),
     ] = ""
-    name: Annotated[str | None, Option("Name", "The output's name; by default the model's.", per_model=True)] = None
+    name: Annotated[
+        str | None, Option("Name", "The output's name; by default the model's.", per_model=True, in_title="never")
+    ] = None
     target: str = FALLBACK_TARGET
     also_for: tuple[str, ...] = ()
     """Further targets. Planning makes a request of its own for each."""
@@ -58,6 +61,7 @@ class Request(Options, frozen=True):
             "Replace an existing output, unless it is up to date.",
             in_recipe=False,
             shapes_output=False,
+            in_title="never",
             form="none",
         ),
     ] = False
@@ -69,6 +73,7 @@ class Request(Options, frozen=True):
             scope="replacing",
             in_recipe=False,
             shapes_output=False,
+            in_title="never",
             form="none",
         ),
     ] = False
@@ -85,7 +90,10 @@ class Request(Options, frozen=True):
             if key in _GROUPS:
                 raise msgspec.ValidationError(f"Object contains unknown field `{key}`")
             group = OPTIONS[key].group if key in OPTIONS else ""
-            (nested.setdefault(group, {}) if group else nested)[key] = value
+            if group:
+                nested.setdefault(group, {})[key] = value
+            else:
+                nested[key] = value
         try:
             return msgspec.convert(nested | _edits_in(nested), cls)
         except msgspec.ValidationError as error:
@@ -101,7 +109,11 @@ class Request(Options, frozen=True):
     def get(self, name: str) -> Any:
         """An option by its flat name."""
         group = OPTIONS[name].group if name in OPTIONS else ""
-        return getattr(getattr(self, group) if group else self, name)
+        holder = getattr(self, group) if group else self
+        return getattr(holder, name)
+
+    def is_set(self, option: Option) -> bool:
+        return bool(self.get(option.name) != option.default)
 
     def flat(self) -> dict[str, Any]:
         """What differs from the defaults, as plain values."""
@@ -118,6 +130,10 @@ class Request(Options, frozen=True):
             return self.from_flat(self.flat() | msgspec.to_builtins(changes))
         except (msgspec.ValidationError, TypeError) as error:
             raise UsageError(f"A setting is not valid: {error}.", "Correct it and try again.") from error
+
+    def without(self, options: Iterable[Option]) -> "Request":
+        """A copy with these options at their defaults."""
+        return self.replace(**{option.name: option.default for option in options})
 
     def with_dims(self, settled: Mapping[str, int]) -> "Request":
         """With a size for each dimension that it left to a proposal."""
@@ -140,6 +156,10 @@ def _edits_in(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 OPTIONS = {option.name: option for option in options_of(Request)}
+TARGET = Option(
+    "Target", f"Repeatable: {', '.join(TARGETS)}.", "ID", flag="--target", name="target", type=tuple, in_title="bare"
+)
+"""Not among OPTIONS, since its values go to two fields: `target` and `also_for`."""
 EDIT_OPTIONS = [option for option in OPTIONS.values() if option.group in ("quantization", "data")]
 """Those that saving an edited model takes too."""
 _GROUPS = {option.group for option in OPTIONS.values()} - {""}

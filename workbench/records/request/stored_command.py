@@ -7,9 +7,11 @@ from typing import Any
 from workbench.base.errors import UsageError
 from workbench.graph.steps.spec import Step
 from workbench.graph.transforms.edits import Edits
-from workbench.records.request.request import OPTIONS, Request
+from workbench.records.request.command import COMPILE_OPTIONS
+from workbench.records.request.edits import take_edits
+from workbench.records.request.request import TARGET, Request
 
-_BY_FLAG = {flag: option for option in OPTIONS.values() for flag in (option.flag, option.short_flag) if flag}
+_BY_FLAG = {flag: option for option in COMPILE_OPTIONS for flag in (option.flag, option.short_flag) if flag}
 _POWERSHELL_WORD = re.compile(r"'((?:[^']|'')*)'|(\S+)")
 _WINDOWS_SOURCE = re.compile(r"workbench compile '?([A-Za-z]:|\\\\)")
 
@@ -17,29 +19,32 @@ _WINDOWS_SOURCE = re.compile(r"workbench compile '?([A-Za-z]:|\\\\)")
 def request_in(command: str) -> Request:
     """Raises UsageError."""
     values: dict[str, Any] = {}
-    dims, steps, exclude = {}, [], False
+    steps = []  # one list, since the order of --pre and --post counts here
     try:
         _, _, values["source"], *rest = _words(command)
-        for flag in (words := iter(rest)):
-            if flag == "--exclude-kv-cache":
-                exclude = True
-            elif flag in ("--pre", "--post"):
-                steps.append(Step("pre" if flag == "--pre" else "post", next(words)))
-            elif flag == "--dim":
-                name, _, size = next(words).rpartition("=")
-                dims[name] = int(size)
-            elif flag == "--target":
-                values["target"] = next(words)
-            elif (option := _BY_FLAG[flag]).type is bool:
+        words = iter(rest)
+        for flag in words:
+            option = _BY_FLAG[flag]
+            if option.name in ("pre", "post"):
+                steps.append(Step("pre" if option.name == "pre" else "post", next(words)))
+            elif option is TARGET:
+                values[option.name] = next(words)
+            elif option.type is bool:
                 values[option.name] = not option.default
             elif option.type is dict:
-                key, _, value = next(words).partition("=")
+                key, value = (option.parse_entry or _key_and_value)(next(words))
                 values.setdefault(option.name, {})[key] = value
             else:
                 values[option.name] = option.type(next(words))
     except (ValueError, KeyError, StopIteration) as error:
         raise UsageError("The report's command cannot be read.", "Open the model, and set the job up again.") from error
-    return Request.of(**values, edits=Edits(dims, exclude, tuple(steps)))
+    edits = take_edits(values).plus(Edits(steps=tuple(steps)))
+    return Request.of(**values, edits=edits)
+
+
+def _key_and_value(text: str) -> tuple[str, str]:
+    key, _, value = text.partition("=")
+    return key, value
 
 
 def _words(command: str) -> list[str]:

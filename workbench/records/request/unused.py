@@ -1,8 +1,12 @@
 """Find the options that have no effect on a job. Scripts may pass them, so they get a note and not an error."""
 
+from collections.abc import Callable
+
 from workbench.base.files import absolute
 from workbench.genai.config.sections import DECODER
 from workbench.graph.model.finding import is_genai_folder
+from workbench.records.request.command import COMPILE_OPTIONS
+from workbench.records.request.edits import EDITS, written_edits
 from workbench.records.request.option import Option, Scope
 from workbench.records.request.request import OPTIONS, Request
 from workbench.targets.backend import Target
@@ -26,70 +30,162 @@ def older_sdk(request: Request, target: Target) -> str | None:
     return request.get(sdk.name) if sdk and sdk.name in OPTIONS else None
 
 
-def unused_options(request: Request) -> dict[Option, str]:
-    """Each that is set and has no effect, with the reason."""
-    reasons = out_of_scope(request)
-    given = [option for option in OPTIONS.values() if request.get(option.name) != option.default]
-    unused = {option: reasons[option.scope] for option in given if option.scope in reasons}
-    if request.shipping.handoff and "model" not in reasons:  # the README and the sample programs follow these
-        for name in ("preprocessor", "pixel_order", "output_kind"):
-            unused.pop(OPTIONS[name], None)
-    if OPTIONS["inputs"] in given and makes_package(request) and part_targets(request).keys() == {DECODER}:
-        unused[OPTIONS["inputs"]] = "a GenAI decoder is compared on prompts"
-    if OPTIONS["inputs"] in given and request.data.samples:
-        unused[OPTIONS["inputs"]] = "--samples is given"
-    backends = {find_target(each).backend for each in (request.target, *request.also_for)}
+def out_of_scope(request: Request) -> dict[Option, str]:
+    """Each option that would have no effect, whether it is set or not, with the reason."""
+    job = _Job(request)
+    reasons = {option: _RULES[option.scope](job) for option in COMPILE_OPTIONS}
     for backend in BACKENDS.values():
-        option = OPTIONS.get(backend.sdk.name) if backend.sdk else None
-        if option not in given:
-            continue
-        if request.compiler.python or request.compiler.provider_library:
-            unused[option] = "a Python or a plugin library is given"
-        elif backend not in backends:
-            unused[option] = "the target has another compiler"
-    if OPTIONS["weights_threshold"] in given and request.compiler.weights == "embedded":
-        unused[OPTIONS["weights_threshold"]] = "all weights are embedded"
-    return unused
+        if backend.sdk and backend.sdk.name in OPTIONS and backend not in job.backends:
+            reasons[OPTIONS[backend.sdk.name]] = "the target has another compiler"
+    return {option: reason for option, reason in reasons.items() if reason}
+
+
+def unused_options(request: Request) -> dict[Option, str]:
+    """Those that are set and out of scope."""
+    reasons = out_of_scope(request)
+    return {option: reasons[option] for option in OPTIONS.values() if option in reasons and request.is_set(option)}
 
 
 def unused_notes(request: Request) -> list[str]:
     return [f"{option.flag} had no effect, since {why}." for option, why in unused_options(request).items()]
 
 
-def out_of_scope(request: Request) -> dict[Scope, str]:
-    reasons: dict[Scope, str] = {}
-    targets = [find_target(each) for each in (request.target, *request.also_for)]
-    if request.package.pipeline:
-        reasons["package"] = reasons["decoder"] = "the output is a pipeline, not a GenAI package"
-        reasons["model"] = reasons["quantizing"] = reasons["choosing"] = "a pipeline keeps its precision"
-    elif not makes_package(request):
-        one_model = "the output is one ONNX model, not a GenAI package"
-        reasons["package"] = reasons["decoder"] = reasons["generating"] = one_model
-    else:
-        reasons["model"] = reasons["data"] = "a GenAI package keeps its precision, and is checked on prompts"
-        parts = part_targets(request)
-        targets = list(parts.values()) if request.package.parts else targets
-        decoder_targets = [parts[DECODER]] if request.package.parts and DECODER in parts else targets
-        if DECODER not in parts or not any(target.is_npu for target in decoder_targets):
-            reasons["decoder"] = "no decoder is compiled for an NPU"
-    if "decoder" in reasons and (makes_package(request) or not request.edits.more_sizes):
-        reasons["graphs"] = reasons["decoder"]
-    if not any(target.is_npu for target in targets):
-        reasons["npu"] = "the target is the CPU"
-    if request.verification.verify in ("none", "load"):
-        reasons["comparison"] = f"--verify {request.verification.verify} compares no numbers"
-        if not request.quantization.quantize:
-            reasons["data"] = "nothing is compared or quantized"
-    if request.quantization.quantize != "auto":
-        reasons["choosing"] = "--quantize auto is not given"
-    if not request.quantization.quantize:
-        reasons["quantizing"] = "--quantize is not given"
-    if not request.data.samples:
-        reasons["samples"] = "--samples is not given"
-    if "comparison" in reasons or "data" in reasons or not request.shipping.handoff:
-        reasons["storing"] = "no samples are stored"
-    elif not (request.data.samples or request.verification.inputs):
-        reasons["storing"] = "--samples is not given"
-    if not request.overwrite:
-        reasons["replacing"] = "--overwrite is not given"
-    return reasons
+def offered_options(request: Request) -> set[Option]:
+    """Those to show a control for. One that is set is offered even out of scope, so that it can be reset."""
+    hidden = {*out_of_scope(request), *(option for option in OPTIONS.values() if option.form == "advanced_if_set")}
+    is_set = {option for option in OPTIONS.values() if request.is_set(option)}
+    is_set |= {EDITS[name] for name, value in written_edits(request.edits).items() if value}
+    return (set(COMPILE_OPTIONS) - hidden) | is_set
+
+
+class _Job:
+    """A request, with the facts that several rules need."""
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.is_pipeline = request.package.pipeline
+        self.is_package = makes_package(request)
+        self.parts = part_targets(request) if self.is_package else {}
+        if self.is_package and request.package.parts:
+            self.targets = list(self.parts.values())
+            self.decoder_targets = [target for name, target in self.parts.items() if name == DECODER]
+        else:
+            self.targets = self.decoder_targets = [find_target(each) for each in (request.target, *request.also_for)]
+        self.backends = {target.backend for target in self.targets}
+
+
+# A rule says why the options of its scope have no effect on a job. It returns "" if they have one.
+
+
+def _npu(job: _Job) -> str:
+    return "" if any(target.is_npu for target in job.targets) else "the target is the CPU"
+
+
+def _sdk(job: _Job) -> str:
+    compiler = job.request.compiler
+    return "a Python or a plugin library is given" if compiler.python or compiler.provider_library else ""
+
+
+def _external_weights(job: _Job) -> str:
+    return "all weights are embedded" if job.request.compiler.weights == "embedded" else ""
+
+
+def _editing(job: _Job) -> str:
+    return "a pipeline takes no edits" if job.is_pipeline else ""
+
+
+def _generating(job: _Job) -> str:
+    return "" if job.is_package or job.is_pipeline else "the output is one ONNX model, not a GenAI package"
+
+
+def _package(job: _Job) -> str:
+    return "the output is a pipeline, not a GenAI package" if job.is_pipeline else _generating(job)
+
+
+def _decoder(job: _Job) -> str:
+    if not job.is_package:
+        return _package(job)
+    return "" if any(target.is_npu for target in job.decoder_targets) else "no decoder is compiled for an NPU"
+
+
+def _graphs(job: _Job) -> str:
+    return "" if job.request.edits.more_sizes and not job.is_package else _decoder(job)
+
+
+def _not_a_package(job: _Job) -> str:
+    return "a GenAI package keeps its precision, and is checked on prompts" if job.is_package else ""
+
+
+def _not_a_pipeline(job: _Job) -> str:
+    return "a pipeline keeps its precision" if job.is_pipeline else ""
+
+
+def _model(job: _Job) -> str:
+    return _not_a_pipeline(job) or _not_a_package(job)
+
+
+def _quantizing(job: _Job) -> str:
+    return _not_a_pipeline(job) if job.request.quantization.quantize else "--quantize is not given"
+
+
+def _choosing(job: _Job) -> str:
+    return _not_a_pipeline(job) if job.request.quantization.quantize == "auto" else "--quantize auto is not given"
+
+
+def _comparison(job: _Job) -> str:
+    verify = job.request.verification.verify
+    return f"--verify {verify} compares no numbers" if verify in ("none", "load") else ""
+
+
+def _inputs(job: _Job) -> str:
+    if job.request.data.samples:
+        return "--samples is given"
+    return "a GenAI decoder is compared on prompts" if job.parts.keys() == {DECODER} else _comparison(job)
+
+
+def _data(job: _Job) -> str:
+    if _comparison(job) and not job.request.quantization.quantize:
+        return "nothing is compared or quantized"
+    return _not_a_package(job)
+
+
+def _samples(job: _Job) -> str:
+    return "" if job.request.data.samples else "--samples is not given"
+
+
+def _preprocessing(job: _Job) -> str:
+    """A plain model's README and sample programs follow these options too."""
+    return "" if job.request.shipping.handoff and not _model(job) else _samples(job)
+
+
+def _storing(job: _Job) -> str:
+    if _comparison(job) or _data(job) or not job.request.shipping.handoff:
+        return "no samples are stored"
+    return "" if job.request.verification.inputs else _samples(job)
+
+
+def _replacing(job: _Job) -> str:
+    return "" if job.request.overwrite else "--overwrite is not given"
+
+
+_RULES: dict[Scope, Callable[[_Job], str]] = {
+    "any": lambda _: "",
+    "npu": _npu,
+    "sdk": _sdk,
+    "external_weights": _external_weights,
+    "editing": _editing,
+    "package": _package,
+    "generating": _generating,
+    "decoder": _decoder,
+    "graphs": _graphs,
+    "model": _model,
+    "quantizing": _quantizing,
+    "choosing": _choosing,
+    "comparison": _comparison,
+    "inputs": _inputs,
+    "data": _data,
+    "samples": _samples,
+    "preprocessing": _preprocessing,
+    "storing": _storing,
+    "replacing": _replacing,
+}

@@ -28,7 +28,7 @@ class VerifyOptions(Options, frozen=True):
             "FILE.npz",
             is_path=True,
             unset="Generated",
-            scope="comparison",
+            scope="inputs",
             per_model=True,
         ),
     ] = None

@@ -1,19 +1,14 @@
-"""Messages name flags. The window shows the controls that stand for them."""
+"""Messages name flags. The window names their controls, in stored reports too."""
 
 import re
 
-from workbench.records.request.request import OPTIONS
+from workbench.records.request.command import COMPILE_OPTIONS
+from workbench.records.request.evaluation import EvaluationOptions
+from workbench.records.request.option import options_of
 
-_BY_FLAG = {option.flag: option for option in OPTIONS.values()}
-_EDITS = {
-    "--dim": "Dimensions",
-    "--exclude-kv-cache": "Exclude KV cache",
-    "--pre": "Edit > Add step, before the model",
-    "--post": "Edit > Add step, after the model",
-    "--target": "Target",
-}
+_BY_FLAG = {option.flag: option for option in (*COMPILE_OPTIONS, *options_of(EvaluationOptions))}
 # A whole command of another kind stays as it is, since it is meant to be typed.
-_FLAG_OR_COMMAND = re.compile(r"\bworkbench [a-z]+ .*|(?<![^\s(])(--[a-z][a-z-]*[a-z])\b(?: (\S*[^\s.,;)]))?")
+_FLAG_OR_COMMAND = re.compile(r"\bworkbench [a-z]+ .*|(?<![^\s(])(--[a-z][a-z-]*[a-z])\b(?: (?!--)(\S*[^\s.,;)]))?")
 
 
 def naming_controls(text: str) -> str:
@@ -22,16 +17,17 @@ def naming_controls(text: str) -> str:
 
 
 def _control(found: re.Match[str]) -> str:
-    flag, word = found[1], found[2] or ""
-    option = _BY_FLAG.get(flag)
-    if not (label := option.label if option else _EDITS.get(flag)):
+    option, word = _BY_FLAG.get(found[1]), found[2] or ""
+    if option is None:
         return found[0]
-    if option and option.type is bool:
-        label += ": off" * option.default
-    elif option and word in option.choices:
+    label = option.label
+    if option.type is bool:
+        if option.default:
+            label += ": off"
+    elif word in option.choices:
         return f'"{label}: {option.choices[word]}"'
-    elif option and word == option.metavar:
+    elif word == option.metavar:
         return f'"{label}"'
-    elif flag != "--exclude-kv-cache" and re.search(r"[=:]|^\d", word):
+    elif re.search(r"[=:]|^\d", word):
         return f'"{label}: {word}"'
-    return f'"{label}" {naming_controls(word)}'.rstrip()
+    return f'"{label}" {word}'.rstrip()

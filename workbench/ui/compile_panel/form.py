@@ -1,6 +1,6 @@
 """Controls that each stand for one option, made from its declaration."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
@@ -32,6 +32,7 @@ class OptionForm(QWidget):
         super().__init__()
         self.controls: dict[str, QWidget] = {}
         self._setters: dict[str, Callable[[Any], object]] = {}
+        self._rows_of: dict[Option, range] = {}
         self.rows = QFormLayout(self)
         self.rows.setContentsMargins(0, 0, 0, 0)
         self.rows.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
@@ -41,7 +42,21 @@ class OptionForm(QWidget):
             with QSignalBlocker(self.controls[name]):
                 show(value_of(name))
 
+    @property
+    def options(self) -> set[Option]:
+        return set(self._rows_of)
+
+    def show_only(self, options: Collection[Option]) -> None:
+        for option, rows in self._rows_of.items():
+            for row in rows:
+                self.rows.setRowVisible(row, option in options)
+
     def add_option(self, option: Option) -> None:
+        first = self.rows.rowCount()
+        self._add_rows(option)
+        self._rows_of[option] = range(first, self.rows.rowCount())
+
+    def _add_rows(self, option: Option) -> None:
         if option.choices:
             unset = {None: option.unset} if option.default is None else {}
             self.add_choice(option.name, option.label, {**unset, **option.choices})
@@ -51,12 +66,13 @@ class OptionForm(QWidget):
             self._add_number(option)
         elif option.type is tuple:
             self._add_lines(option)
+        elif option.is_path:
+            self._add_path(option)
         else:
-            self._add_path(option) if option.is_path else self._add_text(option)
-        is_negated = option.type is bool and option.default  # its help describes the flag that turns it off
-        self.controls[option.name].setToolTip(
-            tooltip(option.hint or ("" if is_negated else naming_controls(option.help)))
-        )
+            self._add_text(option)
+        # The help of a switch that is on describes the flag that turns it off.
+        help_text = "" if option.default is True else naming_controls(option.help)
+        self.controls[option.name].setToolTip(tooltip(option.hint or help_text))
 
     def add_choice(self, name: str, title: str, choices: Mapping[Any, str]) -> None:
         box = _Choice()
@@ -66,7 +82,8 @@ class OptionForm(QWidget):
             box.addItem(text)
         values = list(choices)
         box.currentIndexChanged.connect(lambda index: self._tell(name, values[index]))
-        self._add(name, title, box, lambda value: box.setCurrentIndex(values.index(value) if value in values else -1))
+        rows = {value: row for row, value in enumerate(values)}
+        self._add(name, title, box, lambda value: box.setCurrentIndex(rows.get(value, -1)))
 
     def _add_switch(self, option: Option) -> None:
         box = QCheckBox(option.label)
@@ -76,10 +93,12 @@ class OptionForm(QWidget):
     def _add_text(self, option: Option) -> None:
         line = QLineEdit(placeholderText=option.unset)
         line.textEdited.connect(lambda text: self._tell(option.name, text or None))
-        # Setting the text moves the cursor.
-        self._add(
-            option.name, option.label, line, lambda text: line.setText(text) if line.text() != (text or "") else None
-        )
+
+        def show(text: str | None) -> None:
+            if line.text() != (text or ""):  # setting the text moves the cursor
+                line.setText(text or "")
+
+        self._add(option.name, option.label, line, show)
 
     def _add_lines(self, option: Option) -> None:
         box = QPlainTextEdit(placeholderText=option.unset, tabChangesFocus=True)
@@ -90,23 +109,32 @@ class OptionForm(QWidget):
         def lines() -> tuple[str, ...]:
             return tuple(filter(None, map(str.strip, box.toPlainText().splitlines())))
 
+        def show(given: tuple[str, ...]) -> None:
+            if given != lines():
+                box.setPlainText("\n".join(given))
+
         box.textChanged.connect(lambda: self._tell(option.name, lines()))
-        self.rows.addRow(title := label(option.label))
+        title = label(option.label)
         title.setBuddy(box)
-        self._add(option.name, "", box, lambda given: box.setPlainText("\n".join(given)) if given != lines() else None)
+        self.rows.addRow(title)
+        self._add(option.name, "", box, show)
 
     def _add_number(self, option: Option) -> None:
         """Where it may be None, the value below the least stands for that."""
-        limits, decimals, may_be_unset = option.limits, _DECIMALS * (option.type is float), option.default is None
-        step = 0.01 if decimals and (limits.le == 1 or option.default) else 1
+        limits = option.limits
+        is_fraction = option.type is float and (limits.le == 1 or bool(option.default))
+        step = 0.01 if is_fraction else 1
         least = limits.ge if limits.ge is not None else (limits.gt or 0) + step
-        most = limits.le if limits.le is not None else 2**31 - 1
-        box = _Number(
-            decimals=decimals * (step < 1), minimum=least - step * may_be_unset, maximum=most, singleStep=step
-        )
+        most = limits.le if limits.le is not None else (limits.lt or 2**31) - step
+        decimals = _DECIMALS if is_fraction else 0
+        box = _Number(decimals=decimals, minimum=least, maximum=most, singleStep=option.step or step)
+        if option.default is None:
+            box.setMinimum(least - step)
+            box.setSpecialValueText(option.unset or "Automatic")
+        if option.unit:
+            box.setSuffix(f" {option.unit}")
         box.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         box.setKeyboardTracking(False)
-        box.setSpecialValueText((option.unset or "Automatic") * may_be_unset)
         box.setMinimumWidth(60)
         box.valueChanged.connect(lambda x: self._tell(option.name, None if x < least else option.type(x)))
         self._add(option.name, option.label, box, lambda value: box.setValue(box.minimum() if value is None else value))

@@ -8,7 +8,10 @@ from PySide6.QtWidgets import QCheckBox, QScrollArea, QToolButton, QVBoxLayout, 
 from workbench.app.workspace.model import OpenModel
 from workbench.base.files import absolute
 from workbench.graph.model.facts import cache_text
-from workbench.records.request.request import OPTIONS
+from workbench.records.request.edits import EDITS
+from workbench.records.request.request import OPTIONS, TARGET
+from workbench.records.request.unused import offered_options
+from workbench.records.request.wording import naming_controls
 from workbench.targets.registry import TARGETS
 from workbench.ui.compile_panel.advanced import AdvancedForm
 from workbench.ui.compile_panel.dimensions import DimensionForm
@@ -28,21 +31,20 @@ class CompilePanel(QWidget):
         super().__init__()
         self._workspace = workspace
         self.target = OptionForm()
-        self.target.add_choice("target", "Target", {target.id: target.label for target in TARGETS.values()})
+        self.target.add_choice(TARGET.name, TARGET.label, {target.id: target.label for target in TARGETS.values()})
         self._target_advice = label(role="warning", wrap=True)
         self._dimensions_title = label(role="heading")
         self._dimensions_note = label(role="muted", wrap=True)
         self.dimensions = DimensionForm()
         self.package: PackageSettings | None = None
-        self.exclude_cache = QCheckBox("Exclude KV cache")
+        self.exclude_cache = QCheckBox(EDITS["exclude_kv_cache"].label)
         self.cache_note = label(role="muted", wrap=True)
-        self.output = OptionForm()
-        self.precision, self.samples = OptionForm(), SamplesField()
+        self.samples = SamplesField()
+        self.lengths, self.precision, self.output = OptionForm(), OptionForm(), OptionForm()
+        forms = {"package": self.lengths, "quantization": self.precision}
         for option in OPTIONS.values():
             if option.form == "main":
-                (self.precision if option.group else self.output).add_option(option)
-        self.pipeline = OptionForm()
-        self.pipeline.add_option(OPTIONS["context_length"])
+                forms.get(option.group, self.output).add_option(option)
         self.unfold = QToolButton(autoRaise=True, arrowType=Qt.ArrowType.RightArrow)
         self.unfold.setText("Advanced")
         self.unfold.setCheckable(True)
@@ -53,7 +55,7 @@ class CompilePanel(QWidget):
         self.compile.setMinimumHeight(36)
         self._lay_out()
 
-        for form in (self.target, self.precision, self.samples, self.output, self.pipeline):
+        for form in (self.target, self.precision, self.samples, self.output, self.lengths):
             form.changed.connect(self._change)
         self.dimensions.changed.connect(lambda dims: workspace.edit(dims=dims))
         self.samples.length_chosen.connect(lambda name, size: self.dimensions.enter(name, str(size)))
@@ -68,7 +70,7 @@ class CompilePanel(QWidget):
         self._column.setContentsMargins(8, 10, 10, 4)
         for group in (
             (self.target, self._target_advice),
-            (self._dimensions_title, self._dimensions_note, self.dimensions, self.pipeline),
+            (self._dimensions_title, self._dimensions_note, self.dimensions, self.lengths),
             (self.precision, self.samples),
             (self.exclude_cache, self.cache_note),
             (self.output, self.unfold),
@@ -95,37 +97,47 @@ class CompilePanel(QWidget):
         self._workspace.change(**fields)
 
     def _refresh(self) -> None:
-        if (model := self._workspace.current) is None or self._workspace.results:
+        model = self._workspace.current
+        if model is None or self._workspace.results:
             return
-        for form in (self.target, self.precision, self.output):
-            form.show_values(model.request.get)
+        request, is_package = model.request, model.makes_package
+        offered = offered_options(request)
+        if is_package:
+            package = self._package_settings()
+            package.show_folder(absolute(request.source), request)
+            offered -= package.form.options
+        if self.package:
+            self.package.setVisible(is_package)
+        self.target.show_values(request.get)
+        for form in (self.lengths, self.precision, self.output):
+            form.show_values(request.get)
+            form.show_only(offered)
+            form.setVisible(bool(form.options & offered))
         if self.advanced:
-            self.advanced.show_request(model.request)
-        self.samples.show_samples(model.request.data.samples, model.reading.samples, model.request.edits.dims)
-        self.samples.setVisible(not model.makes_package)
-        self.precision.setVisible(not (model.makes_package or model.is_pipeline))
-        self.pipeline.show_values(model.request.get)
-        self.pipeline.setVisible(model.is_pipeline)
-        described = model.reading.edited or model.reading.original
-        backend = TARGETS[model.request.target].backend
-        advice = described and not described.compiled and backend.advice(described.operators, described.opsets)
-        show_text(self._target_advice, advice or "")
-        self._show_sizes(model)
+            self.advanced.show_request(request, offered)
+        self.samples.show_samples(request.data.samples, model.reading.samples, request.edits.dims)
+        self.samples.setVisible(OPTIONS["samples"] in offered)
+        self.exclude_cache.setVisible(EDITS["exclude_kv_cache"] in offered)
+        self._show_advice(model)
+        self._show_sizes(model, is_package)
         self._show_cache(model)
-        show_text(self._obstacle, obstacle := model.obstacle())
+        obstacle = model.obstacle()
+        show_text(self._obstacle, naming_controls(obstacle))
         self.compile.setEnabled(not obstacle)
 
-    def _show_sizes(self, model: OpenModel) -> None:
+    def _show_advice(self, model: OpenModel) -> None:
+        described, advice = model.reading.edited or model.reading.original, None
+        if described and not described.compiled:
+            advice = TARGETS[model.request.target].backend.advice(described.operators, described.opsets)
+        show_text(self._target_advice, advice or "")
+
+    def _show_sizes(self, model: OpenModel, is_package: bool) -> None:
         dimensions = model.dimensions
-        self._dimensions_title.setText("GenAI package" if model.makes_package else "Dimensions")
-        is_fixed = model.reading.original is not None and not (dimensions or model.makes_package or model.is_pipeline)
-        show_text(self._dimensions_note, "Every shape is fixed already." * is_fixed)
+        self._dimensions_title.setText("GenAI package" if is_package else EDITS["dims"].label)
+        is_fixed = model.reading.original is not None and not (dimensions or is_package or model.is_pipeline)
+        show_text(self._dimensions_note, "Every shape is fixed already." if is_fixed else "")
         self.dimensions.show_dimensions(dimensions, model.request.edits, required=model.needs_fixed_shapes)
         self.dimensions.setVisible(bool(dimensions))
-        if model.makes_package:
-            self._package_settings().show_folder(absolute(model.request.source), model.request)
-        if self.package:
-            self.package.setVisible(model.makes_package)
 
     def _package_settings(self) -> "PackageSettings":
         if self.package is None:
@@ -140,7 +152,6 @@ class CompilePanel(QWidget):
         original, excluded = model.reading.original, model.request.edits.exclude_kv_cache
         self.exclude_cache.setChecked(excluded)
         self.exclude_cache.setEnabled(excluded or bool(original and original.cache))
-        self.exclude_cache.setVisible(excluded or not model.is_pipeline)
         if model.is_pipeline:
             note = "The models are compiled to fit each other, and generate with a KV cache of fixed size."
         elif original is None:

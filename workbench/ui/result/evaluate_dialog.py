@@ -17,7 +17,7 @@ class EvaluateDialog(QDialog):
         super().__init__(parent)
         self.setWindowTitle("Evaluate on your samples")
         self.setMinimumWidth(460)
-        reading = [option for option in OPTIONS.values() if option.scope == "samples"]
+        reading = [option for option in OPTIONS.values() if option.group == "data" and option.form == "advanced"]
         own = list(options_of(EvaluationOptions))
         self._values: dict[str, Any] = {each.name: request.get(each.name) for each in (OPTIONS["samples"], *reading)}
         self.samples, self.form = SamplesField(), OptionForm()
