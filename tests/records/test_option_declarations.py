@@ -1,8 +1,19 @@
-"""Flags, keywords, labels and scopes follow from each option's one declaration."""
+"""Flags, labels, titles and scopes follow from each option's one declaration."""
+
+import typing
 
 import pytest
 
+from tests.support import DECODERS
+from workbench.cli.compile import compile_command
+from workbench.records.request.command import COMPILE_OPTIONS
+from workbench.records.request.differences import variant_titles
+from workbench.records.request.option import Scope
+from workbench.records.request.request import Request
+from workbench.records.request.unused import offered_options, unused_options
 from workbench.records.request.wording import naming_controls
+
+CHAT = str(DECODERS / "llama-gqa")
 
 
 @pytest.mark.parametrize(
@@ -23,3 +34,48 @@ from workbench.records.request.wording import naming_controls
 )
 def test_the_window_names_the_control_in_place_of_its_flag(message, shown):
     assert naming_controls(message) == shown
+
+
+@pytest.mark.parametrize("option", COMPILE_OPTIONS, ids=lambda option: option.name)
+def test_each_declaration_gives_a_flag_its_help_and_its_controls_name(option):
+    [parameter] = [each for each in compile_command.params if option.flag in each.opts]
+    assert (parameter.name, parameter.help) == (option.name, option.help)
+    assert naming_controls(f"Use {option.flag}.").startswith(f'Use "{option.label}')
+
+
+def test_every_scope_is_used():
+    assert {option.scope for option in COMPILE_OPTIONS} == set(typing.get_args(Scope))
+
+
+@pytest.mark.parametrize(
+    ("job", "setting", "reason"),
+    [
+        ({"target": "cpu"}, {"embed": True}, "the target is the CPU"),
+        ({"target": "cpu", "also_for": ["intel-npu"]}, {"embed": True}, None),
+        ({"weights": "embedded"}, {"weights_threshold": 8}, "all weights are embedded"),
+        ({"pipeline": True}, {"window": 8}, "the output is a pipeline, not a GenAI package"),
+        ({"pipeline": True}, {"context_length": 8}, None),
+        ({"source": CHAT, "parts": {"vision": "intel-npu"}}, {"window": 8}, "no decoder is compiled for an NPU"),
+        ({"source": CHAT}, {"inputs": "a.npz"}, "a GenAI decoder is compared on prompts"),
+        ({"samples": "photos"}, {"inputs": "a.npz"}, "--samples is given"),
+        ({}, {"share_weights": False}, "the output is one ONNX model, not a GenAI package"),
+        ({"edits": {"dims": {"n": [1, 2]}}}, {"share_weights": False}, None),
+        ({}, {"pixel_order": "bgr"}, None),
+        ({"handoff": False}, {"pixel_order": "bgr"}, "--samples is not given"),
+    ],
+)
+def test_an_option_without_effect_has_a_reason_and_a_control_only_while_it_is_set(job, setting, reason):
+    [option] = [each for each in COMPILE_OPTIONS if each.name in setting]
+    request = Request.of(**job, **setting)
+    assert unused_options(request).get(option) == reason
+    assert option in offered_options(request)
+    assert (option in offered_options(Request.of(**job))) == (reason is None)
+
+
+def test_results_are_titled_by_the_settings_in_which_they_differ():
+    edits = {"dims": {"n": [1, 2]}, "exclude_kv_cache": True, "steps": [{"side": "post", "spec": "softmax"}]}
+    other = {"edits": edits, "quantize": "w8a8", "fit": False, "output": "elsewhere", "name": "b", "force": True}
+    assert variant_titles([{}, other]) == [
+        "Float",
+        "n 1, 2 · Exclude KV cache · softmax · int8 (w8a8) · Rewrite what the NPU refuses off",
+    ]

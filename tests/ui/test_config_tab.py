@@ -211,8 +211,9 @@ def test_measuring_fills_the_table_and_the_chart(qtbot, opened):
     click(qtbot, tab.memory.measure_button)
     qtbot.waitUntil(tab.memory.table.isVisible, **WAIT)
     assert tab.memory.table.topLevelItem(1).text(3).endswith("MiB") and "two runs" in tab.memory.status.text()
-    image = tab.memory.chart.grab().toImage()
-    assert image.pixel(image.width() // 2 - 20, image.height() // 2) != image.pixel(image.width() - 1, 0)
+    bars = tab.memory.chart.accessibleDescription().split("; ")
+    assert tab.memory.chart.isVisible() and len(bars) == 6
+    assert bars[-1] == f"After run 2, with the preset: {tab.memory.table.topLevelItem(1).text(3)}"
 
 
 def test_declining_native_code_measures_nothing(qtbot, opened):

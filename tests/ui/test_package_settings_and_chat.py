@@ -40,14 +40,11 @@ def send(qtbot, tab, prompt):
 
 def test_the_caches_memory_follows_the_context_length(qtbot, settings):
     settings.show_folder(CHAT, Request.of(window=16))
-    qtbot.waitUntil(settings.form.controls["context_length"].isVisible, timeout=PATIENCE)
-    assert (settings.form.controls["context_length"].value(), settings.cache.text(), settings.changes) == (
-        128,
-        "64.0 KiB",
-        [],
-    )
-    settings.form.controls["context_length"].selectAll()
-    qtbot.keyClicks(settings.form.controls["context_length"], "32\r")
+    context = settings.form.controls["context_length"]
+    qtbot.waitUntil(context.isVisible, timeout=PATIENCE)
+    assert (context.value(), settings.cache.text(), settings.changes) == (128, "64.0 KiB", [])
+    context.selectAll()
+    qtbot.keyClicks(context, "32\r")
     assert (settings.cache.text(), settings.changes) == ("16.0 KiB", [{"context_length": 32}])
     qtbot.keyClick(settings.form.controls["window"], Qt.Key.Key_Up)
     assert "no room for a reply" in settings.problem.text()

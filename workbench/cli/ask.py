@@ -110,8 +110,9 @@ def _note_changed_sources(*folders: str) -> None:
 
 
 def _converse(sides: list[_Side], max_tokens: int) -> None:
-    turns = 0
-    for turns, line in enumerate(_lines(), 1):  # noqa: B007
+    has_prompt = False
+    for line in _lines():
+        has_prompt = True
         try:
             for side in sides:
                 if line == _NEW:
@@ -122,7 +123,7 @@ def _converse(sides: list[_Side], max_tokens: int) -> None:
             if not _is_interactive():
                 raise
             complain(error.message, f"{error.advice} To start again, type {_NEW}.")
-    if not turns and not _is_interactive():
+    if not has_prompt and not _is_interactive():
         raise UsageError("No prompt is given.", "Add one to the command, or send one a line on the standard input.")
 
 
@@ -134,7 +135,8 @@ def _lines() -> Iterator[str]:
     while sys.stdin:
         if _is_interactive():
             say("> ", bold=True, err=True, end=False)
-        if not (line := sys.stdin.readline()):
+        line = sys.stdin.readline()
+        if not line:
             return
         if line.strip():
             yield line.strip()

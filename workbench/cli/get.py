@@ -36,7 +36,10 @@ def get_command(model: str, output: str | None, file: str | None, task: str | No
     def agrees(question: str) -> bool:
         if yes:
             say(question, err=True)
-        return yes or (bool(sys.stdin and sys.stdin.isatty()) and _confirm(f"{question} Go on?"))
+            return True
+        if not (sys.stdin and sys.stdin.isatty()):
+            return False
+        return _confirm(f"{question} Go on?")
 
     progress = _Progress()
     try:

@@ -30,9 +30,10 @@ def inspect_command(path: str, as_json: bool) -> int:
             sources += parts or [Source(found, found.parent)]
         except WorkbenchError as error:
             errors.append(error)
+    show = say_json if as_json else _say_description
     for source in sources:
         try:
-            (say_json if as_json else _say_description)(describe(source))
+            show(describe(source))
         except WorkbenchError as error:
             errors.append(error)
     for each in errors:

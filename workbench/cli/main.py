@@ -77,7 +77,7 @@ def main() -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     _prepare_streams()
     code = _run()
-    gc.freeze()  # spares the interpreter a last search through every library
+    gc.freeze()  # skips the final garbage collection, which would scan every library
     sys.exit(code)
 
 
@@ -112,7 +112,8 @@ def _arguments() -> list[str]:
 def _prepare_streams() -> None:
     """Under pythonw there are no streams, and a legacy code page cannot spell every name."""
     for name in ("stdout", "stderr"):
-        if (stream := getattr(sys, name)) is None:
+        stream = getattr(sys, name)
+        if stream is None:
             setattr(sys, name, open(os.devnull, "w", encoding="utf-8"))  # noqa: SIM115
         elif isinstance(stream, io.TextIOWrapper):
             # A Windows console takes Unicode, but a pipe or a file would get the code page.

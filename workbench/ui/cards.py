@@ -38,7 +38,8 @@ class Card(QFrame):
         self.body.addLayout(self._head)
 
     def add_text(self, text: str, role: str = "") -> QLabel:
-        self.body.addWidget(line := paragraph(text, role))
+        line = paragraph(text, role)
+        self.body.addWidget(line)
         return line
 
     def add_action(self, action: QWidget, *, beside_title: bool = False) -> None:

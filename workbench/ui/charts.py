@@ -35,7 +35,8 @@ class BarChart(QWidget):
         self.update()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        if 0 <= (index := int(event.position().y()) // self._row) < len(self._bars):
+        index = int(event.position().y()) // self._row
+        if 0 <= index < len(self._bars):
             self.clicked.emit(index)
 
     def paintEvent(self, event: QPaintEvent) -> None:

@@ -15,7 +15,8 @@ class FileDrops(QObject):
             self.hovering.emit(False)
         if not isinstance(event, QDropEvent):  # entering and moving are kinds of it
             return False
-        if not (paths := [url.toLocalFile() for url in event.mimeData().urls() if url.isLocalFile()]):
+        paths = [url.toLocalFile() for url in event.mimeData().urls() if url.isLocalFile()]
+        if not paths:
             return False
         event.setDropAction(Qt.DropAction.CopyAction)  # after a move, the file manager would delete the source
         event.accept()

@@ -29,7 +29,7 @@ from workbench.ui import widgets
 from workbench.ui.background import Background
 
 _STEPS = 1000
-_SECONDS_BETWEEN_NEWS = 0.05
+_SECONDS_BETWEEN_UPDATES = 0.05
 
 
 class HubDialog(QDialog):
@@ -56,7 +56,7 @@ class HubDialog(QDialog):
         self.folder = widgets.named(QLineEdit(), "Save in")
         self.progress = widgets.named(QProgressBar(textVisible=False), "Progress")
         self.status = widgets.label("This uses the network. A repository's own code is never run.", "muted", wrap=True)
-        self.cancel = widgets.button("Cancel", lambda: self._cancel.set() if self._cancel else self.reject())
+        self.cancel = widgets.button("Cancel", self._cancel_or_close)
         self.get = widgets.button("Get and open", self._get, "primary")
 
         first, last, form, column = QHBoxLayout(), QHBoxLayout(), QFormLayout(), QVBoxLayout(self)
@@ -110,7 +110,9 @@ class HubDialog(QDialog):
         if self._found and not self.folder.isModified():
             repository, choices = self._found
             task = choices[self.choices.currentIndex().row()].task
-            name = repository.id.rpartition("/")[2] + (f"-{task}" if task and len(choices) > 1 else "")
+            name = repository.id.rpartition("/")[2]
+            if task and len(choices) > 1:
+                name += f"-{task}"
             documents = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DocumentsLocation)
             self.folder.setText(str(Path(documents, "Models", portable_name(name))))
 
@@ -127,7 +129,7 @@ class HubDialog(QDialog):
 
         def tell(transfer: Transfer) -> None:
             nonlocal last, told_at
-            if transfer.text != last.text or time.monotonic() > told_at + _SECONDS_BETWEEN_NEWS:
+            if transfer.text != last.text or time.monotonic() > told_at + _SECONDS_BETWEEN_UPDATES:
                 last, told_at = transfer, time.monotonic()
                 with contextlib.suppress(RuntimeError):  # the dialog was closed meanwhile
                     self._progressed.emit(transfer)
@@ -142,11 +144,18 @@ class HubDialog(QDialog):
         self.accept()
 
     def _failed(self, error: WorkbenchError) -> None:
-        was_stopped, self._cancel = self._cancel and self._cancel.is_set(), None
-        self._tell(
-            *(("Stopped. The download continues from here next time.",) if was_stopped else (str(error), "error"))
-        )
+        if self._cancel and self._cancel.is_set():
+            self._tell("Stopped. The download continues from here next time.")
+        else:
+            self._tell(str(error), "error")
+        self._cancel = None
         self._show_state()
+
+    def _cancel_or_close(self) -> None:
+        if self._cancel:
+            self._cancel.set()
+        else:
+            self.reject()
 
     def _stop(self) -> None:
         self._drop_look_up()
@@ -168,5 +177,6 @@ class HubDialog(QDialog):
         for widget in (self.address, self.look_up, self.choices, self.folder):
             widget.setEnabled(not self._cancel)
         self.get.setEnabled(bool(self._found) and not self._cancel)
-        (self.get if self._found else self.look_up).setDefault(True)
+        default = self.get if self._found else self.look_up
+        default.setDefault(True)
         self.progress.setVisible(bool(self._cancel))

@@ -53,34 +53,37 @@ class MainView(QWidget):
         self.panel.compile_requested.connect(self.compile_current)
         self.models.compile_all_requested.connect(self.compile_all)
         self.models.close_requested.connect(self.close_current)
-        for speaker in (self.saver, self.starter, self.tabs):
-            speaker.told.connect(self.told)
+        for sender in (self.saver, self.starter, self.tabs):
+            sender.told.connect(self.told)
         self.board.failed.connect(lambda error: show_error(self, error))
         workspace.selected.connect(self._show_selection)
         workspace.samples_dropped.connect(self._take_samples)
         self._show_selection()
 
     def compile_current(self) -> None:
-        self._take_in_typing()
+        self._commit_typing()
         if self._workspace.current and self.panel.compile.isEnabled() and not self._workspace.results:
             self._compile([self._workspace.current])
 
     def compile_all(self) -> None:
-        self._take_in_typing()
+        self._commit_typing()
         self._compile(self._workspace.models)
 
     def close_current(self) -> None:
-        if self._workspace.current and self.tabs.confirm_close(
-            model := self._workspace.state.holder_of(self._workspace.current)
-        ):
+        if self._workspace.current is None:
+            return
+        model = self._workspace.state.holder_of(self._workspace.current)
+        if self.tabs.confirm_close(model):
             self.tabs.forget(model)
             self._workspace.close(model)
 
     def confirm_close(self) -> bool:
         if not self.tabs.confirm_close():
             return False
+        if not self.board.unfinished:
+            return True
         detail = "Closing cancels what is left. Earlier outputs are kept."
-        return not self.board.unfinished or bool(ask(self, "A job is still running.", detail, "Stop and close"))
+        return bool(ask(self, "A job is still running.", detail, "Stop and close"))
 
     def shutdown(self) -> None:
         self.board.close()
@@ -106,7 +109,7 @@ class MainView(QWidget):
             self._workspace.select(self._workspace.current)
             self._workspace.change(samples=path)
 
-    def _take_in_typing(self) -> None:
+    def _commit_typing(self) -> None:
         """A shortcut, unlike a click, leaves the focus in a field whose value is not committed yet."""
         if typing := self.focusWidget():
             typing.clearFocus()

@@ -74,14 +74,18 @@ class ModelList(QWidget):
         layout.addWidget(self.compare)
         layout.addLayout(buttons)
 
-        remove.triggered.connect(
-            lambda: workspace.forget_results() if workspace.results else self.close_requested.emit()
-        )
+        remove.triggered.connect(self._remove)
         self.tree.itemSelectionChanged.connect(self._choose)
         workspace.listed.connect(self._fill)
         workspace.refreshed.connect(self._describe)
         workspace.selected.connect(self._mark_selection)
         self._fill()
+
+    def _remove(self) -> None:
+        if self._workspace.results:
+            self._workspace.forget_results()
+        else:
+            self.close_requested.emit()
 
     def _fill(self) -> None:
         models, scrolled = self._workspace.models, self.tree.verticalScrollBar().value()
@@ -119,8 +123,8 @@ class ModelList(QWidget):
 
     def _mark_selection(self) -> None:
         workspace = self._workspace
-        chosen: list[OpenModel | Result] = [*workspace.results] or [*filter(None, [workspace.current])]
-        rows = [self.rows[each] for each in chosen if each in self.rows]
+        chosen: Sequence[OpenModel | Result | None] = workspace.results or [workspace.current]
+        rows = [self.rows[each] for each in chosen if each and each in self.rows]
         if set(map(id, rows)) != set(map(id, self.tree.selectedItems())):
             with QSignalBlocker(self.tree):
                 self.tree.clearSelection()
@@ -156,7 +160,8 @@ class _TwoLines(QStyledItemDelegate):
         return QSize(1, lines * option.fontMetrics.height() + 8)
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        if (summary := index.data(_SUMMARY)) is None:
+        summary = index.data(_SUMMARY)
+        if summary is None:
             super().paint(painter, option, index)
             return
         QApplication.style().drawPrimitive(QStyle.PrimitiveElement.PE_PanelItemViewItem, option, painter, option.widget)

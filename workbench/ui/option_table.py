@@ -29,7 +29,7 @@ Index = QModelIndex | QPersistentModelIndex
 
 
 class _DeliberateBox(QComboBox):
-    """Choosing an entry is an edit, so neither the wheel nor an arrow key may do it in passing."""
+    """Choosing an entry is an edit, so the wheel and the arrow keys must not choose one."""
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         event.ignore()
@@ -97,7 +97,7 @@ class OptionTable(QWidget):
 
         self.rows.currentItemChanged.connect(self._describe_current)
         self.rows.itemActivated.connect(self._edit_current)
-        self.rows.itemClicked.connect(lambda _, column: self._edit_current() if column == _VALUE else None)
+        self.rows.itemClicked.connect(self._clicked)
         self._editors.closeEditor.connect(self._fill)
         self.adder.textHighlighted.connect(self._describe)
         # Queued, so that the box has finished with the key press before the focus leaves it.
@@ -189,14 +189,21 @@ class OptionTable(QWidget):
         self.select(key)
         self._edit_current()
 
+    def _clicked(self, _item: QTreeWidgetItem, column: int) -> None:
+        if column == _VALUE:
+            self._edit_current()
+
     def _edit_current(self) -> None:
-        if (item := self.rows.currentItem()) and self.rows.state() != QTreeWidget.State.EditingState:
+        item = self.rows.currentItem()
+        if item and self.rows.state() != QTreeWidget.State.EditingState:
             self.rows.setFocus()
             self.rows.editItem(item, _VALUE)
 
     def _remove(self) -> None:
         item = self.rows.currentItem()
-        if item and self._values.pop(key := item.text(_KEY), None) is not None:
+        key = item.text(_KEY) if item else None
+        if key is not None and key in self._values:
+            del self._values[key]
             self._fill()
             self.edited.emit(key, None)
             self.changed.emit()
@@ -208,7 +215,7 @@ class OptionTable(QWidget):
 
     def _describe(self, key: str) -> None:
         problem = self.option(key).problem(self._values[key]) if key in self._values else None
-        self.help.setText(key and f"{problem or ''} {_explanation(self.option(key))}".strip())
+        self.help.setText(f"{problem or ''} {_explanation(self.option(key))}".strip() if key else "")
         self.help.setVisible(bool(key))
         set_role(self.help, "error" if problem else "muted")
 
@@ -230,10 +237,13 @@ class _ValueEditors(QStyledItemDelegate):
         editor: QComboBox | QLineEdit
         if offered := option.allowed or option.suggestions:
             editor = _DeliberateBox(parent, editable=not option.allowed)
-            editor.addItems([*offered, *([value] if value and value not in offered else [])])
+            editor.addItems(list(offered))
+            if value and value not in offered:
+                editor.addItem(value)
             if editor.isEditable():
                 editor.setCompleter(QCompleter([], editor))  # or cpu:0 would complete itself to cpu:0;gpu:0
-            editor.setCurrentText(value or ("" if option.key in self._table.values() else offered[0]))
+            is_new = not value and option.key not in self._table.values()
+            editor.setCurrentText(offered[0] if is_new else value)
             editor.activated.connect(lambda: self.finish(editor))
         else:
             hint = {"integer": "A whole number", "number": "A number"}.get(option.type, "")

@@ -50,7 +50,8 @@ class Overview(QWidget):
     def show_model(self, model: OpenModel) -> None:
         self._title.setText(model.title)
         self._path.setText(model.request.source)
-        if (reading := model.reading) == self._shown:
+        reading = model.reading
+        if reading == self._shown:
             return
         self._shown = reading
         original, edited = reading.original, reading.edited
@@ -61,7 +62,8 @@ class Overview(QWidget):
         if original is None:
             return
         for name, text in facts(original):
-            self._facts.addRow(label(name, "muted"), value := ElidedLabel())
+            value = ElidedLabel()
+            self._facts.addRow(label(name, "muted"), value)
             value.setText(text)
         differs = edited is not None and (edited.inputs, edited.outputs) != (original.inputs, original.outputs)
         self._before_title.setText("Original" if differs else "Inputs and outputs")

@@ -41,4 +41,4 @@ class PathField(QWidget):
 
     def _path(self) -> str:
         text = self.line.text().strip().strip('"')  # Explorer's "Copy as path" adds quotes
-        return text and shown(absolute(text))
+        return shown(absolute(text)) if text else ""

@@ -27,11 +27,13 @@ class Saver(QObject):
         self._board = board
 
     def save_model(self) -> None:
-        if (model := self._workspace.current) is None:
+        model = self._workspace.current
+        if model is None:
             return
         request = model.job_request()
         suggestion = absolute(request.output or ".") / f"{request.name}-edited.onnx"
-        if not (path := self._choose("Save the edited model", shown(suggestion), "ONNX models (*.onnx)", ".onnx")):
+        path = self._choose("Save the edited model", shown(suggestion), "ONNX models (*.onnx)", ".onnx")
+        if not path:
             return
 
         def save(context: Context) -> str:
@@ -45,7 +47,8 @@ class Saver(QObject):
         self._board.submit_task(f"Saving {absolute(path).name}", save, self.told.emit)
 
     def save_recipe(self) -> None:
-        if (model := self._workspace.current) is None:
+        model = self._workspace.current
+        if model is None:
             return
         report = self._workspace.report
         request = job_of(report, model) if report else model.job_request()
@@ -59,10 +62,12 @@ class Saver(QObject):
                 self.told.emit(f"Saved {path}.")
 
     def save_page(self) -> None:
-        if (model := self._workspace.current) is None or (report := self._workspace.report) is None:
+        model, report = self._workspace.current, self._workspace.report
+        if model is None or report is None:
             return
         suggestion = absolute(model.request.output) / f"{model.request.name}-{report.target}.html"
-        if not (path := self._choose("Save the report", shown(suggestion), "Web pages (*.html)", ".html")):
+        path = self._choose("Save the report", shown(suggestion), "Web pages (*.html)", ".html")
+        if not path:
             return
 
         def save() -> str:

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QScrollArea, QWidget
 
 
 def move_focus(window: QWidget, *, forwards: bool) -> bool:
-    """False if the focus is in no place to go on from."""
+    """False if the focus is on none of the tab stops."""
     stops = list(_stops(window))
     current: QWidget | None = window.focusWidget()
     while current and current not in stops:
@@ -16,7 +16,8 @@ def move_focus(window: QWidget, *, forwards: bool) -> bool:
     if current is None:
         return False
     window.setAttribute(Qt.WidgetAttribute.WA_KeyboardFocusChange)  # check boxes mark the focus only with it
-    following = stops[(stops.index(current) + (1 if forwards else -1)) % len(stops)]
+    step = 1 if forwards else -1
+    following = stops[(stops.index(current) + step) % len(stops)]
     following.setFocus(Qt.FocusReason.TabFocusReason if forwards else Qt.FocusReason.BacktabFocusReason)
     return True
 

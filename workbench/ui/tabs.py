@@ -64,8 +64,9 @@ class Tabs(QTabWidget):
         return self.currentIndex() == TRY_IT and self.try_it.try_file(path)
 
     def settle_config(self, model: OpenModel, verb: str) -> bool:
-        """Before something reads the model's config from disk. False if the user thinks better of it."""
-        if not ((tab := self.configs.get(model)) and tab.is_modified()):
+        """Before something reads the model's config from disk. False if the user cancels."""
+        tab = self.configs.get(model)
+        if tab is None or not tab.is_modified():
             return True
         save, question = f"Save and {verb.lower()}", f"The config of {model.title} has unsaved changes."
         choice = ask(self, question, "Only the saved file is read.", save, f"{verb} without them")
@@ -142,7 +143,8 @@ class Tabs(QTabWidget):
 
     def _refresh(self) -> None:
         workspace = self._workspace
-        if (model := workspace.current) is None:
+        model = workspace.current
+        if model is None:
             return
         holder, index = workspace.state.holder_of(model), self._offer(model)
         loaded = next(iter(workspace.reports), None)
@@ -179,7 +181,8 @@ class Tabs(QTabWidget):
                 offered.append(CONFIG)
         if offered != self._offered:
             stays = self.currentIndex() in offered and offered[:1] == self._offered[:1]
-            index, self._offered = self.currentIndex() if stays else offered[0], offered
+            index = self.currentIndex() if stays else offered[0]
+            self._offered = offered
             with QSignalBlocker(self):
                 for each in range(len(TITLES)):
                     self.setTabVisible(each, each in offered)

@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QFormLayout, QHBoxLayout, QLabel, QMenu, QPushButt
 
 from workbench.targets.backend import Target
 from workbench.targets.status import TargetStatus
-from workbench.ui.widgets import label, set_role, tooltip
+from workbench.ui.widgets import label, set_role, show_text, tooltip
 
 
 class TargetDetails(QWidget):
@@ -54,8 +54,9 @@ class TargetDetails(QWidget):
         _fill(self.advice, status.advice.replace("\n", "\n\n") if status else "", "")
         while self._facts.rowCount():
             self._facts.removeRow(0)
-        for name, value in status.facts() if status else ():
-            self._facts.addRow(label(name, "muted"), label(value, wrap=True))
+        if status:
+            for name, value in status.facts():
+                self._facts.addRow(label(name, "muted"), label(value, wrap=True))
         self.download.setVisible(bool(status and status.can_download and not status.ready))
         self.forget.setVisible(bool(status and (status.python or status.provider_library)))
         self.python.setVisible(target.is_npu)
@@ -90,6 +91,5 @@ def _action(text: str, tip: str) -> QPushButton:
 
 
 def _fill(widget: QLabel, text: str, role: str) -> None:
-    widget.setText(text)
-    widget.setVisible(bool(text))
+    show_text(widget, text)
     set_role(widget, role)

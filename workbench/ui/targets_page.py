@@ -44,7 +44,7 @@ class TargetsDialog(QDialog):
         self._outcomes: dict[str, tuple[str, str]] = {}
         self._background = Background(self)
         self._cancel = cancel = _Cancellation()
-        self.destroyed.connect(lambda: cancel.now())
+        self.destroyed.connect(lambda: cancel.set())
 
         self.list = QTreeWidget()
         self.list.setAccessibleName("Targets")
@@ -57,7 +57,7 @@ class TargetsDialog(QDialog):
         self._bar = QProgressBar(minimum=0, maximum=0, textVisible=False)
         self._bar.setAccessibleName("Working")
         self._bar.setFixedSize(90, 8)
-        self.stop = button("Stop", cancel.now)
+        self.stop = button("Stop", cancel.set)
         self.again = button("Check &again", self._check)
         self._lay_out()
 
@@ -77,7 +77,7 @@ class TargetsDialog(QDialog):
         return self._background.busy
 
     def done(self, result: int) -> None:
-        self._cancel.now()
+        self._cancel.set()
         super().done(result)
 
     def _lay_out(self) -> None:
@@ -127,7 +127,8 @@ class TargetsDialog(QDialog):
                 self._tell(progress_line(event))
 
         def take(report: Report) -> None:
-            text = "\n".join([verdict(report), *([report.error.advice] if report.error else []), *report.notes])
+            advice = [report.error.advice] if report.error else []
+            text = "\n".join([verdict(report), *advice, *report.notes])
             self._outcomes[target] = f"Self-test: {text}", "error" if report.error else "good"
             self._show()
 
@@ -144,7 +145,10 @@ class TargetsDialog(QDialog):
 
         def take(status: TargetStatus) -> None:
             done = f"{sdk.title} {version} is ready. Choose it for a job under Advanced, {sdk.title} version."
-            self.details.show_outcome(*((done, "good") if status.ready else (status.reason, "error")))
+            if status.ready:
+                self.details.show_outcome(done, "good")
+            else:
+                self.details.show_outcome(status.reason, "error")
 
         self._start("", lambda cancel: download_sdk(target, version, self._tell, cancel), take)
 
@@ -173,10 +177,11 @@ class TargetsDialog(QDialog):
             self._progressed.emit(line)
 
     def _show(self) -> None:
+        unknown = "Checking…" if self.busy else "Not checked"
         for row, target in enumerate(TARGETS):
             status, item = self._statuses.get(target), self.list.topLevelItem(row)
             if item:
-                item.setText(1, status.state.capitalize() if status else "Checking…" if self.busy else "Not checked")
+                item.setText(1, status.state.capitalize() if status else unknown)
         target = self._target
         self.details.show_status(TARGETS[target], self._statuses.get(target), busy=self.busy)
         self.details.show_outcome(*self._outcomes.get(target, ("", "")))
@@ -201,5 +206,5 @@ class _Cancellation:
         self.event = threading.Event()
         return self.event
 
-    def now(self) -> None:
+    def set(self) -> None:
         self.event.set()

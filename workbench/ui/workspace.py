@@ -121,7 +121,8 @@ class QtWorkspace(QObject):
 
     def change(self, **fields: Any) -> None:
         """Set fields of the current model's request. Those that models share are remembered, unless a recipe's."""
-        if (current := self.current) is None:
+        current = self.current
+        if current is None:
             return
         before = current.request
         try:
@@ -147,7 +148,8 @@ class QtWorkspace(QObject):
 
     def take_up(self) -> None:
         """Go from the selected result to its model, set up as that job."""
-        if (model := self.current) and (report := self.report):
+        model, report = self.current, self.report
+        if model and report:
             try:
                 self.state.take_up(model, report)
             except WorkbenchError as error:

@@ -26,12 +26,10 @@ def tab(qtbot):
 def test_a_tab_that_is_not_shown_loads_neither_chromium_nor_onnx():
     code = """
 import sys
-from PySide6.QtWidgets import QApplication
 from workbench.records.request.request import Request
-from workbench.ui.graph.preparation import prepare_for_web_engine
+from workbench.ui.app import create_application
 from workbench.ui.graph.tab import GraphTab
-prepare_for_web_engine()
-app = QApplication([])
+app = create_application()
 tab = GraphTab()
 tab.show_model(Request.of(source="model.onnx"), None)
 app.processEvents()

@@ -87,7 +87,9 @@ def default_choice(choices: Sequence[Choice]) -> Choice | None:
     plain = [each for each in ready if PurePosixPath(each.name).name == "model.onnx" and each.name not in parts]
     plain.sort(key=lambda choice: len(choice.name))
     folders = [choice for choice in ready if not choice.name.lower().endswith(".onnx")]
-    return plain[0] if plain else next((group[0] for group in (folders, ready) if len(group) == 1), None)
+    if plain:
+        return plain[0]
+    return next((group[0] for group in (folders, ready) if len(group) == 1), None)
 
 
 def choose(repository: Repository, file: str | None, task: str | None) -> Choice:
@@ -97,7 +99,8 @@ def choose(repository: Repository, file: str | None, task: str | None) -> Choice
         return export_choice(repository, task)
     choices = require_choices(repository)
     if file is None:
-        found = [choice] if (choice := default_choice(choices)) else []
+        choice = default_choice(choices)
+        found = [choice] if choice else []
     else:
         wanted = PurePosixPath(file.replace("\\", "/").removesuffix(GENAI_CONFIG))
         ready = [choice for choice in choices if choice.task is None]
@@ -112,7 +115,8 @@ def choose(repository: Repository, file: str | None, task: str | None) -> Choice
 
 
 def require_choices(repository: Repository) -> list[Choice]:
-    if not (choices := list_choices(repository)):
+    choices = list_choices(repository)
+    if not choices:
         raise WorkbenchError(
             f"{repository.id} has no ONNX file, no GenAI folder, and no weights for the transformers library.",
             "Look for a copy in ONNX, such as those of onnx-community, or export it with its own library.",

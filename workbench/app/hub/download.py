@@ -38,7 +38,8 @@ def download(
     url = hf_hub_url(repository.id, file.path, revision=repository.revision)
     failures = 0
     with explaining_failures(repository.id):
-        while (start := bytes_present(path)) != file.size:
+        while bytes_present(path) != file.size:
+            start = bytes_present(path)
             try:
                 _append(url, path, tell, cancel)
                 break
@@ -66,7 +67,9 @@ def _append(url: str, path: Path, tell: Callable[[int], object], cancel: threadi
 def _receive(url: str, start: int) -> Iterator[bytes | None]:
     """None comes first if the server sends the file from its beginning."""
     # A range counts the bytes of the compressed form, if there is one.
-    headers = build_hf_headers() | {"Accept-Encoding": "identity"} | ({"Range": f"bytes={start}-"} if start else {})
+    headers = build_hf_headers() | {"Accept-Encoding": "identity"}
+    if start:
+        headers["Range"] = f"bytes={start}-"
     with get_session().stream("GET", url, headers=headers, timeout=constants.HF_HUB_DOWNLOAD_TIMEOUT) as response:
         hf_raise_for_status(response)
         if response.status_code != _PARTIAL_CONTENT:

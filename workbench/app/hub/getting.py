@@ -87,7 +87,8 @@ def get(
         if earlier and all((output / name).exists() for name in earlier.files):
             return _to_open(output, choice)
         exporter_for(choice.task).require_suitable_python()
-    if (question := consent_question(repository, choice)) and not consent(question):
+    question = consent_question(repository, choice)
+    if question and not consent(question):
         raise WorkbenchError(question, "Add --yes to agree.")
     parent = output if output.is_dir() else output.parent
     clear_abandoned(parent)
@@ -122,11 +123,8 @@ def _earlier_record(output: Path, repository: Repository, choice: Choice) -> Hub
     if os.path.lexists(output) and not output.is_dir():
         raise WorkbenchError(f"{shown(output)} is a file.", advice)
     record = read_record(output)
-    if record and (record.repository, record.revision, record.task) != (
-        repository.id,
-        repository.revision,
-        choice.task,
-    ):
+    wanted = repository.id, repository.revision, choice.task
+    if record and (record.repository, record.revision, record.task) != wanted:
         form = f", exported as {record.task}" if record.task else ""
         raise WorkbenchError(f"{shown(output)} holds {record.repository} at {record.revision[:12]}{form}.", advice)
     if choice.task:
@@ -221,7 +219,8 @@ class _Fetcher:
         is_one_disk = downloads.stat().st_dev == output.stat().st_dev
         needs = {output: to_download + to_write} if is_one_disk else {downloads: to_download, output: size}
         for folder, needed in needs.items():
-            if (free := shutil.disk_usage(folder).free) < needed:
+            free = shutil.disk_usage(folder).free
+            if free < needed:
                 raise WorkbenchError(
                     f"The disk is too full: {self._repository.id} needs {format_bytes(needed)} in {shown(folder)}, "
                     f"and {format_bytes(free)} are free.",

@@ -24,7 +24,8 @@ class HubRecord(Struct, frozen=True, kw_only=True):
 
 
 def read_record(folder: Path) -> HubRecord | None:
-    if not (path := folder / RECORD).is_file():
+    path = folder / RECORD
+    if not path.is_file():
         return None
     advice = "Choose another folder with -o."
     try:

@@ -38,7 +38,10 @@ def model_file(model: bytes) -> File:
 def viewer_file(name: str) -> File | None:
     """A name is only ever looked up, never joined to a folder."""
     if name in (INDEX, BROWSER_INDEX):
-        data = _page(["offline", "layout", "viewer", *(["browser"] if name == BROWSER_INDEX else [])])
+        scripts = ["offline", "layout", "viewer"]
+        if name == BROWSER_INDEX:
+            scripts.append("browser")
+        data = _page(scripts)
     elif name not in _files():
         return None
     else:

@@ -52,7 +52,8 @@ class Drawing(Struct, frozen=True):
 
     def placed(self, report: Report | None) -> list[DrawnNode]:
         """The nodes with the places that a compile gave them. Those of a compiled model know theirs already."""
-        if report is None or (placement := placement_of(report)) is None:
+        placement = placement_of(report)
+        if report is None or placement is None:
             return self.nodes
         located, marks = (_locate(node, placement.nodes) for node in self.nodes), node_marks(report)
         return [replace(node, mark=marks[node.origin].kind) if node.origin in marks else node for node in located]

@@ -1,6 +1,6 @@
 """Keep the open models and all results for the next start. docs/formats.md describes the files.
 
-Each has a file of its own, written whole or not at all. So a kill spoils nothing, and two windows need no lock.
+Each has a file of its own, written whole or not at all. So a crash corrupts nothing, and two windows need no lock.
 """
 
 import contextlib

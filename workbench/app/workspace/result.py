@@ -34,7 +34,7 @@ class Result(Struct, kw_only=True, eq=False):
     is_missing: bool = False
     source: str = ""
     sources: list[SourceFile] | None = None
-    """With `source`, they tell of a change without the report being read. None until it has been."""
+    """With `source`, they reveal a change without reading the report. None until it has been read."""
     changed_sources: list[str] = []
     """Those that `summary` and `tone` allow for."""
 

@@ -45,7 +45,8 @@ def plan_start(wanted: Sequence[Wanted], coming: Collection[Request]) -> Start:
         try:
             jobs += [(each, model) for each in for_each_target(with_settings(request, {}))]
         except WorkbenchError as error:
-            errors.append(WorkbenchError(f"{model.title}: {error.message}", error.advice) if wanted[1:] else error)
+            is_alone = len(wanted) == 1
+            errors.append(error if is_alone else WorkbenchError(f"{model.title}: {error.message}", error.advice))
     named = name_apart([request for request, _ in jobs])
     clashes = [
         _clash(each) for each in named if each.folder_name.lower() in _taken(each, coming) and _is_replaceable(each)
@@ -60,9 +61,9 @@ def _is_replaceable(request: Request) -> bool:
 
 def _clash(request: Request) -> str:
     record = record_in(absolute(request.output) / request.folder_name)
-    is_anothers = record and not is_same_source(record.source, request.source)
-    whose = f", as the output of another source: {record.source}" if record and is_anothers else ""
-    return f"{request.folder_name} exists already{whose}."
+    if record and not is_same_source(record.source, request.source):
+        return f"{request.folder_name} exists already, as the output of another source: {record.source}."
+    return f"{request.folder_name} exists already."
 
 
 def _taken(request: Request, coming: Collection[Request]) -> set[str]:

@@ -85,10 +85,10 @@ class GenAIConfig:
 
     def undo(self) -> bool:
         """False if there was nothing to undo."""
-        return self._draft.undo()
+        return self._draft.history.undo()
 
     def redo(self) -> bool:
-        return self._draft.redo()
+        return self._draft.history.redo()
 
     def check(self) -> list[Finding]:
         """Every finding, errors first, with the installed runtime's verdict among them."""

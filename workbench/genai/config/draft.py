@@ -6,6 +6,7 @@ from pathlib import Path
 from workbench.base.errors import WorkbenchError
 from workbench.base.files import format_bytes, shown
 from workbench.base.limits import MAX_TEXT_BYTES
+from workbench.base.undo import UndoHistory
 from workbench.genai.config.config_text import ConfigText
 from workbench.genai.config.storage import (
     ChangedOnDisk,
@@ -23,10 +24,13 @@ class Draft:
 
     def __init__(self, file: Path) -> None:
         self.file = file
-        self.text = self._saved = read_text(file)
+        self._saved = read_text(file)
+        self.history = UndoHistory(self._saved)
         self._parsed: ConfigText | None = None
-        self._past: list[str] = []
-        self._future: list[str] = []
+
+    @property
+    def text(self) -> str:
+        return self.history.value
 
     @property
     def source(self) -> ConfigText:
@@ -37,14 +41,6 @@ class Draft:
     @property
     def modified(self) -> bool:
         return self.text != self._saved
-
-    @property
-    def can_undo(self) -> bool:
-        return bool(self._past)
-
-    @property
-    def can_redo(self) -> bool:
-        return bool(self._future)
 
     def changed_on_disk(self) -> bool:
         return differs_on_disk(self.file, self._saved)
@@ -57,10 +53,7 @@ class Draft:
             raise BadSyntax("The text holds half of a Unicode character.", "Remove it.") from error
         if size > MAX_TEXT_BYTES:
             raise WorkbenchError(f"The text is larger than the limit of {format_bytes(MAX_TEXT_BYTES)}.")
-        if text != self.text:
-            self._past.append(self.text)
-            self._future.clear()
-            self.text = text
+        self.history.change(text)
 
     def retype(self, lines: list[str]) -> None:
         """Take the lines of a text editor, which has lost the byte order mark and the kind of each line end."""
@@ -70,16 +63,11 @@ class Draft:
         for first, start, size in difflib.SequenceMatcher(None, self.lines(), lines).get_matching_blocks():
             for offset in range(min(size, len(old) - 1 - first, len(new) - 1 - start)):
                 new[start + offset] = old[first + offset]
-        self.change(BOM * self.text.startswith(BOM) + "\n".join(new))
+        bom = BOM if self.text.startswith(BOM) else ""
+        self.change(bom + "\n".join(new))
 
     def lines(self) -> list[str]:
         return _lines(self.text.removeprefix(BOM))
-
-    def undo(self) -> bool:
-        return self._step(self._past, self._future)
-
-    def redo(self) -> bool:
-        return self._step(self._future, self._past)
 
     def diff(self) -> str:
         """What saving would change, in unified form."""
@@ -104,13 +92,6 @@ class Draft:
             write_config(self.file, text)
         self.change(text)
         self._saved = text
-        return True
-
-    def _step(self, taken_from: list[str], added_to: list[str]) -> bool:
-        if not taken_from:
-            return False
-        added_to.append(self.text)
-        self.text = taken_from.pop()
         return True
 
 

@@ -44,7 +44,7 @@ class PackageOptions(Options, frozen=True):
             "Share weights",
             "Give each graph or shape a binary of its own.",
             scope="graphs",
-            hint="One binary for the prompt and token graphs, or for all shapes. The emulator cannot run a shared package.",
+            hint="One binary for the prompt and token graphs, which the emulator cannot run, or for all shapes.",
         ),
     ] = True
     memory_budget: Annotated[

@@ -57,8 +57,14 @@ class DimensionForm(QWidget):
             field.is_proposal = name not in given
             if field.text().rstrip(", ") != text and not (field.hasFocus() and field.isModified()):
                 field.setText(text)
-            unset = "needed" if required else "open"
-            kind = "" if name in given else "follows" if dimension.formula else "proposed" if text else unset
+            if name in given:
+                kind = ""
+            elif dimension.formula:
+                kind = "follows"
+            elif text:
+                kind = "proposed"
+            else:
+                kind = "needed" if required else "open"
             mark.setText(kind)
             mark.setToolTip(tooltip(dimension.formula or dimension.basis))
             field.setAccessibleDescription(kind)

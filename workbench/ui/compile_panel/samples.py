@@ -28,7 +28,8 @@ class SamplesField(QFrame):
         self._name = ElidedLabel("heading")
         self.choose = named(QPushButton("Choose"), "Choose samples")
         self.choose.setAutoDefault(False)
-        self.choose.setMenu(menu := QMenu(self))
+        menu = QMenu(self)
+        self.choose.setMenu(menu)
         menu.addAction("A file…", lambda: self._take(QFileDialog.getOpenFileName(self, "Samples", "", _KINDS)[0]))
         menu.addAction("A folder…", lambda: self._take(QFileDialog.getExistingDirectory(self, "Samples")))
         self._clear = menu.addAction("No samples", lambda: self.changed.emit({"samples": None}))
@@ -49,7 +50,8 @@ class SamplesField(QFrame):
         self._name.setText(Path(path).name if path else "Samples")
         self._name.setToolTip(tooltip(path or ""))
         self._clear.setVisible(bool(path))
-        show_text(self.found, naming_controls(summary.text) if summary else "" if path else _INVITATION)
+        found = naming_controls(summary.text) if summary else ""
+        show_text(self.found, found if path else _INVITATION)
         set_role(self.found, "error" if summary and summary.is_error else "muted")
         proposal = summary.proposal if summary else None
         self.use_length.setVisible(proposal is not None and proposal[0] not in (dims or {}))

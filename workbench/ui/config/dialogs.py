@@ -81,5 +81,6 @@ class _DiffColours(QSyntaxHighlighter):
     def highlightBlock(self, text: str) -> None:
         theme = colours()
         is_header = self.currentBlock().blockNumber() < 2 or text.startswith("@@")
-        if colour := theme.muted if is_header else {"+": theme.good, "-": theme.error}.get(text[:1]):
+        colour = theme.muted if is_header else {"+": theme.good, "-": theme.error}.get(text[:1])
+        if colour:
             self.setFormat(0, self.currentBlock().length(), QColor(colour))

@@ -14,8 +14,9 @@ from workbench.genai.config.config_text import ConfigText
 from workbench.genai.config.consent import NeedsConsent, require_consent
 from workbench.genai.config.measure import PROMPT_TOKENS, STEPS, Measurement, measure
 from workbench.genai.config.memory import with_low_memory
+from workbench.records.report.sections import Bar
 from workbench.ui.background import Background
-from workbench.ui.config.memory_chart import MemoryChart
+from workbench.ui.charts import BarChart
 from workbench.ui.widgets import ask, button, label, set_role
 
 _INTRO = (
@@ -46,7 +47,7 @@ class MemoryPage(QScrollArea):
         self.table.setRootIsDecorated(False)
         self.table.hide()
         self.table.setHeaderLabels(["Resident memory", *STEPS])
-        self.chart = MemoryChart()
+        self.chart = BarChart("Chart of resident memory")
         self._stage_reached.connect(self._show_stage)
 
         bar = QHBoxLayout()
@@ -61,7 +62,8 @@ class MemoryPage(QScrollArea):
         layout.addLayout(bar)
         layout.addWidget(self.status)
         layout.addWidget(self.table)
-        layout.addWidget(self.chart, 1)
+        layout.addWidget(self.chart)
+        layout.addStretch()
         self.setWidget(content)
 
     def show_source(self, source: ConfigText, folder: Path) -> None:
@@ -104,7 +106,7 @@ class MemoryPage(QScrollArea):
         set_role(self.status, role)
         self.measure_button.setText("Cancel" if self._background.busy else "Measure")
         self.table.hide()
-        self.chart.show_result(None)
+        self.chart.show_bars([])
 
     def _show_result(self, result: Measurement) -> None:
         self._show_status(result.summary, "heading")
@@ -114,4 +116,9 @@ class MemoryPage(QScrollArea):
         self.table.show()
         self.table.resizeColumnToContents(0)
         self.table.setFixedHeight(self.table.header().sizeHint().height() + 2 * self.table.sizeHintForRow(0) + 4)
-        self.chart.show_result(result)
+        bars = [
+            Bar(f"{step}, {name.lower()}", sizes[index], format_bytes(sizes[index]))
+            for index, step in enumerate(STEPS)
+            for name, sizes in result.rows()
+        ]
+        self.chart.show_bars(bars)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QListWidget, QScrollArea, QVBoxLayout, QWidget
@@ -127,8 +128,10 @@ class OptionsPage(QWidget):
         layout.addWidget(scroll, 1)
 
     def _show_section(self, section: Section) -> None:
-        follows = f"Inherits session options and providers from {section.inherits_from}."
-        self.about.setText("\n".join(filter(None, [section.filename, section.inherits_from and follows])))
+        about = [section.filename] if section.filename else []
+        if section.inherits_from:
+            about.append(f"Inherits session options and providers from {section.inherits_from}.")
+        self.about.setText("\n".join(about))
         self.inherit_button.setVisible(section.can_inherit and not section.inherits_from)
         self.copy_button.setVisible(len(self._sections) > 1)
         self._providers_heading.setText("Providers, in order" if section.providers else "Providers: none, so the CPU")
@@ -157,8 +160,9 @@ class OptionsPage(QWidget):
 
     def _show_group(self, table: OptionTable, section: Section, group: str) -> None:
         values = {key: as_text(value) for key, value in section.options(group).items()}
-        origins = {key: origin for key in values if (origin := section.origin(group, key)) != section.name}
-        table.show_options(values, known_options(group), origins)
+        origins = {key: section.origin(group, key) for key in values}
+        inherited = {key: origin for key, origin in origins.items() if origin != section.name}
+        table.show_options(values, known_options(group), inherited)
 
     def _table(self, name: str, group: str) -> OptionTable:
         table = OptionTable(name)
@@ -171,10 +175,9 @@ class OptionsPage(QWidget):
         self.cards.append(card)
         self._card_list.addWidget(card)
         stops = [card.earlier, card.later, card.remover, card.table.rows, card.table.adder, card.table.remover]
-        previous: QWidget = (self.cards[index - 1].table if index else self.session_table).remover
-        for stop in stops:
-            self.setTabOrder(previous, stop)
-            previous = stop
+        above = self.cards[index - 1].table if index else self.session_table
+        for earlier, later in pairwise([above.remover, *stops]):
+            self.setTabOrder(earlier, later)
 
     def _choose(self, name: str) -> None:
         self.commit()
@@ -192,7 +195,8 @@ class OptionsPage(QWidget):
             self._request(edits.set_option, group, key, text)
 
     def _add_provider(self) -> None:
-        if (name := self.provider_adder.currentText().strip()) and self._name in self._sections:
+        name = self.provider_adder.currentText().strip()
+        if name and self._name in self._sections:
             self._request(edits.set_providers, [*self._sections[self._name].providers, name])
 
     def _move_provider(self, index: int, step: int | None) -> None:

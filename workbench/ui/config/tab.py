@@ -9,6 +9,7 @@ from PySide6.QtGui import QShortcut
 from PySide6.QtWidgets import QButtonGroup, QHBoxLayout, QSizePolicy, QStackedWidget, QVBoxLayout, QWidget
 
 from workbench.base.errors import WorkbenchError
+from workbench.base.undo import UndoHistory
 from workbench.genai.config.checks.finding import Finding
 from workbench.genai.config.checks.run import syntax_finding, tally
 from workbench.genai.config.config_text import ConfigText
@@ -35,8 +36,8 @@ class ConfigTab(QWidget):
         self._draft: Draft | None = None
         self._checker = Checker(self)
         self.options, self.checks, self.json, self.memory = OptionsPage(), FindingsPage(), JsonPage(), MemoryPage()
-        self.undo_button = button("Undo", partial(self._step, Draft.undo))
-        self.redo_button = button("Redo", partial(self._step, Draft.redo))
+        self.undo_button = button("Undo", partial(self._step, UndoHistory.undo))
+        self.redo_button = button("Redo", partial(self._step, UndoHistory.redo))
         self.save_button = button("Save…", self._review, "primary")
         self.notice = label(wrap=True)
         self.notice.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
@@ -52,7 +53,7 @@ class ConfigTab(QWidget):
         self.checks.line_requested.connect(self._show_line)
         self._checker.checked.connect(self._show_findings)
         self._checker.fixed.connect(self._take_fixes)
-        undo, redo = partial(self._step, Draft.undo), partial(self._step, Draft.redo)
+        undo, redo = partial(self._step, UndoHistory.undo), partial(self._step, UndoHistory.redo)
         actions: dict[str, Callable[[], None]] = {"S": self._review, "Z": undo, "Y": redo, "Shift+Z": redo}
         for key, action in actions.items():
             QShortcut(f"Ctrl+{key}", self, action, context=Qt.ShortcutContext.WidgetWithChildrenShortcut)
@@ -76,7 +77,9 @@ class ConfigTab(QWidget):
             return True
         file = self._draft.file
         choice = ask(self, f"Save the changes to {file.name} of {file.parent.name}?", "", "Save", "Discard")
-        return choice == "Discard" or (choice == "Save" and self._save())
+        if choice == "Save":
+            return self._save()
+        return choice == "Discard"
 
     def shutdown(self) -> None:
         self._checker.stop()
@@ -128,8 +131,8 @@ class ConfigTab(QWidget):
         draft = self._draft
         self.json.setEnabled(bool(draft))
         self.json.show_lines(draft.lines() if draft else [""])
-        self.undo_button.setEnabled(bool(draft and draft.can_undo))
-        self.redo_button.setEnabled(bool(draft and draft.can_redo))
+        self.undo_button.setEnabled(bool(draft and draft.history.can_undo))
+        self.redo_button.setEnabled(bool(draft and draft.history.can_redo))
         if not draft:
             return
         try:
@@ -145,10 +148,8 @@ class ConfigTab(QWidget):
         self.checks.show_busy("Checking…")
         self._checker.check_soon(source, draft.file.parent)
         if needs_repair and not notice:
-            notice, role = (
-                "The runtime will refuse this file's byte order mark or \\u escapes. Save to fix it.",
-                "error",
-            )
+            notice = "The runtime will refuse this file's byte order mark or \\u escapes. Save to fix it."
+            role = "error"
         self._say(notice, role)
 
     def _show_broken(self, error: WorkbenchError) -> None:
@@ -193,9 +194,9 @@ class ConfigTab(QWidget):
         else:
             self._refresh()
 
-    def _step(self, step: Callable[[Draft], bool]) -> None:
+    def _step(self, step: Callable[[UndoHistory[str]], bool]) -> None:
         self._commit()
-        if self._draft and step(self._draft):
+        if self._draft and step(self._draft.history):
             self._refresh()
 
     def _fix_all(self) -> None:
@@ -233,9 +234,11 @@ class ConfigTab(QWidget):
         except ChangedOnDisk as error:
             detail = "Overwrite keeps the other version as the backup. Reload discards your edits."
             choice = ask(self, error.message, detail, "Overwrite", "Reload")
+            if choice == "Overwrite":
+                return self._save(overwrite=True)
             if choice == "Reload":
                 self._load()
-            return choice == "Reload" or (choice == "Overwrite" and self._save(overwrite=True))
+            return choice == "Reload"
         except WorkbenchError as error:
             show_error(self, error)
             return False

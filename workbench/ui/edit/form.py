@@ -67,7 +67,8 @@ class StepForm(QWidget):
 
     def value(self, key: str) -> str:
         field = self._fields[key]
-        return (field.text() if isinstance(field, QLineEdit) else field.currentText()).strip()
+        text = field.text() if isinstance(field, QLineEdit) else field.currentText()
+        return text.strip()
 
     def set_tensor(self, name: str) -> None:
         field = self._fields["on"]
@@ -82,14 +83,15 @@ class StepForm(QWidget):
             field = self._fields[parameter.key]
             if self._step and parameter.names and isinstance(field, QComboBox):
                 is_output = parameter.names == "ends" and self._step.side == "post"
-                names = [tensor.name for tensor in (model.outputs if is_output else model.inputs)]
+                tensors = model.outputs if is_output else model.inputs
                 if not (field.hasFocus() and field.count()):
-                    _offer(field, names)
+                    _offer(field, [tensor.name for tensor in tensors])
 
     def show_values(self, values: Mapping[str, str]) -> None:
         for key, value in values.items():
             field = self._fields.get(key)
-            if line := field.lineEdit() if isinstance(field, QComboBox) else field:
+            line = field.lineEdit() if isinstance(field, QComboBox) else field
+            if line:
                 line.setPlaceholderText(value)
 
     def focus_missing_value(self) -> None:
@@ -110,7 +112,8 @@ class StepForm(QWidget):
             self._name, values = parse_spec(step.spec)
         except UsageError:
             self._name, values = parse_spec(step.spec.partition(":")[0])
-        if (kind := KINDS.get(self._name)) is None:
+        kind = KINDS.get(self._name)
+        if kind is None:
             self._introduce("Unknown step", "Remove it, or switch it off.")
             return
         self._introduce(f"{kind.name}, {PLACES[step.side]} the model", kind.help())
@@ -125,7 +128,8 @@ class StepForm(QWidget):
             field.setAccessibleName(parameter.key)
             field.setAccessibleDescription(parameter.help)
             field.setToolTip(tooltip(f"Give {parameter.expects}."))
-            rows.addWidget(label(parameter.key), row := rows.rowCount(), 0)
+            row = rows.rowCount()
+            rows.addWidget(label(parameter.key), row, 0)
             rows.addWidget(field, row, 1)
             if parameter.names == "inner":
                 rows.addWidget(button("Pick in the graph…", self.pick_requested.emit), rows.rowCount(), 1)
@@ -139,7 +143,9 @@ class StepForm(QWidget):
 
         if parameter.choices:
             box = _ComboBox()
-            box.addItems([*([] if parameter.default else [""]), *parameter.choices])
+            if not parameter.default:
+                box.addItem("")
+            box.addItems(list(parameter.choices))
             box.setCurrentText(text.lower() or parameter.default)
             box.activated.connect(changed)
             box.activated.connect(self.finish_typing)
@@ -154,7 +160,8 @@ class StepForm(QWidget):
             field.activated.connect(self.finish_typing)
         line.setText(text)
         line.setPlaceholderText("required" if parameter.required else parameter.default)
-        (field.editTextChanged if isinstance(field, QComboBox) else line.textEdited).connect(changed)
+        typed = field.editTextChanged if isinstance(field, QComboBox) else line.textEdited
+        typed.connect(changed)
         line.editingFinished.connect(self.finish_typing)
         return field
 
@@ -164,7 +171,9 @@ class StepForm(QWidget):
 
     def _announce(self) -> None:
         given = {
-            each.key: text for each in self._parameters if (text := self.value(each.key)) not in ("", each.default)
+            each.key: self.value(each.key)
+            for each in self._parameters
+            if self.value(each.key) not in ("", each.default)
         }
         self.edited.emit(format_spec(self._name, given), self._typed_in)
 

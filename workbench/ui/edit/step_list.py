@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QListWidget, QListWidgetItem
 
 from workbench.graph.steps.catalogue import PLACES
 from workbench.graph.steps.spec import Step
+from workbench.records.request.edits import EDITS
 from workbench.ui.theme import colours
 from workbench.ui.widgets import tooltip
 
@@ -34,11 +35,16 @@ class StepList(QListWidget):
         for row, step in enumerate(steps):
             item = self.item(row) if row < self.count() else QListWidgetItem(self)
             what = Path(step.spec).name if step.is_file else step.spec
-            item.setText(f"{PLACES[step.side].capitalize()}: {what}" + (" (does not fit)" if row == failing else ""))
-            item.setToolTip(tooltip(f"--{step.side} {step.spec}"))
+            brush = QBrush()
+            if row == failing:
+                what += " (does not fit)"
+                brush = QBrush(QColor(colours().error))
+            elif not step.enabled:
+                brush = QBrush(QColor(colours().muted))
+            item.setText(f"{PLACES[step.side].capitalize()}: {what}")
+            item.setToolTip(tooltip(f"{EDITS[step.side].flag} {step.spec}"))
             item.setCheckState(Qt.CheckState.Checked if step.enabled else Qt.CheckState.Unchecked)
-            colour = colours().error if row == failing else None if step.enabled else colours().muted
-            item.setForeground(QBrush(QColor(colour)) if colour else QBrush())
+            item.setForeground(brush)
         self.blockSignals(was_blocked)
 
     def _item_changed(self, item: QListWidgetItem) -> None:

@@ -9,16 +9,18 @@ from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QScrollArea, QSplitter, QVBoxLayout, QWidget
 
 from workbench.base.errors import WorkbenchError
+from workbench.base.undo import UndoHistory
 from workbench.graph.model.description import Description
 from workbench.graph.steps.spec import Step
 from workbench.graph.steps.syntax import format_spec
 from workbench.graph.transforms.edits import StepError
 from workbench.ui.edit.add_menu import AddMenu, choose_model
 from workbench.ui.edit.form import StepForm
-from workbench.ui.edit.history import History, Steps
 from workbench.ui.edit.step_list import StepList
 from workbench.ui.signature import SignatureView
 from workbench.ui.widgets import button, label, tooltip
+
+Steps = tuple[Step, ...]
 
 
 class EditTab(QWidget):
@@ -29,7 +31,7 @@ class EditTab(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self._history = History()
+        self._history = UndoHistory[Steps](())
         self._results: dict[Steps, Description] = {}
         self._latest: Description | None = None
         self._error: WorkbenchError | None = None
@@ -38,7 +40,8 @@ class EditTab(QWidget):
         self._picking = False
 
         self._add = QPushButton("Add step")
-        self._add.setMenu(menu := AddMenu(self))
+        menu = AddMenu(self)
+        self._add.setMenu(menu)
         menu.chosen.connect(self._append)
         self.list = StepList()
         self.list.currentRowChanged.connect(self._select)
@@ -47,8 +50,10 @@ class EditTab(QWidget):
         self._remove = self._command("Remove", self._remove_step, self.list, "Del")
         self._up = self._command("Up", lambda: self._move(self._row, self._row - 1), self.list, "Ctrl+Up")
         self._down = self._command("Down", lambda: self._move(self._row, self._row + 1), self.list, "Ctrl+Down")
-        self._undo = self._command("Undo", lambda: self._travel(self._history.undo), self, "Ctrl+Z")
-        self._redo = self._command("Redo", lambda: self._travel(self._history.redo), self, "Ctrl+Y", "Ctrl+Shift+Z")
+        self._undo = self._command("Undo", lambda: self._undo_or_redo(self._history.undo), self, "Ctrl+Z")
+        self._redo = self._command(
+            "Redo", lambda: self._undo_or_redo(self._history.redo), self, "Ctrl+Y", "Ctrl+Shift+Z"
+        )
         self._save_as = button("Save as…", lambda: self._save(self.save_as_requested.emit))
         self._save_recipe = button("Save recipe…", lambda: self._save(self.save_recipe_requested.emit))
         self.signature = SignatureView()
@@ -68,10 +73,10 @@ class EditTab(QWidget):
             if edited != self._latest:
                 self.signature.show_signature(edited)
             self._latest = self._results[steps] = edited
-        if steps == self._history.steps:
+        if steps == self._history.value:
             self._refresh()
         else:
-            self._history.steps = steps
+            self._history.value = steps
             self._refresh(error.index if isinstance(error, StepError) else max(self._row, 0))
 
     def show_values(self, values: Mapping[Step, Mapping[str, str]]) -> None:
@@ -80,7 +85,7 @@ class EditTab(QWidget):
         self._refresh()
 
     def reset_history(self) -> None:
-        self._history.forget()
+        self._history = UndoHistory(self._history.value)
         self._results.clear()
         self._refresh(self._row)
 
@@ -130,17 +135,17 @@ class EditTab(QWidget):
 
     def _append(self, step: Step) -> None:
         self.form.finish_typing()
-        self._change((*self._history.steps, step), len(self._history.steps))
+        self._change((*self._history.value, step), len(self._history.value))
         self.list.setFocus()
         self.form.focus_missing_value()
 
     def _remove_step(self) -> None:
-        steps = self._history.steps
+        steps = self._history.value
         self._change(steps[: self._row] + steps[self._row + 1 :], self._row)
 
     def _move(self, row: int, to: int) -> None:
         self.form.finish_typing()
-        steps = list(self._history.steps)
+        steps = list(self._history.value)
         steps.insert(to, steps.pop(row))
         self._change(tuple(steps), to)
 
@@ -148,11 +153,11 @@ class EditTab(QWidget):
         self._change(self._with(row, enabled=enabled))
 
     def _edit(self, spec: str, key: str) -> None:
-        if self.sender() is self.form:  # a form that was replaced speaks once more as it loses the focus
-            self._change(self._with(self._row, spec=spec), edit=(self._row, key))
+        if self.sender() is self.form:  # a replaced form emits once more as it loses the focus
+            self._change(self._with(self._row, spec=spec), merge_key=(self._row, key))
 
     def _browse(self) -> None:
-        if path := choose_model(self, self._history.steps[self._row].spec):
+        if path := choose_model(self, self._history.value[self._row].spec):
             self._change(self._with(self._row, spec=path), self._row)
 
     def _pick(self) -> None:
@@ -168,29 +173,28 @@ class EditTab(QWidget):
         self._refresh(row)
 
     def _with(self, row: int, **changes: object) -> Steps:
-        steps = self._history.steps
+        steps = self._history.value
         return (*steps[:row], replace(steps[row], **changes), *steps[row + 1 :])
 
-    def _change(self, steps: Steps, row: int | None = None, edit: object = None) -> None:
-        if steps != self._history.steps:
-            self._history.change(steps, edit)
+    def _change(self, steps: Steps, row: int | None = None, merge_key: object = None) -> None:
+        if self._history.change(steps, merge_key):
             self._publish(row)
 
-    def _travel(self, move: Callable[[], None]) -> None:
+    def _undo_or_redo(self, move: Callable[[], bool]) -> None:
         self.form.finish_typing()
-        before = self._history.steps
+        before = self._history.value
         move()
-        after = self._history.steps
+        after = self._history.value
         self._publish(next((row for row, step in enumerate(after) if before[row : row + 1] != (step,)), self._row))
 
     def _publish(self, row: int | None) -> None:
         self._error = None
         self._refresh(row)
-        self.steps_changed.emit(self._history.steps)
+        self.steps_changed.emit(self._history.value)
 
     def _refresh(self, row: int | None = None) -> None:
         """With a row, that step gets a new form."""
-        steps, error = self._history.steps, self._error
+        steps, error = self._history.value, self._error
         failing = error.index if isinstance(error, StepError) else None
         self.list.show_steps(steps, failing)
         if row is not None:
@@ -199,14 +203,15 @@ class EditTab(QWidget):
             self.form.suggest(model)
         if 0 <= self._row < len(steps):
             self.form.show_values(self._values.get(steps[self._row], {}))
-        self.problem.setText(("" if failing is None else f"Step {failing + 1}: ") + str(error or ""))
+        place = "" if failing is None else f"Step {failing + 1}: "
+        self.problem.setText(f"{place}{error or ''}")
         self.problem.setVisible(error is not None)
         for widget, enabled in (
             (self._remove, self._row >= 0),
             (self._up, self._row > 0),
             (self._down, 0 <= self._row < len(steps) - 1),
-            (self._undo, bool(self._history.past)),
-            (self._redo, bool(self._history.future)),
+            (self._undo, self._history.can_undo),
+            (self._redo, self._history.can_redo),
             (self._save_as, error is None),
         ):
             if widget.hasFocus() and not enabled:
@@ -218,11 +223,12 @@ class EditTab(QWidget):
         was_blocked = self.list.blockSignals(True)
         self.list.setCurrentRow(row)
         self.list.blockSignals(was_blocked)
-        old, self.form = self.form, StepForm(self._history.steps[row] if row >= 0 else None)
+        old, self.form = self.form, StepForm(self._history.value[row] if row >= 0 else None)
         self.form.edited.connect(self._edit)
         self.form.pick_requested.connect(self._pick)
         self.form.browse_requested.connect(self._browse)
-        if (focused := self.focusWidget()) and old.isAncestorOf(focused):
+        focused = self.focusWidget()
+        if focused and old.isAncestorOf(focused):
             self.list.setFocus()
         self._scroll.takeWidget()
         old.deleteLater()  # it may be in the middle of a signal

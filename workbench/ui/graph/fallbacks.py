@@ -47,7 +47,8 @@ class FallbackPanel(QWidget):
         details = QScrollArea(widgetResizable=True)
         details.setAccessibleName("The chosen node")
         details.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        details.setWidget(text := QWidget())
+        text = QWidget()
+        details.setWidget(text)
         lines = QVBoxLayout(text)
         lines.setContentsMargins(0, 0, 0, 0)
         for line in (self.name, self.reason, self.advice):
@@ -68,20 +69,23 @@ class FallbackPanel(QWidget):
         self._groups = [list(dict.fromkeys(each.node for each in group)) for group in groups]
         self._fallbacks, self._marks = {each.node: each for group in reversed(groups) for each in group}, marks
         fallbacks = len(placement.fallbacks)
-        causes = f", {len(groups):,} causes" * (len(groups) > 1)
+        causes = f", {len(groups):,} causes" if len(groups) > 1 else ""
         self.heading.setText(f"{fallbacks:,} on the CPU{causes}" if fallbacks else "No fallbacks")
         self.basis.setText(f"For {target}")
         with QSignalBlocker(self.tree):
             self.tree.clear()
             for group in groups:
                 first, operators = group[0], operators_of(group)
-                size = f"{counted(len(group), 'node')}{' by plan' * first.planned}"
+                size = counted(len(group), "node")
+                if first.planned:
+                    size += " by plan"
                 names = ", ".join(op for op, _ in Counter(each.op for each in group).most_common())
                 row = QTreeWidgetItem(self.tree, [f"{size}: {names}\n{first.reason}"])
                 row.setToolTip(0, tooltip(f"{first.reason}\n{operators}"))
                 row.setChildIndicatorPolicy(QTreeWidgetItem.ChildIndicatorPolicy.ShowIndicator)
             for kind in dict.fromkeys(mark.kind for mark in marks.values()):
-                self._groups.append(nodes := [node for node, mark in marks.items() if mark.kind == kind])
+                nodes = [node for node, mark in marks.items() if mark.kind == kind]
+                self._groups.append(nodes)
                 row = QTreeWidgetItem(self.tree, [f"{kind}: {counted(len(nodes), 'node')}"])
                 row.setChildIndicatorPolicy(QTreeWidgetItem.ChildIndicatorPolicy.ShowIndicator)
         self.tree.setVisible(bool(self._groups))
@@ -89,13 +93,13 @@ class FallbackPanel(QWidget):
 
     def show_node(self, name: str, place: Place | None = None) -> None:
         """`place` is that of the drawn node, which may be one that the user's model lacks."""
-        rows = ((g, n) for g, group in enumerate(self._groups) for n, each in enumerate(group) if each == name)
-        found = next(rows, None)
+        index = next((index for index, group in enumerate(self._groups) if name in group), -1)
+        row = self.tree.topLevelItem(index)
         with QSignalBlocker(self.tree):
-            if found and (row := self.tree.topLevelItem(found[0])):
+            if row:
                 self._fill(row)
                 row.setExpanded(True)
-                self.tree.setCurrentItem(row.child(found[1]) or row)
+                self.tree.setCurrentItem(row.child(self._groups[index].index(name)) or row)
             else:
                 self.tree.selectionModel().clear()
         self._explain(name, place)
@@ -124,14 +128,15 @@ class FallbackPanel(QWidget):
         where = legend(self._placement.device)[place][1] if place else "It was not in this compile."
         show_text(self.name, name)
         self.name.setToolTip(tooltip(name))
-        show_text(
-            self.reason,
-            " ".join(
-                filter(None, [name and where, fallback.reason if fallback else None, mark.text if mark else None])
-            ),
-        )
-        self._remedy = remedy_for(fallback) if fallback else None
-        advice = self._remedy.advice if self._remedy else naming_controls(fallback.advice) if fallback else ""
+        sentences = [where] if name else []
+        advice, self._remedy = "", None
+        if fallback:
+            sentences.append(fallback.reason)
+            self._remedy = remedy_for(fallback)
+            advice = self._remedy.advice if self._remedy else naming_controls(fallback.advice)
+        if mark:
+            sentences.append(mark.text)
+        show_text(self.reason, " ".join(filter(None, sentences)))
         show_text(self.advice, advice if name else _HINT)
         self.remedy.setText(self._remedy.label if self._remedy else "")
         self.remedy.setVisible(bool(self.remedy.text()))

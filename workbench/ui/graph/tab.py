@@ -71,7 +71,8 @@ class GraphTab(QWidget):
         self._forget_drawing()
 
     def show_model(self, request: Request | None, report: Report | None) -> None:
-        if (request and request.source) != (self._request and self._request.source):
+        before, after = (each.source if each else None for each in (self._request, request))
+        if after != before:
             self._select_in_graph(None)
             self._set_picking(False)
         self._request, self._report = request, report if request else None
@@ -231,12 +232,13 @@ class GraphTab(QWidget):
         self.status.setText(text)
 
     def _title(self) -> str:
-        return (self._request and self._request.name) or "model"
+        return self._request.name if self._request and self._request.name else "model"
 
     def _find(self) -> None:
         if self.stage.canvas:
             self.stage.canvas.search()
 
     def _export(self) -> None:
-        if (path := self._exporter.ask(self._title())) and self.stage.canvas:
+        path = self._exporter.ask(self._title())
+        if path and self.stage.canvas:
             self._exporter.export(self.stage.canvas, path)

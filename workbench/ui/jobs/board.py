@@ -1,4 +1,4 @@
-"""The window's running and waiting work, and the latest news of each."""
+"""The window's running and waiting work, and the progress of each."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -34,13 +34,13 @@ class JobBoard(QObject):
     finished = Signal(object)
     failed = Signal(object)
     """With the error of a task. A job's is in its report."""
-    _heard = Signal(object, object)
+    _received = Signal(object, object)
 
     def __init__(self, pool: WorkerPool, parent: QObject) -> None:
         super().__init__(parent)
         self.unfinished: dict[Entry, Queued] = {}
         self._queue = JobQueue(pool, keep_warm=True)
-        self._heard.connect(self._take_in, Qt.ConnectionType.QueuedConnection)
+        self._received.connect(self._handle, Qt.ConnectionType.QueuedConnection)
 
     @property
     def requests(self) -> list[Request]:
@@ -48,16 +48,16 @@ class JobBoard(QObject):
 
     def submit(self, request: Request, done: Callable[[Report], object]) -> None:
         entry = Entry(request.folder_name, lambda finished: done(finished.report), request)
-        self._add(entry, Job(request, lambda event: self._heard.emit(entry, event)))
+        self._add(entry, Job(request, lambda event: self._received.emit(entry, event)))
 
     def submit_task(
         self, title: str, work: Callable[[Context], T], done: Callable[[T], object], stop: str = "Cancel"
     ) -> None:
-        def hear(event: object) -> None:
-            self._heard.emit(entry, event)
+        def forward(event: object) -> None:
+            self._received.emit(entry, event)
 
         entry = Entry(title, done, stop_label=stop)
-        self._add(entry, Task(work, hear, hear))
+        self._add(entry, Task(work, forward, forward))
 
     def cancel(self, entry: Entry) -> None:
         if job := self.unfinished.get(entry):
@@ -71,7 +71,7 @@ class JobBoard(QObject):
         self.added.emit(entry)
         self._queue.submit(job)
 
-    def _take_in(self, entry: Entry, event: object) -> None:
+    def _handle(self, entry: Entry, event: object) -> None:
         if isinstance(event, Progress):
             entry.progress = event
             self.updated.emit(entry)

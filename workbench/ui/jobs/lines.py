@@ -41,17 +41,23 @@ class JobLines(QWidget):
         self._column.addWidget(self._more)
         board.added.connect(self._follow)
         board.finished.connect(self._follow)
-        board.updated.connect(lambda entry: self.lines[entry].show_entry(entry) if entry in self.lines else None)
+        board.updated.connect(self._show_progress)
         self.hide()
+
+    def _show_progress(self, entry: Entry) -> None:
+        if entry in self.lines:
+            self.lines[entry].show_entry(entry)
 
     def _follow(self) -> None:
         entries = list(self._board.unfinished)
         for entry in self.lines.keys() - set(entries):
-            (line := self.lines.pop(entry)).hide()
+            line = self.lines.pop(entry)
+            line.hide()
             line.deleteLater()
         for entry in entries[:_MOST_LINES]:
             if entry not in self.lines:
                 self.lines[entry] = JobLine(entry, self._board)
                 self._column.insertWidget(self._column.count() - 1, self.lines[entry])
-        show_text(self._more, f"{len(entries) - _MOST_LINES:,} more are waiting." * (len(entries) > _MOST_LINES))
+        hidden = len(entries) - _MOST_LINES
+        show_text(self._more, f"{hidden:,} more are waiting." if hidden > 0 else "")
         self.setVisible(bool(entries))

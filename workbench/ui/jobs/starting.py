@@ -31,18 +31,19 @@ class Starter(QObject):
         super().__init__(window)
         self._workspace, self._board, self._window = workspace, board, window
         self._selections = 0
-        """A result takes the stage only if the user has looked at nothing else since its job was started."""
+        """A new result is shown only if the selection has not changed since its job started."""
         workspace.selected.connect(self._count_selection)
 
     def compile(self, models: Sequence[OpenModel], *, may_replace: bool = True) -> None:
         start = plan_start([(model.job_request(), model) for model in models], self._board.requests)
         choice: str | None = "Keep both"
         if may_replace and start.clashes:
-            others = f" So do {len(start.clashes) - 1} more." * (len(start.clashes) > 1)
+            others = f" So do {len(start.clashes) - 1} more." if len(start.clashes) > 1 else ""
             detail = "Keep both to compare them. Replacing keeps the earlier output until the new one is complete."
             choice = ask(self._window, start.clashes[0] + others, detail, "Keep both", "Replace")
-        for request, model in start.requests(replacing=choice == "Replace") if choice else ():
-            self._board.submit(request, functools.partial(self._record, model, self._selections))
+        if choice:
+            for request, model in start.requests(replacing=choice == "Replace"):
+                self._board.submit(request, functools.partial(self._record, model, self._selections))
         if start.errors:
             show_error(self._window, joined(start.errors))
 
@@ -51,8 +52,10 @@ class Starter(QObject):
         model, report, value = self._workspace.current, self._workspace.report, None
         if model is None or report is None:
             return
-        if remedy.open_step and (value := self._ask_value(remedy)) is None:
-            return
+        if remedy.open_step:
+            value = self._ask_value(remedy)
+            if value is None:
+                return
         try:
             model.request = remedy.apply(job_of(report, model), value)
         except WorkbenchError as error:
@@ -64,7 +67,8 @@ class Starter(QObject):
     def evaluate(self, samples: str, **options: Any) -> None:
         """The selected result."""
         [result], model = self._workspace.results, self._workspace.current
-        if not (folder := result.folder) or model is None:
+        folder = result.folder
+        if not folder or model is None:
             self.told.emit("This job left nothing to evaluate.")
             return
         reading = {name: value for name, value in msgspec.to_builtins(model.request.data).items() if name != "samples"}

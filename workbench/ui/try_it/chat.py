@@ -26,7 +26,7 @@ _Sides = list[tuple[Transcript, Path]]
 
 class TryIt(QWidget):
     unshared_requested = Signal()
-    _heard = Signal(object, object, str)
+    _received = Signal(object, object, str)
 
     def __init__(self) -> None:
         super().__init__()
@@ -47,7 +47,7 @@ class TryIt(QWidget):
         self.unshared = widgets.button("Build an unshared copy", self.unshared_requested.emit)
         self.prompt = widgets.named(QLineEdit(), "Prompt")
         self.recording = widgets.button("A recording…", self._choose_recording)
-        self.send = widgets.button("Send", lambda: self.stop() if self._cancel else self._send(), "primary")
+        self.send = widgets.button("Send", self._send_or_stop, "primary")
 
         column = QVBoxLayout(self)
         rows: list[dict[QWidget, int]] = [
@@ -55,8 +55,9 @@ class TryIt(QWidget):
             {self.original: 1, self.compiled: 1},
             {self.prompt: 1, self.recording: 0, self.unshared: 0, self.send: 0},
         ]
-        for stretch, row in enumerate(rows):
-            column.addLayout(line := QHBoxLayout(), stretch % 2)
+        for row in rows:
+            line = QHBoxLayout()
+            column.addLayout(line, 1 if self.original in row else 0)
             for widget, share in row.items():
                 line.addWidget(widget, share)
         column.insertWidget(2, self.note)
@@ -66,7 +67,7 @@ class TryIt(QWidget):
         self.folder.activated.connect(self._start_again)
         self.prompt.returnPressed.connect(self._send)
         self.prompt.textChanged.connect(self._show_state)
-        self._heard.connect(self._append, Qt.ConnectionType.QueuedConnection)
+        self._received.connect(self._append, Qt.ConnectionType.QueuedConnection)
         self._show_state()
 
     def show_folders(
@@ -87,9 +88,10 @@ class TryIt(QWidget):
 
     def try_file(self, path: str) -> bool:
         """False if it is no recording for this model."""
-        if is_taken := not self._is_chat and path.lower().endswith(_RECORDINGS):
-            self._send(path)
-        return is_taken
+        if self._is_chat or not path.lower().endswith(_RECORDINGS):
+            return False
+        self._send(path)
+        return True
 
     def stop(self) -> None:
         """Cancel the reply, which ends its worker."""
@@ -126,6 +128,12 @@ class TryIt(QWidget):
         if path := QFileDialog.getOpenFileName(self, "A recording", filter=f"Recordings ({patterns})")[0]:
             self._send(path)
 
+    def _send_or_stop(self) -> None:
+        if self._cancel:
+            self.stop()
+        else:
+            self._send()
+
     def _send(self, audio: str | None = None) -> None:
         prompt = None if audio else self.prompt.text().strip()
         if self._cancel or not (self._sides() and (prompt or audio) and self.before_sending()):
@@ -141,20 +149,22 @@ class TryIt(QWidget):
         self._show_state()
         if not sides:
             return
-        (side, folder), answerers, system = sides[0], self._answerers, self.system.text().strip() or None
+        side, folder = sides[0]
+        answerers, system = self._answerers, self.system.text().strip() or None
         self._answering = side
         side.tell("Loading the model and reading the prompt…")
 
-        def heard(text: str) -> None:
+        def forward(text: str) -> None:
             with contextlib.suppress(RuntimeError):  # the tab was deleted meanwhile
-                self._heard.emit(cancel, side, text)
+                self._received.emit(cancel, side, text)
 
         def work() -> Reply:
             if folder not in answerers:
                 answerers[folder] = open_answerer(folder, allow_native_code=allow_native_code)
-            if isinstance(answerer := answerers[folder], Conversation):
+            answerer = answerers[folder]
+            if isinstance(answerer, Conversation):
                 answerer.system = system
-            return answerer.ask(prompt, audio=audio, on_text=heard, cancel=cancel)
+            return answerer.ask(prompt, audio=audio, on_text=forward, cancel=cancel)
 
         def done(reply: Reply) -> None:
             side.tell(
@@ -168,7 +178,11 @@ class TryIt(QWidget):
     def _failed(self, sides: _Sides, prompt: str | None, audio: str | None, error: WorkbenchError) -> None:
         can_unshare = isinstance(error, SharedInEmulator) and bool(self._folders and self._folders[0])
         is_offer = can_unshare or isinstance(error, NeedsConsent)
-        sides[0][0].tell(error.message if is_offer else naming_controls(str(error)), "warning" if is_offer else "error")
+        side, _ = sides[0]
+        if is_offer:
+            side.tell(error.message, "warning")
+        else:
+            side.tell(naming_controls(str(error)), "error")
         self.unshared.setVisible(can_unshare)
         warning = "It can do anything that you can. Load it only if you trust it."
         if isinstance(error, NeedsConsent) and widgets.ask(self, error.message, warning, "Load it"):

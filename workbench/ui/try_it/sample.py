@@ -86,9 +86,10 @@ class SampleView(QWidget):
 
     def try_file(self, path: str) -> bool:
         file = absolute(path)
-        if is_sample := file.is_file() and kind_of_file(file) not in (None, "text"):
-            self._start((), file)
-        return is_sample
+        if not file.is_file() or kind_of_file(file) in (None, "text"):
+            return False
+        self._start((), file)
+        return True
 
     def stop(self) -> None:
         self._cancel.set()
@@ -107,7 +108,8 @@ class SampleView(QWidget):
             self._start((), absolute(path))
 
     def _try_text(self) -> None:
-        if texts := [text for line in (self.text, self.second) if (text := line.text().strip())]:
+        typed = (line.text().strip() for line in (self.text, self.second))
+        if texts := [text for text in typed if text]:
             self._start(texts, None)
 
     def _start(self, texts: Sequence[str], file: Path | None) -> None:
@@ -118,9 +120,9 @@ class SampleView(QWidget):
 
         def work() -> tuple[Trial, QImage]:
             with open_context(cancel=cancel) as context:
-                return try_sample(context, subject, texts, file), thumbnail(
-                    file, 2 * _PICTURE_SIDE
-                ) if file else QImage()
+                trial = try_sample(context, subject, texts, file)
+            picture = thumbnail(file, 2 * _PICTURE_SIDE) if file else QImage()
+            return trial, picture
 
         self._show(None, QImage(), "Running… The emulator can take a minute.")
         self._background.run(work, lambda found: self._show(*found, _summary(found[0])), self._fail)
@@ -143,9 +145,6 @@ class SampleView(QWidget):
 
 def _summary(trial: Trial) -> str:
     cosine = f" The cosine of their outputs is {trial.cosine:.5f}." if trial.cosine is not None else ""
-    ran = (
-        f"The result ran {WHERE[trial.ran_on]}.{cosine}"
-        if trial.ran_on
-        else "Choose a result to see its answer too." * (not trial.notes)
-    )
-    return " ".join([ran, *trial.notes]).strip()
+    if trial.ran_on:
+        return " ".join([f"The result ran {WHERE[trial.ran_on]}.{cosine}", *trial.notes])
+    return " ".join(trial.notes) or "Choose a result to see its answer too."

@@ -25,30 +25,30 @@ class TryTab(QStackedWidget):
         self.addWidget(self.sample)
 
     def show_subject(self, model: OpenModel, report: Report | None) -> None:
-        folder = report.folder if report else None
-        output = Output(absolute(folder), report) if report and folder else None
-        if os.path.isdir(output.model) if output else model.makes_package or model.is_pipeline:
-            self.chat.before_sending = lambda: self._settle_config(model)
-            original = absolute(model.request.source)
-            if output:
-                is_chat = not os.path.exists(output.model / MANIFEST)
-                is_there = os.path.exists(original)
-                note = (
-                    "" if is_there else "The result answers alone, since the model that it was compiled from is gone."
-                )
-                if is_there and output.report.changed_sources:
-                    note = f"{SOURCE_CHANGED} since it was compiled."
-                self.chat.show_folders(original if is_there else None, output.folder, is_chat=is_chat, note=note)
-            else:
-                self.chat.show_folders(original, None, is_chat=model.is_genai_folder)
-            self.setCurrentWidget(self.chat)
-        else:
+        output = Output(absolute(report.folder), report) if report and report.folder else None
+        generates = os.path.isdir(output.model) if output else model.makes_package or model.is_pipeline
+        if not generates:
             self.sample.show_subject(output or model.job_request())
             self.setCurrentWidget(self.sample)
+            return
+        self.chat.before_sending = lambda: self._settle_config(model)
+        original = absolute(model.request.source)
+        if output is None:
+            self.chat.show_folders(original, None, is_chat=model.is_genai_folder)
+        else:
+            is_chat = not os.path.exists(output.model / MANIFEST)
+            if os.path.exists(original):
+                note = f"{SOURCE_CHANGED} since it was compiled." if output.report.changed_sources else ""
+                self.chat.show_folders(original, output.folder, is_chat=is_chat, note=note)
+            else:
+                note = "The result answers alone, since the model that it was compiled from is gone."
+                self.chat.show_folders(None, output.folder, is_chat=is_chat, note=note)
+        self.setCurrentWidget(self.chat)
 
     def try_file(self, path: str) -> bool:
         """False if it is nothing to try, such as a table."""
-        return (self.sample if self.currentWidget() is self.sample else self.chat).try_file(path)
+        page = self.sample if self.currentWidget() is self.sample else self.chat
+        return page.try_file(path)
 
     def stop(self) -> None:
         self.chat.close_folders()

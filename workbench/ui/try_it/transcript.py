@@ -23,7 +23,8 @@ class Transcript(QWidget):
         column.addWidget(self.status)
 
     def add_prompt(self, prompt: str) -> None:
-        self._write("\n\n" * (not self.text.document().isEmpty()) + prompt + "\n", QFont.Weight.DemiBold)
+        gap = "" if self.text.document().isEmpty() else "\n\n"
+        self._write(f"{gap}{prompt}\n", QFont.Weight.DemiBold)
 
     def add_reply(self, piece: str) -> None:
         self._write(piece, QFont.Weight.Normal)
@@ -37,7 +38,8 @@ class Transcript(QWidget):
         self.tell("")
 
     def _write(self, text: str, weight: QFont.Weight) -> None:
-        (style := QTextCharFormat()).setFontWeight(weight)
+        style = QTextCharFormat()
+        style.setFontWeight(weight)
         self.text.moveCursor(QTextCursor.MoveOperation.End)
         self.text.textCursor().insertText(text, style)
         self.text.ensureCursorVisible()
