@@ -10,6 +10,8 @@ from tests.ui.test_option_table import add_option
 from workbench.genai.config.document import GenAIConfig
 from workbench.ui.config.dialogs import CopyDialog, SaveDialog
 from workbench.ui.config.tab import ConfigTab
+from workbench.worker.messages.genai import FindRefusal
+from workbench.worker.process import Worker
 
 CTRL = Qt.KeyboardModifier.ControlModifier
 WAIT = {"timeout": 60_000}
@@ -171,7 +173,7 @@ def test_a_bom_is_announced_and_saved_away(qtbot, opened, tmp_path):
     assert (tmp_path / NAME).read_bytes().decode() == LLAMA
 
 
-def test_findings_are_fixed_one_by_one_or_all_at_once(qtbot, opened, tmp_path, refusal):
+def test_findings_are_fixed_one_by_one_or_all_at_once(qtbot, opened, tmp_path):
     tab = opened(MULTIMODAL)
     tab.show_page(tab.checks)
     qtbot.waitUntil(lambda: len(tab.checks.fix_buttons) == 4, **WAIT)
@@ -181,7 +183,8 @@ def test_findings_are_fixed_one_by_one_or_all_at_once(qtbot, opened, tmp_path, r
     click(qtbot, tab.checks.fix_all_button)
     qtbot.waitUntil(lambda: not tab.checks.fix_buttons, **WAIT)
     save(qtbot, tab)
-    assert refusal((tmp_path / NAME).read_bytes().decode()) is None
+    with Worker() as worker:
+        assert worker.call(FindRefusal((tmp_path / NAME).read_bytes().decode())) is None
 
 
 @pytest.mark.parametrize(("choice", "closes", "saves"), [("Save", 1, 1), ("Discard", 1, 0), ("Cancel", 0, 0)])
