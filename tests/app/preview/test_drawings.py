@@ -13,7 +13,7 @@ from workbench.app.preview.weightless import draw
 from workbench.base.errors import Cancelled, WorkbenchError
 from workbench.graph.transforms.edits import Edits
 from workbench.jobs.availability import target_choices
-from workbench.jobs.building import Build, make_plan
+from workbench.jobs.building import make_plan
 from workbench.records.report.report import OutputFile
 from workbench.records.request.request import Request
 from workbench.stages.context import open_context
@@ -45,13 +45,14 @@ def test_an_embedded_context_is_left_out(mixed_job):
 @pytest.mark.parametrize(
     ("exclude", "fit", "has_attention"), [(False, True, True), (True, False, True), (True, True, False)]
 )
-def test_the_edited_view_of_a_genai_folder_is_what_its_compile_starts_from(exclude, fit, has_attention, tmp_path):
+def test_the_edited_view_of_a_genai_folder_is_what_its_compile_starts_from(exclude, fit, has_attention):
     request = Request.of(source=str(DECODERS / "llama-gqa"), edits=Edits(exclude_kv_cache=exclude), fit=fit, window=16)
     with open_context() as context:
-        units = make_plan(context, Build(request, target_choices(request), tmp_path, tmp_path)).units
+        plan = make_plan(context, request, target_choices(request))
+    units = [plan.shapes[0].unit] if exclude else [chunk.units[0] for chunk in plan.decoder.chunks]
     original, edited = views_of(request, None)
     graph = graph_of(edited)
-    sent = [ir.to_proto(unit.model).graph for unit in units[::2]]  # of a package, the prompt's chunks
+    sent = [ir.to_proto(unit.model).graph for unit in units]
     nodes = {n.name: (n.op_type, n.input) for chunk in sent for n in chunk.node}
     assert {n.name: (n.op_type, n.input) for n in graph.node} == nodes
     assert {value.name: value.type for value in graph.input} == {value.name: value.type for value in sent[0].input}

@@ -10,7 +10,7 @@ import pytest
 import workbench as api
 from tests.plans.chat.folders import config_of
 from tests.support import DECODERS, write_model
-from workbench.plans.model.one_shape import plan_model
+from workbench.plans.model.plan import plan_model
 from workbench.plans.sources import source_of
 from workbench.records.request.request import Request
 from workbench.stages.context import open_context
@@ -45,7 +45,7 @@ def test_timing_uses_the_session_options(tmp_path):
     request = Request.of(source=str(model), target="cpu", verify="none")
     with open_context() as context:
         plan = plan_model(context, request, source_of(model), TargetChoice(find_target("cpu")))
-        [artifact] = plan.compile(context, context.new_folder())
+        [artifact] = plan.build(context, context.new_folder()).artifacts
         assert measure(context, artifact).device.runs
         unit = replace(artifact.unit, options=request.replace(session_options=UNLOADABLE).compiler)
         with pytest.raises(api.WorkbenchError, match="ORT model"):

@@ -5,7 +5,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from workbench.records.request.verification import VerifyOptions
-from workbench.stages.verify.compare import RANKS, SCORES, VALUES, compare
+from workbench.stages.verify.compare import SCORES, VALUES, compare
+from workbench.stages.verify.outputs import Meaning, Part
+
+RANKS = Meaning((Part("", "ranks"),))
 from workbench.stages.verify.outputs import Meaning, Part
 
 

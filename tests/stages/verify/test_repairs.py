@@ -9,13 +9,14 @@ import pytest
 from tests.stages.verify.test_jobs import AMPLIFIER
 from tests.support import DATA, DECODERS, write_model
 from workbench import Cancelled, JobFailed, Progress, compile_model
-from workbench.graph.rewrites import catalogue
+from workbench.graph.rewrites.portable import PORTABLE
 from workbench.records.report.attention import pin_repairs
 from workbench.records.report.figures import tone
 from workbench.records.report.marks import node_marks
 from workbench.records.report.verdict import verdict
 from workbench.stages.compile import compiling
 from workbench.stages.verify import budget
+from workbench.targets.qualcomm.rewrites import catalogue
 
 pytestmark = pytest.mark.emulator
 CASES = DATA / "cases"
@@ -39,7 +40,7 @@ EYE = np.eye(16, dtype=np.float32)
 @pytest.fixture
 def unknown_faults(monkeypatch):
     """As for a fault that no rewrite knows."""
-    monkeypatch.setattr(catalogue, "QUALCOMM", tuple(r for r in catalogue.QUALCOMM if r not in catalogue.KNOWN_FAULTS))
+    monkeypatch.setattr(catalogue, "REWRITES", tuple(r for r in catalogue.REWRITES if r not in catalogue.KNOWN_FAULTS))
     monkeypatch.setattr(catalogue, "REPAIRS", ())
 
 
@@ -81,7 +82,7 @@ def test_the_loop_alone_names_the_node_and_cures_the_model(tmp_path, unknown_fau
 
 
 def test_a_wrong_node_gets_an_equal_rewrite_where_there_is_one(tmp_path, resized, monkeypatch):
-    monkeypatch.setattr(catalogue, "QUALCOMM", catalogue.PORTABLE)
+    monkeypatch.setattr(catalogue, "REWRITES", PORTABLE)
     report = compile_model(resized, tmp_path)
     assert_right(report)
     assert ([(r.node, r.action) for r in report.repairs], report.placement.cpu_nodes) == ([("shrink", "rewrite")], 0)
