@@ -9,7 +9,6 @@ from workbench.stages.verify.compare import SCORES, VALUES, compare
 from workbench.stages.verify.outputs import Meaning, Part
 
 RANKS = Meaning((Part("", "ranks"),))
-from workbench.stages.verify.outputs import Meaning, Part
 
 
 def check(expected, actual, limits=None, meaning=VALUES):

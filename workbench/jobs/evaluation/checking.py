@@ -24,7 +24,7 @@ from workbench.stages.handoff.loading import EMULATOR_FOLDER
 from workbench.stages.latency.measure import as_estimate, time_model
 from workbench.stages.session import Runner, open_session
 from workbench.stages.verify.compare import sort_key
-from workbench.stages.verify.reference import judge
+from workbench.stages.verify.original import judge
 from workbench.stages.verify.stored_samples import Stored, read_samples
 from workbench.worker.process import TaskFailed, WorkerDied
 

@@ -19,7 +19,7 @@ from workbench.stages.context import Context
 from workbench.stages.prepare import prepare
 from workbench.stages.session import REFERENCE, Session, open_session
 from workbench.stages.verify.inputs import numpy_type
-from workbench.stages.verify.reference import Original, original_of
+from workbench.stages.verify.original import Original, original_of
 from workbench.worker.process import TaskFailed, WorkerDied
 
 

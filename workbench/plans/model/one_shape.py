@@ -16,7 +16,6 @@ from workbench.graph.transforms.shapes import infer_shapes
 from workbench.plans.sources import source_notes
 from workbench.records.report.latency import Estimate
 from workbench.records.report.quantization import Quantization
-from workbench.records.report.report import Verification
 from workbench.records.request.request import Request
 from workbench.records.request.verification import VerifyOptions
 from workbench.stages.compile.unit import Artifact, CompileUnit
@@ -26,10 +25,12 @@ from workbench.stages.prepare import Prepared, prepare
 from workbench.stages.session import Arrays
 from workbench.stages.verify.budget import memory_free, memory_needed
 from workbench.stages.verify.inputs import require_memory
+from workbench.stages.verify.original import original_of
 from workbench.stages.verify.pin_proposals import propose_pins, size_to_pin
-from workbench.stages.verify.reference import Reference, check_inputs, given_inputs, make_reference, original_of
+from workbench.stages.verify.reference import Reference, check_inputs, given_inputs, make_reference
 from workbench.stages.verify.repair_loop import clear_folder, compile_checked
 from workbench.stages.verify.stored_samples import Stored
+from workbench.stages.verify.to_store import to_store
 from workbench.targets.choice import TargetChoice
 
 if TYPE_CHECKING:
@@ -107,33 +108,9 @@ class ShapePlan:
 
         def samples_to_store() -> list[Stored]:
             found = reference() if options.verify in ("auto", "full") else None
-            return _to_store(context, artifact, found, limits_for, self.request) if found else []
+            return to_store(context, artifact, found, limits_for, self.request) if found else []
 
         return CompiledShape(artifact, prepared, quantized.record if quantized else None, samples_to_store)
-
-
-def _to_store(
-    context: Context,
-    artifact: Artifact,
-    reference: Reference,
-    limits_for: Callable[[Reference], VerifyOptions],
-    request: Request,
-) -> list[Stored]:
-    """The user's own data leaves this machine only if they say so."""
-    try:
-        if reference.is_given and not request.shipping.store_samples:
-            reference = make_reference(context, reference.original, (), insist=False)
-        limits = limits_for(reference)
-    except FileError:
-        raise
-    except WorkbenchError:
-        context.note("No samples are stored for `workbench check`, since generated ones do not suit the model.")
-        return []
-    # An output that differed here with only a warning would fail every later check.
-    differing = {each.name for each in (artifact.verification or Verification()).outputs if each.problem}
-    meanings = {name: each for name, each in reference.meanings.items() if name not in differing}
-    stored = Stored(artifact.path.name, reference.cases, meanings, limits, reference.is_given)
-    return [] if reference.random_node else [stored]
 
 
 def _find_reference(

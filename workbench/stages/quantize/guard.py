@@ -14,7 +14,7 @@ from workbench.samples.sample_set import SampleSet
 from workbench.stages.context import Context
 from workbench.stages.session import REFERENCE, open_session, save_arrays
 from workbench.stages.verify.inputs import numpy_type
-from workbench.stages.verify.reference import Original
+from workbench.stages.verify.original import Original
 
 _MOST_ERROR = 0.05
 """A few samples can keep their labels by luck, while the scores behind them are far off."""

@@ -23,7 +23,7 @@ from workbench.stages.quantize.guard import Guard
 from workbench.stages.quantize.layers import FLOAT, Layers
 from workbench.stages.quantize.quantizer import Quantizer
 from workbench.stages.quantize.search import JudgedModel, Search
-from workbench.stages.verify.reference import original_of
+from workbench.stages.verify.original import original_of
 from workbench.targets.backend import Target
 from workbench.worker.process import TaskFailed, WorkerDied
 

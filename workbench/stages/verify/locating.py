@@ -15,11 +15,12 @@ from workbench.stages.verify.activations import Activations
 from workbench.stages.verify.fault import Fault
 from workbench.stages.verify.forms import check_forms
 from workbench.stages.verify.half import in_half_precision, rounded
+from workbench.stages.verify.original import Case
 from workbench.stages.verify.passed_forms import PassedForms
 from workbench.stages.verify.probes import node_probes
 from workbench.stages.verify.probing import Prober
 from workbench.stages.verify.ranges import out_of_range, range_faults
-from workbench.stages.verify.reference import Case, Reference
+from workbench.stages.verify.reference import Reference
 from workbench.stages.verify.regions import find_region
 
 

@@ -18,8 +18,9 @@ from workbench.stages.verify import budget, wording
 from workbench.stages.verify.compare import sort_key
 from workbench.stages.verify.fault import Fault
 from workbench.stages.verify.locating import Locator
+from workbench.stages.verify.original import Case
 from workbench.stages.verify.passed_forms import PassedForms
-from workbench.stages.verify.reference import Case, Reference
+from workbench.stages.verify.reference import Reference
 from workbench.worker.process import TaskFailed, WorkerDied
 
 _GARBAGE = 0.8

@@ -3,50 +3,29 @@
 import contextlib
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import onnx_ir as ir
 
 from workbench.base.errors import WorkbenchError
 from workbench.base.files import absolute
-from workbench.graph.kv_cache.reference import first_pass_feeds
 from workbench.graph.model.source import Source
-from workbench.graph.transforms.apply import apply_steps
 from workbench.graph.transforms.edits import Edits
-from workbench.graph.transforms.shapes import infer_shapes
 from workbench.records.report.report import OutputCheck
 from workbench.records.request.samples import SampleSettings
 from workbench.records.request.verification import VerifyOptions
-from workbench.samples.outputs import without_padding
 from workbench.stages.compile.refusals import runtime_words
 from workbench.stages.context import Context
 from workbench.stages.prepare import Prepared, prepare
 from workbench.stages.session import REFERENCE, Arrays, open_session, run_on_cpu
-from workbench.stages.verify.compare import compare, where_defined
 from workbench.stages.verify.inputs import make_inputs, numpy_type
+from workbench.stages.verify.original import Case, Original, judge
 from workbench.stages.verify.outputs import Meaning, meaning_of
 from workbench.worker.process import TaskFailed, WorkerDied
 
 _MOST_SAMPLES = 4
 _RANDOM = ("Random", "Bernoulli", "Multinomial")
-
-
-@dataclass(frozen=True)
-class Original:
-    """The user's model with its cache and nothing rewritten; only the user's steps are added."""
-
-    model: ir.Model
-    edited: ir.Model
-    """With the inputs and outputs that the compiled model has."""
-    past: Arrays = field(default_factory=dict)
-    """The empty cache, which only `model` takes."""
-
-
-@dataclass(frozen=True)
-class Case:
-    feeds: Arrays
-    expected: Arrays
 
 
 @dataclass(frozen=True)
@@ -62,27 +41,8 @@ class Reference:
         return judge(self.meanings, case, actual, limits)
 
 
-def judge(meanings: Mapping[str, Meaning], case: Case, actual: Arrays, limits: VerifyOptions) -> list[OutputCheck]:
-    checks = []
-    for name, meaning in meanings.items():
-        pair = case.expected[name], actual[name]
-        if pair[0].shape == pair[1].shape and len(meaning.parts) == 1:  # no app reads what padding gives
-            pair = without_padding(pair[0], dict(case.feeds)), without_padding(pair[1], dict(case.feeds))
-        checks.append(compare(name, *(pair if limits.verify == "full" else where_defined(*pair)), limits, meaning))
-    return checks
-
-
 def is_random(node: ir.Node) -> bool:
     return node.op_type.startswith(_RANDOM)
-
-
-def original_of(prepared: Prepared) -> Original:
-    edited, model = prepared.unfitted(), prepared.source.open()
-    infer_shapes(edited)
-    past = first_pass_feeds(model, prepared.dims) if prepared.edits.exclude_kv_cache else {}
-    apply_steps(model, prepared.edits, prepared.source.folder)
-    taken = {value.name for value in model.graph.inputs}
-    return Original(model, edited, {name: past[name] for name in past if name in taken})
 
 
 def check_inputs(source: Source, edits: Edits, options: VerifyOptions) -> None:

@@ -15,8 +15,8 @@ from workbench.base.files import read_small
 from workbench.graph.transforms.values import Array
 from workbench.records.request.verification import VerifyOptions
 from workbench.stages.handoff.folder import CHECK_INDEX
+from workbench.stages.verify.original import Case
 from workbench.stages.verify.outputs import Meaning, Part, Quantity
-from workbench.stages.verify.reference import Case
 
 _MOST_BYTES = 64 * 2**20
 """For each model, before compression."""
