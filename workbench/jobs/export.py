@@ -43,6 +43,7 @@ def export(
     Of the request, the edits and `EDIT_OPTIONS` count.
     """
     rewrites = find_target(fit_for).backend.rewrites() if fit_for else ()
+    number_format = TargetChoice(find_target(fit_for)).number_format if fit_for else None
     edits = request.edits
     _require_model_name(destination)
     if edits.more_sizes:
@@ -51,7 +52,9 @@ def export(
     check_dimension_names([source], edits)
     record = None
     with logging_inputs() as inputs:
-        prepared = prepare(source, edits, rewrites, propose=bool(rewrites), fixed_shapes=bool(rewrites))
+        prepared = prepare(
+            source, edits, rewrites, number_format=number_format, propose=bool(rewrites), fixed_shapes=bool(rewrites)
+        )
         if request.quantization.quantize:
             prepared, record = _quantized(context, prepared, request, fit_for)
     notes = [*source_notes(source, cache_excluded=edits.exclude_kv_cache), *prepared.notes, *context.notes]
@@ -83,10 +86,10 @@ def _quantized(
 
     def timing(model: ir.Model) -> tuple[Estimate, int] | None:
         """Of the saved file, once it is compiled with the proposed dimensions."""
+        choice, saved = TargetChoice(target, setup=remembered(target.id)), Source(model, prepared.source.folder)
         ready = context.compute(
-            lambda: prepare(Source(model, prepared.source.folder), Edits(), target.backend.rewrites())
+            lambda: prepare(saved, Edits(), target.backend.rewrites(), number_format=choice.number_format)
         )
-        choice = TargetChoice(target, setup=remembered(target.id))
         return time_unit(context, CompileUnit("model_ctx.onnx", ready.model, ready.fitting, choice), "quantize")
 
     found = quantize(context, prepared, request.quantization, request.data, target, timing)

@@ -12,6 +12,7 @@ from workbench.graph.model.description import CompiledFor
 from workbench.graph.model.dimensions import require_settled
 from workbench.graph.model.signature import freeze_initializers
 from workbench.graph.model.source import Source
+from workbench.graph.number_formats import NumberFormat
 from workbench.graph.rewrites.rewrite import Rewrite
 from workbench.graph.rewrites.run import fit
 from workbench.graph.transforms.apply import apply_edits
@@ -63,13 +64,17 @@ def prepare(
     edits: Edits,
     rewrites: Sequence[Rewrite],
     *,
+    number_format: NumberFormat | None = None,
     propose: bool = True,
     fixed_shapes: bool = True,
     apply_rewrites: bool = True,
     on_cpu: Collection[str] = (),
     on_stage: Callable[[Stage], object] = lambda _: None,
 ) -> Prepared:
-    """With `propose`, a dimension without a value takes the proposed one. With `fixed_shapes`, none may stay open."""
+    """With `propose`, a dimension without a value takes the proposed one. With `fixed_shapes`, none may stay open.
+
+    `rewrites` and `number_format` are the target's.
+    """
     model = source.open()
     require_uncompiled(compiled_for(model))
     on_stage("edit")
@@ -81,7 +86,7 @@ def prepare(
     on_stage("fit")
     has_cache = fixed_shapes and find_cache(model) is not None
     tensors = frozenset(value.name for node in model.graph for value in node.outputs if value.name)
-    fitting = fit_graph(model, rewrites, apply=apply_rewrites, on_cpu=on_cpu)
+    fitting = fit_graph(model, rewrites, apply=apply_rewrites, number_format=number_format, on_cpu=on_cpu)
     fitting = replace(fitting, user_ops={**user_ops, **fitting.user_ops}, has_cache=has_cache, user_tensors=tensors)
     return Prepared(
         model, fitting, applied.dims, [*applied.changes, *fitting.changes], applied.notes, source, edits, propose
@@ -101,6 +106,7 @@ def fit_graph(
     rewrites: Sequence[Rewrite],
     *,
     apply: bool,
+    number_format: NumberFormat | None = None,
     keep_attention: bool = False,
     on_cpu: Collection[str] = (),
 ) -> Fitting:
@@ -110,10 +116,10 @@ def fit_graph(
     if not rewrites:
         return Fitting(user_ops)
     if apply:
-        result = fit(model, rewrites, keep_attention=keep_attention)
+        result = fit(model, rewrites, number_format=number_format, keep_attention=keep_attention)
         return Fitting(user_ops, result.applied, result.declined)
     fitted = model.clone()
-    fit(fitted, rewrites, keep_attention=keep_attention)
+    fit(fitted, rewrites, number_format=number_format, keep_attention=keep_attention)
     return Fitting(user_ops, fittable=frozenset(user_ops.keys() - {node.name for node in fitted.graph.all_nodes()}))
 
 

@@ -12,6 +12,7 @@ from workbench.genai.config.sections import DECODER
 from workbench.genai.config.storage import config_file, read_config
 from workbench.graph.model.source import Source
 from workbench.graph.model.weights import weightless_proto
+from workbench.graph.number_formats import NumberFormat
 from workbench.graph.rewrites.rewrite import Rewrite
 from workbench.graph.transforms.origins import origin_of
 from workbench.graph.transforms.shapes import infer_shapes
@@ -22,6 +23,7 @@ from workbench.records.request.request import Request
 from workbench.records.request.unused import makes_package, part_targets
 from workbench.stages.prepare import prepare
 from workbench.targets.chat_layout import ChatLayout
+from workbench.targets.choice import TargetChoice
 from workbench.targets.compiled import CONTEXT_OP, compiled_for
 from workbench.targets.registry import find_target
 
@@ -57,22 +59,27 @@ def _prepared(source: Source, request: Request) -> tuple[ir.Model, str]:
     is_package, fit = makes_package(request), request.compiler.fit
     target = part_targets(request).get(DECODER) if is_package else find_target(request.target)
     try:
-        if not is_package and target:
+        if target:
             rewrites = target.backend.rewrites() if fit else ()
-            prepared = prepare(source, request.edits, rewrites, fixed_shapes=target.backend.needs_fixed_shapes)
-            return prepared.model, "; ".join(prepared.changes) or "No edit changes this model."
-        if target and target.backend.chat_layout:
-            return _prompt_graph(request, target.backend.chat_layout, target.backend.rewrites() if fit else ())
+            number_format = TargetChoice(target, request.compiler.options).number_format
+            if not is_package:
+                fixed = target.backend.needs_fixed_shapes
+                prepared = prepare(source, request.edits, rewrites, number_format=number_format, fixed_shapes=fixed)
+                return prepared.model, "; ".join(prepared.changes) or "No edit changes this model."
+            if target.backend.chat_layout:
+                return _prompt_graph(request, target.backend.chat_layout, rewrites, number_format)
         return source.open(), "No edit changes this model."
     except WorkbenchError as error:  # if the edits themselves are at fault, they raise again
         edited = prepare(source, request.edits, (), propose=not is_package, fixed_shapes=False)
         return edited.model, f"Not fitted. {error.message}"
 
 
-def _prompt_graph(request: Request, layout: ChatLayout, rewrites: Sequence[Rewrite]) -> tuple[ir.Model, str]:
+def _prompt_graph(
+    request: Request, layout: ChatLayout, rewrites: Sequence[Rewrite], number_format: NumberFormat | None
+) -> tuple[ir.Model, str]:
     folder, window = absolute(request.source), request.package.window
     decoder = prepare_decoder(folder, read_config(config_file(folder)), request.package, layout)
-    body, fitting = decoder.body(window, rewrites, apply_rewrites=True)
+    body, fitting = decoder.body(window, rewrites, number_format, apply_rewrites=True)
     return body.model, "; ".join([f"The prompt graph for {window} tokens, after the look-up", *fitting.changes])
 
 

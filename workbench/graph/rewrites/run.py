@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 import onnx_ir as ir
 
 from workbench.base.wording import counted
-from workbench.graph.rewrites import constant_if, group_query_attention
+from workbench.graph.number_formats import NumberFormat
+from workbench.graph.rewrites import constant_if, group_query_attention, rotary_angles
 from workbench.graph.rewrites.rewrite import Declined, Needless, Rewrite
 from workbench.graph.transforms.builder import NodeBuilder, RewriteContext
+from workbench.graph.transforms.exact.keeping import keep_exact
 from workbench.graph.transforms.on_cpu import kept
 from workbench.graph.transforms.shapes import infer_shapes
 from workbench.graph.transforms.surgery import remove_dead, replace_value
@@ -26,11 +28,24 @@ class FitResult:
     """Why each node that needs a rewrite was left alone, by its name."""
 
 
-def fit(model: ir.Model, rewrites: Sequence[Rewrite], *, keep_attention: bool = False) -> FitResult:
-    """Rewrite the model in place. With `keep_attention`, GroupQueryAttention stays as it is."""
+def fit(
+    model: ir.Model,
+    rewrites: Sequence[Rewrite],
+    *,
+    number_format: NumberFormat | None = None,
+    keep_attention: bool = False,
+) -> FitResult:
+    """Rewrite the model in place, and mark for the CPU what a target with that `number_format` cannot compute exactly.
+
+    With `keep_attention`, GroupQueryAttention stays as it is.
+    """
     counts: Counter[str] = Counter()
-    # Branches come first, so that nothing is rewritten in a branch that is then removed.
-    declined = _exhaust(model, [r for r in rewrites if r is constant_if.REWRITE], counts)
+    declined: dict[str, str] = {}
+    # Branches come first, so that nothing is rewritten in a branch that is then removed. Tables come before the CPU.
+    for first in (constant_if.REWRITE, rotary_angles.REWRITE):
+        declined |= _exhaust(model, [r for r in rewrites if r is first], counts)
+    if number_format:
+        keep_exact(model, number_format)
     rewrites = [r for r in rewrites if not (keep_attention and r is group_query_attention.REWRITE)]
     declined |= _exhaust(model, rewrites, counts)
     return _result(counts, declined)

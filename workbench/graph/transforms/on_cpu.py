@@ -10,8 +10,8 @@ from workbench.graph.transforms.work import is_heavy
 
 _KEPT = "workbench.on_cpu"
 
-KeptFor = Literal["asked", "repair", "crumb", "tail"]
-"""As reports store it. A "crumb" is a tiny partition."""
+KeptFor = Literal["asked", "repair", "crumb", "tail", "exact"]
+"""As reports store it. A "crumb" is a tiny partition, and "exact" is arithmetic that the NPU would round."""
 
 
 class Kept(NamedTuple):

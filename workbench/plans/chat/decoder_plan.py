@@ -68,9 +68,11 @@ def plan_decoder(
     context.progress("fit")
     rewrites, fit, on_cpu = choice.backend.rewrites(), compiler.fit, compiler.keep_on_cpu
     prompt, fitting = context.compute(
-        lambda: windowed.body(options.window, rewrites, apply_rewrites=fit, on_cpu=on_cpu)
+        lambda: windowed.body(options.window, rewrites, choice.number_format, apply_rewrites=fit, on_cpu=on_cpu)
     )
-    token, _ = context.compute(lambda: windowed.body(1, rewrites if fit else (), apply_rewrites=fit, on_cpu=on_cpu))
+    token, _ = context.compute(
+        lambda: windowed.body(1, rewrites if fit else (), choice.number_format, apply_rewrites=fit, on_cpu=on_cpu)
+    )
     bodies = [CompileUnit("", body.model, fitting, choice, compiler) for body in (prompt, token)]
 
     weights, budget = prompt.weights(), windowed.budget_mib * 2**20

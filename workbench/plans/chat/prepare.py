@@ -7,6 +7,7 @@ from pathlib import Path
 import onnx_ir as ir
 
 from workbench.genai.config.config_text import ConfigText
+from workbench.graph.number_formats import NumberFormat
 from workbench.graph.rewrites.rewrite import Rewrite
 from workbench.plans.chat import costs
 from workbench.plans.chat.chunks import Body
@@ -31,11 +32,19 @@ class WindowedDecoder:
     head: list[str]
 
     def body(
-        self, length: int, rewrites: Sequence[Rewrite], *, apply_rewrites: bool, on_cpu: Collection[str] = ()
+        self,
+        length: int,
+        rewrites: Sequence[Rewrite],
+        number_format: NumberFormat | None,
+        *,
+        apply_rewrites: bool,
+        on_cpu: Collection[str] = (),
     ) -> tuple[Body, Fitting]:
         """The graph for that many tokens at a time."""
         model = fixed_body(self.decoder, length)
-        fitting = fit_graph(model, rewrites, apply=apply_rewrites, keep_attention=True, on_cpu=on_cpu)
+        fitting = fit_graph(
+            model, rewrites, apply=apply_rewrites, number_format=number_format, keep_attention=True, on_cpu=on_cpu
+        )
         return Body(model, self.head, length, self.decoder.hidden_size), fitting
 
 

@@ -173,6 +173,7 @@ def prepare_for(context: Context, request: Request, source: Source, choice: Targ
             source,
             request.edits,
             choice.backend.rewrites(),
+            number_format=choice.number_format,
             fixed_shapes=choice.backend.needs_fixed_shapes,
             apply_rewrites=request.compiler.fit,
             on_cpu=request.compiler.keep_on_cpu if choice.target.is_npu else (),

@@ -24,6 +24,7 @@ _KEPT_ADVICE: dict[KeptFor, str] = {
     "repair": "The numbers are right this way. A later compiler may do without it.",
     "crumb": "",
     "tail": "That is normal for a detector.",
+    "exact": "The CPU computes it as the original does, at almost no cost.",
 }
 _CONTRADICTION = re.compile(r"Error merging shape info for output\. '(.+)' source:\{(.*?)\} target:\{(.*?)\}")
 
