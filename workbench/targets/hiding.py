@@ -29,7 +29,7 @@ def with_hidden_nodes(model: ir.Model) -> ir.Model | None:
     for node in list(filter(kept, model.graph)):
         for index, value in enumerate(node.inputs):
             if value and value not in constants and isinstance(value.type, ir.TensorType | None):
-                reshape = ir.node("Reshape", [value, shape], name=f"{_OPEN_SHAPE}/{node.name}")
+                reshape = ir.node(_opener(model, node), [value, shape], name=f"{_OPEN_SHAPE}/{node.name}")
                 reshape.outputs[0].name = f"{reshape.name}/output"
                 model.graph.insert_before(node, reshape)
                 node.replace_input_with(index, reshape.outputs[0])
@@ -37,17 +37,28 @@ def with_hidden_nodes(model: ir.Model) -> ir.Model | None:
     return model
 
 
+def _opener(model: ir.Model, node: ir.Node) -> str:
+    """The optimiser would merge a Reshape into a node that reshapes too, and the NPU would take the result."""
+    has_expand = model.opset_imports.get("", 0) >= 8
+    return "Expand" if has_expand and node.op_type in ("Reshape", "Squeeze", "Unsqueeze") else "Reshape"
+
+
 def reveal_nodes(compiled: Path) -> None:
     model = onnx.ModelProto.FromString(compiled.read_bytes())
-    graph, sources = model.graph, {}
+    graph, sources = model.graph, dict[str, str]()
     for node in [node for node in graph.node if _OPEN_SHAPE in node.input]:
-        if node.op_type != "Reshape":
+        if node.op_type not in ("Expand", "Reshape"):
             raise WorkbenchError(
                 "This provider takes open shapes, so a node cannot be kept from it.",
                 "Remove --keep-on-cpu, and add --no-repair.",
             )
-        sources[node.output[0]] = node.input[0]
-        graph.node.remove(node)
+        # Where the optimiser removed a hidden node, such as an Identity, this one reads another or gives an output.
+        source = sources.get(node.input[0], node.input[0])
+        if any(output.name == node.output[0] for output in graph.output):
+            node.CopyFrom(onnx.helper.make_node("Identity", [source], node.output))
+        else:
+            sources[node.output[0]] = source
+            graph.node.remove(node)
     for node in graph.node:
         node.input[:] = [sources.get(name, name) for name in node.input]
     for infos in (graph.input, graph.value_info):

@@ -86,6 +86,7 @@ ON_THE_CPU = {
     ),
     "comparison of timestamps": Case("y = Greater(now, then)", {"now": [2**31 + 5], "then": [7]}, "y"),
     "ids that are handed back": Case("i = ArgMax <axis = 1> (h) y = Gather(item_ids, i)", {}, "y"),
+    "ids that pass through": Case("u = Unsqueeze(ids, first) y = Identity(u)", {"ids": [2**40 + 3]}, "u y"),
     "frames by Ceil": Case(
         "f = Cast <to = 1> (lengths) d = Div(f, hop_f) c = Ceil(d) y = Cast <to = 7> (c)",
         {"lengths": [40_011]},
@@ -136,6 +137,13 @@ ON_THE_CPU = {
         + _SINUSOID,
         {"timestep": np.int64(981)},
         "e u f m a s c",
+    ),
+    "offset through every kind of move": Case(
+        """i = Identity(offset) g = Cast <to = 1> (i) k = Cast <to = 1> (g) r = Reshape(k, last) q = Unsqueeze(r, first)
+        t = Transpose(q) l = Flatten(t) f = Squeeze(l, last) """
+        + _ROWS,
+        {"offset": [4501, 70_001]},
+        "i g k r q t l f u a s c",
     ),
     "guidance": Case("f = Mul(g, thousand) " + _ROWS, {"g": np.float32([7.3])}, "f u a s c"),
     "float times": Case(_ROWS, {"f": np.float32(1000.3 + np.arange(32))}, "u a s c"),

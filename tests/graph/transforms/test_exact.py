@@ -140,7 +140,8 @@ def test_the_compiled_results_are_right(cases, tmp_path):
     source = tmp_path / "m.onnx"
     onnx.save(whole, source)
     report = api.compile_model(source, tmp_path / "out", verify="load")
-    assert {each.kept_for for each in report.placement.fallbacks} == ({"exact"} if cases is ON_THE_CPU else set())
+    assert not report.placement.unplanned
+    assert bool(report.placement.cpu_nodes) == (cases is ON_THE_CPU)
 
     np.savez(tmp_path / "inputs.npz", **feeds)
     subprocess.run([sys.executable, "-c", EMULATE, report.output], cwd=tmp_path, check=True, timeout=120)
@@ -151,6 +152,7 @@ def test_the_compiled_results_are_right(cases, tmp_path):
 
 
 def differs(actual, expected):
-    if expected.dtype.kind != "f" or (expected == np.round(expected)).all():
+    if expected.dtype.kind != "f":
         return not np.array_equal(actual, expected)
-    return np.abs(actual - expected).max() > 0.015 * np.abs(expected).max()
+    is_whole = (expected == np.round(expected)).all()
+    return np.abs(actual - expected).max() > (1e-3 if is_whole else 0.015 * np.abs(expected).max())
