@@ -3,7 +3,7 @@ import pytest
 
 from workbench.samples.answers import describe
 from workbench.samples.labels import Labels
-from workbench.samples.outputs import MainOutput
+from workbench.samples.meaning import Meaning
 
 
 @pytest.mark.parametrize(
@@ -12,5 +12,5 @@ from workbench.samples.outputs import MainOutput
     ids=["probabilities", "rounded past their range", "logits"],
 )
 def test_only_logits_go_through_a_softmax(scores, best):
-    lines = describe({"y": np.float32([scores])}, {}, MainOutput("y", "classes"), Labels({0: "no", 1: "yes"}))
+    lines = describe({"y": np.float32([scores])}, {}, Meaning(kind="classes", name="y"), Labels({0: "no", 1: "yes"}))
     assert str(lines[0]) == best

@@ -16,7 +16,7 @@ from workbench.samples.statistics import spearman
 def compare(folder, name, pairs, facts=None, feeds=None):
     comparison = Comparison(interface(folder, {}, {name: ("float32", *np.shape([pairs[0][0]]))}))
     for at, outputs in enumerate(pairs):
-        sample = Sample(f"s{at}", feeds or {}, **(facts[at] if facts else {}))
+        sample = Sample(**{"name": f"s{at}", "feeds": feeds or {}} | (facts[at] if facts else {}))
         comparison.add(sample, *({name: np.array([each], np.float32)} for each in outputs))
     return comparison.figures()
 
@@ -24,7 +24,7 @@ def compare(folder, name, pairs, facts=None, feeds=None):
 def test_a_classifier_is_judged_by_its_labels_and_the_changed_one_is_the_worst(tmp_path):
     write_labels(tmp_path, "ant", "bee, honeybee", *"cdef")
     scores = [6, 5.9, 4, 3, 2, 1]
-    pairs = [(scores, scores), (scores, [5.9, 6, 4, 3, 2, 1]), (scores, [6, 5, 4, 3, -9, 1]), (scores, scores)]
+    pairs = [(scores, scores), (scores, [5.9, 6, 4, 3, 2, 1]), (scores, [6, 5, 4, 3, 0, 1]), (scores, scores)]
     figures = compare(tmp_path, "logits", pairs, [{"label": 0}, {"label": 0}, {"label": 1}, {}])
     assert (figures.kind, figures.top1_agreement, figures.agreement) == ("classes", 0.75, 0.75)
     assert figures.top5_overlap == pytest.approx(19 / 20)
@@ -47,7 +47,7 @@ def test_pairs_give_the_rank_correlation_with_their_scores(tmp_path):
     pairs, facts = [], []
     for score, (before, after) in enumerate([(1.2, 0.1), (0.8, 0.8), (0.1, 1.2)]):
         pairs += [([1, 0], [1, 0]), ([math.cos(before), math.sin(before)], [math.cos(after), math.sin(after)])]
-        facts += [{}, {"score": score, "ends_pair": True}]
+        facts += [{"name": "row"}, {"name": "row", "score": score, "ends_pair": True}]
     found = compare(tmp_path, "embedding", pairs, facts).spearman
     assert (found.before, found.after, found.samples) == (pytest.approx(1), pytest.approx(-1), 3)
 
@@ -80,6 +80,35 @@ def test_top_k_indices_are_labels(tmp_path):
     figures = comparison.figures()
     assert (figures.kind, figures.top1_agreement, figures.top5_overlap) == ("labels", 0, 0.8)
     assert (outcome.expected, outcome.actual, figures.accuracy) == ("a 50.0%", "b 50.0%", BeforeAfter(0, 1, 1))
+
+
+def beside_labels(name, shape, noise):
+    """The figures of a classifier whose labels all stay, with a second output that is noisy."""
+    random = np.random.default_rng(0)
+    comparison = Comparison(interface(None, {}, {"logits": ("float32", 1, 3), name: ("float32", *shape)}))
+    for number in range(100):
+        expected = {"logits": random.standard_normal((1, 3)), name: random.standard_normal(shape)}
+        actual = expected | {name: expected[name] + noise * random.standard_normal(shape)}
+        comparison.add(Sample(str(number), {}), expected, actual)
+    return comparison
+
+
+@pytest.mark.parametrize(("name", "shape", "noise"), [("last_hidden_state", (1, 8, 32), 0.18), ("box", (1, 4), 0.08)])
+def test_hidden_states_and_guessed_classes_fall_short_only_when_they_are_far_off(name, shape, noise):
+    close, far = (beside_labels(name, shape, each).figures() for each in (noise, 1))
+    assert min(part.agreement for part in close.parts) < 0.99
+    assert not any(part.falls_short for part in close.parts)
+    assert (far.output, far.weakest().falls_short) == (name, True)
+
+
+def test_a_guard_for_labels_is_not_asked_of_a_cosine():
+    figures = beside_labels("embedding", (1, 32), 0.05).figures(guard=1)
+    assert [(part.measure, part.least) for part in figures.parts] == [("labels", 1), ("cosine", 0.99)]
+
+
+def test_a_wrong_scale_falls_short_although_its_cosine_is_perfect(tmp_path):
+    figures = compare(tmp_path, "embedding", [([1, 2], [1.5, 3])])
+    assert (figures.mean_cosine, figures.agreement, figures.weakest().falls_short) == (pytest.approx(1), 0.75, True)
 
 
 def test_outputs_of_another_shape_are_refused(tmp_path):

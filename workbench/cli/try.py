@@ -32,3 +32,5 @@ def try_command(path: str, texts: tuple[str, ...], file: str | None, preprocesso
     say_table([list(map(str, row)) for row in itertools.zip_longest(*columns, fillvalue="")], indent="")
     if trial.cosine is not None:
         say(f"Cosine {cosine_text(trial.cosine)}")
+    if trial.weakest:
+        say(f"They differ most in {trial.weakest}")

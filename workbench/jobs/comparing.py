@@ -36,6 +36,8 @@ class Compared(Struct, frozen=True):
     bytes: int | None
     estimate: Estimate | None
     changed_sources: list[str]
+    weakest: str | None = None
+    """The output or part that agrees least, where there are several."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,8 @@ def comparison_rows(reports: Sequence[Report], results: Sequence[Compared]) -> l
         rows.append(Row(alike[0].title, [figure.value for figure in alike], [figure.tone for figure in alike]))
         if alike[0].id == "accuracy":
             rows.append(Row("  measured as", [figure.detail for figure in alike], is_aside=True))
+            if any(each.weakest for each in results):
+                rows.append(Row("  weakest", [each.weakest or NO_VALUE for each in results], is_aside=True))
     return [*rows, Row("Partitions", [f"{each.partitions:,}" for each in results])]
 
 
@@ -100,4 +104,5 @@ def _compared(report: Report, title: str, settings: dict[str, str]) -> Compared:
         found.bytes,
         report.estimate,
         report.changed_sources,
+        found.weakest,
     )

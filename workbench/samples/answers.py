@@ -1,12 +1,14 @@
 """A model's outputs in words, with label names from `id2label`."""
 
+import math
 from collections.abc import Mapping
 
 import numpy as np
 from msgspec import Struct
 
+from workbench.samples.case import without_padding
 from workbench.samples.labels import Labels
-from workbench.samples.outputs import MainOutput, pooled, ranked, without_padding
+from workbench.samples.meaning import Meaning
 from workbench.samples.sample import Array, Feeds
 
 _SHOWN = 5
@@ -26,14 +28,14 @@ class AnswerLine(Struct, frozen=True):
         return f"{self.name} {self.value:.1%}" if self.is_probability else f"{self.name} {self.value:.4g}"
 
 
-def describe(outputs: Mapping[str, Array], feeds: Feeds, main: MainOutput, labels: Labels) -> list[AnswerLine]:
+def describe(outputs: Mapping[str, Array], feeds: Feeds, main: Meaning, labels: Labels) -> list[AnswerLine]:
     """The best classes, the score, or a vector's first values."""
     output = outputs[main.name]
     if not output.size or output.dtype.kind not in "fiub":
         return [AnswerLine(str(value)) for value in output.ravel()[:_SHOWN]]
     if main.kind == "score":
         return [AnswerLine("score", float(output.ravel()[0]))]
-    output = output if main.scores else without_padding(output, feeds)
+    output = without_padding(output, main, feeds)
     if main.kind not in ("classes", "labels"):
         values = pooled(output) if main.kind == "embedding" else output.ravel()
         return [AnswerLine(f"[{index}]", float(value)) for index, value in enumerate(values[:_SHOWN])]
@@ -47,13 +49,29 @@ def describe(outputs: Mapping[str, Array], feeds: Feeds, main: MainOutput, label
         return [AnswerLine(labels.name(int(index)), float(shares[index]), True) for index in best[0]]
     if main.scores is None:
         return [AnswerLine(labels.name(int(index))) for index in best[0]]
-    scores = outputs[main.scores].ravel()[: best.size]
+    scores = without_padding(outputs[main.scores], main, feeds).ravel()[: best.size]
     if are_shares := _are_probabilities(scores):
         scores = scores.clip(0, 1)
     return [
         AnswerLine(labels.name(int(index)), float(score), are_shares)
         for index, score in zip(best[0], scores, strict=True)
     ]
+
+
+def pooled(output: Array) -> Array:
+    """One vector for a sample: that of the batch's first item, averaged over tokens or patches."""
+    item = output[0] if output.ndim > 1 else output
+    vector: Array = item.mean(axis=0, dtype=np.float32) if item.ndim == 2 else item.ravel().astype(np.float32)
+    return vector
+
+
+def ranked(output: Array, meaning: Meaning, count: int) -> Array:
+    """The best `count` classes for each position, as positions × classes."""
+    if meaning.kind == "labels":
+        is_top_k = output.ndim > 0 and (meaning.is_top_k or (output.ndim > 1 and "indices" in meaning.name.lower()))
+        return output.reshape(-1, output.shape[-1] if is_top_k else 1)[:, :count]
+    scores = output.reshape(math.prod(output.shape[:-1]), -1).astype(np.float32)
+    return np.argsort(-scores, axis=-1, kind="stable")[:, :count]
 
 
 def _are_probabilities(scores: Array) -> bool:

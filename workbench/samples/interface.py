@@ -1,8 +1,8 @@
 """What samples need to know of a model."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -17,6 +17,7 @@ from workbench.graph.model.sidecar_configs import find_config, read_config
 from workbench.graph.steps.preprocessor import FILE_NAME
 from workbench.samples.folders import is_sample
 from workbench.samples.labels import LABELS, Labels, names_classes, read_lines
+from workbench.samples.meaning import Meaning
 from workbench.samples.options import OutputKind, PixelOrder, SampleOptions
 
 if TYPE_CHECKING:
@@ -24,8 +25,6 @@ if TYPE_CHECKING:
 
 Config = TypeVar("Config", bound=msgspec.Struct)
 
-_DEFAULT_AXES = {"ArgMax": 0, "TopK": -1}
-_KEEP_VALUES = ("Cast", "Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze")
 _BYTES_PER_ELEMENT = 64
 """Verification holds four samples in up to 8 bytes an element, and making or sending one takes several copies."""
 
@@ -47,12 +46,11 @@ def _class_counts(model: "ir.Model") -> tuple[int, ...]:
 
 def _ranked_scores(model: "ir.Model") -> Iterator[tuple["ir.Value", int]]:
     """The input and the axis of each ArgMax or TopK that gives an output."""
-    for output in model.graph.outputs:
-        node = output.producer()
-        while node and node.op_type in _KEEP_VALUES and node.inputs[0] is not None:
-            node = node.inputs[0].producer()
-        if node and node.op_type in _DEFAULT_AXES and node.inputs[0] is not None:
-            yield node.inputs[0], node.attributes.get_int("axis", _DEFAULT_AXES[node.op_type])
+    from workbench.samples.output_graph import chosen_axis, ranking_node
+
+    for node in map(ranking_node, model.graph.outputs):
+        if node and node.inputs[0] is not None:
+            yield node.inputs[0], chosen_axis(node)
 
 
 @dataclass(frozen=True)
@@ -67,6 +65,8 @@ class ModelInterface:
     class_counts: tuple[int, ...] = ()
     """For the outputs that hold the best classes in place of a score for each."""
     samples: str | None = None
+    graph_meanings: Mapping[str, Meaning] = field(default_factory=dict, compare=False)
+    """What the graph says of each output. `output_meanings` adds the labels and the options."""
 
     @classmethod
     def of(cls, model: "ir.Model", folder: Path | None) -> "ModelInterface":
@@ -74,12 +74,14 @@ class ModelInterface:
         from workbench.graph.steps.catalogue import read_step
         from workbench.graph.steps.kinds.image import Image
         from workbench.graph.steps.run import values_in_effect
+        from workbench.samples.output_graph import meaning_of
 
         steps = (read_step(step) for step in values_in_effect(model) if not step.is_file)
         order = next((step.order for step in steps if isinstance(step, Image)), None)
         outputs = tuple(map(tensor_info, model.graph.outputs))
         counts = _class_counts(model) if find_config(folder, LABELS) else ()
-        return cls(input_infos(model), outputs, folder, pixel_order=order, class_counts=counts)
+        meanings = {value.name or "": meaning_of(value) for value in model.graph.outputs}
+        return cls(input_infos(model), outputs, folder, pixel_order=order, class_counts=counts, graph_meanings=meanings)
 
     def with_options(self, options: SampleOptions) -> "ModelInterface":
         preprocessor = absolute(options.preprocessor) if options.preprocessor else self.preprocessor

@@ -32,6 +32,8 @@ class Sample:
     """Whether `score` is the similarity of this text and the one before it."""
     assumed: str = ""
     """What its file left open, and how that was settled."""
+    real_tokens: Array | None = None
+    """For text that was padded, whether each position holds one of its own tokens."""
 
     def digest(self) -> bytes:
         digest = hashlib.sha256()

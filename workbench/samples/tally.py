@@ -14,7 +14,7 @@ _SHARE_TO_HOLD = 0.99
 def skip_notes(skipped: Sequence[Unreadable]) -> list[str]:
     notes = [f"Skipped {item.name}: {item.reason}." for item in skipped[:_NAMED]]
     if len(skipped) > _NAMED:
-        notes.append(f"Skipped {len(skipped) - _NAMED:,} more that could not be read.")
+        notes.append(f"Skipped {len(skipped) - _NAMED:,} more that could not be used.")
     return notes
 
 

@@ -1,5 +1,6 @@
 """Text as token ids, through a Hugging Face `tokenizer.json`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ TOKENIZER = "tokenizer.json"
 
 _ROLES = {"mask": "mask", "type": "types", "segment": "types", "position": "positions"}
 _NO_LIMIT_FROM = 10**6  # transformers writes 1e30 for a model without one
+_TRAINED_ON_PADDING = ("siglip",)
+"""These have no mask, and read their answer at the last position of the padded text."""
 
 
 def load_tokenizer(folder: Path | None) -> CompiledTokenizer:
@@ -26,7 +29,13 @@ def load_tokenizer(folder: Path | None) -> CompiledTokenizer:
 
 
 def takes_text(interface: ModelInterface) -> bool:
-    return [_role(info) for info in interface.inputs].count("ids") == 1 and all(map(_role, interface.inputs))
+    return bool(text_roles(interface.inputs))
+
+
+def text_roles(inputs: Sequence[TensorInfo]) -> dict[str, str]:
+    """What each input takes, such as "ids" or "mask". Empty if text cannot fill them."""
+    roles = {info.name: _role(info) or "" for info in inputs}
+    return roles if list(roles.values()).count("ids") == 1 and all(roles.values()) else {}
 
 
 class TextEncoder:
@@ -44,6 +53,8 @@ class TextEncoder:
         if type(longest) is not int or not 0 < longest < _NO_LIMIT_FROM:
             longest = None
         self.longest = self.length or longest
+        model_type = str(read_config(interface.folder, "config.json").get("model_type"))
+        self.is_trained_on_padding = model_type.startswith(_TRAINED_ON_PADDING)
         self.padding = Padding(
             "left" if config.get("padding_side") == "left" else "right",
             pad_id=self._pad_id(config, own_padding),
@@ -72,7 +83,8 @@ class TextEncoder:
             info.name: _empty(info) if _role(info) == "past" else as_batch(arrays[_role(info)], info)
             for info in self._inputs
         }
-        return Sample(name, feeds, "\n".join(texts), length=length, was_cut=length > len(encoding))
+        real = None if mask.all() or self.is_trained_on_padding else mask != 0
+        return Sample(name, feeds, "\n".join(texts), length=length, was_cut=length > len(encoding), real_tokens=real)
 
     def _too_short(self) -> WorkbenchError:
         return WorkbenchError(

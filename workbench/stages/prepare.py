@@ -19,6 +19,7 @@ from workbench.graph.transforms.apply import apply_edits
 from workbench.graph.transforms.edits import Edits
 from workbench.graph.transforms.on_cpu import ASKED, keep_on_cpu, nodes_of
 from workbench.graph.transforms.origins import origin_of
+from workbench.stages.masking import mask_padded_text
 from workbench.targets.compiled import compiled_for
 
 
@@ -55,7 +56,8 @@ class Prepared:
     def unfitted(self) -> ir.Model:
         """A new graph with the same edits and dimensions, and none of the rewrites."""
         model = self.source.open()
-        apply_edits(model, self.edits, self.source.folder, propose=self.proposed)
+        applied = apply_edits(model, self.edits, self.source.folder, propose=self.proposed)
+        mask_padded_text(model, applied, self.source.folder)
         return model
 
 
@@ -80,6 +82,7 @@ def prepare(
     on_stage("edit")
     user_ops = user_operators(model)
     applied = apply_edits(model, edits, source.folder, propose=propose)
+    applied.changes += mask_padded_text(model, applied, source.folder)
     if fixed_shapes:
         require_settled(applied.dimensions, applied.dims)
         applied.changes += freeze_initializers(model)

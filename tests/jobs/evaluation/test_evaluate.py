@@ -34,7 +34,7 @@ def test_an_npu_result_is_evaluated_in_the_emulator_and_the_report_keeps_the_fig
     assert found["worst"][0]["cosine"] == found["min_cosine"]
     assert "broken.png" in result.stderr
     report = api.read_report(folder)
-    assert (report.evaluation.samples, tone(report), figures(report)[1].value) == (12, "good", "100.0%")
+    assert (report.evaluation.samples, tone(report), figures(report)[1].value) == (12, "good", "100%")
 
 
 def test_a_reference_shows_what_the_source_itself_would_hide(text, tmp_path):

@@ -92,6 +92,7 @@ def test_keeping_float_leaves_only_those_nodes_unquantized(quantized):
     assert quantized_products(partly.prepared.model) == {"second"}
     assert (partly.record.scheme, partly.record.passed) == ("w8a8", True)
     assert chosen_bytes(partly.record) > chosen_bytes(whole.record)
+    assert len(partly.record.candidates) == 1
     assert partly.keeping_float({"first"}) is None
 
 

@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from workbench.records.request.verification import VerifyOptions
-from workbench.stages.verify.compare import SCORES, VALUES, compare
-from workbench.stages.verify.outputs import Meaning, Part
+from workbench.samples.case import Case, scores_key
+from workbench.samples.meaning import Choice, Meaning, Part
+from workbench.stages.verify.compare import SCORES, VALUES, compare, judge
 
 RANKS = Meaning((Part("", "ranks"),))
 
@@ -81,6 +82,35 @@ def test_probabilities_go_by_absolute_difference():
     flat, other = np.tile([0.002, 0.0], 500), np.tile([0.0, 0.002], 500)
     assert check(flat, flat * 1.01, meaning=softmax).problem is None
     assert "in probability" in check(flat, other, meaning=softmax).problem
+
+
+def test_probabilities_are_faint_only_if_they_are_so_on_both_sides():
+    sigmoid = Meaning((Part("", "probabilities"),))
+    assert "cosine" in check([0.001, 0.001, 0.001], [0.0, 0.09, 0.0], meaning=sigmoid).problem
+
+
+@pytest.mark.parametrize(
+    ("scores", "choice", "expected", "actual", "passes"),
+    [
+        ([[5, 5.01, 1]], Choice(1), [1], [0], True),
+        ([[5, 5.01, 1]], Choice(1), [1], [2], False),
+        ([[5, 5.01, 1]], Choice(1), [1], [7], False),
+        ([[5, 5.5, -1e9]], Choice(-1), [1], [0], False),
+        ([[5], [5.01], [1]], Choice(0), [[1]], [[0]], True),
+        ([[5, 1.01, 1]], Choice(1, takes_largest=False), [2], [1], True),
+        ([[9, 5, 4.99, 1]], Choice(-1), [[0, 1]], [[2, 0]], True),
+        ([[9, 5, 4.99, 1]], Choice(-1), [[0, 1]], [[1, 2]], False),
+        ([[9, 5, 4.99, 1]], Choice(-1), [[0, 1]], [[0, 0]], False),
+        ([[1e-5, 1e-4]], Choice(1, among="probabilities"), [1], [0], True),
+    ],
+)
+def test_another_index_passes_only_where_the_originals_scores_nearly_tie(scores, choice, expected, actual, passes):
+    quantity = "ranks" if np.size(expected) > 1 else "values"
+    case = Case({}, {"y": np.array(expected), scores_key("y"): np.float32(scores)})
+    [found] = judge(
+        {"y": Meaning((Part("", quantity),), choice=choice)}, case, {"y": np.array(actual)}, VerifyOptions()
+    )
+    assert (found.problem is None) == passes
 
 
 def test_a_single_number_has_no_cosine():

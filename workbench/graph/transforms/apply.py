@@ -7,7 +7,7 @@ import onnx_ir as ir
 
 from workbench.base.errors import WorkbenchError
 from workbench.graph.kv_cache.exclude import exclude_kv_cache
-from workbench.graph.model.description import Dimension
+from workbench.graph.model.description import Dimension, TensorInfo
 from workbench.graph.model.dimensions import list_dimensions, settle
 from workbench.graph.model.signature import input_infos
 from workbench.graph.transforms.dimensions import fix_dimensions
@@ -23,6 +23,8 @@ class Applied:
     dims: dict[str, int] = field(default_factory=dict)
     changes: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    open_inputs: tuple[TensorInfo, ...] = ()
+    """The inputs before their dimensions were fixed."""
 
 
 def apply_edits(model: ir.Model, edits: Edits, folder: Path | None, *, propose: bool) -> Applied:
@@ -34,7 +36,8 @@ def apply_edits(model: ir.Model, edits: Edits, folder: Path | None, *, propose: 
         else:
             applied.notes.append("The model has no KV cache, so there was none to exclude.")
     applied.changes += apply_steps(model, edits, folder)
-    applied.dimensions = list_dimensions(input_infos(model), folder)
+    applied.open_inputs = input_infos(model)
+    applied.dimensions = list_dimensions(applied.open_inputs, folder)
     applied.dims = settle(applied.dimensions, edits.dims, propose=propose)
     if applied.dims:
         fix_dimensions(model, applied.dims)

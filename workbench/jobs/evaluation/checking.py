@@ -23,8 +23,7 @@ from workbench.stages.handoff.folder import CHECK_INDEX, CHECK_PROMPTS
 from workbench.stages.handoff.loading import EMULATOR_FOLDER
 from workbench.stages.latency.measure import as_estimate, time_model
 from workbench.stages.session import Runner, open_session
-from workbench.stages.verify.compare import sort_key
-from workbench.stages.verify.original import judge
+from workbench.stages.verify.compare import judge, sort_key
 from workbench.stages.verify.stored_samples import Stored, read_samples
 from workbench.worker.process import TaskFailed, WorkerDied
 
@@ -42,16 +41,18 @@ def run_check(context: Context, output: Output) -> DeviceCheck:
     checks = {
         each.file: partial(_check, context, runner, _loadable(output, runner, each, notes), each) for each in stored
     }
-    for file, run in (
-        checks or {GENAI_CONFIG: partial(_check_package, context, runner, output, folder, notes)}
-    ).items():
+    if not checks:
+        checks = {GENAI_CONFIG: partial(_check_package, context, runner, output, folder, notes)}
+    for file, run in checks.items():
         try:
-            models.append(checked := run())
+            checked = run()
         except (TaskFailed, WorkerDied) as error:
             reasons.append(f"{file} does not load and run: {runtime_words(error.message)}")
             continue
+        models.append(checked)
         reasons += [f"In {file}, the output {each.name} {each.problem}." for each in checked.outputs if each.problem]
-    notes += ["Nothing was timed: the emulator's speed says nothing of a device's."] * (runner.kind == "emulator")
+    if runner.kind == "emulator":
+        notes.append("Nothing was timed: the emulator's speed says nothing of a device's.")
     found = DeviceCheck(
         datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
         "failed" if reasons else "passed",
@@ -75,12 +76,14 @@ def run_check(context: Context, output: Output) -> DeviceCheck:
 
 
 def _loadable(output: Output, runner: Runner, stored: Stored, notes: list[str]) -> Path:
-    if (path := model_to_load(output, runner, stored.file)) is None:
+    path = model_to_load(output, runner, stored.file)
+    if path is None:
         raise WorkbenchError(
             "This machine has only the emulator, which loads neither shared weights nor a file for two chips.",
             f"Run this on the device, or use: workbench evaluate {quote(shown(output.folder))} --samples PATH",
         )
-    notes += ["A build for one chip ran in the model's place."] * (path.parent.name == EMULATOR_FOLDER)
+    if path.parent.name == EMULATOR_FOLDER:
+        notes.append("A build for one chip ran in the model's place.")
     return path
 
 

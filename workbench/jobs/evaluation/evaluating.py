@@ -11,15 +11,18 @@ import msgspec
 from workbench.base.errors import Cancelled, UsageError, WorkbenchError
 from workbench.base.files import StrPath, absolute, shown
 from workbench.graph.model.summary import is_quantized
-from workbench.jobs.evaluation.pair import Baseline, baseline_of, open_pair
+from workbench.jobs.evaluation.pair import Baseline, baseline_of, open_result, result_labels
 from workbench.jobs.evaluation.runnable import runnable, source_request
 from workbench.jobs.outputs import Output, add_to_report, open_output
 from workbench.records.report.evaluation import Evaluation
+from workbench.records.report.figures import guard_of
 from workbench.records.report.stored_request import request_of
 from workbench.records.request.evaluation import EMULATOR_SECONDS, EvaluationOptions
 from workbench.records.request.samples import SampleSettings
 from workbench.samples.comparison import Comparison
+from workbench.samples.sample import Sample
 from workbench.stages.context import Context
+from workbench.stages.verify.original import open_original, padding_cause
 
 
 def evaluate_output(context: Context, path: StrPath, values: Mapping[str, Any]) -> Evaluation:
@@ -54,24 +57,34 @@ def evaluate(context: Context, output: Output, data: SampleSettings, options: Ev
     context.compute(samples.survey)
     is_slow = result.runner.kind == "emulator" and not options.limit
     seconds = options.time_limit or (EMULATOR_SECONDS if is_slow else math.inf)
-    comparison, notes = Comparison(samples.interface), list(_caveats(output, baseline, options))
+    comparison = Comparison(samples.interface, result_labels(context, output, samples.interface))
+    notes, guard = list(_caveats(output, baseline, options)), guard_of(output.report)
     started = time.monotonic()
+
+    def announced() -> Iterator[Sample]:
+        for number, sample in enumerate(samples, 1):
+            context.progress("verify", f"sample {number:,} of {samples.runs:,}", counting=True)
+            yield sample
+
     try:
         context.progress("verify", "loading")
-        with open_pair(context, baseline, result) as pair:
-            for sample in samples:
-                context.progress("verify", f"sample {comparison.count + 1:,} of {samples.runs:,}", counting=True)
-                began = time.monotonic()
-                comparison.add(sample, pair.expected(sample.feeds), pair.actual(sample.feeds))
-                if 2 * time.monotonic() - began - started > seconds and comparison.count < samples.runs:
+        with open_result(context, baseline, result) as run, open_original(context, baseline.original) as answers:
+            began = time.monotonic()
+            for sample, case in answers.cases(announced()):
+                comparison.add(sample, case.expected, run(sample.feeds))
+                now = time.monotonic()
+                if 2 * now - began - started > seconds and comparison.count < samples.runs:
                     notes.append(f"No more fitted the time limit of {seconds:g} s. Raise it with --time-limit.")
                     break
+                began = now
+        if comparison.figures(guard).weakest().falls_short:
+            notes += filter(None, [padding_cause(context, baseline.original, answers.most_padded)])
     except Cancelled:
         if not comparison.count:
             raise
         notes.append("It was stopped early.")
     found = Evaluation(
-        **msgspec.structs.asdict(comparison.figures()),
+        **msgspec.structs.asdict(comparison.figures(guard)),
         ran_on=result.runner.kind,
         path=shown(samples.path),
         available=every.runs,
@@ -80,7 +93,7 @@ def evaluate(context: Context, output: Output, data: SampleSettings, options: Ev
         notes=(*notes, *context.notes, *samples.notes()),
     )
     try:
-        private = dict.fromkeys([*output.report.private, *samples.notes()])
+        private = dict.fromkeys([*output.report.private, *context.private, *samples.notes()])
         add_to_report(output, evaluation=found, private=list(private))
     except WorkbenchError as error:
         return msgspec.structs.replace(found, notes=(*found.notes, f"The figures were not stored. {error.message}"))

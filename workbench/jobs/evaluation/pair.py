@@ -1,7 +1,7 @@
-"""An original and its result, both loaded, and fed alike."""
+"""The original that an output is compared with, and the output under the original's names."""
 
 import contextlib
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,14 +11,16 @@ from workbench.base.errors import WorkbenchError
 from workbench.graph.model.loading import load_model
 from workbench.graph.model.signature import input_infos
 from workbench.jobs.evaluation.runnable import Runnable
+from workbench.jobs.outputs import Output
 from workbench.plans.sources import source_of
 from workbench.records.request.request import Request
+from workbench.samples.interface import ModelInterface
+from workbench.samples.labels import Labels
 from workbench.samples.sample import Feeds
 from workbench.stages.compile.refusals import runtime_words
 from workbench.stages.context import Context
 from workbench.stages.prepare import prepare
-from workbench.stages.session import REFERENCE, Session, open_session
-from workbench.stages.verify.inputs import numpy_type
+from workbench.stages.session import open_session
 from workbench.stages.verify.original import Original, original_of
 from workbench.worker.process import TaskFailed, WorkerDied
 
@@ -30,11 +32,7 @@ class Baseline:
 
     @property
     def outputs(self) -> list[str]:
-        return tensor_outputs(self.original.edited)
-
-
-def tensor_outputs(model: ir.Model) -> list[str]:
-    return [value.name or "" for value in model.graph.outputs if value.type is None or numpy_type(value) is not None]
+        return list(self.original.meanings)
 
 
 def baseline_of(context: Context, request: Request) -> Baseline:
@@ -45,31 +43,28 @@ def baseline_of(context: Context, request: Request) -> Baseline:
     return context.compute(make)
 
 
-class Pair:
-    def __init__(self, baseline: Baseline, original: Session, result: Session | None, names: dict[str, str]) -> None:
-        self._baseline, self._original, self._result, self._names = baseline, original, result, names
-
-    def expected(self, feeds: Feeds) -> Feeds:
-        with _explained("The original does not run on the samples"):
-            return self._original.run({**feeds, **self._baseline.original.past}, self._baseline.outputs)
-
-    def actual(self, feeds: Feeds) -> Feeds:
-        """Under the original's names."""
-        assert self._result
-        with _explained("The result does not run on the samples"):
-            found = self._result.run(feeds, self._names)
-        return {self._names[name]: array for name, array in found.items()}
-
-
 @contextlib.contextmanager
-def open_pair(context: Context, baseline: Baseline, result: Runnable | None) -> Iterator[Pair]:
-    names = matching_outputs(baseline, load_model(result.model)) if result else {}
+def open_result(context: Context, baseline: Baseline, result: Runnable) -> Iterator[Callable[[Feeds], Feeds]]:
+    """A function that runs the result, and gives its outputs under the original's names."""
+    names = matching_outputs(baseline, load_model(result.model))
+
+    def run(feeds: Feeds) -> Feeds:
+        with _explained("The result does not run on the samples"):
+            found = session.run(feeds, names)
+        return {names[name]: array for name, array in found.items()}
+
     with contextlib.ExitStack() as stack:
-        with _explained("The original does not load"):
-            original = stack.enter_context(open_session(context, REFERENCE, baseline.original.model))
         with _explained("The result does not load"):
-            session = stack.enter_context(open_session(context, result.runner, result.model)) if result else None
-        yield Pair(baseline, original, session, names)
+            session = stack.enter_context(open_session(context, result.runner, result.model))
+        yield run
+
+
+def result_labels(context: Context, output: Output, interface: ModelInterface) -> Labels:
+    """The output's own, which its programs read. With --no-handoff it has none, and takes the source's."""
+    labels = Labels.of_output(output.folder) or interface.labels
+    if labels.in_order() != interface.labels.in_order():
+        context.note("The result is named by its own labels, which differ from the source's.")
+    return labels
 
 
 def run_alone(context: Context, result: Runnable, feeds: Feeds, outputs: Collection[str]) -> Feeds:

@@ -54,14 +54,10 @@ def model_to_load(output: Output, runner: Runner, name: str) -> Path | None:
     """The file of that name that suits this machine. None if only the emulator is here, and cannot load it."""
     request, names = request_of(output.report), {file.name for file in output.report.files}
     target, is_emulated = find_target(request.target), runner.kind == "emulator"
-    found = next(
-        (
-            each
-            for each in (f"{runner.choice.target.id}/{name}", *[f"{EMULATOR_FOLDER}/{name}"] * is_emulated, name)
-            if each in names and (output.folder / each).is_file()
-        ),
-        None,
-    )
+    places = [f"{runner.choice.target.id}/{name}"]
+    if is_emulated:
+        places.append(f"{EMULATOR_FOLDER}/{name}")
+    found = next((each for each in (*places, name) if each in names and (output.folder / each).is_file()), None)
     if found is None:
         raise WorkbenchError(f"{shown(output.folder)} has lost {name}.", "Compile the model again.")
     may_share = request.package.share_weights and target.backend.shares_weights(embedded=request.compiler.embed)

@@ -13,7 +13,14 @@ from workbench.base.files import StrPath, absolute, shown
 from workbench.graph.model.loading import load_model
 from workbench.graph.steps.catalogue import read_step
 from workbench.graph.steps.kinds.image import Image
-from workbench.jobs.evaluation.pair import Baseline, baseline_of, matching_outputs, open_pair, run_alone, tensor_outputs
+from workbench.jobs.evaluation.pair import (
+    Baseline,
+    baseline_of,
+    matching_outputs,
+    open_result,
+    result_labels,
+    run_alone,
+)
 from workbench.jobs.evaluation.runnable import Runnable, runnable, source_request
 from workbench.jobs.outputs import Output, find_outputs, open_output
 from workbench.records.report.stored_request import request_of
@@ -29,6 +36,9 @@ from workbench.samples.sample import Sample
 from workbench.samples.sample_set import open_samples
 from workbench.samples.text import TextEncoder
 from workbench.stages.context import Context
+from workbench.stages.quantize.tolerance import loosest
+from workbench.stages.verify.compare import judge
+from workbench.stages.verify.original import open_original, padding_cause, tensor_outputs
 from workbench.worker.messages.providers import RunsOn
 
 
@@ -40,6 +50,8 @@ class Trial(Struct, frozen=True):
     cosine: float | None
     ran_on: RunsOn | None
     notes: list[str]
+    weakest: str = ""
+    """The output or part that differs most, where there are several. `cosine` is the lowest of all."""
 
 
 def try_sample(
@@ -123,30 +135,34 @@ def _source_interface(context: Context, baseline: Baseline, given: _Input) -> Mo
 def _try_original(context: Context, baseline: Baseline, given: _Input) -> Trial:
     interface = _source_interface(context, baseline, given)
     sample = given.sample(context, interface)
-    context.progress("verify", "loading")
-    with open_pair(context, baseline, None) as pair:
-        context.progress("verify", "running")
-        expected = pair.expected(sample.feeds)
+    context.progress("verify", "running")
+    with open_original(context, baseline.original) as answers:
+        case = answers.case(sample)
+    expected = {name: case.expected[name] for name in baseline.outputs}
     original = describe(expected, sample.feeds, main_output(interface, expected), interface.labels)
     return Trial(original, [], None, None, list(context.notes))
 
 
 def _try_both(context: Context, baseline: Baseline, output: Output, result: Runnable, given: _Input) -> Trial:
     interface = _source_interface(context, baseline, given)
-    labels = Labels.of_output(output.folder) or interface.labels  # --no-handoff writes none
-    if labels.in_order() != interface.labels.in_order():
-        context.note("The result is named by its own labels, which differ from the source's.")
+    comparison = Comparison(interface, result_labels(context, output, interface))
     sample = given.sample(context, interface)
     context.progress("verify", "loading")
-    with open_pair(context, baseline, result) as pair:
+    with open_result(context, baseline, result) as run, open_original(context, baseline.original) as answers:
         context.progress("verify", "running")
-        expected = pair.expected(sample.feeds)
-        actual = pair.actual(sample.feeds)
-    main = main_output(interface, expected)
-    original = describe(expected, sample.feeds, main, interface.labels)
-    answer = describe(actual, sample.feeds, main, labels)
-    cosine = Comparison(interface).add(sample, expected, actual).cosine
-    return Trial(original, answer, cosine, result.runner.kind, list(context.notes))
+        case, actual = answers.case(sample), run(sample.feeds)
+    outcome = comparison.add(sample, case.expected, actual)
+    if outcome.changed and outcome.output not in ("", comparison.main.name):
+        context.note(f"In {outcome.output}, the result gives {outcome.actual} in place of {outcome.expected}.")
+    limits = msgspec.structs.replace(request_of(output.report).verification, verify="auto")
+    if output.report.quantization and output.report.quantization.scheme != "float":
+        limits = loosest(limits)
+    wrong = [check for check in judge(comparison.meanings, case, actual, limits) if check.problem]
+    context.note(*(f"The output {check.name} {check.problem}." for check in wrong))
+    if wrong or outcome.changed:
+        context.note(*filter(None, [padding_cause(context, baseline.original, case)]))
+    original, answer = comparison.answers(case, actual)
+    return Trial(original, answer, outcome.cosine, result.runner.kind, list(context.notes), outcome.output)
 
 
 def _try_result(context: Context, output: Output, result: Runnable, given: _Input, why: str) -> Trial:
@@ -159,7 +175,7 @@ def _try_result(context: Context, output: Output, result: Runnable, given: _Inpu
     interface = replace(ModelInterface.of(model, output.folder), pixel_order=order).with_options(given.data.reading())
     sample = given.sample(context, interface)
     context.progress("verify", "running")
-    actual = run_alone(context, result, sample.feeds, tensor_outputs(model))
+    actual = run_alone(context, result, sample.feeds, [value.name or "" for value in tensor_outputs(model)])
     labels = Labels.of_output(output.folder) or interface.labels
     answer = describe(actual, sample.feeds, main_output(interface, actual), labels)
     return Trial([], answer, None, result.runner.kind, list(context.notes))

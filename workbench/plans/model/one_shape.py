@@ -18,6 +18,7 @@ from workbench.records.report.latency import Estimate
 from workbench.records.report.quantization import Quantization
 from workbench.records.request.request import Request
 from workbench.records.request.verification import VerifyOptions
+from workbench.samples.sample import Sample
 from workbench.stages.compile.unit import Artifact, CompileUnit
 from workbench.stages.compile.weights import PlaceInitializer
 from workbench.stages.context import Context
@@ -53,9 +54,10 @@ class ShapePlan:
     unit: CompileUnit
     request: Request
 
-    def build(self, context: Context, folder: Path, given: Sequence[Arrays] = ()) -> CompiledShape:
-        """`given` are inputs to check it on, in place of the request's."""
+    def build(self, context: Context, folder: Path, feeds: Sequence[Arrays] = ()) -> CompiledShape:
+        """`feeds` are inputs to check it on, in place of the request's."""
         request, options = self.request, self.request.verification
+        given = [Sample("given", dict(each)) for each in feeds]
         if options.verify == "full":
             require_memory(self.prepared.model)
         if not request.quantization.quantize:
@@ -84,7 +86,7 @@ class ShapePlan:
         request = self.request
         return quantize(context, self.prepared, request.quantization, request.data, self.unit.choice.target, timing)
 
-    def _reference_for(self, context: Context, given: Sequence[Arrays]) -> Callable[[], Reference | None]:
+    def _reference_for(self, context: Context, given: Sequence[Sample]) -> Callable[[], Reference | None]:
         return functools.cache(lambda: _find_reference(context, self.prepared, self.request.verification, given))
 
     def _compile(
@@ -101,6 +103,11 @@ class ShapePlan:
             return loosened(context, unit.model, found, options) if is_quantized else options
 
         early = reference() if is_quantized and options.verify in ("auto", "full") else None
+        if early:
+            from workbench.stages.quantize.tolerance import without_outliers
+
+            early = without_outliers(context, unit.model, early, options)
+            reference = functools.cache(lambda: early)
         artifact = compile_checked(context, unit, folder, limits_for(early) if early else options, reference)
         wants_pin = any(map(size_to_pin, artifact.placement.fallbacks))
         if wants_pin and options.verify != "none" and (found := reference()):
@@ -114,7 +121,7 @@ class ShapePlan:
 
 
 def _find_reference(
-    context: Context, prepared: Prepared, options: VerifyOptions, given: Sequence[Arrays]
+    context: Context, prepared: Prepared, options: VerifyOptions, given: Sequence[Sample]
 ) -> Reference | None:
     """None where the result can only be loaded. `auto` then says why, and `full` fails."""
     if options.verify == "load":

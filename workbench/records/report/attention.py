@@ -42,7 +42,7 @@ def _evaluation(report: Report) -> Iterator[Attention]:
     found = report.evaluation
     if found and falls_short(report):
         usual = found.agreement_text(least_agreement(report))
-        text = f"The {found.agreement_name} is {found.agreement_text()}, where {usual} or more is wanted."
+        text = f"The {found.headline_name} is {found.agreement_text()}, where {usual} or more is wanted."
         yield Attention("It differs on your samples", text)
 
 

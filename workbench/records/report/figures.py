@@ -37,6 +37,8 @@ class Measures(Struct, frozen=True):
     latency_ms: float | None
     latency_kind: LatencyKind | None
     bytes: int | None
+    weakest: str | None = None
+    """The output or part that agrees least, where there are several."""
 
 
 def measures(report: Report) -> Measures:
@@ -49,7 +51,17 @@ def measures(report: Report) -> Measures:
         latency_ms=estimate.latency_ms if estimate else None,
         latency_kind=_latency_kind(estimate) if estimate else None,
         bytes=_shipped_bytes(report) if report.files else None,
+        weakest=_weakest(report),
     )
+
+
+def _weakest(report: Report) -> str | None:
+    if judged := on_samples(report):
+        return judged.weakest_title or None
+    outputs = report.verification.outputs
+    if len(outputs) < 2:
+        return None
+    return min(outputs, key=lambda each: (not each.problem, 1 if each.cosine is None else each.cosine)).name
 
 
 def on_samples(report: Report) -> Figures | None:
@@ -62,13 +74,17 @@ def on_samples(report: Report) -> Figures | None:
 
 def least_agreement(report: Report) -> float:
     assert report.evaluation
+    return report.evaluation.weakest(guard_of(report)).least
+
+
+def guard_of(report: Report) -> float | None:
     guard = (report.request or {}).get("guard")
-    return report.evaluation.usual_least_agreement if guard is None else float(guard)
+    return None if guard is None else float(guard)
 
 
 def falls_short(report: Report) -> bool:
     found = report.evaluation
-    return found is not None and (found.agreement < least_agreement(report) or found.not_finite > 0)
+    return found is not None and (found.weakest(guard_of(report)).falls_short or found.not_finite > 0)
 
 
 def shipped_files(report: Report) -> list[OutputFile]:
@@ -155,7 +171,8 @@ def _agreement(report: Report) -> Figure | None:
         shade = "warning"
     elif is_checked(report):
         shade = "good"
-    detail = f"{judged.agreement_name.capitalize()} on {judged.samples:,} of your samples"
+    name = judged.headline_name
+    detail = f"{name[0].upper()}{name[1:]} on {judged.samples:,} of your samples"
     return Figure("accuracy", "Accuracy", judged.agreement_text(), detail, shade)
 
 

@@ -10,7 +10,7 @@ from workbench.base.wording import counted, share_text
 from workbench.records.report.latency import Estimate, latency_figure
 from workbench.records.report.sections import Bar, Section, Table
 from workbench.records.report.wording import NO_VALUE, first_names
-from workbench.samples.figures import Figures
+from workbench.samples.figures import Figures, Measure, measure_name, measure_text
 
 Precision = Literal["float", "w8a8", "w8a16"]
 
@@ -28,6 +28,10 @@ class Candidate(Struct, frozen=True):
     """Of the compiled model if there is an estimate, and else of the weights."""
     estimate: Estimate | None = None
     chosen: bool = False
+    measure: Measure | None = None
+    """What `agreement` is. The first release stored none, and had that of the figures."""
+    weakest: str = ""
+    """The output or part that `agreement` is of, where there are several."""
 
     @property
     def title(self) -> str:
@@ -72,8 +76,9 @@ def quantization_sentence(found: Quantization) -> str:
         return "Float was the best candidate, so nothing was quantized."
     mixed = f", with {counted(len(found.raised), 'layer')} raised" if found.raised else ""
     figures = found.figures
+    weakest = f" in {figures.weakest_title}," if figures.weakest_title else ""
     return (
-        f"Quantized to {found.scheme}{mixed}: {figures.agreement_name} {figures.agreement_text()} "
+        f"Quantized to {found.scheme}{mixed}: {figures.agreement_name} {figures.agreement_text()}{weakest} "
         f"on {found.held_out:,} held-out samples."
     )
 
@@ -84,11 +89,21 @@ def _outcome(candidate: Candidate) -> str:
     return "Passes" if candidate.passes else "Misses"
 
 
+def _agreement_cell(candidate: Candidate, figures: Figures) -> str:
+    """The column is headed by the chosen candidate's measure, and another may be weakest in something else."""
+    usual = figures.weakest().measure
+    measure = candidate.measure or usual
+    text = measure_text(measure, candidate.agreement)
+    if measure != usual:
+        text = f"{measure_name(measure)} {text}"
+    return f"{text} in {candidate.weakest}" if candidate.weakest else text
+
+
 def _candidates_table(found: Quantization) -> Table:
     rows = [
         (
             each.title,
-            found.figures.agreement_text(each.agreement),
+            _agreement_cell(each, found.figures),
             latency_figure(each.estimate) if each.estimate else NO_VALUE,
             format_bytes(each.bytes),
             _outcome(each),
@@ -104,7 +119,7 @@ def quantization_section(found: Quantization) -> Section:
     guard = found.figures.agreement_text(found.least_agreement)
     lines = [
         f"{found.samples:,} samples calibrated it, and {found.held_out:,} others judged it against the float model on "
-        f"the CPU. The guard is a {found.figures.agreement_name} of {guard}."
+        f"the CPU. The guard for the {found.figures.headline_name} is {guard}."
     ]
     for level in ("16 bits", "float"):
         if nodes := [layer.node for layer in found.raised if layer.raised_to == level]:

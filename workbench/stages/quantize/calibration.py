@@ -1,19 +1,19 @@
 """Find the range of each tensor over the samples, and the means that the products see. No tensor leaves the worker."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import onnx_ir as ir
 
-from workbench.base.errors import WorkbenchError
 from workbench.graph.transforms.builder import NodeBuilder, RewriteContext
 from workbench.graph.transforms.values import rank_of
 from workbench.samples.sample import Array, Sample
 from workbench.stages.context import Context
 from workbench.stages.quantize.bias_correction import Means, is_correctable
 from workbench.stages.quantize.layers import Layers, activations
-from workbench.stages.session import REFERENCE, open_session
+from workbench.stages.session import REFERENCE, open_session, taken_by
+from workbench.stages.skipping import BadSample, Skipping, require_answer
 
 Ranges = dict[str, tuple[float, float]]
 
@@ -31,34 +31,43 @@ class Calibration:
 
 
 def calibrate(context: Context, layers: Layers, samples: Iterable[Sample], count: int) -> Calibration:
-    """Raises TaskFailed or WorkerDied."""
+    """Samples on which the model does not run, or gives NaN, are skipped. Raises WorkbenchError."""
     nodes = (*layers.body, *layers.tables)
     names = list(dict.fromkeys(v.name or "" for node in nodes for v in activations((*node.inputs, *node.outputs))))
     products = [node.name or "" for node in layers.body if is_correctable(node)]
+    answers = [value.name or "" for value in layers.model.graph.outputs if _is_float_tensor(value)]
     model = context.compute(lambda: _giving_means(_giving_extremes(layers.model, names), products))
     outputs = [value.name or "" for value in model.graph.outputs]
+    means = dict(zip(products, outputs[len(outputs) - len(products) :], strict=True))
     sums: dict[str, Array] = {name: np.zeros(1) for name in products}
-    taken = {value.name for value in model.graph.inputs}
     low, high, digests = np.full(len(names), np.inf), np.full(len(names), -np.inf), set[bytes]()
-    with open_session(context, REFERENCE, model) as session:
+
+    def distinct() -> Iterator[Sample]:
         for number, sample in enumerate(samples, 1):
             context.progress("quantize", f"calibrating, sample {number:,} of {count:,}", counting=True)
-            digest = sample.digest()
-            if digest in digests:
-                continue
-            digests.add(digest)
-            results = session.run({k: v for k, v in sample.feeds.items() if k in taken}, outputs)
+            if sample.digest() not in digests:
+                yield sample
+
+    def run(sample: Sample) -> dict[str, Array]:
+        results = session.run(taken_by(model, sample.feeds), outputs)
+        require_answer({name: results[name] for name in answers}, sample.feeds)
+        unusable = np.flatnonzero(~np.isfinite(results[_EXTREMES]))
+        if unusable.size:
+            raise BadSample(f"the float model's tensor {names[unusable[0] // 2]} holds NaN or infinity")
+        return results
+
+    with Skipping(context) as skipping, open_session(context, REFERENCE, model) as session:
+        for sample, results in skipping.answered(distinct(), run):
+            digests.add(sample.digest())
             found = results[_EXTREMES]
-            if not np.isfinite(found).all():
-                tensor = names[int(np.flatnonzero(~np.isfinite(found))[0]) // 2]
-                raise WorkbenchError(
-                    f"On {sample.name}, the float model's tensor {tensor} holds NaN or infinity.",
-                    "Remove that sample, or leave the model in float.",
-                )
             low, high = np.minimum(low, found[0::2]), np.maximum(high, found[1::2])
-            sums = {name: sums[name] + results[each] for name, each in zip(products, outputs[1:], strict=True)}
+            sums = {name: sums[name] + results[each] for name, each in means.items()}
     ranges = dict(zip(names, zip(low.tolist(), high.tolist(), strict=True), strict=True))
     return Calibration(ranges, {name: each / max(len(digests), 1) for name, each in sums.items()}, digests)
+
+
+def _is_float_tensor(value: ir.Value) -> bool:
+    return value.type == ir.TensorType(ir.DataType.FLOAT)
 
 
 def _giving_means(model: ir.Model, products: list[str]) -> ir.Model:
@@ -93,6 +102,6 @@ def _giving_extremes(source: ir.Model, names: list[str]) -> ir.Model:
     end.resize_inputs(len(extremes))
     for index, each in enumerate(extremes):
         end.replace_input_with(index, each)
-    graph.outputs[:] = end.outputs
+    graph.outputs[:] = [*end.outputs, *(value for value in graph.outputs if _is_float_tensor(value))]
     end.outputs[0].name, end.outputs[0].dtype = _EXTREMES, ir.DataType.FLOAT
     return model

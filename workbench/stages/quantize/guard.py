@@ -7,17 +7,16 @@ import msgspec
 import numpy as np
 import onnx_ir as ir
 
+from workbench.base.errors import WorkbenchError
+from workbench.base.wording import share_text
+from workbench.samples.case import scores_key
 from workbench.samples.comparison import Comparison
 from workbench.samples.figures import Figures
 from workbench.samples.sample import Feeds, Sample
 from workbench.samples.sample_set import SampleSet
 from workbench.stages.context import Context
-from workbench.stages.session import REFERENCE, open_session, save_arrays
-from workbench.stages.verify.inputs import numpy_type
-from workbench.stages.verify.original import Original
-
-_MOST_ERROR = 0.05
-"""A few samples can keep their labels by luck, while the scores behind them are far off."""
+from workbench.stages.session import REFERENCE, open_session, save_arrays, taken_by
+from workbench.stages.verify.original import Original, open_original, padding_cause
 
 
 class Guard:
@@ -26,33 +25,28 @@ class Guard:
     def __init__(
         self, context: Context, original: Original, held_out: SampleSet, seen: Collection[bytes], least: float | None
     ) -> None:
-        """`seen` are the digests of the samples that calibrated."""
+        """`seen` are the digests of the samples that calibrated. Raises WorkbenchError."""
         self._context, self._interface, self._least = context, held_out.interface, least
-        self.outputs = [
-            v.name or "" for v in original.edited.graph.outputs if v.type is None or numpy_type(v) is not None
-        ]
+        self.outputs = list(original.meanings)
         self._stored = []
-        comparison, known = Comparison(self._interface), set(seen)
-        with open_session(context, REFERENCE, original.model) as session:
-            for number, sample in enumerate(held_out, 1):
-                context.progress(
-                    "quantize", f"running the float model, sample {number:,} of {held_out.runs:,}", counting=True
-                )
-                if (digest := sample.digest()) not in known:
-                    known.add(digest)
-                    expected = session.run({**sample.feeds, **original.past}, self.outputs)
-                    bare = replace(sample, feeds={}, score=None)  # a pair may have lost its other half
-                    feeds, answer = (save_arrays(context.new_folder(), each) for each in (sample.feeds, expected))
-                    self._stored.append((bare, feeds, answer))
-                    comparison.add(replace(sample, score=None), expected, expected)
-        self.of_float = _without_samples(comparison.figures())
+        comparison, scores = Comparison(self._interface), set(map(scores_key, self.outputs))
+        with open_original(context, original) as answers:
+            for sample, case in answers.cases(self._distinct(held_out, set(seen))):
+                expected = {name: array for name, array in case.expected.items() if name not in scores}
+                bare = replace(sample, feeds={}, score=None)  # a pair may have lost its other half
+                feeds, answer = (save_arrays(context.new_folder(), each) for each in (sample.feeds, expected))
+                self._stored.append((bare, feeds, answer))
+                comparison.add(replace(sample, score=None), expected, {name: expected[name] for name in self.outputs})
+        if cause := padding_cause(context, original, answers.most_padded):
+            raise WorkbenchError(cause)
+        self._of_itself = comparison
 
     def __len__(self) -> int:
         return len(self._stored)
 
     @property
-    def least_agreement(self) -> float:
-        return self.of_float.usual_least_agreement if self._least is None else self._least
+    def of_float(self) -> Figures:
+        return _without_samples(self._of_itself.figures(self._least))
 
     def cases(self) -> Iterator[tuple[Sample, Feeds]]:
         """Each sample with the float model's answer."""
@@ -62,26 +56,37 @@ class Guard:
 
     def judge(self, model: ir.Model, title: str) -> Figures:
         """Raises TaskFailed or WorkerDied."""
-        comparison, taken = Comparison(self._interface), {value.name for value in model.graph.inputs}
+        comparison = Comparison(self._interface)
         with open_session(self._context, REFERENCE, model) as session:
             for number, (sample, expected) in enumerate(self.cases(), 1):
                 self._context.progress(
                     "quantize", f"judging {title}, sample {number:,} of {len(self):,}", counting=True
                 )
-                feeds = {name: array for name, array in sample.feeds.items() if name in taken}
-                comparison.add(sample, expected, session.run(feeds, self.outputs))
-        return _without_samples(comparison.figures())
+                comparison.add(sample, expected, session.run(taken_by(model, sample.feeds), self.outputs))
+        return _without_samples(comparison.figures(self._least))
 
-    def miss(self, figures: Figures) -> str:
-        """Why they do not pass; empty if they do."""
-        if figures.not_finite:
-            return "it gives NaN or infinity"
-        if figures.agreement < self.least_agreement - 1e-9:
-            least = figures.agreement_text(self.least_agreement)
-            return f"its {figures.agreement_name} is {figures.agreement_text()}, under the guard of {least}"
-        if self._least is None and figures.max_difference is not None and figures.error > _MOST_ERROR:
-            return f"its outputs' squared error is {figures.error:.0%} of their size"
+    def _distinct(self, samples: SampleSet, known: set[bytes]) -> Iterator[Sample]:
+        for number, sample in enumerate(samples, 1):
+            detail = f"running the float model, sample {number:,} of {samples.runs:,}"
+            self._context.progress("quantize", detail, counting=True)
+            digest = sample.digest()
+            if digest not in known:
+                known.add(digest)
+                yield sample
+
+
+def miss_of(figures: Figures) -> str:
+    """Why they do not pass the guard; empty if they do."""
+    if figures.not_finite:
+        return "it gives NaN or infinity"
+    weakest = figures.weakest()
+    if not weakest.falls_short:
         return ""
+    if weakest.measure == "size":
+        amount = share_text(1 - weakest.agreement) if weakest.agreement else "all"
+        return f"the squared error of {weakest.title} is {amount} of its size"
+    least = figures.agreement_text(weakest.least)
+    return f"its {figures.headline_name} is {figures.agreement_text()}, under the guard of {least}"
 
 
 def _without_samples(figures: Figures) -> Figures:

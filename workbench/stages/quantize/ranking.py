@@ -12,8 +12,11 @@ import onnx_ir as ir
 from workbench.graph.model.weights import in_memory
 from workbench.graph.transforms.builder import NodeBuilder, RewriteContext
 from workbench.graph.transforms.values import operand, reach
-from workbench.samples.outputs import without_padding
-from workbench.samples.sample import Array, Feeds
+from workbench.samples.case import Case
+from workbench.samples.judging import defined, judge_output
+from workbench.samples.meaning import Meaning
+from workbench.samples.output_graph import meaning_of
+from workbench.samples.sample import Array
 from workbench.stages.context import Context
 from workbench.stages.quantize.bias_correction import mean_error
 from workbench.stages.quantize.guard import Guard
@@ -33,7 +36,7 @@ def rank_layers(context: Context, quantizer: Quantizer, guard: Guard, bits: int,
     with open_session(context, REFERENCE, model) as session:
         for sample, _ in itertools.islice(guard.cases(), _MOST_SAMPLES):
             feeds = {name: array for name, array in sample.feeds.items() if name in taken}
-            exact = session.run(feeds | {_SWITCHES: np.zeros(len(layers), bool)}, outputs)
+            exact = Case(sample.feeds, session.run(feeds | {_SWITCHES: np.zeros(len(layers), bool)}, outputs))
             for index in range(len(layers)):
                 context.progress(
                     "quantize",
@@ -41,27 +44,29 @@ def rank_layers(context: Context, quantizer: Quantizer, guard: Guard, bits: int,
                     counting=True,
                 )
                 found = session.run(feeds | {_SWITCHES: np.arange(len(layers)) == index}, outputs)
-                harm[index] += max(_error(exact[name], found[name], sample.feeds) for name in outputs)
+                harm[index] += max(_error(exact, name, meaning, found[name]) for name, meaning in outputs.items())
             done += 1
             if (time.monotonic() - started) * (done + 1) / done > seconds:
                 break
     return {layers[index]: float(harm[index] / done) for index in np.argsort(-harm, kind="stable")}
 
 
-def _error(exact: Array, found: Array, feeds: Feeds) -> float:
-    if exact.shape != found.shape:
+def _error(exact: Case, name: str, meaning: Meaning, found: Array) -> float:
+    """Of the output's weakest part."""
+    pair = defined(exact.pair(name, meaning, found))
+    if pair.expected.shape != pair.actual.shape:
         return 1.0
-    exact, found = (np.nan_to_num(without_padding(each, feeds).astype(np.float64)) for each in (exact, found))
-    return min(float(np.sum((exact - found) ** 2) / max(np.sum(exact**2), 1e-12)), 1.0)
+    return min(max(each.error for each in judge_output(pair)), 1.0)
 
 
-def _with_switches(quantizer: Quantizer, outputs: list[str], bits: int) -> tuple[ir.Model, list[str]]:
+def _with_switches(quantizer: Quantizer, outputs: list[str], bits: int) -> tuple[ir.Model, dict[str, Meaning]]:
     """Also returns the tensors to judge by: the float outputs, or what the others are picked from."""
     model, layers = quantizer.layers.model.clone(), quantizer.layers.all
     graph, context = model.graph, RewriteContext(model)
     nodes = {node.name: node for node in graph}
     values = {value.name: value for value in (*graph.inputs, *(each for node in graph for each in node.outputs))}
     judged = list(dict.fromkeys(_nearest_float(value) for value in graph.outputs if value.name in outputs))
+    meanings = list(map(meaning_of, judged))
     switches = ir.val(_SWITCHES, ir.DataType.BOOL, [len(layers)])
     graph.inputs.append(switches)
     for index, layer in enumerate(layers):
@@ -81,7 +86,7 @@ def _with_switches(quantizer: Quantizer, outputs: list[str], bits: int) -> tuple
             _switch_weights(build, node, switch, quantizer)
     graph.outputs[:] = judged
     graph.sort()
-    return model, [value.name or "" for value in judged]
+    return model, {value.name or "": meaning for value, meaning in zip(judged, meanings, strict=True)}
 
 
 def _switch_weights(build: NodeBuilder, node: ir.Node, switch: ir.Value, quantizer: Quantizer) -> None:

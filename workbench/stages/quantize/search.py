@@ -10,7 +10,7 @@ from workbench.records.report.quantization import Precision
 from workbench.records.request.quantization import Scheme
 from workbench.samples.figures import Figures
 from workbench.stages.context import Context
-from workbench.stages.quantize.guard import Guard
+from workbench.stages.quantize.guard import Guard, miss_of
 from workbench.stages.quantize.layers import FLOAT, PRODUCTS, Layer
 from workbench.stages.quantize.quantizer import Quantizer
 from workbench.stages.quantize.ranking import rank_layers
@@ -49,7 +49,7 @@ class Search:
             self._context.progress("quantize", title)
             model = self.quantizer.quantized(widths)
             figures = self.guard.judge(model, title)
-            self._judged[key] = JudgedModel(scheme, raised, model, figures, self.guard.miss(figures))
+            self._judged[key] = JudgedModel(scheme, raised, model, figures, miss_of(figures))
         return replace(self._judged[key], scheme=scheme, raised=raised)
 
     def best(self, scheme: Scheme) -> JudgedModel:

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import onnx_ir as ir
 
@@ -13,7 +14,7 @@ from workbench.records.report.latency import Estimate
 from workbench.records.report.quantization import Candidate, GuardMissed, Layer, Quantization
 from workbench.records.request.quantization import QuantizeOptions, Scheme
 from workbench.records.request.samples import SampleSettings
-from workbench.samples.sample import Feeds
+from workbench.samples.sample import Sample
 from workbench.stages.compile.refusals import runtime_words
 from workbench.stages.context import Context
 from workbench.stages.prepare import Prepared
@@ -31,6 +32,7 @@ FEWEST_CALIBRATING, FEWEST_HELD_OUT = 8, 4
 _MOST_CALIBRATING, _MOST_HELD_OUT = 1000, 200
 _CONFIRMING = 4
 _SCHEMES: tuple[Scheme, ...] = ("w8a8", "w8a16")
+_RAISED_TO: dict[int, Literal["16 bits", "float"]] = {16: "16 bits", FLOAT: "float"}
 _MORE_SAMPLES = "Give 100 or more different ones that are like what your app will see."
 
 Timing = Callable[[ir.Model], tuple[Estimate, int] | None]
@@ -41,7 +43,7 @@ Timing = Callable[[ir.Model], tuple[Estimate, int] | None]
 class Quantized:
     prepared: Prepared
     record: Quantization
-    held_out: Sequence[Feeds]
+    held_out: Sequence[Sample]
     """A few, for confirming it on the NPU."""
     keeping_float: Callable[[Collection[str]], "Quantized | None"]
     """The same with these nodes of the user's in float, if that changes anything and passes."""
@@ -74,7 +76,8 @@ def _begin(
         raise WorkbenchError("The model is quantized already.", "Leave out --quantize, or give the float model.")
     samples = context.compute(lambda: data.open(original.edited, prepared.source.folder))
     assert samples is not None
-    if samples.runs < (fewest := FEWEST_CALIBRATING + FEWEST_HELD_OUT):
+    fewest = FEWEST_CALIBRATING + FEWEST_HELD_OUT
+    if samples.runs < fewest:
         raise WorkbenchError(
             f"{samples.path.name} holds {samples.counted}, and quantizing needs {fewest}.", _MORE_SAMPLES
         )
@@ -91,7 +94,7 @@ def _begin(
     context.note(*samples.notes())
     if len(found.digests) < FEWEST_CALIBRATING or len(guard) < FEWEST_HELD_OUT:
         raise WorkbenchError(
-            f"Too many samples of {samples.path.name} are identical or unreadable: {len(found.digests):,} different "
+            f"Too many samples of {samples.path.name} are identical or unusable: {len(found.digests):,} different "
             f"ones would calibrate, and {len(guard):,} others judge.",
             _MORE_SAMPLES,
         )
@@ -110,7 +113,8 @@ class _Choice:
         search = self._search
         if options.quantize != "auto":
             assert options.quantize
-            self._trials = [search.trial(options.quantize), chosen := search.best(options.quantize)]
+            plain, chosen = search.trial(options.quantize), search.best(options.quantize)
+            self._trials = [plain, chosen]
             if chosen.miss:
                 raise GuardMissed(chosen.miss, self._record(chosen))
             return self._outcome(chosen)
@@ -128,10 +132,8 @@ class _Choice:
         return self._outcome(min((each for each in self._trials if not each.miss), key=cost))
 
     def _outcome(self, chosen: JudgedModel) -> Quantized:
-        prepared, held_out = (
-            self._prepared,
-            [sample.feeds for sample, _ in itertools.islice(self._search.guard.cases(), _CONFIRMING)],
-        )
+        prepared = self._prepared
+        held_out = [sample for sample, _ in itertools.islice(self._search.guard.cases(), _CONFIRMING)]
         if chosen.scheme != "float":
             fitting = replace(prepared.fitting, fused_into=fusion_targets(chosen.model, prepared.model))
             changes = [*prepared.changes, f"Quantized to {chosen.scheme}, in opset {chosen.model.opset_imports['']}"]
@@ -144,7 +146,7 @@ class _Choice:
             return None
         if (trial := self._search.trial(chosen.scheme, chosen.raised)).miss:
             return None
-        self._trials = [trial if each is chosen else each for each in self._trials]
+        self._trials = list(dict.fromkeys(trial if each.model is chosen.model else each for each in self._trials))
         return self._outcome(trial)
 
     def _record(self, chosen: JudgedModel) -> Quantization:
@@ -153,9 +155,9 @@ class _Choice:
         ranking: dict[str, Layer] = {}
         for layer, harm in ranked.items():
             name, width = origin_of(layer.node), chosen.raised.get(layer)
-            level = None if width is None else "float" if width == FLOAT else "16 bits"
+            level = _RAISED_TO.get(width or 0)
             if name not in ranking or (level and not ranking[name].raised_to):
-                ranking[name] = Layer(name, user_ops.get(name, layer.node.op_type), harm, level)  # type: ignore[arg-type]
+                ranking[name] = Layer(name, user_ops.get(name, layer.node.op_type), harm, level)
         distinct = {
             each.model: each for each in sorted(self._trials, key=lambda each: (each is chosen, -len(each.raised)))
         }
@@ -163,7 +165,7 @@ class _Choice:
             scheme=chosen.scheme,
             samples=self._samples,
             held_out=len(guard),
-            least_agreement=guard.least_agreement,
+            least_agreement=chosen.figures.weakest().least,
             passed=not chosen.miss,
             figures=chosen.figures,
             candidates=tuple(
@@ -178,5 +180,14 @@ class _Choice:
         estimate, size = self._timed.get(trial.model) or (None, weight_bytes(trial.model))
         raised, figures = len({origin_of(layer.node) for layer in trial.raised}), trial.figures
         return Candidate(
-            trial.scheme, raised, figures.agreement, figures.mean_cosine, not trial.miss, size, estimate, is_chosen
+            trial.scheme,
+            raised,
+            figures.agreement,
+            figures.mean_cosine,
+            not trial.miss,
+            size,
+            estimate,
+            is_chosen,
+            figures.weakest().measure,
+            figures.weakest_title,
         )

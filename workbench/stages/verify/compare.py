@@ -1,101 +1,89 @@
-"""Compare one output of the compiled model with the original's."""
+"""Hold the judgements of a result's outputs to the thresholds."""
+
+from collections.abc import Mapping
 
 import numpy as np
 
-from workbench.graph.transforms.values import Array
+from workbench.base.wording import share_text
 from workbench.records.report.report import OutputCheck
 from workbench.records.request.verification import VerifyOptions
-from workbench.samples.statistics import NEGLIGIBLE, cosine
-from workbench.stages.verify.outputs import Meaning, Part, Quantity
+from workbench.samples.case import Case, OutputPair
+from workbench.samples.judging import Judgement, defined, judge_output
+from workbench.samples.meaning import Meaning
+from workbench.samples.sample import Array
 
-_FAINT_PROBABILITY = 0.02
-"""Below this, the NPU's own rounding of a probability is a large share of it."""
-_LEAST_SCALE_OF_ONE_NUMBER = 0.1
+TIE_SHARE = 0.2
+"""Two scores are tied if they differ by less than this share of the error that a score may have."""
 
 VALUES = Meaning()
-SCORES = Meaning(has_classes=True)
+SCORES = Meaning(kind="classes")
+
+
+def judge(
+    meanings: Mapping[str, Meaning], case: Case, actual: Mapping[str, Array], limits: VerifyOptions
+) -> list[OutputCheck]:
+    """Only `full` minds where the original has no number, which generated inputs may cause."""
+    checks = []
+    for name, meaning in meanings.items():
+        pair = case.pair(name, meaning, actual[name])
+        checks.append(_check(name, pair if limits.verify == "full" else defined(pair), limits))
+    return checks
 
 
 def compare(name: str, expected: Array, actual: Array, limits: VerifyOptions, meaning: Meaning = VALUES) -> OutputCheck:
     """Of a joined output, the cosine is that of its worst part."""
-    if expected.shape != actual.shape:
-        return OutputCheck(name, None, None, problem=f"has the shape {actual.shape}, not {expected.shape}")
-    if expected.dtype.kind != "f":
-        return _compare_exact(name, expected, actual, limits, ranked=meaning.parts[0].quantity == "ranks")
-    for whose, array in (("the original's", expected), ("the compiled model's", actual)):
-        if not np.isfinite(array).all():
-            return OutputCheck(name, None, None, problem=f"holds NaN or infinity in {whose} result")
-    cosines, problems = [], []
-    for part in parts_of(expected, meaning):
-        wanted, got = (each if part.where is None else each.ravel()[part.where] for each in (expected, actual))
-        similarity, problem = _judge(wanted, got, part.quantity, limits)
-        cosines += [] if similarity is None else [similarity]
-        problems += [f"{problem}, in its part {part.name}" if part.name else problem] if problem else []
-    has_classes = meaning.has_classes and expected.size > 0 and expected.ndim > 0 and expected.shape[-1] > 1
-    top1 = float(np.mean(expected.argmax(-1) == actual.argmax(-1))) if has_classes else None
-    return OutputCheck(
-        name, min(cosines, default=None), _largest_gap(expected, actual), top1, next(iter(problems), None)
-    )
+    return _check(name, OutputPair(meaning, expected, actual), limits)
 
 
-def parts_of(output: Array, meaning: Meaning) -> tuple[Part, ...]:
-    fits = all(part.where is None or part.where.size == output.size for part in meaning.parts)
-    return meaning.parts if fits else VALUES.parts
-
-
-def where_defined(expected: Array, actual: Array) -> tuple[Array, Array]:
-    """Both with zeros where the original has no number, as generated inputs may cause."""
-    if expected.dtype.kind != "f" or expected.shape != actual.shape or (defined := np.isfinite(expected)).all():
-        return expected, actual
-    return np.where(defined, expected, 0), np.where(defined, actual, 0)
-
-
-def _judge(
-    expected: Array, actual: Array, quantity: Quantity, limits: VerifyOptions
-) -> tuple[float | None, str | None]:
-    gap, scale = _largest_gap(expected, actual), float(np.abs(expected).max(initial=0))
-    is_probability = quantity in ("probabilities", "distribution")
-    has_cosine = expected.size != 1 and not (is_probability and scale < _FAINT_PROBABILITY)
-    similarity = cosine(expected, actual) if has_cosine else None
-    if similarity is not None and similarity < limits.min_cosine:
-        return similarity, f"has cosine {similarity:.6g}, under the threshold of {limits.min_cosine}"
-    if is_probability:
-        if quantity == "distribution":  # the share of each distribution that moved, which sums over many classes
-            gap = max(gap, float(np.abs(expected.astype(np.float64) - actual).sum() / 2 / max(expected.sum(), 1)))
-        return similarity, f"is off by {gap:.4g} in probability, more than {limits.max_error:g}" * (
-            gap > limits.max_error
-        ) or None
-    if gap > limits.max_error * max(scale, _LEAST_SCALE_OF_ONE_NUMBER if expected.size == 1 else NEGLIGIBLE):
-        return similarity, f"is off by {gap:.4g}, more than {limits.max_error:g} of its largest value ({scale:.4g})"
-    return similarity, None
-
-
-def _largest_gap(expected: Array, actual: Array) -> float:
-    return float(np.abs(expected.astype(np.float64) - actual).max(initial=0))
-
-
-def _compare_exact(name: str, expected: Array, actual: Array, limits: VerifyOptions, *, ranked: bool) -> OutputCheck:
-    agreement = 1.0
-    if expected.size:
-        agreement = float(np.mean(_found_in_row(expected, actual) if ranked and expected.ndim else expected == actual))
-    problem = None
-    if agreement < limits.min_agreement:
-        problem = f"agrees in {agreement:.0%} of its values, under the threshold of {limits.min_agreement:.0%}"
-    if expected.dtype.kind not in "iub":
-        return OutputCheck(name, None, None, agreement, problem)
-    gap = _largest_gap(expected, actual)
-    are_other_indices = gap > 0 and expected.dtype.itemsize >= 4  # narrower integers are pixels or samples
-    has_cosine = expected.size != 1 and not are_other_indices
-    return OutputCheck(name, cosine(expected, actual) if has_cosine else None, gap, agreement, problem)
-
-
-def _found_in_row(expected: Array, actual: Array) -> Array:
-    """Near ties may come in either order. Each row gets a range of numbers of its own, so that one search serves."""
-    rows = np.arange(expected.size).reshape(expected.shape) // expected.shape[-1]
-    span = int(max(expected.max(), actual.max())) - int(min(expected.min(), actual.min())) + 1
-    return np.isin(expected + rows * span, actual + rows * span)
+def limited_parts(pair: OutputPair) -> list[Judgement]:
+    """Those that the thresholds apply to: a joined output's parts, or else the whole."""
+    judgements = judge_output(pair)
+    return [each for each in judgements if each.part] or judgements
 
 
 def sort_key(check: OutputCheck) -> tuple[bool, float, float]:
     """For sorting, the worst first."""
     return check.problem is None, 1.0 if check.cosine is None else check.cosine, -(check.max_abs_diff or 0)
+
+
+def _check(name: str, pair: OutputPair, limits: VerifyOptions) -> OutputCheck:
+    expected, actual = pair.expected, pair.actual
+    if expected.shape != actual.shape:
+        return OutputCheck(name, None, None, problem=f"has the shape {actual.shape}, not {expected.shape}")
+    for whose, array in (("the original's", expected), ("the compiled model's", actual)):
+        if array.dtype.kind == "f" and not np.isfinite(array).all():
+            return OutputCheck(name, None, None, problem=f"holds NaN or infinity in {whose} result")
+    parts = limited_parts(pair)
+    agreement = parts[0].agreement(TIE_SHARE * limits.max_error)
+    if agreement is None and pair.meaning.kind == "classes" and expected.size and expected.shape[-1:] > (1,):
+        agreement = float(np.mean(expected.argmax(-1) == actual.argmax(-1)))
+    return OutputCheck(
+        name,
+        min((each.cosine for each in parts if each.cosine is not None), default=None),
+        max((each.difference for each in parts if each.difference is not None), default=None),
+        agreement,
+        next(filter(None, (_named_problem(each, limits) for each in parts)), None),
+    )
+
+
+def _named_problem(judged: Judgement, limits: VerifyOptions) -> str | None:
+    problem = _problem(judged, limits)
+    return f"{problem}, in its part {judged.part}" if problem and judged.part else problem
+
+
+def _problem(judged: Judgement, limits: VerifyOptions) -> str | None:
+    agreement = judged.agreement(TIE_SHARE * limits.max_error)
+    if agreement is not None:
+        if agreement >= limits.min_agreement:
+            return None
+        least = share_text(limits.min_agreement)
+        return f"agrees in {share_text(agreement)} of its values, under the threshold of {least}"
+    if judged.cosine is not None and judged.cosine < limits.min_cosine:
+        return f"has cosine {judged.cosine:.6g}, under the threshold of {limits.min_cosine:.6g}"
+    if judged.deviation <= limits.max_error:
+        return None
+    if judged.quantity in ("probabilities", "distribution"):
+        return f"is off by {judged.deviation:.4g} in probability, more than {limits.max_error:g}"
+    return (
+        f"is off by {judged.difference:.4g}, more than {limits.max_error:g} of its largest value ({judged.scale:.4g})"
+    )

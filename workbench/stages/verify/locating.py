@@ -7,6 +7,7 @@ from workbench.graph.transforms.origins import origin_of
 from workbench.graph.transforms.values import Array
 from workbench.records.report.report import FormCounts, Placement
 from workbench.records.request.verification import VerifyOptions
+from workbench.samples.case import Case
 from workbench.stages.compile.unit import CompileUnit
 from workbench.stages.context import Context
 from workbench.stages.session import run_on_cpu
@@ -15,7 +16,6 @@ from workbench.stages.verify.activations import Activations
 from workbench.stages.verify.fault import Fault
 from workbench.stages.verify.forms import check_forms
 from workbench.stages.verify.half import in_half_precision, rounded
-from workbench.stages.verify.original import Case
 from workbench.stages.verify.passed_forms import PassedForms
 from workbench.stages.verify.probes import node_probes
 from workbench.stages.verify.probing import Prober

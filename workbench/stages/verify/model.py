@@ -10,6 +10,7 @@ from workbench.graph.number_formats import HALF
 from workbench.graph.transforms.shapes import infer_shapes
 from workbench.records.report.report import OutputCheck, Verification
 from workbench.records.request.verification import VerifyOptions
+from workbench.samples.case import Case
 from workbench.stages.compile.refusals import runtime_words
 from workbench.stages.compile.unit import Artifact
 from workbench.stages.context import Context
@@ -18,7 +19,7 @@ from workbench.stages.verify import budget, wording
 from workbench.stages.verify.compare import sort_key
 from workbench.stages.verify.fault import Fault
 from workbench.stages.verify.locating import Locator
-from workbench.stages.verify.original import Case
+from workbench.stages.verify.original import padding_cause
 from workbench.stages.verify.passed_forms import PassedForms
 from workbench.stages.verify.reference import Reference
 from workbench.worker.process import TaskFailed, WorkerDied
@@ -111,6 +112,10 @@ class _Verifier:
             return
         case, result.outputs = min(judged, key=lambda pair: min(map(sort_key, pair[1])))
         wrong = next((each for each in result.outputs if each.problem), None)
+        cause = padding_cause(self._context, self._reference.original, case) if wrong else ""
+        if wrong and cause:
+            result.status, result.reason = "failed", f"The output {wrong.name} {wrong.problem}. {cause}"
+            return
         if self._has_npu:
             with contextlib.suppress(TaskFailed, WorkerDied):  # then the verdict stands without a cause
                 self._explain(self._locator(case), runner) if wrong else self._look_closer(self._locator(case), runner)

@@ -12,6 +12,9 @@ from workbench.graph.transforms.shapes import infer_shapes
 from workbench.graph.transforms.values import Array
 from workbench.records.request.compiler import CompilerOptions
 from workbench.records.request.verification import VerifyOptions
+from workbench.samples.judging import where_defined
+from workbench.samples.meaning import Meaning
+from workbench.samples.output_graph import meaning_of
 from workbench.stages.compile.compiling import compile_unit
 from workbench.stages.compile.refusals import runtime_words
 from workbench.stages.compile.unit import CompileUnit
@@ -20,9 +23,8 @@ from workbench.stages.prepare import Fitting
 from workbench.stages.session import open_session, run_on_cpu
 from workbench.stages.verify.activations import Values
 from workbench.stages.verify.budget import weights_read
-from workbench.stages.verify.compare import compare, where_defined
+from workbench.stages.verify.compare import compare
 from workbench.stages.verify.half import in_half_precision, rounded
-from workbench.stages.verify.outputs import Meaning, meaning_of
 from workbench.stages.verify.probes import Probe, ProbeModel, needed_values, probe_model
 from workbench.worker.process import TaskFailed, WorkerDied
 

@@ -12,16 +12,20 @@ from workbench.base.errors import WorkbenchError
 from workbench.base.files import absolute
 from workbench.graph.model.source import Source
 from workbench.graph.transforms.edits import Edits
+from workbench.graph.transforms.values import Array
 from workbench.records.report.report import OutputCheck
 from workbench.records.request.samples import SampleSettings
 from workbench.records.request.verification import VerifyOptions
-from workbench.stages.compile.refusals import runtime_words
+from workbench.samples.case import Case
+from workbench.samples.meaning import Meaning
+from workbench.samples.output_graph import meaning_of
+from workbench.samples.sample import Sample
 from workbench.stages.context import Context
 from workbench.stages.prepare import Prepared, prepare
-from workbench.stages.session import REFERENCE, Arrays, open_session, run_on_cpu
+from workbench.stages.session import REFERENCE, Arrays, open_session
+from workbench.stages.verify.compare import judge
 from workbench.stages.verify.inputs import make_inputs, numpy_type
-from workbench.stages.verify.original import Case, Original, judge
-from workbench.stages.verify.outputs import Meaning, meaning_of
+from workbench.stages.verify.original import Original, open_original
 from workbench.worker.process import TaskFailed, WorkerDied
 
 _MOST_SAMPLES = 4
@@ -51,34 +55,28 @@ def check_inputs(source: Source, edits: Edits, options: VerifyOptions) -> None:
         make_inputs(prepare(source, edits, (), fixed_shapes=False).model, absolute(options.inputs))
 
 
-def given_inputs(context: Context, prepared: Prepared, options: VerifyOptions, data: SampleSettings) -> list[Arrays]:
+def given_inputs(context: Context, prepared: Prepared, options: VerifyOptions, data: SampleSettings) -> list[Sample]:
     """The user's own: a few samples from all over the set, or one file. Raises WorkbenchError if they do not suit."""
     if not (data.samples or options.inputs):
         return []
     edited = prepared.unfitted()
     if samples := data.open(edited, prepared.source.folder):
         context.note(*samples.length_advice())
-        readable = itertools.islice(samples.first(len(samples)), _MOST_SAMPLES)
-        feeds: list[Arrays] = [sample.feeds for sample in readable]
+        readable = list(itertools.islice(samples.first(len(samples)), _MOST_SAMPLES))
         context.note(*samples.notes())
-        return feeds
+        return readable
     inputs, notes = make_inputs(edited, absolute(options.inputs or ""))
     context.note(*notes)
-    return [inputs]
+    return [Sample("inputs", inputs)]
 
 
-def make_reference(context: Context, original: Original, given: Sequence[Arrays], *, insist: bool) -> Reference:
+def make_reference(context: Context, original: Original, given: Sequence[Sample], *, insist: bool) -> Reference:
     """Without `insist`, other inputs are generated where the first give no numbers. Raises WorkbenchError."""
     meanings = {name: meaning_of(value) for name, value in _comparable(context, original.edited).items()}
 
-    def case(feeds: Arrays) -> Case:
-        try:
-            return Case(feeds, run_on_cpu(context, original.model, {**feeds, **original.past}, meanings, optimise=True))
-        except (TaskFailed, WorkerDied) as error:
-            raise WorkbenchError(
-                f"The original model does not run on these inputs: {runtime_words(error.message)}",
-                "Check them against the model." if given else "Give real ones with --samples, or use --verify load.",
-            ) from error
+    def case(feeds: dict[str, Array]) -> Case:
+        with open_original(context, original, brief=True) as answers:
+            return answers.case(Sample("generated", feeds))
 
     def generated() -> Iterator[Case]:
         for positive in (False,) if insist else (False, True):
@@ -92,7 +90,9 @@ def make_reference(context: Context, original: Original, given: Sequence[Arrays]
         return Reference(original, cases, meanings, bool(given), _random_node(context, original, cases))
 
     if given:
-        return reference(list(map(case, given)))
+        with open_original(context, original, brief=True) as answers:
+            cases = list(map(answers.case, given))
+        return reference(cases)
     best = next(attempts := generated())
     if _defined_share(best) < 1:
         best = max(best, next(attempts, best), key=_defined_share)
@@ -108,7 +108,7 @@ def _random_node(context: Context, original: Original, cases: Sequence[Case]) ->
         return None
     # Both runs are in one session, since a new one may start from the same seed.
     with contextlib.suppress(TaskFailed, WorkerDied), open_session(context, REFERENCE, original.model) as session:
-        runs = ([session.run({**case.feeds, **original.past}, case.expected) for _ in range(2)] for case in cases)
+        runs = ([session.run({**case.feeds, **original.past}, original.meanings) for _ in range(2)] for case in cases)
         if all(np.array_equal(first[name], second[name]) for first, second in runs for name in first):
             return None
     return node

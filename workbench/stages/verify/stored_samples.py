@@ -1,7 +1,7 @@
 """The samples in an output's `check/` folder, with the original's answers. docs/formats.md describes it."""
 
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -14,9 +14,9 @@ from workbench.base.errors import WorkbenchError
 from workbench.base.files import read_small
 from workbench.graph.transforms.values import Array
 from workbench.records.request.verification import VerifyOptions
+from workbench.samples.case import REAL_TOKENS, Case, scores_key
+from workbench.samples.meaning import Choice, Meaning, Part, Quantity
 from workbench.stages.handoff.folder import CHECK_INDEX
-from workbench.stages.verify.original import Case
-from workbench.stages.verify.outputs import Meaning, Part, Quantity
 
 _MOST_BYTES = 64 * 2**20
 """For each model, before compression."""
@@ -36,6 +36,7 @@ class _Output(Struct):
     has_classes: bool
     is_quantized: bool
     parts: list[tuple[str, Quantity]]
+    choice: Choice | None = None
 
 
 class _Model(Struct):
@@ -64,10 +65,7 @@ def write_samples(folder: Path, models: Sequence[Stored]) -> bool:
         arrays = dict(_arrays(model, cases))
         (folder / CHECK_INDEX).parent.mkdir(exist_ok=True)
         np.savez_compressed(_archive(folder, len(entries)), allow_pickle=False, **arrays)
-        outputs = [
-            _Output(name, each.has_classes, each.is_quantized, [(part.name, part.quantity) for part in each.parts])
-            for name, each in model.meanings.items()
-        ]
+        outputs = [_output(name, each) for name, each in model.meanings.items()]
         limits = msgspec.structs.replace(model.limits, inputs=None)
         entries.append(_Model(model.file, list(first.feeds), outputs, len(cases), model.is_given, limits))
     if entries:
@@ -92,28 +90,43 @@ def _archive(folder: Path, number: int) -> Path:
     return (folder / CHECK_INDEX).with_name(f"{number}.npz")
 
 
+def _output(name: str, meaning: Meaning) -> _Output:
+    parts = [(part.name, part.quantity) for part in meaning.parts]
+    return _Output(name, meaning.kind == "classes", meaning.is_quantized, parts, meaning.choice)
+
+
+def _expected_keys(number: int, outputs: Iterable[str]) -> dict[str, str]:
+    """The archive's name for each entry that a case's `expected` may have."""
+    keys = {REAL_TOKENS: f"tokens-{number}"}
+    for at, name in enumerate(outputs):
+        keys |= {name: f"output-{number}-{at}", scores_key(name): f"scores-{number}-{at}"}
+    return keys
+
+
 def _arrays(model: Stored, cases: Sequence[Case]) -> Iterator[tuple[str, Array]]:
     for number, case in enumerate(cases):
         yield from ((f"input-{number}-{at}", case.feeds[name]) for at, name in enumerate(cases[0].feeds))
-        yield from ((f"output-{number}-{at}", case.expected[name]) for at, name in enumerate(model.meanings))
+        keys = _expected_keys(number, model.meanings)
+        yield from ((key, case.expected[name]) for name, key in keys.items() if name in case.expected)
     for at, meaning in enumerate(model.meanings.values()):
         yield from ((f"part-{at}-{n}", part.where) for n, part in enumerate(meaning.parts) if part.where is not None)
 
 
 def _read(model: _Model, archive: Path) -> Stored:
     with np.load(archive) as arrays:
-        cases = [
-            Case(
-                {name: arrays[f"input-{number}-{at}"] for at, name in enumerate(model.inputs)},
-                {each.name: arrays[f"output-{number}-{at}"] for at, each in enumerate(model.outputs)},
-            )
-            for number in range(model.samples)
-        ]
+        names, cases = [each.name for each in model.outputs], []
+        for number in range(model.samples):
+            feeds = {name: arrays[f"input-{number}-{at}"] for at, name in enumerate(model.inputs)}
+            keys = _expected_keys(number, names)
+            expected = {name: arrays[key] for name, key in keys.items() if name in names or key in arrays}
+            cases.append(Case(feeds, expected))
         meanings = {
             each.name: Meaning(
                 tuple(Part(*part, arrays.get(f"part-{at}-{n}")) for n, part in enumerate(each.parts)),
-                each.has_classes,
-                each.is_quantized,
+                "classes" if each.has_classes else "values",
+                each.name,
+                is_quantized=each.is_quantized,
+                choice=each.choice,
             )
             for at, each in enumerate(model.outputs)
         }

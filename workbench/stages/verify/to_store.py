@@ -1,36 +1,92 @@
 """Choose the samples that an output stores for `workbench check`."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import msgspec
+import numpy as np
 
 from workbench.base.errors import FileError, WorkbenchError
 from workbench.records.report.report import Verification
 from workbench.records.request.request import Request
 from workbench.records.request.verification import VerifyOptions
+from workbench.samples.sample import Sample
 from workbench.stages.compile.unit import Artifact
 from workbench.stages.context import Context
-from workbench.stages.verify.reference import Reference, make_reference
+from workbench.stages.session import REFERENCE, open_session, taken_by
+from workbench.stages.verify.compare import judge
+from workbench.stages.verify.like_real import inputs_like
+from workbench.stages.verify.original import open_original
+from workbench.stages.verify.reference import Reference
 from workbench.stages.verify.stored_samples import Stored
+
+LimitsFor = Callable[[Reference], VerifyOptions]
+
+_MOST_CASES = 4
 
 
 def to_store(
-    context: Context,
-    artifact: Artifact,
-    reference: Reference,
-    limits_for: Callable[[Reference], VerifyOptions],
-    request: Request,
+    context: Context, artifact: Artifact, reference: Reference, limits_for: LimitsFor, request: Request
 ) -> list[Stored]:
     """The user's own data leaves this machine only if they say so."""
-    try:
-        if reference.is_given and not request.shipping.store_samples:
-            reference = make_reference(context, reference.original, (), insist=False)
-        limits = limits_for(reference)
-    except FileError:
-        raise
-    except WorkbenchError:
-        context.note("No samples are stored for `workbench check`, since generated ones do not suit the model.")
+    if reference.random_node:
         return []
     # An output that differed here with only a warning would fail every later check.
     differing = {each.name for each in (artifact.verification or Verification()).outputs if each.problem}
     meanings = {name: each for name, each in reference.meanings.items() if name not in differing}
-    stored = Stored(artifact.path.name, reference.cases, meanings, limits, reference.is_given)
-    return [] if reference.random_node else [stored]
+    if not meanings:
+        return []
+    reference = replace(reference, meanings=meanings)
+    if request.shipping.store_samples or not reference.is_given:
+        count = _MOST_CASES if reference.is_given else 1
+        chosen = replace(reference, cases=reference.cases[:count])
+        return [Stored(artifact.path.name, chosen.cases, meanings, limits_for(chosen), reference.is_given)]
+    for is_smooth in (False, True):
+        try:
+            generated = _generated(context, reference, is_smooth)
+            stored = Stored(artifact.path.name, generated.cases, meanings, limits_for(generated), False)
+            if _holds(context, artifact, stored):
+                return [stored]
+        except FileError:
+            raise
+        except WorkbenchError:  # the model does not run on them, or gives NaN
+            continue
+    context.note(
+        "No samples are stored for `workbench check`: on generated inputs the result is too far from the original, "
+        "or the model does not run. Add --store-samples to store four of your own."
+    )
+    return []
+
+
+def _generated(context: Context, reference: Reference, is_smooth: bool) -> Reference:
+    """Where the answer is only a label, a wrong model would often match one case."""
+    first, real = reference.cases[0], [case.feeds for case in reference.cases]
+    has_floats = any(first.expected[name].dtype.kind == "f" for name in reference.meanings)
+    model, cases = reference.original.edited, []
+    with open_original(context, reference.original, brief=True) as answers:
+        for seed in range(1 if has_floats else _MOST_CASES):
+            feeds = context.compute(partial(inputs_like, model, real, seed, is_smooth=is_smooth))
+            cases.append(answers.case(Sample("generated", feeds)))
+    for case in cases:
+        if not all(np.isfinite(each).any() for each in case.expected.values() if each.dtype.kind == "f" and each.size):
+            raise WorkbenchError("The original gives only NaN or infinity on generated inputs.")
+    return replace(reference, cases=cases, is_given=False)
+
+
+def _holds(context: Context, artifact: Artifact, stored: Stored) -> bool:
+    """Whether the result passes. The CPU runs its graph in its place where verification could not run it whole."""
+    runner, model, limits = artifact.runner, artifact.unit.model, stored.limits
+    if runner and artifact.verification and artifact.verification.method == "outputs":
+        opened = open_session(context, runner, artifact.path, brief=True)
+    else:
+        opened = open_session(context, REFERENCE, model, brief=True, optimise=False)
+        # The NPU adds rounding of its own, which needs the other half.
+        limits = msgspec.structs.replace(limits, min_cosine=(1 + limits.min_cosine) / 2, max_error=limits.max_error / 2)
+    context.progress("verify", "running the samples to store")
+    with opened as session:
+        for case in stored.cases:
+            actual = session.run(taken_by(model, case.feeds), stored.meanings)
+            if any(check.problem for check in judge(stored.meanings, case, actual, limits)):
+                return False
+    return True

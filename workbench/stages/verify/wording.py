@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from workbench.records.report.report import Verification
-from workbench.stages.verify.compare import parts_of
+from workbench.samples.meaning import parts_of
 from workbench.stages.verify.fault import Fault
 from workbench.stages.verify.reference import Reference
 

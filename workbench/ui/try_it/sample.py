@@ -145,6 +145,8 @@ class SampleView(QWidget):
 
 def _summary(trial: Trial) -> str:
     cosine = f" The cosine of their outputs is {trial.cosine:.5f}." if trial.cosine is not None else ""
+    if trial.weakest:
+        cosine += f" They differ most in {trial.weakest}."
     if trial.ran_on:
         return " ".join([f"The result ran {WHERE[trial.ran_on]}.{cosine}", *trial.notes])
     return " ".join(trial.notes) or "Choose a result to see its answer too."
