@@ -55,6 +55,10 @@ def measure(setting: Setting) -> Iterator[str]:
         ours = "{partitions:,} | {cpu_nodes:,}".format(**report["placement"])
         cosines = [each["cosine"] for each in report["verification"]["outputs"] if each["cosine"] is not None]
         method = report["verification"]["method"]
-        figure = f"{min(cosines):.5f}" if cosines else "nodes only" if method == "nodes" else "not checked"
+        figure = "blocks only" if method == "blocks" else "not checked"
+        if cosines:
+            figure = f"{min(cosines):.5f}"
+        if report["status"] != "done":
+            figure += ", failed"
         extra = " ".join(f"`{flag.partition(':')[0]}`" for flag in flags)
-        yield f"| {title} | {theirs} | {ours} | {figure}{', failed' * (report['status'] != 'done')} | {extra} |"
+        yield f"| {title} | {theirs} | {ours} | {figure} | {extra} |"

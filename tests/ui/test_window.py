@@ -192,7 +192,7 @@ def test_a_genai_folder_unfolds_opens_its_config_and_compiles_to_a_package(user,
     assert user.view.tabs.currentIndex() == tabs.CONFIG
     assert user.view.panel.package.isVisible()
     assert user.compile().error is None
-    assert "checked one by one in the emulator" in user.view.tabs.result.verdict.text()
+    assert "twin's outputs compared in the emulator" in user.view.tabs.result.verdict.text()
     assert "the folder itself was not loaded" in user.texts(user.view.tabs.result)
     assert (out / "chat-snapdragon-x-elite" / "genai_config.json").exists()
     user.view.tabs.setCurrentIndex(tabs.TRY_IT)

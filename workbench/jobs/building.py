@@ -74,7 +74,7 @@ def with_built(report: Report, built: Built) -> Report:
 
 
 def unknown_node_notes(request: Request, built: Built) -> list[str]:
-    nodes = (node for each in built.artifacts for node in each.unit.model.graph)
+    nodes = (node for each in built.artifacts for node in each.unit.model.graph.all_nodes())
     known = {name for node in nodes for name in (node.name, origin_of(node))}
     return [
         f"{OPTIONS[option].flag} {name} had no effect, since the graph that is compiled has no such node."

@@ -14,7 +14,9 @@ from workbench.samples.statistics import NEGLIGIBLE, cosine
 _FAINT_PROBABILITY = 0.02
 """Below this, the NPU's own rounding of a probability is a large share of it."""
 _LEAST_SCALE_OF_ONE_NUMBER = 0.1
-_MASKED_SCORE = 1e4
+MASKED_SCORE = 9e3
+"""Models add -10,000 or less to a score that is not to count."""
+_MASK_GAP = 30
 _LOGIT_GAIN = 2.5
 """An error of 2 % in logits is a larger share of the probabilities that come from them."""
 
@@ -86,13 +88,17 @@ def judge_output(pair: OutputPair) -> list[Judgement]:
 
 
 def where_defined(expected: Array, actual: Array) -> tuple[Array, Array]:
-    """Both with zeros where the original has no number, as in masked logits."""
+    """Both with zeros where the original has no number, or where both hold a mask, whose size would hide any error."""
     if expected.dtype.kind != "f" or expected.shape != actual.shape:
         return expected, actual
-    has_number = np.isfinite(expected)
-    if has_number.all():
+    ignored = ~np.isfinite(expected)
+    masked = expected < -MASKED_SCORE
+    others = np.abs(expected[~(masked | ignored)]) if masked.any() else None
+    if others is not None and others.size and others.max() < MASKED_SCORE / _MASK_GAP:
+        ignored |= masked & (actual < -MASKED_SCORE / 2)
+    if not ignored.any():
         return expected, actual
-    return np.where(has_number, expected, 0), np.where(has_number, actual, 0)
+    return np.where(ignored, 0, expected), np.where(ignored, 0, actual)
 
 
 def defined(pair: OutputPair) -> OutputPair:
@@ -182,7 +188,7 @@ def _distance_from_ties(expected: Array, actual: Array, scores: Array, choice: C
     signed = scores if choice.takes_largest else -scores
     of_wanted, of_taken = (np.take_along_axis(signed, each.clip(0, count - 1), axis) for each in (wanted, taken))
     last = np.where((taken >= 0) & (taken < count), of_taken, -np.inf).min(axis, keepdims=True)
-    scale = np.where(signed > -_MASKED_SCORE, np.abs(scores), 0).max(axis, keepdims=True)
+    scale = np.where(signed > -MASKED_SCORE, np.abs(scores), 0).max(axis, keepdims=True)
     scale = np.maximum(scale, np.abs(of_wanted))
     if choice.among == "probabilities":
         scale = np.maximum(scale, 2 * _FAINT_PROBABILITY)

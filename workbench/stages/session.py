@@ -24,7 +24,6 @@ from workbench.worker.messages.sessions import (
     CloseSession,
     ModelFile,
     OpenSession,
-    Range,
     RunSession,
     ScanSession,
     TimeSession,
@@ -74,8 +73,8 @@ class Session:
         self._worker.call(RunSession(save_arrays(self._folder, feeds), files))
         return {name: np.load(path) for name, path in files.items()}
 
-    def ranges(self, feeds: Arrays) -> dict[str, Range]:
-        """Of every input and output."""
+    def peaks(self, feeds: Arrays) -> dict[str, float]:
+        """The largest finite magnitude of every float input and output."""
         return self._worker.call(ScanSession(save_arrays(self._folder, feeds)))
 
     def time(self, feeds: Arrays) -> Measured:

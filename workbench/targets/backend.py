@@ -3,7 +3,7 @@
 Nothing here loads ONNX until a method is given a graph, since the window lists the targets before that.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
@@ -85,6 +85,10 @@ class Emulator:
     def refusal(self, build: Build) -> str:
         """Why it cannot load such a build; empty if it can."""
         return ""
+
+    def seconds(self, nodes: Iterable["ir.Node"]) -> float:
+        """About how long it takes to load and run them. It goes by shapes, so every PC chooses the same check."""
+        raise NotImplementedError
 
 
 class Explanation(NamedTuple):

@@ -71,7 +71,9 @@ def test_a_dimension_without_a_value_is_drawn_open_with_the_reason(tmp_path):
 def test_each_model_of_a_package_or_of_a_failed_output_is_a_view(mixed_job, tmp_path):
     files = [OutputFile(name, 1, "") for name in ("a_ctx.onnx", "a.bin", "b_ctx.onnx")]
     for where in ({"output": str(tmp_path)}, {"output": None, "kept": str(tmp_path)}):
-        views = views_of(mixed_job[0], msgspec.structs.replace(mixed_job[1], files=files, **where))
+        views = views_of(
+            mixed_job[0], msgspec.structs.replace(mixed_job[1], files=files, folder=str(tmp_path), **where)
+        )
         assert [view.path for view in views[2:]] == [str(tmp_path / "a_ctx.onnx"), str(tmp_path / "b_ctx.onnx")]
 
 

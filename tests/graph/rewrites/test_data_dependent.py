@@ -44,14 +44,16 @@ def test_a_detector_is_one_partition_and_a_tail_with_the_originals_detections(tm
 
 
 def test_a_size_to_pin_is_proposed_and_its_remedy_cures_the_fallbacks(tmp_path):
-    text = """g (float[1, 8] x) => (float[n, 8] y) <float start = {0}, float step = {1}, float least = {4}> {
-        a = MatMul(x, w)  b = Sigmoid(a)  c = Add(b, least)  d = Ceil(c)  frames = ReduceSum<keepdims = 0>(d)
+    text = """g (float[1, 8] x) => (float[n, 8] y) <float start = {0}, float step = {1}, float least = {4.25}> {
+        a = MatMul(x, w)  b = Sigmoid(a)  q = Div(b, least)  c = Add(q, least)
+        d = Ceil(c)  frames = ReduceSum<keepdims = 0>(d)
         times = Range(start, frames, step)  column = Unsqueeze(times, one)  waves = Mul(column, b)  y = Tanh(waves)
     }"""
     source = write_model(tmp_path / "voice.onnx", text, w=normal(8, 8), one=np.array([1]))
     report = api.compile_model(source, tmp_path / "out")
-    [fix] = {each.advice: each.fix for each in report.placement.unplanned}.values()
+    [fix] = {each.advice: each.fix for each in report.placement.unplanned if each.fix}.values()
     assert fix.proposal == "64"
+    assert report.repairs, "a sum of 40 leaves the emulator as 40.000004, which Range takes for 41 steps"
     report = api.compile_model(source, tmp_path / "pinned", post=f"{fix.open_step.spec},value={fix.proposal}")
     assert (report.placement.partitions, report.placement.cpu_nodes) == (1, 0)
     assert [each.name for each in api.inspect_model(report.output).outputs] == ["y", "true_length"]

@@ -5,12 +5,14 @@ import shutil
 import threading
 from pathlib import Path
 
+import numpy as np
 import onnx
 import pytest
 
 import workbench as api
 from tests.jobs.evaluation.models import photo_model, text_model
-from tests.support import DECODERS, workbench
+from tests.support import DECODERS, workbench, write_model
+from workbench.records.report.evaluation import evaluation_section
 from workbench.records.report.figures import figures, tone
 
 
@@ -92,3 +94,16 @@ def test_outputs_are_compared_in_the_order_given_by_what_differs(text, tmp_path)
     assert (first["output"], first["latency_ms"] > 0, second["latency_ms"]) == (str(copy / other.name), True, None)
     assert "sequence_length" in workbench("compare", copy, folder).stdout
     assert [each.bytes > 0 for each in api.compare_outputs(folder, copy)] == [True, True]
+
+
+@pytest.mark.emulator
+def test_the_samples_that_the_emulator_has_no_time_for_are_simulated(tmp_path):
+    text = "g (float[1, 8] x) => (float[1, 8] y) { a = Mul(x, x) y = Sqrt(a) }"
+    source, waves = write_model(tmp_path / "m.onnx", text), np.random.default_rng(0).normal(size=(30, 8)).astype("f")
+    waves[17, 0] = 1000
+    np.savez(tmp_path / "waves.npz", x=waves)
+    report = api.compile_model(source, tmp_path / "out", verify="load")
+    found = api.evaluate(report.output, tmp_path / "waves.npz", time_limit=1e-6)
+    assert (found.samples, found.simulated, found.ran_on) == (30, 29, "emulator")
+    assert found.max_difference == pytest.approx(1000 - 256, abs=1)
+    assert "1 in the emulator, and 29 in the simulation" in evaluation_section(found).lead

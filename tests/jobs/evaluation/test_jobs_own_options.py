@@ -42,14 +42,16 @@ def test_the_twin_of_a_shared_output_has_the_pinned_repairs(tmp_path):
 
 def test_timing_uses_the_session_options(tmp_path):
     model = write_model(tmp_path / "m.onnx", "g (float[1, 8] x) => (float[1, 8] y) { y = Relu(x) }")
-    request = Request.of(source=str(model), target="cpu", verify="none")
+    request = Request.of(
+        source=str(model), target="cpu", verify="none", session_options={"session.disable_prepacking": "1"}
+    )
     with open_context() as context:
-        plan = plan_model(context, request, source_of(model), TargetChoice(find_target("cpu")))
+        plan = plan_model(context, request, source_of(model), TargetChoice(find_target("cpu")), None)
         [artifact] = plan.build(context, context.new_folder()).artifacts
         assert measure(context, artifact).device.runs
-        unit = replace(artifact.unit, options=request.replace(session_options=UNLOADABLE).compiler)
+        assert artifact.runner.entries == {"session.disable_prepacking": "1"}
         with pytest.raises(api.WorkbenchError, match="ORT model"):
-            measure(context, replace(artifact, unit=unit))
+            measure(context, replace(artifact, runner=replace(artifact.runner, entries=UNLOADABLE)))
 
 
 def test_a_pipeline_is_asked_with_the_session_options(tmp_path):

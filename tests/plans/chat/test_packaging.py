@@ -1,6 +1,7 @@
 """Whole folders, through Qualcomm's compiler and the real GenAI runtime."""
 
 import json
+import os
 import re
 import shutil
 import threading
@@ -169,7 +170,8 @@ def test_cancelling_between_chunks_leaves_nothing_behind(tmp_path):
 
     def watch(event):
         if isinstance(event, Progress) and event.detail.startswith("chunk 2 of"):
-            written.extend(tmp_path.rglob("*.bin"))
+            # Unlike rglob, this passes over folders that the job removes meanwhile.
+            written.extend(name for *_, names in os.walk(tmp_path) for name in names if name.endswith(".bin"))
             cancel.set()
 
     with pytest.raises(Cancelled):

@@ -30,7 +30,9 @@ g (float[4, 16] x) => (float[4, 16] y, float[4, 16] z) <float two = {2}, float l
     [residual] t = Add(q, a)
     [norm] y = LayerNormalization<epsilon = 0.5>(t, bias)
     [invert] i = Reciprocal(r)
-    [last] z = Mul(i, t)
+    [log] l = Log(f)
+    [sum_of_logs] u = Add(t, l)
+    [last] z = Mul(i, u)
 }"""
 SCALABLE = ["gemm", "relu", "square", "power", "add", "clip", "sum", "root", "divide", "residual"]
 
@@ -49,7 +51,7 @@ def test_any_shifts_leave_the_function_as_it_is(every_rule, shifts):
     assert list(actual) == ["y", "z"]
     for name in actual:
         np.testing.assert_allclose(actual[name], expected[name], rtol=1e-4, atol=1e-5)
-    assert {origin_of(node) for node in model.graph} == {*SCALABLE, "norm", "invert", "last"}
+    assert {origin_of(node) for node in model.graph} == {*SCALABLE, "norm", "invert", "log", "sum_of_logs", "last"}
 
 
 def test_a_shifted_result_is_smaller_by_that_power_of_two(every_rule):
@@ -62,7 +64,7 @@ def test_a_shifted_result_is_smaller_by_that_power_of_two(every_rule):
     assert peak(load_model(every_rule)) / peak(model) == pytest.approx(4096)
 
 
-@pytest.mark.parametrize("rest", ["y = Log(a)", "y = Softmax(a)", "b = Neg(a) [big] y = Neg(b)"])
+@pytest.mark.parametrize("rest", ["y = Exp(a)", "y = Softmax(a)", "b = Neg(a) [big] y = Neg(b)"])
 def test_a_scale_that_cannot_be_taken_back_is_declined(tmp_path, rest):
     model = load_model(write_model(tmp_path / "m.onnx", f"g (float[4] x) => (float[4] y) {{ [up] a = Abs(x) {rest} }}"))
     with pytest.raises(CannotRescale):

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 
+from tests.stages.verify.test_verdicts import AMPLIFIER
 from tests.support import DECODERS, workbench, write_model
 from workbench import JobFailed, Progress, compile_model
 from workbench.records.report.page import render_page
@@ -13,14 +14,6 @@ from workbench.stages.compile import compiling
 from workbench.stages.session import runner_for
 
 SNAPDRAGON = "snapdragon-x-elite"
-AMPLIFIER = """
-g (float[1, 16] x) => (float[1, 16] y) {
-    [first] a = MatMul(x, up)
-    [rectify] b = Relu(a)
-    [second] c = MatMul(b, up)
-    [again] d = Relu(c)
-    [back] y = MatMul(d, down)
-}"""
 ROOT = "g (float[4] x) => (float[4] y) { y = Sqrt(x) }"
 
 
@@ -59,11 +52,9 @@ def test_a_decoder_without_its_cache_matches_the_original_with_an_empty_past(tmp
     assert logits.top1_agreement == 1
 
 
-def test_nan_fails(tmp_path):
-    with pytest.raises(JobFailed, match="NaN or infinity in the original's") as failure:
-        compile_model(write_model(tmp_path / "root.onnx", ROOT), tmp_path, target="cpu", verify="full")
-    assert failure.value.report.verification.overflow_node is None
-    assert [path.name for path in tmp_path.iterdir() if path.is_dir()] == ["root-cpu.failed"]
+def test_a_range_in_which_the_original_gives_nan_is_not_its_domain(tmp_path):
+    report = compile_model(write_model(tmp_path / "root.onnx", ROOT), tmp_path, target="cpu", verify="full")
+    assert report.verification.status == "passed"
 
 
 def test_unsuitable_inputs_are_refused_before_the_compile(tmp_path):
@@ -78,7 +69,7 @@ def test_an_original_that_does_not_run_is_not_blamed_on_the_compile(tmp_path):
     text = "g (int64[2] ids) => (float[2] y) { y = Gather(table, ids) }"
     model = write_model(tmp_path / "m.onnx", text, table=np.ones(3, np.float32))
     np.savez(inputs := tmp_path / "in.npz", ids=[0, 99])
-    with pytest.raises(JobFailed, match="original model does not run on these inputs"):
+    with pytest.raises(JobFailed, match="the original does not run on it"):
         compile_model(model, tmp_path, target="cpu", verify="full", inputs=inputs)
 
 

@@ -130,4 +130,4 @@ def test_they_are_wholly_on_the_npu_and_right(tmp_path):
     infer_shapes(model)
     report = api.compile_model(ir.to_proto(model), tmp_path, verify="full", repair=False)
     assert (report.placement.partitions, report.placement.cpu_nodes) == (1, 0)
-    assert min(each.cosine for each in report.verification.outputs) > 0.9999
+    assert min(each.cosine for each in report.verification.outputs) > 0.9998

@@ -79,6 +79,18 @@ def in_memory(tensor: ir.TensorProtocol) -> ir.TensorProtocol:
     return ir.serde.deserialize_tensor(proto)
 
 
+def rows_in_chunks(tensor: ir.TensorProtocol, count: int) -> Iterator[np.ndarray]:
+    """A table's rows, `count` at a time and each flattened, with no file kept open."""
+    width = tensor.size // tensor.shape.numpy()[0]
+    for start in range(0, tensor.size, count * width):
+        size = min(count * width, tensor.size - start)
+        if isinstance(tensor, ir.ExternalTensor):
+            offset = (tensor.offset or 0) + start * int(tensor.dtype.itemsize)
+            yield np.fromfile(tensor.path, tensor.dtype.numpy(), size, offset=offset).reshape(-1, width)
+        else:
+            yield tensor.numpy().ravel()[start : start + size].reshape(-1, width)
+
+
 def weightless_proto(model: ir.Model) -> onnx.ModelProto:
     """The model with small tensors inline and large ones pointing at a file that does not exist."""
     with tensors_replaced(model, lambda t: on_disk(t, "weights-not-loaded", 0) if is_large(t) else in_memory(t)):

@@ -34,8 +34,8 @@ def kept(node: ir.Node) -> Kept | None:
 
 
 def nodes_of(model: ir.Model, user_names: Collection[str]) -> list[ir.Node]:
-    """Those of the main graph that stand for these nodes of the user's."""
-    return [node for node in model.graph if origin_of(node) in user_names and node.op_type != "Constant"]
+    """Those that stand for these nodes of the user's, in branches and loops too."""
+    return [node for node in model.graph.all_nodes() if origin_of(node) in user_names and node.op_type != "Constant"]
 
 
 def detection_tail(graph: ir.Graph) -> set[ir.Node]:

@@ -60,21 +60,28 @@ class _Scaler:
             return
         if any(map(is_used, node.outputs[1:])):
             raise CannotRescale(f"{node.name} has several outputs.")
-        result = node.outputs[0]
+        result, source = node.outputs[0], operand(node, 0)
+        if node.op_type == "Log" and source and not wanted:
+            offset = self._constant(np.float32(self.shifts[source] * math.log(2)), node)
+            self._follow(node, [offset, self._named_after(ir.node("Add", [result, offset.outputs[0]]), node)])
+            return
         if excess := self._shift_inputs(node, wanted) - wanted:
-            scaled = node.outputs[0]
-            steps = self._steps(scaled, -excess, node)
-            result = steps[-1].outputs[0]
-            self._graph.insert_after(node, steps)
-            first = next(step for step in steps if step.op_type == "Mul")
-            if scaled.is_graph_output():
-                replace_value(scaled, result, self._names)
-                scaled.name = self._names.fresh(f"{node.name}/scaled")
-            else:
-                scaled.replace_all_uses_with(result)
-            first.replace_input_with(0, scaled)
+            result = self._follow(node, self._steps(result, -excess, node))
         if wanted:
             self.shifts[result] = wanted
+
+    def _follow(self, node: ir.Node, steps: list[ir.Node]) -> ir.Value:
+        """Put steps between a node and its readers. Returns what those read now."""
+        scaled, result = node.outputs[0], steps[-1].outputs[0]
+        self._graph.insert_after(node, steps)
+        first = next(step for step in steps if step.inputs)
+        if scaled.is_graph_output():
+            replace_value(scaled, result, self._names)
+            scaled.name = self._names.fresh(f"{node.name}/scaled")
+        else:
+            scaled.replace_all_uses_with(result)
+        first.replace_input_with(0, scaled)
+        return result
 
     def _shift_inputs(self, node: ir.Node, wanted: int) -> int:
         """Scale the inputs so that the result has at least the wanted shift. Returns the shift that it has."""

@@ -4,7 +4,7 @@ import math
 
 import onnx_ir as ir
 
-from workbench.graph.transforms.values import operand, shape_of, size_of
+from workbench.graph.transforms.values import operand, shape_of, size_of, stored_tensor
 
 _WEIGHT_OF_CONVOLUTION = {"Conv": 1, "ConvInteger": 1, "FusedConv": 1, "DeformConv": 1, "QLinearConv": 3}
 _PRODUCTS = ("MatMul", "MatMulInteger", "QLinearMatMul", "MatMulNBits", "FusedMatMul", "Gemm", "QGemm", "Einsum")
@@ -33,6 +33,13 @@ def work_of(node: ir.Node) -> int | None:
         return max((elements_of(value) or 0 for value in tensors), default=0)
     factors = _factors(node)
     return None if None in factors else math.prod(factor or 0 for factor in factors)
+
+
+def weights_read(node: ir.Node) -> int:
+    if node.op_type == "MatMulNBits":
+        return node.attributes.get_int("K", 0) * node.attributes.get_int("N", 0)
+    tensors = (stored_tensor(value) for value in node.inputs if value)
+    return sum(tensor.size for tensor in tensors if tensor is not None)
 
 
 def _factors(node: ir.Node) -> tuple[int | None, ...]:

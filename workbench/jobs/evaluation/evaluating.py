@@ -3,7 +3,7 @@
 import math
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -13,14 +13,16 @@ from workbench.base.files import StrPath, absolute, shown
 from workbench.graph.model.summary import is_quantized
 from workbench.jobs.evaluation.pair import Baseline, baseline_of, open_result, result_labels
 from workbench.jobs.evaluation.runnable import runnable, source_request
+from workbench.jobs.evaluation.simulated import open_simulated, why_not_simulated
 from workbench.jobs.outputs import Output, add_to_report, open_output
 from workbench.records.report.evaluation import Evaluation
 from workbench.records.report.figures import guard_of
 from workbench.records.report.stored_request import request_of
 from workbench.records.request.evaluation import EMULATOR_SECONDS, EvaluationOptions
 from workbench.records.request.samples import SampleSettings
+from workbench.samples.case import Case
 from workbench.samples.comparison import Comparison
-from workbench.samples.sample import Sample
+from workbench.samples.sample import Feeds, Sample
 from workbench.stages.context import Context
 from workbench.stages.verify.original import open_original, padding_cause
 
@@ -60,6 +62,7 @@ def evaluate(context: Context, output: Output, data: SampleSettings, options: Ev
     comparison = Comparison(samples.interface, result_labels(context, output, samples.interface))
     notes, guard = list(_caveats(output, baseline, options)), guard_of(output.report)
     started = time.monotonic()
+    emulated: int | None = None
 
     def announced() -> Iterator[Sample]:
         for number, sample in enumerate(samples, 1):
@@ -68,15 +71,19 @@ def evaluate(context: Context, output: Output, data: SampleSettings, options: Ev
 
     try:
         context.progress("verify", "loading")
-        with open_result(context, baseline, result) as run, open_original(context, baseline.original) as answers:
-            began = time.monotonic()
-            for sample, case in answers.cases(announced()):
-                comparison.add(sample, case.expected, run(sample.feeds))
-                now = time.monotonic()
-                if 2 * now - began - started > seconds and comparison.count < samples.runs:
-                    notes.append(f"No more fitted the time limit of {seconds:g} s. Raise it with --time-limit.")
-                    break
-                began = now
+        with open_original(context, baseline.original) as answers:
+            cases = answers.cases(announced())
+            with open_result(context, baseline, result) as run:
+                is_cut = _compare_in_time(comparison, cases, run, started + seconds) and comparison.count < samples.runs
+            why_not = why_not_simulated(output)
+            if is_cut and result.runner.kind == "emulator" and not why_not:
+                emulated = comparison.count
+                with open_simulated(context, baseline, output, result.runner.choice) as simulate:
+                    _compare_in_time(comparison, cases, simulate, math.inf)
+            elif is_cut:
+                notes.append(f"No more fitted the time limit of {seconds:g} s. Raise it with --time-limit.")
+                if result.runner.kind == "emulator":
+                    notes.append(f"The rest cannot be simulated, since {why_not}.")
         if comparison.figures(guard).weakest().falls_short:
             notes += filter(None, [padding_cause(context, baseline.original, answers.most_padded)])
     except Cancelled:
@@ -88,6 +95,7 @@ def evaluate(context: Context, output: Output, data: SampleSettings, options: Ev
         ran_on=result.runner.kind,
         path=shown(samples.path),
         available=every.runs,
+        simulated=0 if emulated is None else comparison.count - emulated,
         seconds=round(time.monotonic() - started, 1),
         reference=request.source,
         notes=(*notes, *context.notes, *samples.notes()),
@@ -98,6 +106,20 @@ def evaluate(context: Context, output: Output, data: SampleSettings, options: Ev
     except WorkbenchError as error:
         return msgspec.structs.replace(found, notes=(*found.notes, f"The figures were not stored. {error.message}"))
     return found
+
+
+def _compare_in_time(
+    comparison: Comparison, cases: Iterator[tuple[Sample, Case]], run: Callable[[Feeds], Feeds], deadline: float
+) -> bool:
+    """Whether it stopped since one more sample would pass the deadline."""
+    began = time.monotonic()
+    for sample, case in cases:
+        comparison.add(sample, case.expected, run(sample.feeds))
+        now = time.monotonic()
+        if 2 * now - began > deadline:
+            return True
+        began = now
+    return False
 
 
 def _caveats(output: Output, baseline: Baseline, options: EvaluationOptions) -> Iterator[str]:

@@ -49,12 +49,12 @@ def open_result(context: Context, baseline: Baseline, result: Runnable) -> Itera
     names = matching_outputs(baseline, load_model(result.model))
 
     def run(feeds: Feeds) -> Feeds:
-        with _explained("The result does not run on the samples"):
+        with explained("The result does not run on the samples"):
             found = session.run(feeds, names)
         return {names[name]: array for name, array in found.items()}
 
     with contextlib.ExitStack() as stack:
-        with _explained("The result does not load"):
+        with explained("The result does not load"):
             session = stack.enter_context(open_session(context, result.runner, result.model))
         yield run
 
@@ -69,7 +69,7 @@ def result_labels(context: Context, output: Output, interface: ModelInterface) -
 
 def run_alone(context: Context, result: Runnable, feeds: Feeds, outputs: Collection[str]) -> Feeds:
     with (
-        _explained("The result does not run"),
+        explained("The result does not run"),
         open_session(context, result.runner, result.model) as session,
     ):
         return session.run(feeds, outputs)
@@ -93,7 +93,7 @@ def matching_outputs(baseline: Baseline, compiled: ir.Model) -> dict[str, str]:
 
 
 @contextlib.contextmanager
-def _explained(what: str) -> Iterator[None]:
+def explained(what: str) -> Iterator[None]:
     try:
         yield
     except (TaskFailed, WorkerDied) as error:

@@ -1,26 +1,23 @@
-"""Compile a decoder's chunks, and join them into the stages of the windowed pipeline."""
+"""Compile a decoder's chunks, and join them into the stages of a chat package."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-import msgspec
-
 from workbench.graph.model.saving import save_model
+from workbench.plans.chat.body_check import check_bodies
 from workbench.plans.chat.cpu_weights import CpuWeights
-from workbench.plans.chat.decoder import ATTENTION
 from workbench.plans.chat.decoder_plan import Chunk, DecoderPlan, own_data
 from workbench.plans.chat.joining import join
 from workbench.plans.chat.layout import Layout, PipelineStage, Role
 from workbench.plans.chat.planned import look_up_placement, with_planned_marked
 from workbench.plans.chat.scheduling import side_by_side
-from workbench.records.report.report import FormCounts, Placement, Repair, Verification
+from workbench.records.report.report import Placement, Verification
 from workbench.stages.compile.compiling import compile_units
 from workbench.stages.compile.repairs import Pins, with_repairs
 from workbench.stages.compile.unit import Artifact, CompileUnit, Group
 from workbench.stages.context import Context
-from workbench.stages.verify.operators_alone import check_operators
 
 _LOOK_UP_FILE = "decoder_lookup.onnx"
 _CPU_WEIGHTS_FILE = "decoder_cpu.data"
@@ -56,15 +53,8 @@ class CompiledDecoder:
 
 
 def compile_decoder(context: Context, plan: DecoderPlan, folder: Path) -> CompiledDecoder:
-    """The nodes are checked first: a repair after the compile would mean compiling every chunk again."""
-    options = plan.request.verification
-    pins, repairs, check = dict(plan.request.compiler.pinned_repairs), list[Repair](), None
-    if options.verify in ("auto", "full"):
-        for body in plan.bodies:
-            found, repairer = check_operators(context, body, options, [ATTENTION[1]])
-            check = _together(check, found)
-            pins |= repairer.pins
-            repairs += repairer.repairs
+    checked = check_bodies(context, plan)
+    pins, repairs = checked.pins, tuple(checked.repairs)
     rewrites = plan.choice.backend.repairs()
     chunks = [
         replace(chunk, units=[replace(unit, model=with_repairs(unit.model, pins, rewrites)) for unit in chunk.units])
@@ -72,7 +62,9 @@ def compile_decoder(context: Context, plan: DecoderPlan, folder: Path) -> Compil
     ]
     plan = replace(plan, chunks=chunks)
     pairs = _compile_chunks(context, plan, folder, pins)
-    return CompiledDecoder(plan, [[replace(each, repairs=tuple(repairs)) for each in pair] for pair in pairs], check)
+    return CompiledDecoder(
+        plan, [[replace(each, repairs=repairs) for each in pair] for pair in pairs], checked.verification
+    )
 
 
 def compile_twin(context: Context, plan: DecoderPlan, folder: Path) -> CompiledDecoder:
@@ -145,10 +137,3 @@ def _compile_chunks(context: Context, plan: DecoderPlan, folder: Path, pins: Pin
         for path in list(pair[0].path.parent.iterdir()):
             path.rename(folder / path.name)
     return [[replace(each, path=folder / each.path.name) for each in done[index]] for index in sorted(done)]
-
-
-def _together(first: Verification | None, second: Verification | None) -> Verification | None:
-    if not (first and second and first.forms and second.forms):
-        return second
-    counts = map(sum, zip(*map(msgspec.structs.astuple, (first.forms, second.forms)), strict=True))
-    return msgspec.structs.replace(first if first.status == "failed" else second, forms=FormCounts(*counts))

@@ -1,4 +1,4 @@
-"""Plan a decoder as the runtime's windowed pipeline: a look-up, then layers and head for a prompt and a token."""
+"""Plan a decoder as the stages of a chat package: a look-up, then layers and head for a prompt and a token."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -39,6 +39,8 @@ class Chunk:
 class DecoderPlan:
     request: Request
     choice: TargetChoice
+    folder: Path
+    """The source's."""
     windowed: WindowedDecoder
     bodies: Sequence[CompileUnit]
     """The prompt graph and the token graph, whole."""
@@ -109,6 +111,7 @@ def plan_decoder(
     return DecoderPlan(
         request=request,
         choice=choice,
+        folder=folder,
         windowed=windowed,
         bodies=bodies,
         chunks=chunks,

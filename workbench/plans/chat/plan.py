@@ -1,4 +1,4 @@
-"""The plan for a GenAI folder: its decoder as a windowed pipeline, and other parts as single models."""
+"""The plan for a GenAI folder: its decoder as a chat package, and other parts as single models."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -5,14 +5,17 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from workbench.base.errors import WorkbenchError
 from workbench.genai.config.config_text import ConfigText
 from workbench.genai.config.consent import without_file_writers
 from workbench.genai.config.sections import DECODER, find_sections
 from workbench.graph.model.loading import load_model
+from workbench.graph.transforms.rounding import npu_nodes
+from workbench.graph.transforms.shapes import infer_shapes
+from workbench.plans.chat.body_check import is_on_cpu
 from workbench.plans.chat.compiled_decoder import CompiledDecoder, assemble, compile_twin
 from workbench.plans.chat.layout import Layout
 from workbench.plans.chat.loading import chat_template, own_libraries, whole_number
@@ -21,7 +24,11 @@ from workbench.records.request.verification import VerifyOptions
 from workbench.stages.compile.refusals import runtime_words
 from workbench.stages.compile.unit import Artifact
 from workbench.stages.context import Context
+from workbench.stages.verify import durations
 from workbench.stages.verify.compare import SCORES, compare
+from workbench.stages.verify.durations import run_seconds
+from workbench.stages.verify.model import weakest
+from workbench.stages.verify.wording import too_slow
 from workbench.targets.compiled import context_binaries
 from workbench.worker.messages.genai import FindRefusal, LoadFolder, RecordedPrompt, RecordTrials, ReplayTrials
 from workbench.worker.messages.providers import RunsOn
@@ -29,6 +36,10 @@ from workbench.worker.messages.task import R, Task
 from workbench.worker.process import TaskFailed, WorkerDied
 
 _STEPS = 5
+_PROMPT_PASSES, _TOKEN_PASSES = 3, 9
+"""What the two prompts of a comparison take."""
+_TWIN_COST = 5
+"""Compiling the twin takes several times as long as running it."""
 _RUNNERS: tuple[RunsOn, ...] = ("emulator", "device", "cpu")
 _WHOLE = "The GenAI runtime accepts the config"
 _SHARED = (
@@ -54,12 +65,34 @@ class _Failed(Exception):
 
 
 def verify_package(context: Context, package: Package, options: VerifyOptions, window: int) -> Verification:
-    verification = Verification("full" if options.verify == "full" else "load")
-    try:
-        _Checks(context, package, options, window, verification).all()
-    except _Failed as failure:
-        verification.status, verification.reason = "failed", str(failure)
+    verification = _of_parts(package)
+    if verification.status != "failed":
+        try:
+            _Checks(context, package, options, window, verification).all()
+        except _Failed as failure:
+            verification.status, verification.reason = "failed", str(failure)
     return verification
+
+
+def _of_parts(package: Package) -> Verification:
+    """The decoder's layers and the parts that stay plain models were checked as they were compiled."""
+    found = {name: artifact.verification for name, artifact in package.parts.items()}
+    if package.decoder:
+        found[DECODER] = package.decoder.check
+    checks = [_named(name, each) for name, each in found.items() if each]
+    if not checks:
+        return Verification("load", "passed")
+    return replace(weakest(checks), outputs=[output for each in checks for output in each.outputs])
+
+
+def _named(part: str, check: Verification) -> Verification:
+    return replace(
+        check,
+        reason=f"{part}: {check.reason}" if check.status == "failed" else None,
+        outputs=[replace(each, name=f"{part}: {each.name}") for each in check.outputs],
+        warnings=[f"{part}: {each}" for each in check.warnings],
+        unchecked=[f"{part}: {each}" for each in check.unchecked],
+    )
 
 
 class _Checks:
@@ -81,57 +114,52 @@ class _Checks:
         if package.decoder:
             context.compute(lambda: _require_graphs(package.folder))
         if None in package.runners:
-            verification.reason = f"This machine has neither the chip nor its emulator. {_WHOLE}."
+            self._not_run(f"This machine has neither the chip nor its emulator. {_WHOLE}.")
+            return
+        if libraries := own_libraries(package.original):
+            self._not_run(f"{_WHOLE}. The folder was not loaded, because that would run {', '.join(libraries)}.")
             return
         runner = next(each for each in _RUNNERS if each in package.runners)
-        self._check_parts()
-        is_twin = bool(package.decoder and package.decoder.plan.is_shared and runner == "emulator")
-        if libraries := own_libraries(package.original):
-            verification.reason = f"{_WHOLE}. The folder was not loaded, because that would run {', '.join(libraries)}."
-        elif (package.decoder or DECODER in package.parts) and self._options.verify == "full":
-            verification.ran_on, verification.twin = runner, is_twin
-            verification.method, verification.inputs = "outputs", "generated"
-            self._compare(self._twin() if is_twin else package.folder)
-            verification.status = "passed"
-        elif is_twin:
-            verification.reason = f"{_SHARED} Use --verify full to run an unshared twin."
-            if verification.method == "nodes":
-                verification.status, verification.ran_on = "passed", runner
-        else:
+        needs_twin = bool(package.decoder and package.decoder.plan.is_shared and runner == "emulator")
+        if self._options.verify != "load" and (package.decoder or DECODER in package.parts):
+            if not self._is_affordable(runner, needs_twin):
+                verification.leave(too_slow(verification.forms), "full")
+            elif self._compare(needs_twin):
+                verification.ran_on = runner
+                return
+        if not needs_twin:
             verification.ran_on = runner
             self._load()
+        elif self._options.verify == "load":
+            self._not_run(f"{_SHARED} Use --verify full to run an unshared twin.")
+        else:
+            verification.reason = _SHARED
 
-    def _check_parts(self) -> None:
-        """The decoder's nodes and the parts that stay plain models were checked as they were compiled."""
-        package, verification = self._package, self._verification
-        found = {name: artifact.verification for name, artifact in package.parts.items()}
-        found |= {DECODER: package.decoder.check} if package.decoder else {}
-        for name, result in found.items():
-            if result is None:
-                continue
-            verification.outputs += (
-                msgspec.structs.replace(each, name=f"{name}: {each.name}") for each in result.outputs
-            )
-            verification.warnings += (f"{name}: {warning}" for warning in result.warnings)
-            verification.forms = result.forms or verification.forms
-            if verification.method in (None, "outputs") or result.method == "load":  # the weakest counts
-                verification.method, verification.inputs = result.method, result.inputs
-            if result.status == "failed":
-                verification.first_wrong_node = result.first_wrong_node
-                raise _Failed(f"{name}: {result.reason}")
+    def _not_run(self, reason: str) -> None:
+        self._verification.status, self._verification.reason = "not_run", reason
+
+    def _is_affordable(self, runner: RunsOn, needs_twin: bool) -> bool:
+        decoder = self._package.decoder
+        if self._options.verify == "full" or decoder is None:
+            return True
+        seconds = 0.0
+        for body, passes in zip(decoder.plan.bodies, (_PROMPT_PASSES, _TOKEN_PASSES), strict=True):
+            model = self._context.compute(body.model.clone)
+            infer_shapes(model)
+            seconds += passes * run_seconds(decoder.plan.choice, runner, npu_nodes(model, is_on_cpu))
+        return seconds * (_TWIN_COST if needs_twin else 1) <= durations.MOST_SECONDS
 
     def _load(self) -> None:
         package = self._package
         self._context.progress("verify", "loading")
-        if problem := self._attempt(LoadFolder(package.folder, self._text))[1]:
-            original = self._attempt(LoadFolder(package.original_folder, without_file_writers(package.original).text))[
-                1
-            ]
-            if package.decoder or not original:
-                raise _Failed(f"The GenAI runtime does not load the folder: {problem}")
-            self._verification.reason = f"{_WHOLE}, but loads neither this folder nor the original here: {problem}"
+        _, problem = self._attempt(LoadFolder(package.folder, self._text))
+        if not problem:
+            self._verification.method = self._verification.method or "load"
             return
-        self._verification.status, self._verification.method = "passed", self._verification.method or "load"
+        _, of_original = self._attempt(LoadFolder(package.original_folder, without_file_writers(package.original).text))
+        if package.decoder or not of_original:
+            raise _Failed(f"The GenAI runtime does not load the folder: {problem}")
+        self._not_run(f"{_WHOLE}, but loads neither this folder nor the original here: {problem}")
 
     def _twin(self) -> Path:
         assert self._package.decoder
@@ -142,14 +170,23 @@ class _Checks:
         self._verification.reason = f"{_SHARED} The figures are those of the same graphs, compiled without sharing."
         return twin
 
-    def _compare(self, folder: Path) -> None:
+    def _compare(self, needs_twin: bool) -> bool:
+        """False if the original does not generate here."""
         context, package, verification = self._context, self._package, self._verification
         expected, actual = (context.new_folder() / "logits.npz" for _ in range(2))
         context.progress("verify", "running the original")
         record = trials_task(package.original_folder, package.original, package.config, self._window, expected)
         trials, problem = self._attempt(record, "the original")
         if trials is None:
-            raise WorkbenchError(f"The original does not generate on this CPU: {problem}", "Use --verify load.")
+            said = f"The original does not generate on this CPU: {problem}"
+            if self._options.verify == "full":
+                raise WorkbenchError(said, "Use --verify load.")
+            verification.leave(f"No answers were compared. {said}")
+            return False
+        folder = self._twin() if needs_twin else package.folder
+        if not any(each.verification and each.verification.method == "blocks" for each in package.parts.values()):
+            verification.level, verification.method, verification.forms = "full", "outputs", None
+        verification.twin, verification.inputs, verification.samples = needs_twin, "generated", len(trials)
         if len(trials) < 2:
             context.note("The context holds only one window, so no longer prompt was compared.")
         context.progress("verify", "running the compiled model")
@@ -158,6 +195,7 @@ class _Checks:
         verification.outputs += compare_trials(trials, expected, actual, self._options)
         if wrong := next((check for check in verification.outputs if check.problem), None):
             raise _Failed(f"The output for the {wrong.name} {wrong.problem}.")
+        return True
 
     def _attempt(self, task: Task[R], whose: str = "the result") -> tuple[R | None, str | None]:
         try:

@@ -1,7 +1,7 @@
 """One ONNX model in one shape, for one chip: quantize it, compile it, check it and repair it."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,18 +18,17 @@ from workbench.records.report.latency import Estimate
 from workbench.records.report.quantization import Quantization
 from workbench.records.request.request import Request
 from workbench.records.request.verification import VerifyOptions
-from workbench.samples.sample import Sample
+from workbench.samples.interface import ModelInterface
 from workbench.stages.compile.unit import Artifact, CompileUnit
 from workbench.stages.compile.weights import PlaceInitializer
 from workbench.stages.context import Context
 from workbench.stages.prepare import Prepared, prepare
-from workbench.stages.session import Arrays
-from workbench.stages.verify.budget import memory_free, memory_needed
-from workbench.stages.verify.inputs import require_memory
+from workbench.stages.verify.memory import memory_free, memory_needed, require_memory
 from workbench.stages.verify.original import original_of
 from workbench.stages.verify.pin_proposals import propose_pins, size_to_pin
-from workbench.stages.verify.reference import Reference, check_inputs, given_inputs, make_reference
-from workbench.stages.verify.repair_loop import clear_folder, compile_checked
+from workbench.stages.verify.probe import Probe
+from workbench.stages.verify.reference import Given, NoReference, Reference, check_inputs, given_inputs, make_reference
+from workbench.stages.verify.repair_loop import FindReference, clear_folder, compile_checked
 from workbench.stages.verify.stored_samples import Stored
 from workbench.stages.verify.to_store import to_store
 from workbench.targets.choice import TargetChoice
@@ -54,10 +53,9 @@ class ShapePlan:
     unit: CompileUnit
     request: Request
 
-    def build(self, context: Context, folder: Path, feeds: Sequence[Arrays] = ()) -> CompiledShape:
-        """`feeds` are inputs to check it on, in place of the request's."""
+    def build(self, context: Context, folder: Path, given: Given | None = None) -> CompiledShape:
+        """`given` are inputs to check it on, in place of the request's."""
         request, options = self.request, self.request.verification
-        given = [Sample("given", dict(each)) for each in feeds]
         if options.verify == "full":
             require_memory(self.prepared.model)
         if not request.quantization.quantize:
@@ -67,7 +65,8 @@ class ShapePlan:
             return self._compile(context, folder, self._reference_for(context, given), None)
 
         quantized, others = self._quantize(context), set(folder.iterdir())
-        reference = self._reference_for(context, quantized.held_out)
+        held_out = [Probe(sample, "real") for sample in quantized.held_out]
+        reference = self._reference_for(context, Given(held_out, len(held_out)))
         compiled = self._compile(context, folder, reference, quantized)
         refused = {each.node for each in compiled.artifact.placement.unplanned if not each.kept_for}
         with_floats = quantized.keeping_float(refused) if refused else None
@@ -86,11 +85,11 @@ class ShapePlan:
         request = self.request
         return quantize(context, self.prepared, request.quantization, request.data, self.unit.choice.target, timing)
 
-    def _reference_for(self, context: Context, given: Sequence[Sample]) -> Callable[[], Reference | None]:
-        return functools.cache(lambda: _find_reference(context, self.prepared, self.request.verification, given))
+    def _reference_for(self, context: Context, given: Given | None) -> FindReference:
+        return functools.cache(lambda: _find_reference(context, self.prepared, self.request, given))
 
     def _compile(
-        self, context: Context, folder: Path, reference: Callable[[], Reference | None], quantized: "Quantized | None"
+        self, context: Context, folder: Path, reference: FindReference, quantized: "Quantized | None"
     ) -> CompiledShape:
         prepared = quantized.prepared if quantized else self.prepared
         unit = replace(self.unit, model=prepared.model, fitting=prepared.fitting)
@@ -102,46 +101,50 @@ class ShapePlan:
 
             return loosened(context, unit.model, found, options) if is_quantized else options
 
-        early = reference() if is_quantized and options.verify in ("auto", "full") else None
+        def compared_with() -> Reference | None:
+            found = reference() if options.verify in ("auto", "full") else None
+            return found if isinstance(found, Reference) else None
+
+        early = compared_with() if is_quantized else None
         if early:
             from workbench.stages.quantize.tolerance import without_outliers
 
-            early = without_outliers(context, unit.model, early, options)
-            reference = functools.cache(lambda: early)
-        artifact = compile_checked(context, unit, folder, limits_for(early) if early else options, reference)
-        wants_pin = any(map(size_to_pin, artifact.placement.fallbacks))
-        if wants_pin and options.verify != "none" and (found := reference()):
-            artifact = replace(artifact, placement=propose_pins(context, artifact.placement, found))
+            usual = without_outliers(context, unit.model, early, options)
+            artifact = compile_checked(context, unit, folder, limits_for(usual), lambda: usual)
+        else:
+            artifact = compile_checked(context, unit, folder, options, reference)
+        for_pins = compared_with() if any(map(size_to_pin, artifact.placement.fallbacks)) else None
+        if for_pins:
+            artifact = replace(artifact, placement=propose_pins(context, artifact.placement, for_pins))
 
         def samples_to_store() -> list[Stored]:
-            found = reference() if options.verify in ("auto", "full") else None
+            found = compared_with()
             return to_store(context, artifact, found, limits_for, self.request) if found else []
 
         return CompiledShape(artifact, prepared, quantized.record if quantized else None, samples_to_store)
 
 
 def _find_reference(
-    context: Context, prepared: Prepared, options: VerifyOptions, given: Sequence[Sample]
-) -> Reference | None:
-    """None where the result can only be loaded. `auto` then says why, and `full` fails."""
-    if options.verify == "load":
-        return None
+    context: Context, prepared: Prepared, request: Request, given: Given | None
+) -> Reference | NoReference:
+    """Where the result can only be loaded, `auto` says why, and `full` fails."""
+    options = request.verification
     context.progress("verify", "running the original")
     original = context.compute(lambda: original_of(prepared))
+    interface = ModelInterface.of(original.edited, prepared.source.folder).with_options(request.data.reading())
+    needed = memory_needed(original.edited)
+    if options.verify == "auto" and needed > memory_free():
+        return NoReference(f"That needs about {format_bytes(needed)} of memory, which is not free.", False)
     try:
-        if options.verify == "auto" and (needed := memory_needed(original.edited)) > memory_free():
-            raise WorkbenchError(f"That needs about {format_bytes(needed)} of memory, which is not free.")
-        return make_reference(context, original, given, insist=options.verify == "full")
+        return make_reference(context, original, given, interface, options)
     except FileError:
         raise
     except WorkbenchError as error:
         if given:  # the runtime's words may quote a value
             context.private.append(error.message)
-        if options.verify == "full" or (given and error.advice):
+        if options.verify == "full" or given:
             raise
-        advice = " Give real inputs with --samples." if error.advice else ""
-        context.note(f"No numbers were checked. {error.message}{advice}")
-        return None
+        return NoReference(error.message, True)
 
 
 def plan_shape(

@@ -31,7 +31,7 @@ from workbench.stages.handoff.loading import EMULATOR_FOLDER
 from workbench.stages.handoff.model import hand_off_model, smallest_first
 from workbench.stages.handoff.opening import loading_for, loading_of
 from workbench.stages.handoff.programs import usage_lines
-from workbench.stages.verify.model import load_only, weakest
+from workbench.stages.verify.model import require_load, weakest
 from workbench.stages.verify.stored_samples import write_samples
 from workbench.targets.backend import Build
 from workbench.targets.choice import TargetChoice
@@ -137,7 +137,7 @@ class ModelPlan:
         found = weakest(checks)
         if compiled.has_twins and found.ran_on == "device":
             for artifact in compiled.artifacts:
-                load_only(context, artifact, found)
+                require_load(context, artifact, found)
         return structs.replace(found, twin=compiled.has_twins, one_chip=bool(self.choice.target.members))
 
     def _hand_off(self, context: Context, compiled: _Compiled, folder: Path) -> None:

@@ -23,12 +23,15 @@ from workbench.plans.seq2seq.prompts import Prompter
 from workbench.plans.seq2seq.verification import OriginalTrace, trace_original, verify_pipeline
 from workbench.records.report.report import Variant
 from workbench.records.request.request import Request
+from workbench.samples.sample import Sample
 from workbench.stages.compile.unit import CompileUnit
 from workbench.stages.compile.weights import PlaceInitializer
 from workbench.stages.context import Context
 from workbench.stages.handoff.folder import write_texts
 from workbench.stages.handoff.opening import loading_for, loading_of
 from workbench.stages.handoff.sidecars import copy_sidecars, sidecar_files
+from workbench.stages.verify.probe import Probe
+from workbench.stages.verify.reference import Given, given_inputs
 from workbench.stages.verify.stored_samples import Stored, write_samples
 from workbench.targets.choice import TargetChoice
 from workbench.targets.versions import highest
@@ -59,8 +62,8 @@ class PipelinePlan:
     def build(self, context: Context, folder: Path) -> Built:
         request, manifest = self.request, self.prompter.manifest
         trace = trace_original(context, self.graphs, self.original, self.prompter, request)
-        given = {ENCODER: [trace.encoder_inputs], DECODER: [trace.step_inputs]} if trace else {}
-        compiled = {name: part.build(context, folder, given.get(name, ())) for name, part in self.parts.items()}
+        given = self._given(context, trace) if trace else {}
+        compiled = {name: part.build(context, folder, given.get(name)) for name, part in self.parts.items()}
         artifacts = [each.artifact for each in compiled.values()]
         placements = [
             PartPlacement(each.artifact.placement, self.choice.target, self._prefix(name), name)
@@ -98,6 +101,18 @@ class PipelinePlan:
             )
             write_texts(folder, texts)
         return built
+
+    def _given(self, context: Context, trace: OriginalTrace) -> dict[str, Given | None]:
+        """The encoder gets all the user's samples, or else the probes of any model."""
+        request, of_encoder = self.request, None
+        if ENCODER in self.parts:
+            prepared = self.parts[ENCODER].prepared
+            with context.privately():
+                of_encoder = context.compute(
+                    lambda: given_inputs(context, prepared, request.verification, request.data)
+                )
+        steps = [Probe(Sample(name, dict(feeds)), trace.trust) for name, feeds in trace.steps.items()]
+        return {ENCODER: of_encoder, DECODER: Given(steps, 1, trace.is_given)}
 
     def _samples_to_store(self, compiled: Iterable[CompiledShape], trace: OriginalTrace | None) -> list[Stored]:
         if trace is None or (trace.is_given and not self.request.shipping.store_samples):

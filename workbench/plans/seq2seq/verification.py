@@ -1,12 +1,13 @@
 """Verify a pipeline over several steps, against the export with its growing cache."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from workbench.base.errors import WorkbenchError
 from workbench.base.files import absolute
+from workbench.graph.transforms.rounding import npu_nodes
 from workbench.graph.transforms.values import Array
 from workbench.plans.seq2seq.graphs import Graphs
 from workbench.plans.seq2seq.prompts import Prompter
@@ -18,10 +19,15 @@ from workbench.stages.compile.unit import Artifact
 from workbench.stages.context import Context
 from workbench.stages.handover import hand_over
 from workbench.stages.session import REFERENCE, Arrays, Runner
-from workbench.stages.verify import budget
+from workbench.stages.verify import durations
 from workbench.stages.verify.compare import SCORES, compare
+from workbench.stages.verify.findings import is_gross
 from workbench.stages.verify.inputs import make_inputs
 from workbench.stages.verify.model import weakest
+from workbench.stages.verify.probe import Trust
+from workbench.stages.verify.realistic import speech
+from workbench.stages.verify.simulation import placed_on_cpu
+from workbench.stages.verify.subject import first_wrong
 from workbench.worker.messages.decoding import Models, Prompt, Rules, Trace
 from workbench.worker.messages.sessions import ModelFile
 from workbench.worker.process import TaskFailed, WorkerDied
@@ -29,6 +35,9 @@ from workbench.worker.process import TaskFailed, WorkerDied
 _STEPS_AFTER_PROMPT = 4
 _FEWEST_STEPS = 3
 _LONGEST_PROMPT = 8
+_LAST_STEP = "a later step of a reply"
+_TRUST: Mapping[str, Trust] = {"audio": "likely", "arrays": "guess"}
+"""Of the prompt that is made up, by what the encoder takes."""
 
 
 @dataclass(frozen=True)
@@ -42,10 +51,10 @@ class OriginalTrace:
     """With the fixed cache, for the CPU."""
     on_cpu: Array
     """Their logits."""
-    encoder_inputs: Arrays
-    step_inputs: Arrays
-    """The decoder's, in the last step."""
+    steps: Mapping[str, Arrays]
+    """The decoder's inputs in the last step and in the first, whose activations are often the largest."""
     is_given: bool
+    trust: Trust
 
 
 def trace_original(
@@ -61,15 +70,18 @@ def trace_original(
     fixed = Models(encoder, hand_over(context, graphs.decoder), graphs.wiring, graphs.context_length)
     try:
         tokens, logits, _ = _trace(context, REFERENCE, original, prompt, steps, prompter.generation.rules)
-        _, on_cpu, step_inputs = _trace(context, REFERENCE, fixed, prompt := replace(prompt, tokens=tokens), steps)
+        prompt = replace(prompt, tokens=tokens)
+        _, on_cpu, last = _trace(context, REFERENCE, fixed, prompt, steps)
+        *_, first = _trace(context, REFERENCE, replace(fixed, encoder=None), _encoded(context, fixed, prompt, last), 1)
     except (TaskFailed, WorkerDied) as error:
         raise WorkbenchError(
             f"The export does not generate on the CPU: {runtime_words(error.message)}",
             "Check that its models come from one export.",
             see_log=True,
         ) from error
-    encoder_inputs = dict(np.load(prompt.encoder_inputs)) if prompt.encoder_inputs else {}
-    return OriginalTrace(prompt, logits, fixed, on_cpu, encoder_inputs, step_inputs, is_given)
+    trust: Trust = "real" if is_given else _TRUST.get(prompter.manifest.takes, "real")
+    inputs = {_LAST_STEP: last, "the first step of a reply": first}
+    return OriginalTrace(prompt, logits, fixed, on_cpu, inputs, is_given, trust)
 
 
 def verify_pipeline(
@@ -88,14 +100,15 @@ def verify_pipeline(
     models = replace(
         trace.fixed, encoder=ModelFile(encoder[0].path) if encoder else None, decoder=ModelFile(decoder.path)
     )
-    if runner.kind == "emulator" and options.verify != "full":
-        *of_encoder, of_step = (budget.whole_run_seconds(each.unit.model) for each in artifacts)
-        steps = min(
-            steps, max(int(budget.OUTPUTS_SECONDS / of_step), _FEWEST_STEPS * (of_step < budget.OUTPUTS_SECONDS))
-        )
-        if steps and sum(of_encoder) > budget.OUTPUTS_SECONDS:
-            models, prompt = replace(models, encoder=None), _encoded(context, trace)
-            context.note("The decoder's steps were fed from the encoder on the CPU, since emulating it takes minutes.")
+    if options.verify != "full":
+        *of_encoder, of_step = (_seconds(each) for each in artifacts)
+        if of_step * _FEWEST_STEPS > durations.MOST_SECONDS:
+            steps = 0
+        elif of_step:
+            steps = min(steps, max(int(durations.SPARE_SECONDS / of_step), _FEWEST_STEPS))
+        if steps and sum(of_encoder) > durations.SPARE_SECONDS:  # it was checked on its own
+            models, prompt = replace(models, encoder=None), _encoded(context, models, prompt, trace.steps[_LAST_STEP])
+            context.note("The decoder's steps were fed from the encoder on the CPU, since emulating it is slow.")
     if not steps:
         return found
     try:
@@ -105,10 +118,17 @@ def verify_pipeline(
             context.private.append(runtime_words(error.message))
         found.status, found.reason = "failed", f"The compiled models do not run: {runtime_words(error.message)}"
         return found
-    if models.encoder or not encoder:
-        found.level, found.method = "full", "outputs"
-    _fail_on(found, found.outputs, "In the compiled models")
+    wrong = first_wrong(found.outputs)
+    if wrong and trace.trust != "real" and options.verify != "full" and not is_gross(wrong):
+        found.leave(f"On a generated prompt, the output {wrong.name} {wrong.problem}.", "samples")
+    else:
+        _fail_on(found, found.outputs, "In the compiled models")
     return found
+
+
+def _seconds(artifact: Artifact) -> float:
+    nodes = npu_nodes(artifact.unit.model, placed_on_cpu(artifact.placement))
+    return durations.run_seconds(artifact.unit.choice, artifact.runner.kind if artifact.runner else None, nodes)
 
 
 def _prompt(context: Context, graphs: Graphs, prompter: Prompter, request: Request) -> tuple[Prompt, bool]:
@@ -121,9 +141,8 @@ def _prompt(context: Context, graphs: Graphs, prompter: Prompter, request: Reque
     if request.data.samples or inputs:
         context.note("The samples had no effect, since a decoder without an encoder is checked on a fixed prompt.")
     if prompter.manifest.takes == "audio":
-        seconds = np.arange(3 * prompter.audio.sampling_rate) / prompter.audio.sampling_rate
-        humming = np.sin(2 * np.pi * 140 * seconds * (1 + seconds / 8)) ** 9 * np.sin(7 * seconds) / 4
-        return next(prompter.from_waveform(humming.astype(np.float32))), False
+        rate = prompter.audio.sampling_rate
+        return next(prompter.from_waveform(speech(3 * rate, rate).astype(np.float32) / 4)), False
     return prompter.from_tokens(prompter.example[1][: None if encoder else _LONGEST_PROMPT]), False
 
 
@@ -141,10 +160,14 @@ def _trace(
         return tokens, np.load(logits), dict(arrays)
 
 
-def _encoded(context: Context, trace: OriginalTrace) -> Prompt:
-    outputs = {source: trace.step_inputs[name] for name, source in trace.fixed.wiring.from_encoder.items()}
-    np.savez(path := context.new_folder() / "encoded.npz", allow_pickle=False, **outputs)
-    return replace(trace.prompt, encoder_inputs=path)
+def _encoded(context: Context, models: Models, prompt: Prompt, step_inputs: Arrays) -> Prompt:
+    """The prompt with the encoder's outputs in place of its inputs, so that the decoder can run alone."""
+    if not prompt.encoder_inputs:
+        return prompt
+    outputs = {source: step_inputs[name] for name, source in models.wiring.from_encoder.items()}
+    path = context.new_folder() / "encoded.npz"
+    np.savez(path, allow_pickle=False, **outputs)
+    return replace(prompt, encoder_inputs=path)
 
 
 def _compared(expected: Array, actual: Array, options: VerifyOptions) -> list[OutputCheck]:
@@ -153,10 +176,8 @@ def _compared(expected: Array, actual: Array, options: VerifyOptions) -> list[Ou
 
 
 def _fail_on(found: Verification, checks: Sequence[OutputCheck], where: str) -> bool:
-    if wrong := next((each for each in checks if each.problem), None):
-        found.status, found.outputs, found.reason = (
-            "failed",
-            list(checks),
-            f"{where}, the output {wrong.name} {wrong.problem}.",
-        )
+    wrong = first_wrong(checks)
+    if wrong:
+        found.status, found.outputs = "failed", list(checks)
+        found.reason = f"{where}, the output {wrong.name} {wrong.problem}."
     return wrong is not None

@@ -22,6 +22,8 @@ class Evaluation(Figures, frozen=True, kw_only=True):
     reference: str
     """The model that gave the expected answers."""
     notes: tuple[str, ...] = ()
+    simulated: int = 0
+    """How many of the samples the CPU simulated, since the emulator had no time for them."""
 
 
 def evaluation_section(found: Evaluation) -> Section:
@@ -39,7 +41,11 @@ def _what_ran(found: Evaluation) -> str:
         samples = f"{found.samples:,} of {samples}"
     if source := PureWindowsPath(found.path).name:
         samples += f" of {source}"
-    return f"{samples} ran {WHERE[found.ran_on]}, beside {PureWindowsPath(found.reference).name} on the CPU."
+    original = f"{PureWindowsPath(found.reference).name} on the CPU"
+    if not found.simulated:
+        return f"{samples} ran {WHERE[found.ran_on]}, beside {original}."
+    where = f"{found.samples - found.simulated:,} {WHERE[found.ran_on]}, and {found.simulated:,} in the simulation"
+    return f"{samples} ran beside {original}: {where}."
 
 
 def worst_section(found: Evaluation) -> Section | None:

@@ -18,6 +18,8 @@ from workbench.records.request.remedy import Remedy, RemedyName
 from workbench.records.request.verification import Level
 
 Place = Literal["npu", "cpu", "removed"]
+Need = Literal["full", "samples"]
+"""What would complete a verification: a run of the whole output, or the user's own inputs."""
 
 
 def joint_place(one: Place, other: Place) -> Place:
@@ -124,12 +126,12 @@ class Timing(Struct, frozen=True):
 
 
 class FormCounts(Struct, frozen=True):
-    """A model's distinct operator forms: each is an operator with its attributes, types and shapes."""
+    """A model's distinct blocks or, for the method `nodes`, its distinct operator forms."""
 
     run: int = 0
     shortened: int = 0
-    """Of those that ran, the ones that were cut along one axis to fit the time."""
     remembered: int = 0
+    """These two are 0 for blocks."""
     skipped: int = 0
 
 
@@ -155,7 +157,7 @@ class Repair(Struct, frozen=True):
 class Verification(Struct):
     level: Level = "none"
     """`full` if the outputs were compared, and `load` for any lesser check."""
-    status: Literal["passed", "failed", "not_run"] = "not_run"
+    status: Literal["passed", "partial", "failed", "not_run"] = "not_run"
     reason: str | None = None
     outputs: list[OutputCheck] = []
     ran_on: Literal["device", "emulator", "cpu"] | None = None
@@ -167,14 +169,30 @@ class Verification(Struct):
     device_timing: Timing | None = None
     cpu_timing: Timing | None = None
     """Both are copies from the report's `estimate`, which is what views read."""
-    method: Literal["outputs", "nodes", "simulated", "load"] | None = None
+    method: Literal["outputs", "blocks", "nodes", "simulated", "load"] | None = None
+    """Only release 1.0.0 wrote `nodes`: each operator form ran alone."""
     inputs: Literal["generated", "given"] | None = None
     samples: int = 0
+    """How many inputs the compiled model, or its blocks, ran."""
+    simulated: int = 0
+    available: int = 0
+    """How many samples the user gave."""
     first_wrong_node: str | None = None
     forms: FormCounts | None = None
     number_format: str = "half precision"
     """What the device computes in."""
     warnings: list[str] = []
+    unchecked: list[str] = []
+    """What was not shown."""
+    needs: list[Need] = []
+
+    def leave(self, unchecked: str, need: Need | None = None) -> None:
+        """Record something that was not shown, and what would show it."""
+        self.unchecked.append(unchecked)
+        if need and need not in self.needs:
+            self.needs.append(need)
+        if self.status == "passed":
+            self.status = "partial"
 
 
 class Variant(Struct, frozen=True):

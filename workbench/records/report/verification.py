@@ -10,24 +10,29 @@ from workbench.records.request.remedy import Remedy
 
 _COMPARE = Remedy("Compare the numbers", "Compare the result's numbers with the original's.", {"verify": "auto"})
 _REPAIR = Remedy("Repair it", "Let the app repair wrong nodes.", {"repair": True, "fit": True})
+_WHOLE = Remedy("Check the whole output", "Run the whole output, however long that takes.", {"verify": "full"})
+_GIVE_SAMPLES = "Give samples of your own to see whether it matters."
 _INPUTS = {"generated": "on generated inputs", "given": "on your samples", None: ""}
 
 
 def is_checked(report: Report) -> bool:
-    """Whether the result's numbers were compared, and are right."""
-    if report.device_check:
-        return report.device_check.status == "passed"
-    check = report.verification
-    is_verified = check.status == "passed" and (bool(check.outputs) or check.method == "nodes")
+    """Whether the whole result's numbers were compared, and are right."""
+    check, later = report.verification, report.device_check
+    if check.unchecked and check.needs != ["full"]:
+        return False
+    if later:
+        return later.status == "passed"
+    is_verified = check.status == "passed" and bool(check.outputs) and check.method in ("outputs", None)
     return is_verified or (report.status == "done" and report.evaluation is not None)
 
 
 def verification_tone(report: Report) -> Tone:
+    check = report.verification
     if report.device_check and report.device_check.status == "failed":
         return "error"
-    if report.verification.warnings:
-        return "warning"
-    return "good" if is_checked(report) else ""
+    if is_checked(report):
+        return "warning" if check.warnings else "good"
+    return "warning" if check.warnings or check.unchecked or check.method in ("simulated", "nodes") else ""
 
 
 def lowest_cosine(outputs: Iterable[OutputCheck]) -> float | None:
@@ -51,12 +56,13 @@ def failure_summary(check: Verification) -> str:
 def verification_sentences(report: Report) -> list[str]:
     """The verdict's part on verification, and on a later `workbench check`."""
     check, later = report.verification, report.device_check
-    if check.method == "simulated":
+    if check.status == "not_run" and check.method == "simulated":
         sentences = [_method_sentence(check)]
-    elif check.status != "passed":
+    elif check.status not in ("passed", "partial"):
         sentences = ["Not verified." if check.level == "none" else f"Not verified: {check.reason}"]
     else:
-        sentences = [_method_sentence(check)]
+        sentences = ["Partly checked."] if check.status == "partial" else []
+        sentences.append(_method_sentence(check))
         cosine = lowest_cosine(check.outputs)
         if cosine is not None:
             sentences.append(f"Cosine {cosine_text(cosine)}.")
@@ -72,13 +78,16 @@ def verification_sentences(report: Report) -> list[str]:
 def _method_sentence(check: Verification) -> str:
     """Which check it was, and on what inputs."""
     where = f" {WHERE[check.ran_on]}" if check.ran_on else ""
-    inputs = _inputs_text(check)
-    if check.method == "simulated":
-        return f"Not run: nothing here can run it. The CPU simulated {check.number_format}, with {inputs}."
+    inputs = _inputs_text(check, check.samples)
+    if check.method == "simulated" or (check.method == "blocks" and not (check.forms and check.forms.run)):
+        simulated = (
+            f"The CPU simulated {check.number_format}, with {_inputs_text(check, check.simulated or check.samples)}."
+        )
+        return simulated if check.ran_on else f"Not run: nothing here can run it. {simulated}"
+    if check.method == "blocks" and check.forms:
+        return f"{counted(check.forms.run, 'distinct block')} compared{where}, with {inputs}."
     if check.method == "nodes" and check.forms:
         checked = counted(check.forms.run + check.forms.remembered, "operator form")
-        if check.twin and not check.one_chip:
-            checked += " of an unshared twin"
         skipped = f"; {check.forms.skipped:,} more could not be run" if check.forms.skipped else ""
         return f"{checked} checked one by one{where}, with {inputs}{skipped}."
     if not check.outputs:
@@ -91,10 +100,17 @@ def _method_sentence(check: Verification) -> str:
     return f"{whose} compared{where}, with {inputs}." if check.inputs else f"{whose} compared{where}."
 
 
-def _inputs_text(check: Verification) -> str:
+def _inputs_text(check: Verification, count: int) -> str:
     if check.inputs == "generated":
         return "generated inputs"
-    return f"{check.samples} of your samples" if check.samples > 1 else "your input"
+    return f"{count:,} of your samples" if max(count, check.available) > 1 else "your input"
+
+
+def _simulation_sentence(check: Verification) -> str:
+    inputs = counted(check.simulated, "generated input")
+    if check.inputs == "given":
+        inputs = f"{check.simulated:,} of your {check.available:,} samples" if check.available > 1 else "your input"
+    return f"The CPU simulated {check.number_format} on {inputs}."
 
 
 def _device_check_sentence(found: DeviceCheck) -> str:
@@ -114,17 +130,20 @@ def accuracy_figure(report: Report, on_samples: Figure | None) -> Figure:
         return _compared_figure(check, "error")
     if on_samples:
         return on_samples
-    if is_checked(report):
-        return _compared_figure(check, "warning" if check.warnings else "good")
-    if check.method == "simulated":
-        return _accuracy("Not checked", "Only simulated on the CPU")
-    if check.status == "passed" and check.ran_on:
+    if is_checked(report) or check.outputs:
+        return _compared_figure(check, verification_tone(report))
+    if check.method in ("blocks", "nodes") and check.forms and check.forms.run + check.forms.remembered:
+        what = "Blocks" if check.method == "blocks" else "Single operators"
+        return _accuracy("Partly checked", f"{what} match. The whole was not run", "warning")
+    if check.method in ("simulated", "blocks"):
+        return _accuracy("Not checked", "Only simulated on the CPU", "warning")
+    if check.status in ("passed", "partial") and check.ran_on:
         return _accuracy("Not checked", f"It loads {WHERE[check.ran_on]}. No numbers were compared")
     return _accuracy("Not checked", "It was not run")
 
 
 def _compared_figure(check: Verification, tone: Tone) -> Figure:
-    how = "Each operator checked alone" if check.method == "nodes" else "Checked"
+    how = "Checked"
     cosine = lowest_cosine(check.outputs)
     if cosine is not None:
         value, how = cosine_text(cosine), "Lowest cosine"
@@ -157,6 +176,15 @@ def unchecked_items(report: Report) -> Iterator[Attention]:
     if report.status != "done" or is_checked(report):
         return
     check = report.verification
+    if check.unchecked:
+        remedy = _WHOLE if "full" in check.needs else None
+        advice = _GIVE_SAMPLES if "samples" in check.needs else ""
+        if remedy:
+            advice = f"{advice} {remedy.on_the_command_line()}".strip()
+        yield Attention(
+            "The numbers are only partly checked", " ".join(check.unchecked), "warning", remedy, advice=advice
+        )
+        return
     text = "A compiler can accept a model and still compute it wrongly."
     if check.reason and check.status != "passed" and check.level != "none":
         text = check.reason
@@ -174,8 +202,8 @@ def verification_section(report: Report) -> Section | None:
         lead.append(_method_sentence(check))
     if check.ran_on == "emulator":
         lead.append("It was not run on a device.")
-    if check.method == "nodes" and check.forms and check.forms.shortened:
-        lines.append(f"{counted(check.forms.shortened, 'form')} ran shortened along one axis, to fit the time.")
+    if check.simulated and check.method in ("outputs", "blocks"):
+        lines.append(_simulation_sentence(check))
     if check.one_chip:
         lines.append("The same graph was compiled for the older chip alone, and that build was checked.")
     elif check.twin:

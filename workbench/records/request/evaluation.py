@@ -26,7 +26,7 @@ class EvaluationOptions(Options, frozen=True):
         Annotated[float, Meta(gt=0)] | None,
         Option(
             "Time limit",
-            f"Stop after this many seconds. Without --limit, the emulator gets {EMULATOR_SECONDS}.",
+            f"Seconds for the result. The emulator gets {EMULATOR_SECONDS} without --limit, and the rest is simulated.",
             "SECONDS",
         ),
     ] = None

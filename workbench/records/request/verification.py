@@ -16,7 +16,7 @@ class VerifyOptions(Options, frozen=True):
         Verify,
         Option(
             "Verify",
-            "auto takes the strongest check that fits half a minute; load only loads; full compares the outputs.",
+            "auto compares the outputs, or blocks where that takes minutes; full runs the whole; load only loads.",
             choices=_LEVELS,
         ),
     ] = "auto"

@@ -21,7 +21,7 @@ _ATTENTION = ("GroupQueryAttention", "MultiHeadAttention", "Attention")
 _OLDEST_OPSET = 7
 _KEPT_ADVICE: dict[KeptFor, str] = {
     "asked": "",
-    "repair": "The numbers are right this way. A later compiler may do without it.",
+    "repair": "A later compiler may do without it.",
     "crumb": "",
     "tail": "That is normal for a detector.",
     "exact": "The CPU computes it as the original does, at almost no cost.",

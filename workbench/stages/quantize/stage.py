@@ -30,7 +30,7 @@ from workbench.worker.process import TaskFailed, WorkerDied
 
 FEWEST_CALIBRATING, FEWEST_HELD_OUT = 8, 4
 _MOST_CALIBRATING, _MOST_HELD_OUT = 1000, 200
-_CONFIRMING = 4
+_CONFIRMING = 16
 _SCHEMES: tuple[Scheme, ...] = ("w8a8", "w8a16")
 _RAISED_TO: dict[int, Literal["16 bits", "float"]] = {16: "16 bits", FLOAT: "float"}
 _MORE_SAMPLES = "Give 100 or more different ones that are like what your app will see."

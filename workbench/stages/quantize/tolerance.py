@@ -64,12 +64,12 @@ def without_outliers(context: Context, model: ir.Model, reference: Reference, li
     The guard has counted that loss, and such a case says nothing of the compiler. If most are so, all stay.
     """
     margin = _looser(limits, _WITH_A_MARGIN)
-    cases = [
-        case
-        for case, actual in _on_the_cpu(context, model, reference)
+    inputs = [
+        given
+        for given, (case, actual) in zip(reference.inputs, _on_the_cpu(context, model, reference), strict=True)
         if not any(check.problem for check in judge(reference.meanings, case, actual, margin))
     ]
-    return replace(reference, cases=cases) if 2 * len(cases) >= len(reference.cases) else reference
+    return replace(reference, inputs=inputs) if 2 * len(inputs) >= len(reference.inputs) else reference
 
 
 def _on_the_cpu(context: Context, model: ir.Model, reference: Reference) -> Iterator[tuple[Case, dict[str, Array]]]:

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Collection
-from typing import Protocol
 
 import onnx_ir as ir
 
@@ -11,18 +10,6 @@ from workbench.graph.transforms.values import Array, is_used
 from workbench.stages.context import Context
 from workbench.stages.session import REFERENCE, Arrays, open_session, run_on_cpu, taken_by
 from workbench.stages.verify.inputs import numpy_type
-from workbench.worker.messages.sessions import Range
-
-
-class Values(Protocol):
-    """Where probes get their inputs."""
-
-    model: ir.Model
-    constants: set[ir.Value]
-
-    def arrays(self, values: Collection[ir.Value]) -> dict[ir.Value, Array]: ...
-
-    def peak(self, value: ir.Value) -> float: ...
 
 
 class Activations:
@@ -33,14 +20,18 @@ class Activations:
         self.constants = constants_of(model)
 
     @functools.cached_property
-    def ranges(self) -> dict[str, Range]:
+    def _peaks(self) -> dict[str, float]:
         computed = (value for node in self.model.graph for value in node.outputs if value not in self.constants)
         names = {value.name or "" for value in computed if is_used(value) and (not value.type or numpy_type(value))}
         with open_session(self._context, REFERENCE, self._exposing(names), brief=True, optimise=False) as session:
-            return session.ranges(taken_by(self.model, self.feeds))
+            return session.peaks(taken_by(self.model, self.feeds))
 
     def peak(self, value: ir.Value) -> float:
-        return self.ranges.get(value.name or "", Range(0)).peak
+        """The largest magnitude of a float tensor of the main graph, attention masks aside. Else 0."""
+        return self._peaks.get(value.name or "", 0)
+
+    def largest_at(self, node: ir.Node) -> float:
+        return max(self.peak(value) for value in (*node.inputs, *node.outputs) if value)
 
     def arrays(self, values: Collection[ir.Value]) -> dict[ir.Value, Array]:
         found = dict(self.feeds)

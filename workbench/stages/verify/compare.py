@@ -22,12 +22,7 @@ SCORES = Meaning(kind="classes")
 def judge(
     meanings: Mapping[str, Meaning], case: Case, actual: Mapping[str, Array], limits: VerifyOptions
 ) -> list[OutputCheck]:
-    """Only `full` minds where the original has no number, which generated inputs may cause."""
-    checks = []
-    for name, meaning in meanings.items():
-        pair = case.pair(name, meaning, actual[name])
-        checks.append(_check(name, pair if limits.verify == "full" else defined(pair), limits))
-    return checks
+    return [_check(name, defined(case.pair(name, meaning, actual[name])), limits) for name, meaning in meanings.items()]
 
 
 def compare(name: str, expected: Array, actual: Array, limits: VerifyOptions, meaning: Meaning = VALUES) -> OutputCheck:

@@ -1,67 +1,51 @@
-"""Tell a fault from a sensitive model: blame a node only if it is wrong on the CPU's own inputs, or out of range."""
+"""Find the nodes that the compiler gets wrong: those that are wrong on the CPU's own inputs."""
 
-import onnx_ir as ir
+from collections.abc import Sequence
 
-from workbench.graph.transforms.on_cpu import kept
-from workbench.graph.transforms.origins import origin_of
-from workbench.graph.transforms.values import Array
-from workbench.records.report.report import FormCounts, Placement
-from workbench.records.request.verification import VerifyOptions
-from workbench.samples.case import Case
-from workbench.stages.compile.unit import CompileUnit
-from workbench.stages.context import Context
-from workbench.stages.session import run_on_cpu
-from workbench.stages.verify import budget
+from workbench.stages.verify import durations
 from workbench.stages.verify.activations import Activations
 from workbench.stages.verify.fault import Fault
-from workbench.stages.verify.forms import check_forms
-from workbench.stages.verify.half import in_half_precision, rounded
-from workbench.stages.verify.passed_forms import PassedForms
-from workbench.stages.verify.probes import node_probes
-from workbench.stages.verify.probing import Prober
-from workbench.stages.verify.ranges import out_of_range, range_faults
-from workbench.stages.verify.reference import Reference
+from workbench.stages.verify.piece_runner import PieceRunner
+from workbench.stages.verify.pieces import Piece, node_pieces
+from workbench.stages.verify.reference import Input
 from workbench.stages.verify.regions import find_region
+from workbench.stages.verify.single_nodes import refused_nodes, wrong_nodes
+from workbench.stages.verify.subject import Subject
 
 
 class Locator:
-    """Looks into a unit's graph on one sample. The methods raise TaskFailed or WorkerDied if the CPU cannot run it."""
+    """Looks into a graph on one input. The methods raise TaskFailed or WorkerDied if the CPU cannot run it."""
 
-    def __init__(self, context: Context, unit: CompileUnit, placement: Placement | None, case: Case) -> None:
-        self._context, self._unit, self._case = context, unit, case
-        self._on_cpu = {(each.node, each.op) for each in placement.fallbacks} if placement else set()
-        self._activations = Activations(context, unit.model, case.feeds)
-        self._prober = Prober(context, unit, self._activations)
-        self._probes = node_probes(self._activations, self._is_on_cpu)
+    def __init__(self, subject: Subject, given: Input) -> None:
+        self._subject = subject
+        self.activations = Activations(subject.context, subject.unit.model, given.case.feeds)
+        self.runner = PieceRunner(subject.context, subject.unit, self.activations)
+        self.pieces = node_pieces(self.activations, subject.is_on_cpu)
 
-    def out_of_range(self, reference: Reference, limits: VerifyOptions) -> tuple[list[Fault], bool]:
-        """The regions that half precision cannot hold, and whether the outputs suffer from it on the CPU."""
-        self._context.progress("verify", "scanning for overflow")
-        tensors = out_of_range(self._activations, self._is_on_cpu)
-        if not (faults := range_faults(self._prober, self._activations, tensors)):
-            return [], False
-        names = {value.name or "" for value in tensors}
-        outputs = self.cpu_outputs(reference, in_half_precision(self._unit.model, names))
-        held = {name: rounded(array) if name in names else array for name, array in outputs.items()}
-        exact = Case(self._case.feeds, self.cpu_outputs(reference))
-        return faults, any(check.problem for check in reference.judge(exact, held, limits))
+    def wrong_nodes(self, among: Sequence[Piece] | None = None) -> list[Fault]:
+        self._subject.context.progress("verify", "running single nodes")
+        number_format, pieces = self._subject.unit.choice.number_format, among or self.pieces
+        if number_format:  # an overflow is not the compiler's fault
+            pieces = [each for each in pieces if self.activations.largest_at(each.subject) <= number_format.largest]
+        return wrong_nodes(self.runner, pieces)
 
-    def cpu_outputs(self, reference: Reference, model: ir.Model | None = None) -> dict[str, Array]:
-        return run_on_cpu(self._context, model or self._unit.model, self._case.feeds, reference.meanings)
+    def wrong_region(self, among: Sequence[Piece] | None = None, *, failed: bool = False) -> list[Fault]:
+        self._subject.context.progress("verify", "narrowing down")
+        fault = find_region(self.runner, among or self.pieces, failed=failed)
+        return [fault] if fault else []
 
-    def wrong_forms(self, passed: PassedForms | None = None, *, failed: bool = False) -> tuple[list[Fault], FormCounts]:
-        self._context.progress("verify", "running single nodes")
-        return check_forms(self._prober, self._probes, budget.NODES_SECONDS, passed, compiler_failed=failed)
-
-    def wrong_region(self, *, failed: bool = False) -> list[Fault]:
-        self._context.progress("verify", "narrowing down")
-        return list(filter(None, [find_region(self._prober, self._probes, failed=failed)]))
+    def wrong_bodies(self) -> list[Fault]:
+        """The nodes in branches and loops cannot be cut out, so they are blamed together when no other is."""
+        inside = [node for node in self._subject.npu_nodes if node.graph is not self._subject.unit.model.graph]
+        problem = "is in a branch or a loop, and no node outside those is wrong"
+        return [Fault("wrong", inside[0], inside, problem)] if inside else []
 
     def crashing(self) -> list[Fault]:
         """After the compiler or the result failed."""
-        faults = [fault for fault in self.wrong_forms(failed=True)[0] if fault.kind == "crash"]
-        is_quick = budget.whole_run_seconds(self._unit.model) < 4 * budget.OUTPUTS_SECONDS
-        return faults or (self.wrong_region(failed=True) if is_quick else [])
-
-    def _is_on_cpu(self, node: ir.Node) -> bool:
-        return bool(kept(node)) or (origin_of(node), node.op_type) in self._on_cpu
+        subject = self._subject
+        subject.context.progress("verify", "compiling single nodes")
+        if refused := refused_nodes(self.runner, self.pieces):
+            return refused
+        if not subject.runs_on or subject.seconds(subject.npu_nodes) > durations.MOST_SECONDS:
+            return []
+        return [fault for fault in self.wrong_nodes() if fault.kind == "crash"] or self.wrong_region(failed=True)

@@ -1,86 +1,59 @@
-"""Verify one compiled model, in a process that has never seen its source."""
+"""Verify one model: simulate it, run what was compiled, and give the verdict."""
 
 import contextlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from pathlib import Path
 
 from msgspec.structs import replace
 
-from workbench.graph.number_formats import HALF
-from workbench.graph.transforms.shapes import infer_shapes
-from workbench.records.report.report import OutputCheck, Verification
-from workbench.records.request.verification import VerifyOptions
-from workbench.samples.case import Case
+from workbench.graph.transforms.origins import origin_of
+from workbench.records.report.report import Verification
 from workbench.stages.compile.refusals import runtime_words
-from workbench.stages.compile.unit import Artifact
+from workbench.stages.compile.unit import Artifact, CompileUnit
 from workbench.stages.context import Context
 from workbench.stages.session import Runner, open_session
-from workbench.stages.verify import budget, wording
+from workbench.stages.verify import durations, wording
+from workbench.stages.verify.blocks import check_blocks
 from workbench.stages.verify.compare import sort_key
 from workbench.stages.verify.fault import Fault
+from workbench.stages.verify.findings import Finding, find_causes
 from workbench.stages.verify.locating import Locator
-from workbench.stages.verify.original import padding_cause
-from workbench.stages.verify.passed_forms import PassedForms
-from workbench.stages.verify.reference import Reference
+from workbench.stages.verify.running import Outcome, run_compiled, simulate
+from workbench.stages.verify.subject import Subject
 from workbench.worker.process import TaskFailed, WorkerDied
 
-_GARBAGE = 0.8
+_STATUSES = ("failed", "not_run", "partial", "passed")
+_METHODS = (None, "load", "simulated", "nodes", "blocks", "outputs")
+_MOST_RANGES_NAMED = 3
 
 
-@dataclass
+@dataclass(frozen=True)
 class Checked:
     verification: Verification
-    faults: Sequence[Fault] = field(default_factory=list)
+    faults: Sequence[Fault] = ()
     """What a repair would have to cure, the first in the graph first."""
+    findings: Sequence[Finding] = ()
 
 
-def check(context: Context, artifact: Artifact, reference: Reference | None, options: VerifyOptions) -> Checked:
-    """The strongest check that the options ask for and the time allows. Without a reference it only loads."""
-    result, runner = Verification("full" if options.verify == "full" else "load"), artifact.runner
-    number_format = artifact.unit.choice.number_format
-    result.number_format = number_format.name if number_format else "float32"
-    if runner is None:
-        label = artifact.unit.choice.target.label
-        result.reason = f"This machine has no {label} and no emulator, so it cannot load the result."
-    else:
-        result.ran_on, result.status, result.method = runner.kind, "passed", "load"
-    if reference is None:
-        load_only(context, artifact, result)
-        return Checked(result)
-    context.compute(lambda: infer_shapes(artifact.unit.model))
-    result.inputs = "given" if reference.is_given else "generated"
-    verifier = _Verifier(context, artifact, reference, options, result)
-    if runner and (count := _cases_in_time(artifact, reference, options)):
-        verifier.outputs(runner, reference.cases[:count])
-    else:
-        verifier.nodes(runner)
-    if verifier.faults:
-        wording.blame(result, verifier.faults[0], artifact.unit.fitting.user_ops)
-    result.warnings += wording.flattened_parts(reference)
-    return Checked(result, verifier.faults)
+def check(subject: Subject, artifact: Artifact | None, earlier: Checked | None = None) -> Checked:
+    """Without an artifact, the graph is checked ahead of its compile. Only its blocks run, and the caller says so.
+
+    `earlier` is the check from before the last repair.
+    """
+    return _Verifier(subject, artifact).verify(earlier.findings if earlier else ())
 
 
-def weakest(checks: Sequence[Verification]) -> Verification:
-    """The one that stands for several models: a failure, else the least thorough, else the least close."""
-    found = min(
-        checks,
-        key=lambda each: (
-            each.status != "failed",
-            (None, "load", "simulated", "nodes", "outputs").index(each.method),
-            min(map(sort_key, each.outputs), default=()),
-        ),
-    )
-    return replace(found, warnings=list(dict.fromkeys(warning for each in checks for warning in each.warnings)))
+def check_load(context: Context, artifact: Artifact) -> Verification:
+    """Only that it loads, in a process that has never seen its source."""
+    result = _begin(artifact.unit, artifact.runner is not None)
+    if artifact.runner:
+        result.ran_on, result.method = artifact.runner.kind, "load"
+        require_load(context, artifact, result)
+    return result
 
 
-def _cases_in_time(artifact: Artifact, reference: Reference, options: VerifyOptions) -> int:
-    if artifact.runner and artifact.runner.kind != "emulator":
-        return len(reference.cases)
-    fitting = int(budget.OUTPUTS_SECONDS / max(budget.whole_run_seconds(artifact.unit.model), 1e-3))
-    return max(fitting, options.verify == "full")
-
-
-def load_only(context: Context, artifact: Artifact, result: Verification) -> None:
+def require_load(context: Context, artifact: Artifact, result: Verification) -> None:
     if artifact.runner:
         context.progress("verify", "loading")
         try:
@@ -90,129 +63,163 @@ def load_only(context: Context, artifact: Artifact, result: Verification) -> Non
             result.status, result.reason = "failed", f"The compiled model does not load: {runtime_words(error.message)}"
 
 
-class _Verifier:
-    def __init__(
-        self, context: Context, artifact: Artifact, reference: Reference, options: VerifyOptions, result: Verification
-    ) -> None:
-        self._context, self._artifact, self._reference = context, artifact, reference
-        self._options, self._result = options, result
-        self._has_npu = artifact.unit.choice.target.is_npu
-        self._is_half = artifact.unit.choice.number_format is HALF
-        self.faults: list[Fault] = []
+def weakest(checks: Sequence[Verification]) -> Verification:
+    """The one that stands for several models: a failure, else the least thorough, else the least close."""
+    found = min(
+        checks,
+        key=lambda each: (
+            _STATUSES.index(each.status),
+            _METHODS.index(each.method),
+            min(map(sort_key, each.outputs), default=()),
+        ),
+    )
+    return replace(
+        found,
+        warnings=list(dict.fromkeys(text for each in checks for text in each.warnings)),
+        unchecked=list(dict.fromkeys(text for each in checks for text in each.unchecked)),
+        needs=list(dict.fromkeys(need for each in checks for need in each.needs)),
+    )
 
-    def outputs(self, runner: Runner, cases: Sequence[Case]) -> None:
+
+def _begin(unit: CompileUnit, can_run: bool) -> Verification:
+    number_format = unit.choice.number_format
+    result = Verification("load", "passed", number_format=number_format.name if number_format else "float32")
+    if not can_run:
+        result.status = "not_run"
+        result.reason = f"This machine has no {unit.choice.target.label} and no emulator, so it cannot load the result."
+    return result
+
+
+class _Verifier:
+    def __init__(self, subject: Subject, artifact: Artifact | None) -> None:
+        self._subject, self._artifact, self._reference = subject, artifact, subject.reference
+        self._result = _begin(subject.unit, subject.runs_on is not None)
+        self._faults: Sequence[Fault] = ()
+
+    def verify(self, earlier: Sequence[Finding]) -> Checked:
+        subject, result, artifact = self._subject, self._result, self._artifact
+        result.ran_on, result.inputs = subject.runs_on, "given" if self._reference.is_given else "generated"
+        result.available = self._reference.available if self._reference.is_given else 0
+        outcomes = self._simulate()
+        seconds = subject.seconds(subject.npu_nodes)
+        is_whole = subject.limits.verify == "full" or seconds <= durations.MOST_SECONDS
+        if artifact and artifact.runner and is_whole:
+            outcomes = self._run_whole(outcomes, artifact.runner, artifact.path)
+        elif artifact:
+            require_load(subject.context, artifact, result)
+        if self._has_failed():
+            self._find_crash()
+            return Checked(result, self._faults)
+
+        findings = find_causes(subject, self._confirmed(outcomes), earlier)
+        self._conclude(findings)
+        if subject.runs_on and result.method != "outputs" and not self._has_failed():
+            self._run_blocks(outcomes)
+        if self._reference.noisy and not self._has_failed():
+            self._leave_noise()
+        result.warnings += wording.flattened_parts(self._reference)
+        return Checked(result, self._faults, findings)
+
+    def _has_failed(self) -> bool:
+        return self._result.status == "failed"
+
+    def _simulate(self) -> list[Outcome]:
+        subject, result = self._subject, self._result
+        if subject.unit.choice.target.is_npu:
+            try:
+                outcomes = simulate(subject)
+            except (TaskFailed, WorkerDied) as error:
+                result.leave(f"Nothing was simulated: the CPU does not run the graph ({subject.words(error.message)}).")
+            else:
+                result.method, result.simulated = "simulated", len(outcomes)
+                return outcomes
+        return [Outcome(each) for each in self._reference.inputs]
+
+    def _run_whole(self, outcomes: list[Outcome], runner: Runner, path: Path) -> list[Outcome]:
         result = self._result
-        result.level, result.method, result.samples = "full", "outputs", len(cases)
+        result.level, result.method = "full", "outputs"
         try:
-            judged = self._run(runner, cases)
+            outcomes = run_compiled(self._subject, outcomes, runner, path)
         except (TaskFailed, WorkerDied) as error:
             result.status = "failed"
-            result.reason = f"The compiled model does not load and run: {self._words(error.message)}"
-            self._find_crash()
-            return
-        case, result.outputs = min(judged, key=lambda pair: min(map(sort_key, pair[1])))
-        wrong = next((each for each in result.outputs if each.problem), None)
-        cause = padding_cause(self._context, self._reference.original, case) if wrong else ""
-        if wrong and cause:
-            result.status, result.reason = "failed", f"The output {wrong.name} {wrong.problem}. {cause}"
-            return
-        if self._has_npu:
-            with contextlib.suppress(TaskFailed, WorkerDied):  # then the verdict stands without a cause
-                self._explain(self._locator(case), runner) if wrong else self._look_closer(self._locator(case), runner)
-        if wrong:
-            self._conclude(wrong)
+            result.reason = f"The compiled model does not load and run: {self._subject.words(error.message)}"
+            return outcomes
+        runs = [(each.input.trust == "guess", each.compiled) for each in outcomes if each.compiled]
+        # A miss in a range that the model may never get is named in `unchecked`. It is not the model's figure.
+        shown = [run for is_guess, run in runs if not (is_guess and run.wrong)] or [runs[0][1]]
+        result.samples, result.outputs = len(runs), min(shown, key=lambda run: run.closeness).checks
+        return outcomes
 
-    def nodes(self, runner: Runner | None) -> None:
-        """With no runner, only the range is scanned."""
-        result, cases = self._result, self._reference.cases
-        load_only(self._context, self._artifact, result)
-        if result.status == "failed":
-            self._find_crash()
+    def _confirmed(self, outcomes: Sequence[Outcome]) -> Sequence[Outcome]:
+        """Without the simulation's further doubts, if the compiled model was right wherever it had some."""
+        tried = [each.compiled for each in outcomes if each.compiled and each.simulated and each.simulated.wrong]
+        untried = [each for each in outcomes if not each.compiled and each.run.wrong]
+        if not (tried and untried) or any(run.wrong for run in tried):
+            return outcomes
+        self._result.leave(
+            f"The simulation differs on {len(tried) + len(untried):,} inputs. The compiled model is right on the "
+            f"{len(tried):,} worst, and had no time for the rest.",
+            "full",
+        )
+        return [each for each in outcomes if each.compiled or not each.run.wrong]
+
+    def _conclude(self, findings: Sequence[Finding]) -> None:
+        result, user_ops = self._result, self._subject.unit.fitting.user_ops
+        self._faults = [fault for finding in findings for fault in finding.faults]
+        if failing := next((each for each in findings if each.fails), None):
+            result.status, result.reason = "failed", self._said(failing)
+            result.outputs = failing.outcome.run.checks
+            if failing.faults:
+                wording.blame(result, failing.faults[0], user_ops)
             return
+        by_name = {each.outcome.input.name: each for each in reversed(findings) if each.outcome.run.wrong}
+        wrong = [each for each in findings if by_name.get(each.outcome.input.name) is each]
+        for finding in wrong[: 1 if self._reference.is_given else _MOST_RANGES_NAMED]:
+            said = self._said(finding)
+            if finding.faults:
+                said += f" {wording.costly_cure(finding.faults[0], user_ops)}"
+            result.leave(said, None if finding.cause else "samples")
+        if not self._reference.is_given and len(wrong) > _MOST_RANGES_NAMED:
+            others = "; ".join(each.outcome.input.name for each in wrong[_MOST_RANGES_NAMED:])
+            result.leave(f"The outputs also differ on: {others}.", "samples")
+
+    def _said(self, finding: Finding) -> str:
+        outcome = finding.outcome
+        assert outcome.run.wrong
+        said = wording.differs(self._reference, outcome.input, outcome.run.wrong, is_simulated=not outcome.compiled)
+        cause = finding.cause or (wording.NO_NODE if finding.fails and not finding.faults else "")
+        return f"{said} {cause}".strip()
+
+    def _run_blocks(self, outcomes: Sequence[Outcome]) -> None:
+        subject, result = self._subject, self._result
+        worst = min(outcomes, key=lambda each: each.run.closeness) if self._reference.is_given else outcomes[0]
         try:
-            for case in cases if self._is_half else ():
-                self.faults = self.faults or self._range_faults(self._locator(case))
-            locator = self._locator(cases[0])
-            if runner and not self.faults:
-                self.faults, result.forms = locator.wrong_forms(self._passed(runner))
-            self._check_rewrites(locator, cases[0])
+            found = check_blocks(subject, Locator(subject, worst.input))
         except (TaskFailed, WorkerDied) as error:
-            result.inputs = None
-            self._context.note(
-                f"No numbers were checked: the CPU does not run the graph ({self._words(error.message)})."
-            )
+            result.leave(f"No block was run: the CPU does not run the graph ({subject.words(error.message)}).", "full")
             return
-        result.method, result.samples = "nodes" if runner else "simulated", len(cases)
-
-    def _run(self, runner: Runner, cases: Sequence[Case]) -> list[tuple[Case, list[OutputCheck]]]:
-        judged = []
-        self._context.progress("verify", "running the compiled model")
-        with open_session(self._context, runner, self._artifact.path) as session:
-            for case in cases:
-                actual = session.run(case.feeds, self._reference.meanings)
-                judged.append((case, self._reference.judge(case, actual, self._options)))
-        return judged
-
-    def _explain(self, locator: Locator, runner: Runner) -> None:
-        ranges, matter = locator.out_of_range(self._reference, self._options) if self._is_half else ([], False)
-        self.faults = ranges if matter else locator.wrong_forms()[0] or ranges
-        if not (self.faults or self._reference.random_node):
-            self.faults = locator.wrong_region()
-
-    def _look_closer(self, locator: Locator, runner: Runner) -> None:
-        """The outputs are right. Where they are a few numbers or faint ones, that says little of the nodes."""
-        ranges = locator.out_of_range(self._reference, self._options)[0] if self._is_half else []
-        self._warn_of(ranges)
-        if all(each.cosine is None for each in self._result.outputs) and len(self._artifact.unit.model.graph) > 2:
-            self.faults, self._result.forms = locator.wrong_forms(self._passed(runner))
-
-    def _range_faults(self, locator: Locator) -> list[Fault]:
-        ranges, matter = locator.out_of_range(self._reference, self._options)
-        self._warn_of([] if matter else ranges)
-        return ranges if matter else []
-
-    def _warn_of(self, harmless: Sequence[Fault]) -> None:
-        if overflow := next((fault for fault in harmless if fault.kind == "overflow"), None):
-            self._result.overflow_node = overflow.user_name
-            self._result.warnings = [wording.harmless_overflow(overflow, self._reference)]
-
-    def _conclude(self, wrong: OutputCheck) -> None:
-        result, reference = self._result, self._reference
-        said = f"The output {wrong.name} {wrong.problem}."
-        is_broken = wrong.max_abs_diff is None and wrong.top1_agreement is None
-        if self.faults or is_broken or self._options.verify == "full":
-            result.status, result.reason = (
-                "failed",
-                " ".join(filter(None, [said, "" if self.faults else wording.known_cause(reference)])),
+        result.method, result.forms, result.samples = "blocks", found.counts, 1
+        if self._artifact:
+            result.leave(wording.too_slow(found.counts), "full")
+        for block, miss in found.differing:
+            result.leave(
+                f"The block that starts at {origin_of(block.subject)} {miss.problem}. {wording.NO_NODE}", "full"
             )
-        else:
-            result.warnings.append(f"{said} {wording.known_cause(reference) or wording.drift(reference)}")
+        if found.faults:
+            self._faults = [*found.faults, *self._faults]
+            wording.blame(result, found.faults[0], subject.unit.fitting.user_ops)
 
-    def _check_rewrites(self, locator: Locator, case: Case) -> None:
-        """Single nodes say nothing of whether the fitted graph still is the original."""
-        checks = self._reference.judge(case, locator.cpu_outputs(self._reference), self._options)
-        if (wrong := next((each for each in checks if each.problem), None)) and not self._reference.random_node:
-            said = f"On the CPU, the rewritten model's output {wrong.name} {wrong.problem}."
-            excuse = wording.known_cause(self._reference)
-            if not excuse and (wrong.cosine or 0) < _GARBAGE and wrong.top1_agreement is None:
-                self._result.status, self._result.reason = "failed", f"{said} Compile with --no-fit, and report it."
-            else:
-                self._result.warnings.append(f"{said} {excuse}".strip())
+    def _leave_noise(self) -> None:
+        result = self._result
+        if self._subject.limits.verify == "full":
+            result.status, result.reason = "failed", wording.noise(self._reference)
+        else:
+            result.leave(wording.noise(self._reference), "samples")
 
     def _find_crash(self) -> None:
-        if self._has_npu:
+        subject = self._subject
+        if subject.unit.choice.target.is_npu:
             with contextlib.suppress(TaskFailed, WorkerDied):
-                self.faults = self._locator(self._reference.cases[0]).crashing()
-
-    def _words(self, message: str) -> str:
-        """The runtime's error, which may quote a value that it was fed."""
-        words = runtime_words(message)
-        if self._reference.is_given:
-            self._context.private.append(words)
-        return words
-
-    def _locator(self, case: Case) -> Locator:
-        return Locator(self._context, self._artifact.unit, self._artifact.placement, case)
-
-    def _passed(self, runner: Runner) -> PassedForms:
-        return PassedForms(self._artifact.unit, self._artifact.versions, runner.kind)
+                self._faults = Locator(subject, self._reference.inputs[0]).crashing()
+        if self._faults:
+            wording.blame(self._result, self._faults[0], subject.unit.fitting.user_ops)

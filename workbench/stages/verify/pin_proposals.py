@@ -12,6 +12,7 @@ from workbench.stages.verify.reference import Reference
 from workbench.worker.process import TaskFailed, WorkerDied
 
 _HEADROOM, _STEP = 1.25, 32
+_MOST_INPUTS = 8
 
 
 def propose_pins(context: Context, placement: Placement, reference: Reference) -> Placement:
@@ -19,8 +20,9 @@ def propose_pins(context: Context, placement: Placement, reference: Reference) -
     model = reference.original.edited
     wanted = {name for each in placement.fallbacks if (name := size_to_pin(each))}
     values = [value for node in model.graph for value in node.outputs if value.name in wanted]
+    inputs = [each for each in reference.inputs if each.trust != "guess"] or reference.inputs[:1]
     try:
-        runs = [Activations(context, model, case.feeds).arrays(values) for case in reference.cases]
+        runs = [Activations(context, model, each.case.feeds).arrays(values) for each in inputs[:_MOST_INPUTS]]
     except (TaskFailed, WorkerDied):
         return placement
     proposals = {}

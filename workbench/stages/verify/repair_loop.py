@@ -12,6 +12,7 @@ from workbench.base.errors import WorkbenchError
 from workbench.base.shell import quote
 from workbench.base.wording import counted
 from workbench.graph.transforms.shapes import infer_shapes
+from workbench.records.report.report import Placement, Verification
 from workbench.records.request.verification import VerifyOptions
 from workbench.stages.compile.compiling import compile_unit
 from workbench.stages.compile.refusals import CompilerFailed
@@ -20,13 +21,17 @@ from workbench.stages.compile.unit import Artifact, CompileUnit
 from workbench.stages.context import Context
 from workbench.stages.verify.fault import Fault
 from workbench.stages.verify.locating import Locator
-from workbench.stages.verify.model import check
-from workbench.stages.verify.reference import Reference
+from workbench.stages.verify.model import Checked, check, check_load
+from workbench.stages.verify.reference import NoReference, Reference
 from workbench.stages.verify.repairer import Repairer
+from workbench.stages.verify.simulation import placed_on_cpu
+from workbench.stages.verify.subject import Subject
+from workbench.worker.messages.providers import RunsOn
 from workbench.worker.process import TaskFailed, WorkerDied
 
 T = TypeVar("T")
 Attempt = Callable[[CompileUnit], tuple[T, Sequence[Fault]]]
+FindReference = Callable[[], Reference | NoReference]
 
 MOST_ROUNDS = 8
 
@@ -46,36 +51,61 @@ def repair_until_right(
             label = f"repair {number} of at most {rounds}, {counted(len(repairer.repairs), 'node')}"
             repaired = replace(repaired, label=", ".join(filter(None, [unit.label, label])))
         outcome, faults = attempt(repaired)
-        if number == rounds or not context.compute(functools.partial(repairer.repair, faults)):
+        if number == rounds or not repairer.repair(faults):
             break
     return outcome, repairer
 
 
 def compile_checked(
-    context: Context, unit: CompileUnit, folder: Path, options: VerifyOptions, reference: Callable[[], Reference | None]
+    context: Context, unit: CompileUnit, folder: Path, options: VerifyOptions, reference: FindReference
 ) -> Artifact:
-    """`reference` is asked for once, and only if it is needed. It gives None where the result can only be loaded."""
+    """`reference` is asked for once, and only if it is needed."""
     reference, others = functools.cache(reference), set(folder.iterdir())
+    checked: Checked | None = None
 
     def compile_anew(repaired: CompileUnit) -> Artifact:
         clear_folder(folder, others)
         return compile_unit(context, repaired, folder)
 
+    def subject(repaired: CompileUnit, placement: Placement, runs_on: RunsOn | None) -> Subject | None:
+        found = reference() if options.verify in ("auto", "full") else None
+        if not isinstance(found, Reference):
+            return None
+        context.compute(lambda: infer_shapes(repaired.model))
+        return Subject(context, repaired, placed_on_cpu(placement), runs_on, found, options)
+
     def attempt(repaired: CompileUnit) -> tuple[Artifact | WorkbenchError, Sequence[Fault]]:
+        nonlocal checked
         try:
             artifact = without_tiny_partitions(compile_anew(repaired), compile_anew)
         except CompilerFailed as error:
-            faults = _crashing(context, repaired, reference()) if options.verify in ("auto", "full") else []
+            faults = _crashing(subject(repaired, Placement(), context.survey(unit.choice, required=True).runs_on))
             return _naming(error, faults, unit), faults
         if options.verify == "none" or (unit.choice.target.is_npu and not artifact.placement.partitions):
             return artifact, []
-        checked = check(context, artifact, reference(), options)
+        known = subject(artifact.unit, artifact.placement, artifact.runner.kind if artifact.runner else None)
+        checked = check(known, artifact, checked) if known else Checked(_loaded(context, artifact, options, reference))
         return replace(artifact, verification=checked.verification), checked.faults
 
     outcome, repairer = repair_until_right(context, unit, options, attempt)
     if isinstance(outcome, WorkbenchError):
         raise outcome
-    return replace(outcome, repairs=repairer.repairs)
+    verification = outcome.verification
+    if not (checked and verification and verification.status == "failed"):
+        return replace(outcome, repairs=repairer.repairs)
+    failing = next((each.outcome.input.name for each in checked.findings if each.fails), None)
+    if failing and verification.inputs == "given":
+        with context.privately():
+            context.note(f"The sample that differs is {failing}.")
+    return outcome  # its repairs do not count, since the outputs do not match
+
+
+def _loaded(context: Context, artifact: Artifact, options: VerifyOptions, reference: FindReference) -> Verification:
+    result = check_load(context, artifact)
+    why = reference() if options.verify != "load" else None
+    if isinstance(why, NoReference):
+        result.leave(f"No numbers were checked. {why.reason}", "samples" if why.needs_samples else None)
+    return result
 
 
 def clear_folder(folder: Path, keep: set[Path]) -> None:
@@ -86,11 +116,10 @@ def clear_folder(folder: Path, keep: set[Path]) -> None:
             path.unlink()
 
 
-def _crashing(context: Context, unit: CompileUnit, reference: Reference | None) -> Sequence[Fault]:
-    if reference and unit.choice.target.is_npu:
-        context.compute(lambda: infer_shapes(unit.model))
+def _crashing(subject: Subject | None) -> Sequence[Fault]:
+    if subject and subject.unit.choice.target.is_npu:
         with contextlib.suppress(TaskFailed, WorkerDied):
-            return Locator(context, unit, None, reference.cases[0]).crashing()
+            return Locator(subject, subject.reference.inputs[0]).crashing()
     return []
 
 

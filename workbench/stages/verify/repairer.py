@@ -17,6 +17,7 @@ from workbench.records.request.compiler import SHIFT
 from workbench.stages.compile.repairs import Pins, with_repairs
 from workbench.stages.compile.unit import CompileUnit
 from workbench.stages.verify.fault import Fault
+from workbench.worker.process import TaskFailed, WorkerDied
 
 _HEADROOM = 8
 """Other inputs may give larger values than those that were seen."""
@@ -48,14 +49,18 @@ class Repairer:
         for name, fault in {fault.user_name: fault for fault in reversed(faults)}.items():
             earlier = self._repairs.get(name)
             for repair in self._candidates(fault):
-                if (attempt := (repair.action, frozenset(repair.pins.items()))) not in self._tried:
-                    self._tried.add(attempt)
-                    pins = (earlier.pins if earlier and earlier.action == repair.action else {}) | repair.pins
-                    self._repairs[name] = Repair(
-                        name, repair.op, earlier.problem if earlier else repair.problem, repair.action, pins
-                    )
+                attempt = repair.action, frozenset(repair.pins.items())
+                if attempt in self._tried:
+                    continue
+                self._tried.add(attempt)
+                # The simulation sees the graph with the earlier repair, which it may still need.
+                adds = earlier and (earlier.action == repair.action or not fault.is_compilers)
+                pins = earlier.pins | repair.pins if earlier and adds else repair.pins
+                if repair.action == "cpu" or self._may_cure(fault, pins):
+                    problem = earlier.problem if earlier else repair.problem
+                    self._repairs[name] = Repair(name, repair.op, problem, repair.action, pins)
                     break
-        order = {origin_of(node): index for index, node in enumerate(self._unit.model.graph)}
+        order = {origin_of(node): index for index, node in enumerate(self._unit.model.graph.all_nodes())}
         self._repairs = dict(sorted(self._repairs.items(), key=lambda pair: order.get(pair[0], 0)))
         return self.pins != before
 
@@ -67,12 +72,21 @@ class Repairer:
             yield Repair(name, op, problem, "rewrite", dict.fromkeys(rewritable, "rewrite"))
         if shifts := self._shifts(fault):
             yield Repair(name, op, problem, "rescale", shifts)
-        if fault.kind in ("wrong", "crash"):
-            if len(region) == 1 and expand_nodes(model.clone(), region):
-                yield Repair(name, op, problem, "expand", {name: "expand"})
+        if fault.is_compilers and len(region) == 1 and expand_nodes(model.clone(), region):
+            yield Repair(name, op, problem, "expand", {name: "expand"})
+        if not fault.may_leave_npu:
+            return
+        if fault.is_compilers:
             for each in region[:2]:  # one node on the CPU is enough to break a fusion
                 yield Repair(name, op, problem, "cpu", {each: "cpu"})
         yield Repair(name, op, problem, "cpu", dict.fromkeys(region, "cpu"))
+
+    def _may_cure(self, fault: Fault, pins: Pins) -> bool:
+        """A repair that the simulation finds useless is not worth a compile."""
+        try:
+            return fault.is_cured_by is None or fault.is_cured_by(self._apply({**self.pins, **pins}))
+        except (TaskFailed, WorkerDied):
+            return False
 
     def _rewritable(self, region: Sequence[str]) -> list[str]:
         """A node that fitting has rewritten already would only get the same form again."""
@@ -83,10 +97,9 @@ class Repairer:
     def _shifts(self, fault: Fault) -> dict[str, str]:
         known, shifts = {node.name for node in self._unit.model.graph}, {}
         for node, peak in fault.peaks.items():
-            held = self.pins.get(node, "")
-            shift = math.ceil(math.log2(peak * _HEADROOM / HALF.largest)) + (
-                int(held.removeprefix(SHIFT)) if held.startswith(SHIFT) else 0
-            )
+            held, shift = self.pins.get(node, ""), math.ceil(math.log2(peak * _HEADROOM / HALF.largest))
+            if held.startswith(SHIFT):
+                shift += int(held.removeprefix(SHIFT))
             shifts[node] = f"{SHIFT}{shift}"
         if not shifts or not known.issuperset(shifts) or len(max(shifts.values(), key=len)) > len(SHIFT) + 2:
             return {}

@@ -18,12 +18,13 @@ from workbench.stages.session import REFERENCE, open_session, taken_by
 from workbench.stages.verify.compare import judge
 from workbench.stages.verify.like_real import inputs_like
 from workbench.stages.verify.original import open_original
-from workbench.stages.verify.reference import Reference
+from workbench.stages.verify.reference import Input, Reference
 from workbench.stages.verify.stored_samples import Stored
 
 LimitsFor = Callable[[Reference], VerifyOptions]
 
 _MOST_CASES = 4
+_MOST_MEASURED = 64
 
 
 def to_store(
@@ -32,7 +33,7 @@ def to_store(
     """The user's own data leaves this machine only if they say so."""
     if reference.random_node:
         return []
-    # An output that differed here with only a warning would fail every later check.
+    # An output that differed here, and left the result partial, would fail every later check.
     differing = {each.name for each in (artifact.verification or Verification()).outputs if each.problem}
     meanings = {name: each for name, each in reference.meanings.items() if name not in differing}
     if not meanings:
@@ -40,7 +41,7 @@ def to_store(
     reference = replace(reference, meanings=meanings)
     if request.shipping.store_samples or not reference.is_given:
         count = _MOST_CASES if reference.is_given else 1
-        chosen = replace(reference, cases=reference.cases[:count])
+        chosen = replace(reference, inputs=reference.inputs[:count])
         return [Stored(artifact.path.name, chosen.cases, meanings, limits_for(chosen), reference.is_given)]
     for is_smooth in (False, True):
         try:
@@ -61,17 +62,19 @@ def to_store(
 
 def _generated(context: Context, reference: Reference, is_smooth: bool) -> Reference:
     """Where the answer is only a label, a wrong model would often match one case."""
-    first, real = reference.cases[0], [case.feeds for case in reference.cases]
+    first, real = reference.cases[0], [case.feeds for case in reference.cases[:_MOST_MEASURED]]
     has_floats = any(first.expected[name].dtype.kind == "f" for name in reference.meanings)
-    model, cases = reference.original.edited, []
+    model, inputs = reference.original.edited, []
     with open_original(context, reference.original, brief=True) as answers:
         for seed in range(1 if has_floats else _MOST_CASES):
             feeds = context.compute(partial(inputs_like, model, real, seed, is_smooth=is_smooth))
-            cases.append(answers.case(Sample("generated", feeds)))
-    for case in cases:
+            sample = Sample("generated", feeds)
+            inputs.append(Input(answers.case(sample), sample, "likely"))
+    generated = replace(reference, inputs=inputs, is_given=False)
+    for case in generated.cases:
         if not all(np.isfinite(each).any() for each in case.expected.values() if each.dtype.kind == "f" and each.size):
             raise WorkbenchError("The original gives only NaN or infinity on generated inputs.")
-    return replace(reference, cases=cases, is_given=False)
+    return generated
 
 
 def _holds(context: Context, artifact: Artifact, stored: Stored) -> bool:

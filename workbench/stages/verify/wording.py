@@ -3,49 +3,64 @@
 from collections.abc import Mapping
 
 import numpy as np
+import onnx_ir as ir
 
-from workbench.records.report.report import Verification
+from workbench.base.wording import counted
+from workbench.records.report.report import FormCounts, OutputCheck, Verification
 from workbench.samples.meaning import parts_of
 from workbench.stages.verify.fault import Fault
-from workbench.stages.verify.reference import Reference
+from workbench.stages.verify.reference import Input, Reference
 
-_DYNAMIC_ROUNDING = (
+DYNAMIC_ROUNDING = (
     "The model rounds its activations to 8 bits as it runs, and the NPU does not, so a cosine near 0.98 is to be "
     "expected. Compare it with the float model, or lower --min-cosine."
 )
-_ASK_FOR_SAMPLES = "Give real inputs with --samples to see whether it matters."
+NO_NODE = "No few nodes cause it, so rounding probably builds up over many."
 _FEWEST_ALIKE = 4
 
 
 def blame(result: Verification, fault: Fault, user_ops: Mapping[str, str]) -> None:
     name = result.first_wrong_node = fault.user_name
-    said = f"The node {name} ({user_ops.get(name, fault.node.op_type)}) {fault.problem}."
+    said = _guilt(fault, user_ops)
     result.reason = f"{result.reason} {said}" if result.status == "failed" else said
     result.status = "failed"
     result.overflow_node = name if fault.kind == "overflow" else None
 
 
-def known_cause(reference: Reference) -> str:
-    """A reason for other numbers that lies in the model itself; empty if there is none."""
-    if node := reference.random_node:
+def differs(reference: Reference, given: Input, wrong: OutputCheck, *, is_simulated: bool) -> str:
+    where = "one of your samples" if reference.is_given else given.name
+    how = " in the simulation" if is_simulated else ""
+    return f"On {where}, the output {wrong.name} {wrong.problem}{how}."
+
+
+def costly_cure(fault: Fault, user_ops: Mapping[str, str]) -> str:
+    return f"{_guilt(fault, user_ops)} The model may never get such inputs, so this was left as it is."
+
+
+def near_ties(node: ir.Node) -> str:
+    return f"Few samples differ, and {node.name} ({node.op_type}) turns the least rounding into another choice."
+
+
+def noise(reference: Reference) -> str:
+    node = reference.random_node
+    assert node
+    return (
+        f"The model draws random numbers in {node.name} ({node.op_type}), so no two runs agree on "
+        f"{', '.join(reference.noisy)}. To compare them, give inputs that turn the noise off."
+    )
+
+
+def too_slow(counts: FormCounts | None) -> str:
+    said = "The whole output was not run, since the emulator would take minutes."
+    if counts and counts.skipped:
         return (
-            f"The model draws random numbers in {node.name} ({node.op_type}), so no two runs agree. "
-            "To compare them, give inputs that turn the noise off."
+            f"{said} Of its {counted(counts.run + counts.skipped, 'distinct block')}, {counts.skipped:,} did not run."
         )
-    is_dynamic = any(node.op_type.startswith("DynamicQuantize") for node in reference.original.edited.graph)
-    return _DYNAMIC_ROUNDING if is_dynamic else ""
+    return said
 
 
-def drift(reference: Reference) -> str:
-    said = "No node is at fault: rounding builds up in this model"
-    if reference.is_given:
-        return f"{said}, on your own inputs too. Evaluate it on more samples before you ship it."
-    return f"{said}, at least on generated inputs. {_ASK_FOR_SAMPLES}"
-
-
-def harmless_overflow(fault: Fault, reference: Reference) -> str:
-    advice = "Other inputs may not be so lucky." if reference.is_given else _ASK_FOR_SAMPLES
-    return f"The node {fault.user_name} {fault.problem}. The outputs stay right on these inputs. {advice}"
+def _guilt(fault: Fault, user_ops: Mapping[str, str]) -> str:
+    return f"The node {fault.user_name} ({user_ops.get(fault.user_name, fault.node.op_type)}) {fault.problem}."
 
 
 def flattened_parts(reference: Reference) -> list[str]:

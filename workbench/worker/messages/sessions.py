@@ -21,16 +21,6 @@ class ModelFile:
 
 
 @dataclass(frozen=True)
-class Range:
-    peak: float
-    """The largest finite magnitude."""
-    tiny_share: float = 0.0
-    """Of its values other than zero, those of which half precision keeps fewer than eight bits."""
-    is_single: bool = True
-    """Whether it is float32."""
-
-
-@dataclass(frozen=True)
 class OpenSession(Task[float]):
     """The model stays loaded for the tasks below. The result is the load time, in milliseconds."""
 
@@ -50,8 +40,8 @@ class RunSession(Task[None]):
 
 
 @dataclass(frozen=True)
-class ScanSession(Task[dict[str, Range]]):
-    """Run it, and give the range of every input and output."""
+class ScanSession(Task[dict[str, float]]):
+    """Run it, and give the largest finite magnitude of every float input and output."""
 
     handler = "sessions.scan"
     inputs: dict[str, Path]

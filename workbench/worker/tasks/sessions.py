@@ -13,7 +13,6 @@ from workbench.worker.messages.sessions import (
     CloseSession,
     ModelFile,
     OpenSession,
-    Range,
     RunSession,
     ScanSession,
     TimeSession,
@@ -27,8 +26,6 @@ _LEAST_RUNS, _MOST_RUNS = 20, 200
 _ENOUGH_MS = 2000
 _MASKED = -5e8
 """Lower numbers are attention masks, which saturate harmlessly."""
-_TINY = 2.0**-17
-_SAMPLED = 4099
 
 _session: Any = None
 
@@ -61,14 +58,14 @@ def run(channel: Channel, task: RunSession) -> None:
         np.save(path, result.astype(str) if result.dtype == object else result)
 
 
-def scan(channel: Channel, task: ScanSession) -> dict[str, Range]:
+def scan(channel: Channel, task: ScanSession) -> dict[str, float]:
     tensors = _load(task.inputs)
     names = [output.name for output in _session.get_outputs()]
     tensors.update(zip(names, _session.run(names, tensors), strict=True))
     return {
-        name: _range(tensor)
+        name: _peak(tensor)
         for name, tensor in tensors.items()
-        if isinstance(tensor, np.ndarray) and tensor.dtype.kind in "fi" and tensor.size
+        if isinstance(tensor, np.ndarray) and tensor.dtype.kind == "f" and tensor.size
     }
 
 
@@ -88,12 +85,9 @@ def _load(files: dict[str, Path]) -> dict[str, Any]:
     return {name: np.load(path) for name, path in files.items()}
 
 
-def _range(tensor: Any) -> Range:
+def _peak(tensor: Any) -> float:
     low, high = float(tensor.min()), float(tensor.max())
     if not (low > _MASKED and high < np.inf):
         usable = tensor[np.isfinite(tensor) & (tensor > np.float64(_MASKED))]
         low, high = float(usable.min(initial=0)), float(usable.max(initial=0))
-    if tensor.dtype != np.float32:
-        return Range(max(-low, high), is_single=False)
-    some = np.abs(tensor.reshape(-1)[:: tensor.size // _SAMPLED | 1])
-    return Range(max(-low, high), float(((some > 0) & (some < _TINY)).sum() / max((some > 0).sum(), 1)))
+    return max(-low, high)

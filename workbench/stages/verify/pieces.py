@@ -1,30 +1,31 @@
-"""A probe is a few nodes of a graph, cut out and fed the CPU's own inputs. Many run side by side in one model."""
+"""A piece is a few nodes of a graph, cut out and fed the CPU's own inputs. Many run side by side in one model."""
 
+import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import onnx_ir as ir
 
 from workbench.graph.transforms.on_cpu import kept
+from workbench.graph.transforms.shapes import content_of
 from workbench.graph.transforms.surgery import bodies_of
-from workbench.graph.transforms.values import Array, shape_of, stored_tensor
-from workbench.stages.verify.activations import Values
+from workbench.graph.transforms.values import Array, dtype_of, shape_of, stored_tensor
+from workbench.stages.verify.activations import Activations
 from workbench.stages.verify.inputs import numpy_type
 from workbench.stages.verify.reference import is_random
 
 _GELU_AFTER_ERF = 3
+_MOST_SETTINGS = 16
 _NO_ARITHMETIC = ("Constant", "Identity", "Dropout", "QuantizeLinear", "DequantizeLinear")
 
 
 @dataclass(frozen=True, eq=False)
-class Probe:
+class Piece:
     subject: ir.Node
     nodes: Sequence[ir.Node]
     """In the order in which they run."""
-    shapes: Mapping[ir.Value, tuple[int, ...]] = field(default_factory=dict)
-    """Smaller shapes that inputs are cut to."""
 
     @cached_property
     def inputs(self) -> list[ir.Value]:
@@ -38,18 +39,19 @@ class Probe:
         return [value for value in used if not _is_weight(value)]
 
 
-def node_probes(values: Values, is_on_cpu: Callable[[ir.Node], bool]) -> list[Probe]:
+def node_pieces(values: Activations, is_on_cpu: Callable[[ir.Node], bool]) -> list[Piece]:
     """One for each node that the NPU computes, with the neighbours that the compiler takes only together with it."""
     order = {node: index for index, node in enumerate(values.model.graph)}
-    probes = []
+    pieces = []
     for node in order:
         if node.op_type not in _NO_ARITHMETIC and node.outputs[0] not in values.constants and not is_on_cpu(node):
             group = sorted(set(_with_quantization(_with_pattern(node))), key=order.__getitem__)
-            probes += [Probe(node, group)] if all(map(can_probe, group)) else []
-    return probes
+            if all(map(can_cut_out, group)):
+                pieces.append(Piece(node, group))
+    return pieces
 
 
-def can_probe(node: ir.Node) -> bool:
+def can_cut_out(node: ir.Node) -> bool:
     if bodies_of(node) or is_random(node) or kept(node):
         return False
     fed = [value for value in node.inputs if value and stored_tensor(value) is None]
@@ -57,9 +59,29 @@ def can_probe(node: ir.Node) -> bool:
     return all(map(numpy_type, fed)) and all(shape is not None and shape.is_static() for shape in shapes)
 
 
-def joined(probes: Sequence[Probe]) -> Probe:
-    inside = {node for probe in probes for node in probe.nodes}
-    return Probe(probes[0].subject, [node for node in probes[0].subject.graph or () if node in inside])
+def form_of(piece: Piece, values: Activations) -> str:
+    """Equal for pieces with the same operators, attributes, types, shapes and small constants."""
+
+    def describe(value: ir.Value | None) -> object:
+        if value is None:
+            return None
+        content = content_of(value)
+        is_scale = any(reader.op_type.endswith("izeLinear") for reader in value.consumers())
+        setting = None
+        if content is not None and content.size <= _MOST_SETTINGS and not is_scale:
+            setting = content.tobytes()
+        return dtype_of(value), str(shape_of(value)), value in values.constants, setting
+
+    facts = [
+        (node.domain, node.op_type, sorted(map(str, node.attributes.items())), *map(describe, node.inputs))
+        for node in piece.nodes
+    ]
+    return hashlib.sha256(repr(facts).encode()).hexdigest()
+
+
+def joined(pieces: Sequence[Piece]) -> Piece:
+    inside = {node for piece in pieces for node in piece.nodes}
+    return Piece(pieces[0].subject, [node for node in pieces[0].subject.graph or () if node in inside])
 
 
 def _with_pattern(node: ir.Node) -> list[ir.Node]:
@@ -68,7 +90,8 @@ def _with_pattern(node: ir.Node) -> list[ir.Node]:
     if node.op_type == "Erf":
         for _ in range(_GELU_AFTER_ERF):
             readers = group[-1].successors()
-            group += readers if len(readers) == 1 and readers[0].op_type in ("Add", "Mul") else []
+            if len(readers) == 1 and readers[0].op_type in ("Add", "Mul"):
+                group += readers
         group += [before for each in group for before in each.predecessors() if before.op_type in ("Div", "Mul")]
     return group
 
@@ -85,42 +108,38 @@ def _is_weight(value: ir.Value) -> bool:
 
 
 @dataclass(frozen=True)
-class ProbeModel:
+class PieceModel:
     model: ir.Model
     feeds: dict[str, Array]
-    outputs: dict[Probe, list[str]]
+    outputs: dict[Piece, list[str]]
     """The names of each one's exits."""
-    names: dict[str, ir.Value]
-    """What each tensor stands for."""
 
 
-def needed_values(probes: Iterable[Probe]) -> list[ir.Value]:
-    return list(dict.fromkeys(value for probe in probes for value in probe.inputs if stored_tensor(value) is None))
+def needed_values(pieces: Iterable[Piece]) -> list[ir.Value]:
+    return list(dict.fromkeys(value for piece in pieces for value in piece.inputs if stored_tensor(value) is None))
 
 
-def probe_model(probes: Sequence[Probe], values: Values, arrays: Mapping[ir.Value, Array]) -> ProbeModel:
+def piece_model(pieces: Sequence[Piece], values: Activations, arrays: Mapping[ir.Value, Array]) -> PieceModel:
     source = values.model
-    graph = ir.Graph([], [], nodes=[], opset_imports=dict(source.opset_imports), name="probes")
-    built = ProbeModel(
-        ir.Model(graph, ir_version=max(source.ir_version, 4), functions=list(source.functions.values())), {}, {}, {}
+    graph = ir.Graph([], [], nodes=[], opset_imports=dict(source.opset_imports), name="pieces")
+    built = PieceModel(
+        ir.Model(graph, ir_version=max(source.ir_version, 4), functions=list(source.functions.values())), {}, {}
     )
-    for number, probe in enumerate(probes):
+    for number, piece in enumerate(pieces):
         copies: dict[ir.Value | None, ir.Value | None] = {None: None}
-        for index, value in enumerate(probe.inputs):
+        for index, value in enumerate(piece.inputs):
             name, tensor = f"p{number}/in{index}", stored_tensor(value)
             if tensor is None:
-                array = np.ascontiguousarray(arrays[value][tuple(map(slice, probe.shapes.get(value, ())))]).reshape(
-                    probe.shapes.get(value, arrays[value].shape)
-                )
+                array = np.asarray(arrays[value], order="C")
                 tensor = ir.tensor(array)
-                built.feeds.update({} if value in values.constants else {name: array})
+                if value not in values.constants:
+                    built.feeds[name] = array
             copy = copies[value] = ir.val(name, tensor.dtype, tensor.shape.numpy())
-            built.names[name] = value
             if name in built.feeds:
                 graph.inputs.append(copy)
             else:  # as a Constant, since an initializer would rename the tensor that it shares with the source
                 graph.append(ir.node("Constant", [], {"value": tensor}, outputs=[copy], name=f"{name}/constant"))
-        for index, node in enumerate(probe.nodes):
+        for index, node in enumerate(piece.nodes):
             name = f"p{number}/n{index}"
             results = [
                 ir.Value(name=each.name and f"{name}/{n}", type=each.type) for n, each in enumerate(node.outputs)
@@ -130,8 +149,7 @@ def probe_model(probes: Sequence[Probe], values: Values, arrays: Mapping[ir.Valu
                 ir.Node(node.domain, node.op_type, inputs, node.attributes.values(), outputs=results, name=name)
             )
             copies.update(zip(node.outputs, results, strict=True))
-            built.names.update({copy.name: each for copy, each in zip(results, node.outputs, strict=True) if copy.name})
-        exits = [twin for value in probe.exits if (twin := copies[value])]
+        exits = [twin for value in piece.exits if (twin := copies[value])]
         graph.outputs.extend(exits)
-        built.outputs[probe] = [value.name or "" for value in exits]
+        built.outputs[piece] = [value.name or "" for value in exits]
     return built

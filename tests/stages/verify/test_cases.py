@@ -1,0 +1,35 @@
+"""Small models that the compiler takes and then computes wrongly on some inputs. Each has such an input beside it."""
+
+import numpy as np
+import onnx
+import pytest
+
+from tests.stages.verify.compiled import assert_right, errors_in_emulator
+from tests.support import DATA
+from workbench import compile_model
+from workbench.graph.model.loading import load_model
+
+pytestmark = pytest.mark.emulator
+CASES = DATA / "cases"
+PRECISION = sorted(CASES.glob("precision-*.onnx*"))
+
+
+@pytest.mark.parametrize("with_samples", [False, True])
+@pytest.mark.parametrize("case", PRECISION, ids=lambda path: path.stem)
+def test_a_fault_of_precision_is_cured(tmp_path, case, with_samples):
+    revealing = case.with_suffix(".npz")
+    report = compile_model(case, tmp_path, samples=revealing if with_samples else None)
+    assert_right(report)
+    assert errors_in_emulator(report, load_model(case), [dict(np.load(revealing))])[0] < 0.05
+
+
+def test_a_wrong_fusion_is_cured_although_each_operator_is_right(tmp_path):
+    model = onnx.load(CASES / "fusion-softmax-of-negative-scale.onnx")
+    for value in (*model.graph.input, *model.graph.output):
+        value.type.tensor_type.shape.dim[1].dim_value = 64  # the fault is the same, and the emulator quicker
+    onnx.save(model, source := tmp_path / "m.onnx")
+    report = compile_model(source, tmp_path)
+    assert_right(report)
+    assert "together with" in report.repairs[0].problem
+    fresh = {"x": np.random.default_rng(5).standard_normal((1, 64, 16), np.float32)}
+    assert errors_in_emulator(report, source, [fresh])[0] < 0.05
