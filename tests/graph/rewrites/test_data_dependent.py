@@ -47,7 +47,7 @@ def test_a_size_to_pin_is_proposed_and_its_remedy_cures_the_fallbacks(tmp_path):
     text = """g (float[1, 8] x) => (float[n, 8] y) <float start = {0}, float step = {1}, float least = {4.25}> {
         a = MatMul(x, w)  b = Sigmoid(a)  q = Div(b, least)  c = Add(q, least)
         d = Ceil(c)  frames = ReduceSum<keepdims = 0>(d)
-        times = Range(start, frames, step)  column = Unsqueeze(times, one)  waves = Mul(column, b)  y = Tanh(waves)
+        times = Range(start, frames, step)  column = Unsqueeze(times, one)  waves = Add(column, b)  y = Tanh(waves)
     }"""
     source = write_model(tmp_path / "voice.onnx", text, w=normal(8, 8), one=np.array([1]))
     report = api.compile_model(source, tmp_path / "out")
