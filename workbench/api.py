@@ -17,13 +17,11 @@ from workbench.graph.transforms.edits import Edits
 from workbench.jobs.describe import describe
 from workbench.jobs.export import EditResult, export
 from workbench.jobs.job import FromCaller, Job
-from workbench.jobs.outputs import open_output
+from workbench.jobs.outputs import open_output, open_report
 from workbench.jobs.planning import check_dimension_names, check_requests, plan, with_settings
-from workbench.jobs.source_changes import with_source_changes
 from workbench.jobs.streaming import stream_output
 from workbench.plans.sources import ModelSource, source_of
 from workbench.records.report.evaluation import Evaluation
-from workbench.records.report.reading import read_report as read_stored_report
 from workbench.records.report.report import DeviceCheck, Report
 from workbench.records.request.edits import EDITS, take_edits
 from workbench.records.request.recipe import write_recipe
@@ -158,8 +156,8 @@ def compare_outputs(*outputs: StrPath) -> "list[Compared]":
 
 
 def read_report(path: StrPath) -> Report:
-    """A stored report, given as its file or as the output folder that holds it."""
-    return with_source_changes(read_stored_report(path))
+    """A stored report, given as its file, its output folder or its `output`. A moved output gets its new paths."""
+    return open_report(path)
 
 
 def evaluate(

@@ -88,6 +88,7 @@ def test_the_usage_lines_try_the_newer_chip_first_and_follow_a_move(built):
 def test_the_report_is_found_from_a_chips_folder(built):
     _, _, folder = built
     assert open_output(folder / NEWER) == open_output(folder)
+    assert api.read_report(folder / OLDER) == open_output(folder).report
 
 
 def test_the_readme_names_the_newer_chip_first(built):

@@ -18,6 +18,7 @@ from workbench.base.settings import home
 from workbench.jobs.outputs import open_output
 from workbench.plans.chat.stored_trials import replay_trials
 from workbench.records.report.page import render_page
+from workbench.records.report.reading import read_report
 from workbench.records.request.verification import VerifyOptions
 from workbench.stages.context import open_context
 
@@ -31,7 +32,7 @@ def outputs(tmp_path):
 
 @pytest.mark.parametrize("name", OUTPUTS)
 def test_every_field_of_a_report_is_read_and_shown(outputs, name):
-    report = api.read_report(outputs / name)
+    report = read_report(outputs / name)
     assert holds(json.loads(report.to_json()), stored(outputs / name / "report.json"))
     assert "<html" in render_page(report)
 
@@ -42,6 +43,7 @@ def test_a_moved_output_is_found_in_its_new_place(outputs, name):
     paths = [report.output, *(variant.output for variant in report.variants)]
     assert all(path.startswith(str(outputs / name)) for path in paths)
     assert "/models/out" not in report.usage
+    assert api.read_report(outputs / name) == report
 
 
 def test_a_quantized_report_keeps_its_search_evaluation_and_check(outputs):

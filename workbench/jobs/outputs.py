@@ -14,12 +14,11 @@ from workbench.base.limits import MAX_FOLDER_ENTRIES
 from workbench.graph.model.finding import PAGE, REPORT, is_output
 from workbench.jobs.source_changes import with_source_changes
 from workbench.records.report.private import follow_output, keep_private
-from workbench.records.report.reading import read_report
+from workbench.records.report.reading import output_folder, read_report
 from workbench.records.report.report import Report
 from workbench.records.report.sharing import shareable
 from workbench.records.report.stored_request import request_of
 from workbench.records.report.verdict import SOURCE_CHANGED
-from workbench.targets.registry import TARGETS
 
 
 @dataclass(frozen=True)
@@ -43,9 +42,7 @@ def settled_settings(report: Report) -> dict[str, object]:
 def open_output(path: StrPath) -> Output:
     """Given as its folder, its report, or a model in it."""
     path = absolute(path)
-    folder = path if os.path.isdir(path) else path.parent
-    if folder.name in TARGETS and not os.path.isfile(folder / REPORT):
-        folder = folder.parent
+    folder = _folder_of(path)
     _require_access(folder, path)
     if not os.path.exists(path):
         raise WorkbenchError(f"{shown(path)} is not there.", "It was moved or deleted. Give its new place.")
@@ -55,6 +52,31 @@ def open_output(path: StrPath) -> Output:
         )
     follow_output(folder)
     return Output(folder, with_source_changes(read_report(folder / REPORT).at(folder)))
+
+
+def open_report(path: StrPath) -> Report:
+    """As `open_output`, but it also takes a report that is on its own, whose paths stay as they were stored."""
+    path = absolute(path)
+    is_model = path.suffix.lower() == ".onnx" and os.path.isfile(path)
+    if is_model or os.path.isdir(path):
+        path = _folder_of(path) / REPORT
+    report = read_report(path)
+    if report.folder and path.name.lower() == REPORT and _holds_files_of(path.parent, report):
+        report = report.at(path.parent)
+    return with_source_changes(report)
+
+
+def _folder_of(path: Path) -> Path:
+    return output_folder(path if os.path.isdir(path) else path.parent)
+
+
+def _holds_files_of(folder: Path, report: Report) -> bool:
+    """One is enough, since a shipped output may lack some. The size tells its README from another project's."""
+    for file in report.files:
+        with contextlib.suppress(OSError, ValueError):
+            if (folder / file.name).stat().st_size == file.bytes:
+                return True
+    return False
 
 
 def source_change_notes(paths: Iterable[StrPath]) -> list[str]:

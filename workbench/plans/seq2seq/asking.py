@@ -15,7 +15,7 @@ from workbench.plans.seq2seq.graphs import position_limit
 from workbench.plans.seq2seq.manifest import MANIFEST, Manifest, read_manifest
 from workbench.plans.seq2seq.original import OpenedExport, describe_encoder, what_it_takes
 from workbench.plans.seq2seq.prompts import Prompter
-from workbench.records.report.reading import read_report
+from workbench.records.report.reading import output_folder, read_report
 from workbench.records.report.report import Report
 from workbench.records.report.stored_request import left_out_notes, request_of
 from workbench.records.request.compiler import CompilerOptions
@@ -24,7 +24,7 @@ from workbench.stages.compile.refusals import runtime_words
 from workbench.stages.context import Context, open_context
 from workbench.stages.session import loading_options
 from workbench.targets.choice import TargetChoice, remembered
-from workbench.targets.registry import TARGETS, find_target
+from workbench.targets.registry import find_target
 from workbench.targets.shortfall import shortfall
 from workbench.worker.messages.decoding import Decode, Ending, Models, Prompt, Token
 from workbench.worker.messages.providers import RunsOn, SurveyProvider
@@ -95,8 +95,8 @@ def _compiled(folder: Path) -> tuple[Manifest, Models, Path]:
 
 
 def _report_of(folder: Path) -> Report | None:
-    """An output may be shipped without it. A chip's folder has it one level up."""
-    path = (folder.parent if folder.name in TARGETS else folder) / REPORT
+    """An output may be shipped without it."""
+    path = output_folder(folder) / REPORT
     return read_report(path) if path.is_file() else None
 
 

@@ -1,6 +1,7 @@
 """Read a stored report, and fill in what earlier releases did not store."""
 
-from pathlib import PureWindowsPath
+import os
+from pathlib import Path, PureWindowsPath
 
 import msgspec
 from msgspec.structs import replace
@@ -31,6 +32,14 @@ def read_report(path: StrPath) -> Report:
         ) from error
     report = _with_estimate(report)
     return report if report.folder else _with_relative_names(report)
+
+
+def output_folder(folder: Path) -> Path:
+    """The folder itself or, for one chip's folder in an output, the one above, which holds the report."""
+    is_of_a_chip = folder.name in TARGETS and not os.path.isfile(folder / REPORT)
+    if is_of_a_chip and os.path.isfile(folder.parent / REPORT):
+        return folder.parent
+    return folder
 
 
 def least_versions(report: Report) -> dict[str, str]:
