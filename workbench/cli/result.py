@@ -52,7 +52,7 @@ def shortened(section: Section, most_rows: int, widest: int) -> Section:
 
 def _say_attention(item: Attention) -> None:
     say(f"{_INDENT}{item.title}: {item.text}", colour=_COLOURS[item.tone])
-    details = [item.written_advice]
+    details = item.written_advice.splitlines()
     if item.operators:
         details.append(f"Operators: {item.operators}")
     if item.nodes:

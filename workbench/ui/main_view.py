@@ -51,6 +51,7 @@ class MainView(QWidget):
         column.addWidget(self.jobs)
 
         self.panel.compile_requested.connect(self.compile_current)
+        self.tabs.samples_requested.connect(self._ask_for_samples)
         self.models.compile_all_requested.connect(self.compile_all)
         self.models.close_requested.connect(self.close_current)
         for sender in (self.saver, self.starter, self.tabs):
@@ -96,6 +97,11 @@ class MainView(QWidget):
         is_open = self._workspace.current is not None
         self._centre.setCurrentWidget(self.tabs if is_open else self._no_model)
         self.panel.setVisible(is_open and not self._workspace.results)
+
+    def _ask_for_samples(self) -> None:
+        """For the selected result's job."""
+        self._workspace.take_up()
+        self.panel.ask_for_samples()
 
     def _take_samples(self, path: str) -> None:
         """They are for whatever is in view."""

@@ -37,6 +37,7 @@ RESULT, COMPARE, OVERVIEW, GRAPH, EDIT, CONFIG, TRY_IT = range(len(TITLES))
 
 class Tabs(QTabWidget):
     told = Signal(str)
+    samples_requested = Signal()
 
     def __init__(self, workspace: QtWorkspace, starter: Starter, saver: Saver) -> None:
         super().__init__()
@@ -99,6 +100,7 @@ class Tabs(QTabWidget):
         page.edit_requested.connect(self._workspace.take_up)
         page.forget_requested.connect(self._workspace.forget_results)
         page.remedy_chosen.connect(self._starter.run_remedy)
+        page.samples_requested.connect(self.samples_requested)
         page.check_requested.connect(self._starter.check)
         page.evaluate_requested.connect(lambda samples, options: self._starter.evaluate(samples, **options))
         page.save_page_requested.connect(self._saver.save_page)

@@ -122,7 +122,10 @@ def summary(report: Report) -> str:
         parts.append(parts_on_npu(report.parts))
     if report.placement.unplanned:
         parts.append(f"{len(report.placement.unplanned):,} on CPU")
-    parts.append(_accuracy(report).value)
+    accuracy = _accuracy(report)
+    # Its cosine alone would differ from a checked result's only in colour.
+    is_partial = report.verification.status == "partial" and not is_checked(report) and accuracy.tone != "error"
+    parts.append("Partly checked" if is_partial and not on_samples(report) else accuracy.value)
     if report.estimate:
         parts.append(_latency(report.estimate).value)
     return " · ".join([*parts, format_bytes(_shipped_bytes(report))])

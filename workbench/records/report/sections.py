@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from workbench.records.request.remedy import Remedy
+from workbench.records.request.request import OPTIONS
 
 Tone = Literal["good", "warning", "error", ""]
 """Good means checked and right. What was not checked has no tone."""
@@ -33,10 +34,18 @@ class Attention:
     """What to do, where there is no remedy to apply."""
     operators: str = ""
     nodes: Sequence[str] = ()
+    asks_for_samples: bool = False
+    """If so, `advice` says it, and a remedy is a further thing to do."""
 
     @property
     def written_advice(self) -> str:
-        """For a view that has no button for the remedy."""
+        """For a view that has no buttons. Each thing to do has a line."""
+        if self.asks_for_samples:
+            samples = OPTIONS["samples"]
+            lines = [f"{self.advice} On the command line: {samples.flag} {samples.metavar}"]
+            if self.remedy:
+                lines.append(self.remedy.on_the_command_line())
+            return "\n".join(lines)
         if self.remedy and not self.advice:
             return self.remedy.on_the_command_line()
         return self.advice

@@ -6,14 +6,23 @@ import msgspec
 
 from workbench.base.errors import WorkbenchError
 from workbench.records.report.report import Report
-from workbench.records.request.request import Request
+from workbench.records.request.request import OPTIONS, Request
 from workbench.records.request.storable import storable, unstorable_keys
 from workbench.records.request.stored_command import request_in
+from workbench.records.request.unused import out_of_scope
 
 
 def request_of(report: Report) -> Request:
     """The job that made it, without what a file from elsewhere must not decide."""
     return storable(_recorded(report))
+
+
+def takes_samples(report: Report) -> bool:
+    """Whether samples would have an effect on its job."""
+    try:
+        return OPTIONS["samples"] not in out_of_scope(request_of(report))
+    except WorkbenchError:  # a target that this version lacks
+        return False
 
 
 def left_out_notes(report: Report) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from workbench.base.wording import counted, share_text
 from workbench.records.report.report import DeviceCheck, ModelCheck, OutputCheck, Report, Verification
 from workbench.records.report.sections import Attention, Figure, Section, Table, Tone
+from workbench.records.report.stored_request import takes_samples
 from workbench.records.report.wording import NO_VALUE, WHERE, cosine_text, format_ms, number_cell
 from workbench.records.request.remedy import Remedy
 
@@ -178,12 +179,10 @@ def unchecked_items(report: Report) -> Iterator[Attention]:
     check = report.verification
     if check.unchecked:
         remedy = _WHOLE if "full" in check.needs else None
-        advice = _GIVE_SAMPLES if "samples" in check.needs else ""
-        if remedy:
-            advice = f"{advice} {remedy.on_the_command_line()}".strip()
-        yield Attention(
-            "The numbers are only partly checked", " ".join(check.unchecked), "warning", remedy, advice=advice
-        )
+        asks = "samples" in check.needs and takes_samples(report)
+        advice = _GIVE_SAMPLES if asks else ""
+        title, text = "The numbers are only partly checked", " ".join(check.unchecked)
+        yield Attention(title, text, "warning", remedy, advice=advice, asks_for_samples=asks)
         return
     text = "A compiler can accept a model and still compute it wrongly."
     if check.reason and check.status != "passed" and check.level != "none":

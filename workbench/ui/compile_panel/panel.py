@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QCheckBox, QScrollArea, QToolButton, QVBoxLayout, QWidget
 
 from workbench.app.workspace.model import OpenModel
@@ -64,6 +64,14 @@ class CompilePanel(QWidget):
         workspace.changed.connect(self._refresh)
         self._refresh()
 
+    def ask_for_samples(self) -> None:
+        QTimer.singleShot(0, self, self._open_samples_menu)  # a panel that was just shown is not laid out yet
+
+    def _open_samples_menu(self) -> None:
+        self._scroller.ensureWidgetVisible(self.samples)
+        self.samples.choose.setFocus()
+        self.samples.choose.showMenu()
+
     def _lay_out(self) -> None:
         content = QWidget()
         self._column = QVBoxLayout(content)
@@ -79,7 +87,7 @@ class CompilePanel(QWidget):
                 self._column.addWidget(widget)
             self._column.addSpacing(8)
         self._column.addStretch()
-        scroller = QScrollArea(widgetResizable=True)
+        self._scroller = scroller = QScrollArea(widgetResizable=True)
         scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         scroller.setWidget(content)

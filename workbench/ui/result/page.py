@@ -33,6 +33,7 @@ class ResultPage(QScrollArea):
     edit_requested = Signal()
     forget_requested = Signal()
     remedy_chosen = Signal(object)
+    samples_requested = Signal()
     evaluate_requested = Signal(str, object)
     check_requested = Signal()
     save_page_requested = Signal()
@@ -119,6 +120,7 @@ class ResultPage(QScrollArea):
             needs = AttentionCard(items)
             column.addWidget(needs)
             needs.remedy_chosen.connect(self.remedy_chosen)
+            needs.samples_requested.connect(self.samples_requested)
             needs.node_chosen.connect(self.node_chosen)
         for section in sections(report):
             details = SectionCard(section, self._folder)

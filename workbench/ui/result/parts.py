@@ -48,6 +48,7 @@ class FigureCard(QFrame):
 
 class AttentionCard(Card):
     remedy_chosen = Signal(object)
+    samples_requested = Signal()
     node_chosen = Signal(str)
 
     def __init__(self, items: Sequence[Attention]) -> None:
@@ -61,12 +62,16 @@ class AttentionCard(Card):
             row.addWidget(title, 1)
             if item.node:
                 row.addWidget(button("Show in the graph", functools.partial(self.node_chosen.emit, item.node)))
+            if item.asks_for_samples:
+                row.addWidget(button("Give samples…", self.samples_requested.emit, "" if item.remedy else "primary"))
             if item.remedy:
                 row.addWidget(
                     button(item.remedy.label, functools.partial(self.remedy_chosen.emit, item.remedy), "primary")
                 )
             self.add_text(naming_controls(item.text))
             advice = item.remedy.advice if item.remedy else item.advice
+            if item.remedy and item.asks_for_samples:
+                advice = f"{item.advice} {advice}"
             if advice:
                 self.add_text(naming_controls(advice), "muted")
         more = len(items) - _MOST_ITEMS
