@@ -18,7 +18,9 @@ from workbench.base.errors import Cancelled
 from workbench.base.events import Progress
 from workbench.plans.chat import decoder_plan as planner
 from workbench.plans.chat.padding import Padding
+from workbench.records.report.figures import tone
 from workbench.records.report.verdict import verdict
+from workbench.stages.verify import durations
 
 SNAPDRAGON = "snapdragon-x-elite"
 UNSHARED = {"target": SNAPDRAGON, "window": 16, "share_weights": False}
@@ -127,10 +129,19 @@ def test_shared_weights_are_stored_once_and_verified_through_a_twin(package, tmp
 
 
 @pytest.mark.emulator
-def test_a_shared_package_is_not_called_verified_when_it_was_not_loaded(tmp_path):
-    report = compile_model(DECODERS / "llama-gqa-int4", tmp_path, target=SNAPDRAGON, verify="load")
-    assert (report.status, report.verification.status) == ("done", "not_run")
-    assert "emulator cannot load" in report.verification.reason
+@pytest.mark.parametrize(
+    ("verify", "most_seconds", "status"),
+    [("load", None, "not_run"), ("auto", 0.1, "partial"), ("auto", None, "passed")],
+    ids=["asked to load", "no time for a twin", "by default"],
+)
+def test_a_shared_package_is_called_verified_only_if_its_twin_ran(tmp_path, monkeypatch, verify, most_seconds, status):
+    if most_seconds:
+        monkeypatch.setattr(durations, "MOST_SECONDS", most_seconds)
+    report = compile_model(DECODERS / "llama-gqa", tmp_path, target=SNAPDRAGON, window=8, verify=verify)
+    check, twin_ran = report.verification, status == "passed"
+    assert (report.status, check.status) == ("done", status)
+    assert "the folder itself was not loaded" in check.reason
+    assert (check.twin, tone(report) == "good", "twin's outputs" in verdict(report)) == (twin_ran,) * 3
 
 
 @pytest.mark.emulator
