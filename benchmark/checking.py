@@ -28,5 +28,8 @@ def measure(setting: Setting) -> Iterator[str]:
         ratio, most = default.seconds / loaded.seconds, _MOST_TIMES_LOAD.get(name)
         cells = [title, f"{loaded.seconds:.1f} s", f"{default.seconds:.1f} s", f"{ratio:.1f}×"]
         cells += f"{check['status']} by {check['method']}", str(placement["partitions"]), str(placement["cpu_nodes"])
-        cells += ("", "") if most is None else (f"≤ {most:g}×", "met" if ratio <= most else "**missed**")
+        if most is None:
+            cells += "", ""
+        else:
+            cells += f"≤ {most:g}×", "met" if ratio <= most else "**missed**"
         yield f"| {' | '.join(cells)} |"

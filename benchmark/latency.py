@@ -19,10 +19,8 @@ _PUBLISHED = {
 def measure(setting: Setting) -> Iterator[str]:
     yield "| Model | Precision | Estimate | Published | Error |\n" + "|---" * 5 + "|"
     # The ranges do not change the cycles, so noise will do here.
-    np.savez(
-        samples := setting.scratch / "noise.npz",
-        pixel_values=np.random.default_rng(0).random((12, 3, 224, 224), np.float32),
-    )
+    samples = setting.scratch / "noise.npz"
+    np.savez(samples, pixel_values=np.random.default_rng(0).random((12, 3, 224, 224), np.float32))
     for (title, name), figures in _PUBLISHED.items():
         for scheme, published in figures.items():
             options = {"quantize": scheme, "samples": samples, "guard": 0} if scheme else {}
@@ -31,6 +29,8 @@ def measure(setting: Setting) -> Iterator[str]:
                 source, setting.scratch, dims=IMAGE, estimate=True, verify="none", overwrite=True, **options
             ).estimate
             assert found
-            estimate = f"{'over ' * found.lower_bound_only}{found.latency_ms:.2f} ms"
+            estimate = f"{found.latency_ms:.2f} ms"
+            if found.lower_bound_only:
+                estimate = f"over {estimate}"
             error = found.latency_ms / published - 1
             yield f"| {title} | {scheme or 'float'} | {estimate} | {published} ms | {error:+.0%} |"

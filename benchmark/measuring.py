@@ -32,7 +32,8 @@ class Setting:
     """Holds photos/calibration, photos/evaluation, sentences/calibration.txt and sentences/pairs.csv."""
 
     def compile(self, *arguments: object, force: bool = True) -> Command:
-        return [*WORKBENCH, "compile", "-o", self.scratch / "out", "--overwrite", *["--force"] * force, *arguments]
+        flags = ["--overwrite", "--force"] if force else ["--overwrite"]
+        return [*WORKBENCH, "compile", "-o", self.scratch / "out", *flags, *arguments]
 
 
 @dataclass(frozen=True)

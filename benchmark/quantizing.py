@@ -32,8 +32,9 @@ def measure(setting: Setting) -> Iterator[str]:
     for title, name, edits, scheme, calibration, evaluation in _CASES:
         source, folder = real_model(setting.models, f"{name}/model.onnx"), setting.scratch / name
         shutil.copytree(source.parent, folder, ignore=shutil.ignore_patterns("*.onnx"))
-        workbench.edit_model(source, edited := folder / "edited.onnx", **edits)
-        onnx.save(onnx.load(edited), plain := folder / "model.onnx")  # Olive's opset pass loses external weights
+        edited, plain = folder / "edited.onnx", folder / "model.onnx"
+        workbench.edit_model(source, edited, **edits)
+        onnx.save(onnx.load(edited), plain)  # Olive's opset pass loses external weights
         arrays = _as_arrays(plain, data / calibration)
         ours = run(_edit(plain, scheme, data / calibration))
         olive = run(probe("olive_quantize", plain, arrays, scheme, python=olive_python(setting)))
@@ -44,7 +45,8 @@ def measure(setting: Setting) -> Iterator[str]:
     with np.load(arrays) as stored:  # MiniLM's, with other words
         many = {key: np.tile(each, (10, 1)) for key, each in stored.items()}
     many["input_ids"][:, 1] += np.arange(len(many["input_ids"]))
-    np.savez(more := folder / "more.npz", allow_pickle=False, **many)
+    more = folder / "more.npz"
+    np.savez(more, allow_pickle=False, **many)
     few, lots = (run(_edit(plain, scheme, each)).mebibytes for each in (arrays, more))
     yield from ("", *costs, ratio_row("Ten times the samples, memory", [lots], [few], "MiB", 1.3))
 

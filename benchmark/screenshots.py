@@ -81,7 +81,8 @@ class Tour:
 
     def _wait(self, is_over: Callable[[], bool], step_ms: int = 100) -> None:
         while True:
-            QTimer.singleShot(step_ms, (loop := QEventLoop()).quit)
+            loop = QEventLoop()
+            QTimer.singleShot(step_ms, loop.quit)
             loop.exec()
             if is_over():
                 return

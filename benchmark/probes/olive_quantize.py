@@ -13,7 +13,8 @@ import olive
 from olive.data.registry import Registry
 
 model, samples, scheme = sys.argv[1:]
-os.chdir(folder := Path(model).parent)
+folder = Path(model).parent
+os.chdir(folder)
 
 
 def rows(**_: Any) -> list[tuple[dict[str, Any], int]]:

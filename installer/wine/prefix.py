@@ -133,7 +133,9 @@ def output_of(program: subprocess.Popen[bytes], timeout: float) -> Iterator[byte
     with program.stdout as pipe:
         while time.monotonic() < deadline:
             ended = program.poll() is not None
-            if select.select([pipe], [], [], 0.1)[0] and (chunk := os.read(pipe.fileno(), 2**16)):
+            readable, _, _ = select.select([pipe], [], [], 0.1)
+            chunk = os.read(pipe.fileno(), 2**16) if readable else b""
+            if chunk:
                 yield chunk
             elif ended:
                 return

@@ -126,7 +126,8 @@ def _start_slow_job(trial: Trial) -> tuple[subprocess.Popen[bytes], Path]:
     layers = " ".join(f"m{n} = MatMul(x{n}, x0) x{n + 1} = Softmax(m{n})" for n in range(_SLOW_LAYERS))
     signature = f"slow (float[8,512,512] x0) => (float[8,512,512] x{_SLOW_LAYERS})"
     model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 17]> {signature} {{ {layers} }}')
-    onnx.save(model, source := trial.models / "slow.onnx")
+    source = trial.models / "slow.onnx"
+    onnx.save(model, source)
     output = fresh_folder(trial.models / "slow")
     job = trial.prefix.start(trial.command, "compile", source, "-o", output)
     wait_until(lambda: job.poll() is not None or any(output.glob("*/output/slow_ctx.onnx")), "the compiler to start")

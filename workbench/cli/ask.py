@@ -52,7 +52,10 @@ def ask_command(
             if each is not None
         ]
         if beside:
-            _note_changed_sources(folder, beside)
+            from workbench.jobs.outputs import source_change_notes
+
+            for note in source_change_notes([folder, beside]):
+                say(f"Note: {note}", colour="yellow", err=True)
         if prompt is not None or audio is not None:
             for side in sides:
                 side.answer(prompt, audio, max_tokens)
@@ -97,16 +100,6 @@ class _Side(contextlib.AbstractContextManager["_Side"]):
             self._answerer: Answerer = open_answerer(folder, **self._opening)
         except NeedsConsent as error:
             raise WorkbenchError(error.message, f"{error.advice} To allow it, add --allow-native-code.") from error
-
-
-def _note_changed_sources(*folders: str) -> None:
-    from workbench.jobs.outputs import open_output
-    from workbench.records.report.verdict import SOURCE_CHANGED
-
-    for folder in folders:
-        with contextlib.suppress(WorkbenchError):  # an original has no report
-            if open_output(folder).report.changed_sources:
-                say(f"Note: {SOURCE_CHANGED} since {absolute(folder).name} was compiled.", colour="yellow", err=True)
 
 
 def _converse(sides: list[_Side], max_tokens: int) -> None:

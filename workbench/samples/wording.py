@@ -75,12 +75,3 @@ def outcome_line(outcome: WorstSample) -> str:
 
 def histogram_title(histogram: Histogram) -> str:
     return "Samples by cosine" if histogram.of == "cosine" else "Samples by largest difference"
-
-
-def histogram_ends(histogram: Histogram) -> tuple[str, str]:
-    """With enough digits to tell the ends apart."""
-    for digits in range(3, 10):
-        low, high = f"{histogram.low:.{digits}g}", f"{histogram.high:.{digits}g}"
-        if low != high and low != "1" and (high != "1" or digits > 5):
-            break
-    return low, high

@@ -38,7 +38,8 @@ def store_trials(context: Context, source: Path, original: ConfigText, packaged:
             trials = worker.call(trials_task(source, original, packaged, window_of(packaged), logits), lambda _: None)
     except (TaskFailed, WorkerDied):
         return False
-    (index := folder / CHECK_PROMPTS).parent.mkdir()
+    index = folder / CHECK_PROMPTS
+    index.parent.mkdir()
     index.write_bytes(msgspec.json.encode(_Index(1, trials)))
     logits.rename(index.with_suffix(".npz"))
     return True
@@ -46,7 +47,8 @@ def store_trials(context: Context, source: Path, original: ConfigText, packaged:
 
 def replay_trials(context: Context, folder: Path, limits: VerifyOptions) -> tuple[int, list[OutputCheck]]:
     """The number of prompts, and each step's figures. Raises TaskFailed or WorkerDied if the package does not run."""
-    require_consent(config := read_config(config_file(folder)))
+    config = read_config(config_file(folder))
+    require_consent(config)
     index, actual = folder / CHECK_PROMPTS, context.new_folder() / "logits.npz"
     try:
         trials = msgspec.json.decode(read_small(index).decode("utf-8-sig"), type=_Index).trials

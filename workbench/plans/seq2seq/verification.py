@@ -134,7 +134,8 @@ def _seconds(artifact: Artifact) -> float:
 def _prompt(context: Context, graphs: Graphs, prompter: Prompter, request: Request) -> tuple[Prompt, bool]:
     """With whether it is the user's."""
     encoder, inputs = graphs.encoder, request.verification.inputs
-    if encoder and (samples := request.data.open(encoder, prompter.folder)):
+    samples = request.data.open(encoder, prompter.folder) if encoder else None
+    if samples:
         return prompter.from_feeds(next(iter(samples)).feeds), True
     if encoder and (inputs or prompter.manifest.takes == "arrays"):
         return prompter.from_feeds(make_inputs(encoder, absolute(inputs) if inputs else None)[0]), bool(inputs)

@@ -144,14 +144,16 @@ class _Choice:
         layers = self._search.quantizer.layers
         if chosen.scheme == "float" or not layers.leave_in_float(nodes):
             return None
-        if (trial := self._search.trial(chosen.scheme, chosen.raised)).miss:
+        trial = self._search.trial(chosen.scheme, chosen.raised)
+        if trial.miss:
             return None
         self._trials = list(dict.fromkeys(trial if each.model is chosen.model else each for each in self._trials))
         return self._outcome(trial)
 
     def _record(self, chosen: JudgedModel) -> Quantization:
         guard, rankings, user_ops = self._search.guard, self._search.rankings, self._prepared.fitting.user_ops
-        ranked = rankings.get(8 if chosen.scheme == "w8a8" and 8 in rankings else 16, {}) if chosen.raised else {}
+        bits = 8 if chosen.scheme == "w8a8" and 8 in rankings else 16
+        ranked = rankings.get(bits, {}) if chosen.raised else {}
         ranking: dict[str, Layer] = {}
         for layer, harm in ranked.items():
             name, width = origin_of(layer.node), chosen.raised.get(layer)
