@@ -1,4 +1,4 @@
-"""Counts and shares, written one way everywhere."""
+"""Counts, shares and numbers, written one way everywhere."""
 
 
 def counted(count: int, noun: str) -> str:
@@ -12,3 +12,8 @@ def share_text(share: float) -> str:
     if 0.999 < share < 1:
         return "over 99.9%"
     return f"{round(share * 100, 1):g}%"
+
+
+def number_text(number: float) -> str:
+    """To four digits, and with no exponent for the sizes that half precision is compared with."""
+    return f"{float(f'{number:.4g}'):,.0f}" if 1000 <= abs(number) < 1e9 else f"{number:.4g}"

@@ -1,5 +1,6 @@
 """One input with the original's answer, and the positions of an output that count."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -10,6 +11,8 @@ from workbench.samples.sample import Array
 
 REAL_TOKENS = "workbench.real_tokens"
 """In `Case.expected` if the original ran without the padding: whether each position holds a real token."""
+_ATTENTION_MASK = re.compile("(attention|input)_?mask", re.IGNORECASE)
+"""Masks of other names may mark the padding, or something else."""
 
 
 def scores_key(output: str) -> str:
@@ -70,10 +73,11 @@ class Case:
 
 
 def token_mask(output: Array, meaning: Meaning, feeds: Mapping[str, Array]) -> Array | None:
-    """For an output with an entry for each token, the real tokens by the model's mask input."""
+    """For an output with an entry for each token, the real tokens by the model's attention mask."""
     is_per_token = output.ndim > 2 or (output.dtype.kind != "f" and not meaning.is_top_k)
     for name, mask in feeds.items():
-        if "mask" in name.lower() and mask.ndim == 2 and is_per_token and output.shape[:2] == mask.shape and mask.any():
+        is_mask = _ATTENTION_MASK.search(name) and mask.ndim == 2 and mask.any()
+        if is_mask and is_per_token and output.shape[:2] == mask.shape:
             real: Array = mask != 0
             return real
     return None

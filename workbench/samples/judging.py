@@ -126,6 +126,8 @@ def _judge_amounts(part: str, kind: OutputKind, quantity: Quantity, expected: Ar
     deviation = difference if is_probability else difference / max(scale, least_scale)
     if quantity == "distribution":  # the share of each distribution that moved, which sums over many classes
         deviation = max(deviation, float(gaps.sum() / 2 / max(before.sum(), 1)))
+    if quantity == "flags" and gaps.size:  # a few at the edge of a mask always flip
+        deviation = float(gaps.mean())
     return Judgement(
         part,
         kind,

@@ -8,7 +8,7 @@ import numpy as np
 from workbench.samples.options import OutputKind
 from workbench.samples.sample import Array
 
-Quantity = Literal["values", "probabilities", "distribution", "ranks"]
+Quantity = Literal["values", "probabilities", "distribution", "ranks", "flags"]
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,8 @@ def _before(value: ir.Value, op_types: tuple[str, ...]) -> ir.Value:
 def _quantity(value: ir.Value) -> Quantity:
     value = _before(value, _MOVES)
     node = value.producer()
+    if value.dtype == ir.DataType.BOOL:
+        return "flags"
     if node is None:
         return "values"
     if node.op_type == "TopK" and value.index():

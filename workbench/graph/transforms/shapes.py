@@ -6,7 +6,7 @@ first where there is something that only it can follow: named dimensions, subgra
 """
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -56,6 +56,12 @@ def content_of(value: ir.Value | None) -> Array | None:
         return None
     stored = small_constant(value)
     return value.meta.get(_CONTENT) if stored is None else stored
+
+
+def evaluate(node: ir.Node, opset: int, operands: Sequence[Array | None]) -> list[Array]:
+    """The results of one of ONNX's own operators, or none if it cannot be computed here."""
+    contents = {f"in{index}": each for index, each in enumerate(operands) if each is not None}
+    return _evaluate(_anonymous(node), opset, contents)
 
 
 def _needs_whole_pass(model: ir.Model) -> bool:

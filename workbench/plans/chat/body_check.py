@@ -26,7 +26,6 @@ from workbench.stages.compile.repairs import Pins
 from workbench.stages.compile.unit import CompileUnit
 from workbench.stages.context import Context
 from workbench.stages.session import run_on_cpu
-from workbench.stages.verify.fault import Fault
 from workbench.stages.verify.input_roles import table_rows
 from workbench.stages.verify.memory import memory_free, memory_needed
 from workbench.stages.verify.model import Checked, check, weakest
@@ -77,18 +76,15 @@ def check_bodies(context: Context, plan: DecoderPlan) -> BodyCheck:
 
 def _check_body(context: Context, plan: DecoderPlan, unit: CompileUnit, reference: Reference) -> BodyCheck:
     options, runs_on = plan.request.verification, context.survey(plan.choice, required=True).runs_on
-    checked: Checked | None = None
 
-    def attempt(repaired: CompileUnit) -> tuple[Verification, Sequence[Fault]]:
-        nonlocal checked
+    def attempt(repaired: CompileUnit, earlier: Checked | None) -> tuple[None, Checked]:
         model = context.compute(repaired.model.clone)
         context.compute(lambda: infer_shapes(model))
         subject = Subject(context, replace(repaired, model=model), is_on_cpu, runs_on, reference, options)
-        checked = check(subject, None, checked)
-        return checked.verification, checked.faults
+        return None, check(subject, None, earlier)
 
-    verification, repairer = repair_until_right(context, unit, options, attempt)
-    return BodyCheck(verification, repairer.pins, repairer.repairs)
+    _, checked, repairer = repair_until_right(context, unit, options, attempt)
+    return BodyCheck(checked.verification, repairer.pins, repairer.repairs)
 
 
 def is_on_cpu(node: ir.Node) -> bool:

@@ -233,7 +233,8 @@ def _on_the_cpu(config: ConfigText) -> str:
 def _require_graphs(folder: Path) -> None:
     for path in sorted(folder.glob("*_ctx.onnx")):
         for name, graphs in context_binaries(load_model(path)).items():
-            if not (binary := folder / name).is_file() or not binary.stat().st_size:
+            binary = folder / name
+            if not binary.is_file() or not binary.stat().st_size:
                 raise _Failed(f"{path.name} needs {name}, which the compiler did not write.")
             with binary.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
                 if missing := next((graph for graph in graphs if data.find(graph.encode()) < 0), None):

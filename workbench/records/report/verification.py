@@ -19,12 +19,13 @@ _INPUTS = {"generated": "on generated inputs", "given": "on your samples", None:
 def is_checked(report: Report) -> bool:
     """Whether the whole result's numbers were compared, and are right."""
     check, later = report.verification, report.device_check
-    if check.unchecked and check.needs != ["full"]:
+    if later and later.status == "failed":
         return False
+    if report.status == "done" and report.evaluation:  # the whole ran, on the user's own samples
+        return True
     if later:
-        return later.status == "passed"
-    is_verified = check.status == "passed" and bool(check.outputs) and check.method in ("outputs", None)
-    return is_verified or (report.status == "done" and report.evaluation is not None)
+        return not check.unchecked or check.needs == ["full"]
+    return check.status == "passed" and bool(check.outputs) and check.method in ("outputs", None)
 
 
 def verification_tone(report: Report) -> Tone:
@@ -131,8 +132,11 @@ def accuracy_figure(report: Report, on_samples: Figure | None) -> Figure:
         return _compared_figure(check, "error")
     if on_samples:
         return on_samples
-    if is_checked(report) or check.outputs:
+    if is_checked(report):
         return _compared_figure(check, verification_tone(report))
+    if check.outputs:
+        compared = _compared_figure(check, "warning")
+        return _accuracy("Partly checked", f"{compared.value}. {compared.detail}", "warning")
     if check.method in ("blocks", "nodes") and check.forms and check.forms.run + check.forms.remembered:
         what = "Blocks" if check.method == "blocks" else "Single operators"
         return _accuracy("Partly checked", f"{what} match. The whole was not run", "warning")
@@ -182,7 +186,7 @@ def unchecked_items(report: Report) -> Iterator[Attention]:
         asks = "samples" in check.needs and takes_samples(report)
         advice = _GIVE_SAMPLES if asks else ""
         title, text = "The numbers are only partly checked", " ".join(check.unchecked)
-        yield Attention(title, text, "warning", remedy, advice=advice, asks_for_samples=asks)
+        yield Attention(title, text, "warning", remedy, check.overflow_node, advice, asks_for_samples=asks)
         return
     text = "A compiler can accept a model and still compute it wrongly."
     if check.reason and check.status != "passed" and check.level != "none":

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from workbench.base.wording import share_text
+from workbench.base.wording import number_text, share_text
 from workbench.records.report.report import OutputCheck
 from workbench.records.request.verification import VerifyOptions
 from workbench.samples.case import Case, OutputPair
@@ -79,6 +79,5 @@ def _problem(judged: Judgement, limits: VerifyOptions) -> str | None:
         return None
     if judged.quantity in ("probabilities", "distribution"):
         return f"is off by {judged.deviation:.4g} in probability, more than {limits.max_error:g}"
-    return (
-        f"is off by {judged.difference:.4g}, more than {limits.max_error:g} of its largest value ({judged.scale:.4g})"
-    )
+    difference, scale = number_text(judged.difference or 0), number_text(judged.scale)
+    return f"is off by {difference}, more than {limits.max_error:g} of its largest value ({scale})"

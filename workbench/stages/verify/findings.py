@@ -10,7 +10,7 @@ import onnx_ir as ir
 from workbench.graph.transforms.on_cpu import kept
 from workbench.graph.transforms.origins import origin_of
 from workbench.graph.transforms.rounding import TABLE_ERROR
-from workbench.graph.transforms.values import dtype_of
+from workbench.graph.transforms.values import dtype_of, reach
 from workbench.graph.transforms.work import is_heavy, work_of
 from workbench.records.report.report import OutputCheck
 from workbench.stages.verify import wording
@@ -31,6 +31,7 @@ _CHEAP_ELEMENTS, _CHEAP_SHARE = 2**20, 0.001
 _SAME_ERROR = 0.01
 _RARE = 0.1
 _CHOOSING = ("ArgMax", "ArgMin", "NonMaxSuppression", "TopK", "Greater", "GreaterOrEqual", "Less", "LessOrEqual")
+_PASS_SCORES_ON = ("Flatten", "ReduceMax", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze")
 _CONVERTING = ("Cast", "Transpose")
 _TRUST = ("real", "likely", "guess")
 
@@ -46,7 +47,7 @@ class Finding:
 
 
 def find_causes(subject: Subject, outcomes: Sequence[Outcome], earlier: Sequence[Finding]) -> list[Finding]:
-    """One for each doubtful outcome, the best known input first. The search stops where there is enough to act on.
+    """One for each doubtful sample or range, the best known input first. The search stops once it can act.
 
     `earlier` are those from before the last repair.
     """
@@ -59,7 +60,7 @@ def find_causes(subject: Subject, outcomes: Sequence[Outcome], earlier: Sequence
         return [Finding(most_padded, fails=True, cause=cause)]
 
     weigher, findings, is_settled = _Weigher(subject, outcomes), list[Finding](), False
-    for outcome in doubtful:
+    for outcome in _one_of_each_range(doubtful):
         faults = _uncured(subject, outcome, earlier)
         is_due = not (faults or is_settled) and len(findings) < (_MOST_LOOKED_INTO if outcome.run.wrong else 1)
         if is_due and subject.unit.choice.target.is_npu:
@@ -69,6 +70,14 @@ def find_causes(subject: Subject, outcomes: Sequence[Outcome], earlier: Sequence
         findings.append(finding)
         is_settled = is_settled or finding.fails or any(fault.may_leave_npu for fault in finding.faults)
     return findings
+
+
+def _one_of_each_range(outcomes: Sequence[Outcome]) -> list[Outcome]:
+    """The first of each name. Each of the user's samples has its own."""
+    first: dict[str, Outcome] = {}
+    for each in outcomes:
+        first.setdefault(each.input.name, each)
+    return list(first.values())
 
 
 def _uncured(subject: Subject, outcome: Outcome, earlier: Sequence[Finding]) -> Sequence[Fault]:
@@ -139,6 +148,8 @@ class _Weigher:
             return False
         if is_wrong and outcome.input.trust == "real":
             return True
+        if any(map(_ranks, fault.region)):  # made-up inputs give many near ties, which no repair ends
+            return False
         repaired = {origin_of(node) for node in self._subject.unit.model.graph.all_nodes() if _is_repaired(node)}
         if len(moved | repaired) > _FEW_NODES:
             return False
@@ -166,6 +177,16 @@ def _chooses(node: ir.Node) -> bool:
     """Whether the least rounding can change its result altogether."""
     dtype = dtype_of(node.inputs[0]) if node.op_type in _CHOOSING and node.inputs[0] else None
     return bool(dtype and dtype.is_floating_point())
+
+
+def _ranks(node: ir.Node) -> bool:
+    """Whether it, or what it is moved to, sorts by score."""
+
+    def moved(value: ir.Value) -> list[ir.Value]:
+        return [reader.outputs[0] for reader in value.consumers() if reader.op_type in _PASS_SCORES_ON]
+
+    readers = (reader for value in reach(node.outputs, moved) for reader in value.consumers())
+    return any(each.op_type in ("NonMaxSuppression", "TopK") for each in (node, *readers))
 
 
 def _is_repaired(node: ir.Node) -> bool:

@@ -31,9 +31,10 @@ def make_inputs(model: ir.Model, file: Path | None) -> tuple[dict[str, Array], l
             f"Save it with numpy.savez and these names: {', '.join(inputs)}.",
         )
     notes = []
-    if file and (missing := [name for name in inputs if name not in given]):
+    missing, unused = [name for name in inputs if name not in given], [name for name in given if name not in inputs]
+    if file and missing:
         notes.append(f"{file.name} lacks {', '.join(missing[:6])}, so generated values stand in.")
-    if file and (unused := [name for name in given if name not in inputs]):
+    if file and unused:
         notes.append(f"{file.name} also holds {', '.join(unused[:6])}, which the model does not take.")
     random = np.random.default_rng(0)
     feeds = {

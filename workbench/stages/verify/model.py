@@ -9,12 +9,14 @@ from msgspec.structs import replace
 
 from workbench.graph.transforms.origins import origin_of
 from workbench.records.report.report import Verification
+from workbench.records.report.wording import first_names
 from workbench.stages.compile.refusals import runtime_words
 from workbench.stages.compile.unit import Artifact, CompileUnit
 from workbench.stages.context import Context
 from workbench.stages.session import Runner, open_session
 from workbench.stages.verify import durations, wording
 from workbench.stages.verify.blocks import check_blocks
+from workbench.stages.verify.branches import branches_on_npu
 from workbench.stages.verify.compare import sort_key
 from workbench.stages.verify.fault import Fault
 from workbench.stages.verify.findings import Finding, find_causes
@@ -25,7 +27,7 @@ from workbench.worker.process import TaskFailed, WorkerDied
 
 _STATUSES = ("failed", "not_run", "partial", "passed")
 _METHODS = (None, "load", "simulated", "nodes", "blocks", "outputs")
-_MOST_RANGES_NAMED = 3
+_MOST_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,12 @@ class Checked:
     faults: Sequence[Fault] = ()
     """What a repair would have to cure, the first in the graph first."""
     findings: Sequence[Finding] = ()
+    outcomes: Sequence[Outcome] = ()
+
+    def is_worse_than(self, earlier: "Checked") -> bool:
+        """Whether the compiled model is wrong on an input on which it was right."""
+        right = {each.input for each in earlier.outcomes if each.compiled and not each.compiled.wrong}
+        return any(each.input in right and each.compiled and each.compiled.wrong for each in self.outcomes)
 
 
 def check(subject: Subject, artifact: Artifact | None, earlier: Checked | None = None) -> Checked:
@@ -117,8 +125,10 @@ class _Verifier:
             self._run_blocks(outcomes)
         if self._reference.noisy and not self._has_failed():
             self._leave_noise()
+        if not self._has_failed():
+            self._leave_unseen(outcomes)
         result.warnings += wording.flattened_parts(self._reference)
-        return Checked(result, self._faults, findings)
+        return Checked(result, self._faults, findings, outcomes)
 
     def _has_failed(self) -> bool:
         return self._result.status == "failed"
@@ -172,16 +182,19 @@ class _Verifier:
             if failing.faults:
                 wording.blame(result, failing.faults[0], user_ops)
             return
-        by_name = {each.outcome.input.name: each for each in reversed(findings) if each.outcome.run.wrong}
-        wrong = [each for each in findings if by_name.get(each.outcome.input.name) is each]
-        for finding in wrong[: 1 if self._reference.is_given else _MOST_RANGES_NAMED]:
+        wrong = [each for each in findings if each.outcome.run.wrong]
+        for finding in wrong[: 1 if self._reference.is_given else _MOST_NAMED]:
             said = self._said(finding)
             if finding.faults:
                 said += f" {wording.costly_cure(finding.faults[0], user_ops)}"
+                if finding.faults[0].kind == "overflow":
+                    result.overflow_node = result.overflow_node or finding.faults[0].user_name
             result.leave(said, None if finding.cause else "samples")
-        if not self._reference.is_given and len(wrong) > _MOST_RANGES_NAMED:
-            others = "; ".join(each.outcome.input.name for each in wrong[_MOST_RANGES_NAMED:])
+        if not self._reference.is_given and len(wrong) > _MOST_NAMED:
+            others = "; ".join(each.outcome.input.name for each in wrong[_MOST_NAMED:])
             result.leave(f"The outputs also differ on: {others}.", "samples")
+        if findings and not (wrong or self._reference.is_given):
+            result.leave(f"On {findings[0].outcome.input.name}, the error takes over half of the limits.", "samples")
 
     def _said(self, finding: Finding) -> str:
         outcome = finding.outcome
@@ -208,6 +221,18 @@ class _Verifier:
         if found.faults:
             self._faults = [*found.faults, *self._faults]
             wording.blame(result, found.faults[0], subject.unit.fitting.user_ops)
+
+    def _leave_unseen(self, outcomes: Sequence[Outcome]) -> None:
+        """What no input brought out was not checked. The user's samples say which branches matter."""
+        reference, result = self._reference, self._result
+        for name in reference.meanings:
+            if not any(case.expected[name].size for case in reference.cases):
+                result.leave(f"The output {name} was empty on every input.", "samples")
+        if result.simulated and not reference.is_given:
+            taken = {branch for each in outcomes for branch in each.branches}
+            untaken = (node for node, body in branches_on_npu(self._subject) if (node, body) not in taken)
+            if names := list(dict.fromkeys(map(origin_of, untaken))):
+                result.leave(f"No generated input takes a branch of {first_names(names, _MOST_NAMED)}.", "samples")
 
     def _leave_noise(self) -> None:
         result = self._result

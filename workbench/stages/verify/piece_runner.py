@@ -123,7 +123,8 @@ class PieceRunner:
         results: Results = {}
         waiting = _batches([piece for piece in pieces if piece.exits])
         while waiting and self._failed_runs < _MOST_FAILED_RUNS:
-            built = piece_model(batch := waiting.pop(0), self.values, self._arrays)
+            batch = waiting.pop(0)
+            built = piece_model(batch, self.values, self._arrays)
             try:
                 found = run(built)
                 results |= {piece: [found[name] for name in names] for piece, names in built.outputs.items()}
@@ -142,6 +143,8 @@ def judge(piece: Piece, expected: Sequence[Array], actual: Sequence[Array]) -> M
     """The NPU's small absolute errors are no fault, even where they exceed a tiny result."""
     for value, wanted, got in zip(piece.exits, expected, actual, strict=True):
         made_by = getattr(value.producer(), "op_type", "")
+        if made_by == "TopK" and value.index() and len(piece.exits) > 1:
+            continue  # tied scores have no one order, and the scores themselves are judged
         slack = TABLE_ERROR if any(node.op_type in FROM_A_TABLE for node in piece.nodes) else _ROUNDING
         if made_by == "QuantizeLinear" or (made_by.startswith("QLinear") and wanted.itemsize <= 2):
             middle = np.median(wanted)

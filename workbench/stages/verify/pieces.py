@@ -1,6 +1,7 @@
 """A piece is a few nodes of a graph, cut out and fed the CPU's own inputs. Many run side by side in one model."""
 
 import hashlib
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,6 +10,7 @@ import numpy as np
 import onnx_ir as ir
 
 from workbench.graph.transforms.on_cpu import kept
+from workbench.graph.transforms.rounding import FROM_A_TABLE
 from workbench.graph.transforms.shapes import content_of
 from workbench.graph.transforms.surgery import bodies_of
 from workbench.graph.transforms.values import Array, dtype_of, shape_of, stored_tensor
@@ -60,7 +62,11 @@ def can_cut_out(node: ir.Node) -> bool:
 
 
 def form_of(piece: Piece, values: Activations) -> str:
-    """Equal for pieces with the same operators, attributes, types, shapes and small constants."""
+    """Equal for pieces with the same operators, attributes, types, shapes and small constants.
+
+    The error of a lone function that is read from a table depends on how large its input is, so that counts too.
+    """
+    is_looked_up = len(piece.nodes) == 1 and piece.subject.op_type in FROM_A_TABLE
 
     def describe(value: ir.Value | None) -> object:
         if value is None:
@@ -70,7 +76,8 @@ def form_of(piece: Piece, values: Activations) -> str:
         setting = None
         if content is not None and content.size <= _MOST_SETTINGS and not is_scale:
             setting = content.tobytes()
-        return dtype_of(value), str(shape_of(value)), value in values.constants, setting
+        size = math.frexp(values.peak(value))[1] if is_looked_up else None
+        return dtype_of(value), str(shape_of(value)), value in values.constants, setting, size
 
     facts = [
         (node.domain, node.op_type, sorted(map(str, node.attributes.items())), *map(describe, node.inputs))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 
 import onnx_ir as ir
 
+from workbench.base.wording import number_text
 from workbench.graph.transforms.origins import origin_of
 from workbench.graph.transforms.work import is_heavy
 from workbench.stages.verify.activations import Activations
@@ -66,7 +67,7 @@ def precision_fault(
     value = next(value for value in large if activations.peak(value) > number_format.largest)
     whose = "its result" if value.producer() is first else f"its input {value.name}"
     problem = (
-        f"overflows: {whose} reaches {activations.peak(value):.3g}, "
+        f"overflows: {whose} reaches {number_text(activations.peak(value))}, "
         f"and {number_format.name} ends at {number_format.largest:,.0f}"
     )
     too_large = {name: peak for name, peak in peaks.items() if peak > number_format.largest}

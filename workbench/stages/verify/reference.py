@@ -173,8 +173,7 @@ def _answer_probes(context: Context, answers: Answers, original: Original, inter
         raise
     except WorkbenchError:
         pass  # the configs may be another model's
-    is_preprocessed = any("pixel_values" in info.name for info in interface.inputs)
-    ranges = context.compute(lambda: list(range_probes(model, is_preprocessed=is_preprocessed)))
+    ranges = context.compute(lambda: list(range_probes(model)))
     if inputs := _defined(_answered(context, answers, model, ranges), original.meanings):
         return inputs
     raise WorkbenchError(

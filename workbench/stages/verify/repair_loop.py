@@ -30,7 +30,8 @@ from workbench.worker.messages.providers import RunsOn
 from workbench.worker.process import TaskFailed, WorkerDied
 
 T = TypeVar("T")
-Attempt = Callable[[CompileUnit], tuple[T, Sequence[Fault]]]
+Attempt = Callable[[CompileUnit, Checked | None], tuple[T, Checked]]
+"""It also gets the check from before the last repair."""
 FindReference = Callable[[], Reference | NoReference]
 
 MOST_ROUNDS = 8
@@ -42,18 +43,25 @@ def may_repair(unit: CompileUnit, options: VerifyOptions) -> bool:
 
 def repair_until_right(
     context: Context, unit: CompileUnit, options: VerifyOptions, attempt: Attempt[T]
-) -> tuple[T, Repairer]:
-    """Attempt the unit, repair what that finds, and attempt again. Returns the last outcome, and the repairs in it."""
+) -> tuple[T, Checked, Repairer]:
+    """Attempt the unit, repair what that finds, and attempt again. Returns the last attempt, and the repairs in it."""
     repairer, rounds = Repairer(unit), MOST_ROUNDS if may_repair(unit, options) else 0
+    earlier: Checked | None = None
     for number in range(rounds + 1):
         repaired = context.compute(repairer.unit)
         if number:
             label = f"repair {number} of at most {rounds}, {counted(len(repairer.repairs), 'node')}"
             repaired = replace(repaired, label=", ".join(filter(None, [unit.label, label])))
-        outcome, faults = attempt(repaired)
-        if number == rounds or not repairer.repair(faults):
+        outcome, checked = attempt(repaired, earlier)
+        if number == rounds:
             break
-    return outcome, repairer
+        if earlier and checked.is_worse_than(earlier) and repairer.undo():
+            repairer.repair(earlier.faults)
+        elif repairer.repair(checked.faults):
+            earlier = checked
+        else:
+            break
+    return outcome, checked, repairer
 
 
 def compile_checked(
@@ -61,7 +69,6 @@ def compile_checked(
 ) -> Artifact:
     """`reference` is asked for once, and only if it is needed."""
     reference, others = functools.cache(reference), set(folder.iterdir())
-    checked: Checked | None = None
 
     def compile_anew(repaired: CompileUnit) -> Artifact:
         clear_folder(folder, others)
@@ -74,27 +81,25 @@ def compile_checked(
         context.compute(lambda: infer_shapes(repaired.model))
         return Subject(context, repaired, placed_on_cpu(placement), runs_on, found, options)
 
-    def attempt(repaired: CompileUnit) -> tuple[Artifact | WorkbenchError, Sequence[Fault]]:
-        nonlocal checked
+    def attempt(repaired: CompileUnit, earlier: Checked | None) -> tuple[Artifact | WorkbenchError, Checked]:
         try:
             artifact = without_tiny_partitions(compile_anew(repaired), compile_anew)
         except CompilerFailed as error:
             faults = _crashing(subject(repaired, Placement(), context.survey(unit.choice, required=True).runs_on))
-            return _naming(error, faults, unit), faults
+            return _naming(error, faults, unit), Checked(Verification(), faults)
         if options.verify == "none" or (unit.choice.target.is_npu and not artifact.placement.partitions):
-            return artifact, []
+            return artifact, Checked(Verification())
         known = subject(artifact.unit, artifact.placement, artifact.runner.kind if artifact.runner else None)
-        checked = check(known, artifact, checked) if known else Checked(_loaded(context, artifact, options, reference))
-        return replace(artifact, verification=checked.verification), checked.faults
+        checked = check(known, artifact, earlier) if known else Checked(_loaded(context, artifact, options, reference))
+        return replace(artifact, verification=checked.verification), checked
 
-    outcome, repairer = repair_until_right(context, unit, options, attempt)
+    outcome, checked, repairer = repair_until_right(context, unit, options, attempt)
     if isinstance(outcome, WorkbenchError):
         raise outcome
-    verification = outcome.verification
-    if not (checked and verification and verification.status == "failed"):
+    if checked.verification.status != "failed":
         return replace(outcome, repairs=repairer.repairs)
     failing = next((each.outcome.input.name for each in checked.findings if each.fails), None)
-    if failing and verification.inputs == "given":
+    if failing and checked.verification.inputs == "given":
         with context.privately():
             context.note(f"The sample that differs is {failing}.")
     return outcome  # its repairs do not count, since the outputs do not match

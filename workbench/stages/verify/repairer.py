@@ -29,6 +29,7 @@ class Repairer:
     def __init__(self, unit: CompileUnit) -> None:
         self._unit, self._rewrites = unit, unit.choice.backend.repairs()
         self._repairs: dict[str, Repair] = {}
+        self._before_last: dict[str, Repair] = {}
         self._tried: set[tuple[str, frozenset[tuple[str, str]]]] = set()
 
     @property
@@ -43,9 +44,17 @@ class Repairer:
     def unit(self) -> CompileUnit:
         return replace(self._unit, model=self._apply(self.pins))
 
+    def undo(self) -> bool:
+        """Take the last repairs back. False if they only moved nodes to the CPU, which harms no other input."""
+        last = [repair for name, repair in self._repairs.items() if repair != self._before_last.get(name)]
+        if all(repair.action == "cpu" for repair in last):
+            return False
+        self._repairs = dict(self._before_last)
+        return True
+
     def repair(self, faults: Sequence[Fault]) -> bool:
         """Whether anything new was found to try."""
-        before = self.pins
+        before, self._before_last = self.pins, dict(self._repairs)
         for name, fault in {fault.user_name: fault for fault in reversed(faults)}.items():
             earlier = self._repairs.get(name)
             for repair in self._candidates(fault):

@@ -1,6 +1,7 @@
 """Run a subject's inputs in the simulation, and then the worst of them in the compiled model."""
 
 import time
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 from workbench.records.report.report import OutputCheck
 from workbench.stages.session import Arrays, Runner, open_session
 from workbench.stages.verify import durations
+from workbench.stages.verify.branches import Branch, branches_taken
 from workbench.stages.verify.compare import sort_key
 from workbench.stages.verify.reference import Input
 from workbench.stages.verify.subject import Subject, first_wrong
@@ -16,7 +18,7 @@ from workbench.worker.process import TaskFailed
 _MARGIN = 0.5
 """Other inputs give larger errors, so one past this share of the limits is worth a cheap repair."""
 _MOST_NEAR_MISSES = 3
-_MOST_IN_AN_EMULATOR = 16
+_MOST_IN_AN_EMULATOR = 24
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class Outcome:
     input: Input
     simulated: Run | None = None
     compiled: Run | None = None
+    branches: frozenset[Branch] = frozenset()
+    """Those on the NPU that it takes."""
 
     @property
     def run(self) -> Run:
@@ -50,6 +54,7 @@ class Outcome:
 def simulate(subject: Subject) -> list[Outcome]:
     """Raises TaskFailed or WorkerDied if the CPU cannot load the graph."""
     inputs, outcomes = subject.reference.inputs, list[Outcome]()
+    taken = branches_taken(subject)
     with subject.simulation() as simulation:
         for given in inputs:
             subject.context.progress(
@@ -59,18 +64,20 @@ def simulate(subject: Subject) -> list[Outcome]:
                 run = _judged(subject, given, simulation.run(given.case.feeds, subject.reference.meanings))
             except TaskFailed as error:  # such as an index that wrapped
                 run = _stopped(subject, error)
-            outcomes.append(Outcome(given, run))
+            outcomes.append(Outcome(given, run, branches=taken.get(given, frozenset())))
     return outcomes
 
 
 def run_compiled(subject: Subject, outcomes: Sequence[Outcome], runner: Runner, path: Path) -> list[Outcome]:
     """Raises TaskFailed or WorkerDied if the model does not load and run."""
     seconds, runs = subject.seconds(subject.npu_nodes), dict[Input, Run]()
+    covered: set[Branch] = set()
     subject.context.progress("verify", "running the compiled model")
     with open_session(subject.context, runner, path) as session:
         for outcome in _worst_first(subject, outcomes):
-            if runs and not _has_time(subject, outcome, len(runs) + 1, seconds):
-                break
+            if runs and outcome.branches <= covered and not _has_time(subject, outcome, len(runs) + 1, seconds):
+                continue
+            covered |= outcome.branches
             given, started = outcome.input, time.monotonic()
             try:
                 run = _judged(subject, given, session.run(given.case.feeds, subject.reference.meanings))
@@ -91,6 +98,12 @@ def _worst_first(subject: Subject, outcomes: Sequence[Outcome]) -> list[Outcome]
     rest = sorted(
         outcomes[leading:], key=lambda each: (not each.run.wrong, not each.run.is_doubtful, each.run.closeness)
     )
+    # Each range gets its turn before a second draw of any.
+    seen, turns = Counter(each.input.name for each in outcomes[:leading]), {}
+    for each in rest:
+        turns[each.input] = seen[each.input.name]
+        seen[each.input.name] += 1
+    rest.sort(key=lambda each: (not each.run.is_doubtful, turns[each.input]))
     return [*outcomes[:leading], *rest]
 
 

@@ -45,12 +45,6 @@ def open_simulation(
 
 
 def placed_on_cpu(placement: Placement) -> IsOnCpu:
-    """Whether a node of the fitted graph runs on the CPU, by what the compiler did."""
+    """Whether a node of the fitted graph runs on the CPU, by what the compiler did. One that it split counts as not."""
     fallbacks = {(each.node, each.op) for each in placement.fallbacks}
-
-    def is_on_cpu(node: ir.Node) -> bool:
-        # The optimiser may have fused a node of the user's into one of another operator.
-        is_users_own = node.name == origin_of(node) and placement.nodes.get(origin_of(node)) == "cpu"
-        return bool(kept(node)) or is_users_own or (origin_of(node), node.op_type) in fallbacks
-
-    return is_on_cpu
+    return lambda node: bool(kept(node)) or (origin_of(node), node.op_type) in fallbacks

@@ -34,7 +34,7 @@ def differs(reference: Reference, given: Input, wrong: OutputCheck, *, is_simula
 
 
 def costly_cure(fault: Fault, user_ops: Mapping[str, str]) -> str:
-    return f"{_guilt(fault, user_ops)} The model may never get such inputs, so this was left as it is."
+    return f"{_guilt(fault, user_ops)} The model may never get such inputs, and no cheap repair cures it."
 
 
 def near_ties(node: ir.Node) -> str:

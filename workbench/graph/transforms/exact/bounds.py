@@ -39,7 +39,7 @@ _BY_NAME = (
     (re.compile(r"\b(pos(ition)? ids|cache position|past (\w+ )*len(gth)?s?)\b"), POSITIONS),
     (re.compile(rf"\b({_COUNT})\b"), COUNTS),
     (re.compile(r"\b(sizes?|shapes?|heights?|widths?)\b"), SIZES),
-    (re.compile(r"\b(masks?|types?|segments?)\b"), FLAGS),
+    (re.compile(r"\b(masks?|token types?|(type|segment) ids)\b"), FLAGS),
 )
 _WORD = re.compile("[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _TABLE_OF_INDEX = {
@@ -64,8 +64,13 @@ def type_bounds(value: ir.Value) -> Interval:
     return Interval(float(dtype.min), float(dtype.max)) if dtype is not None and dtype.is_integer() else UNKNOWN
 
 
+def words_of(value: ir.Value) -> str:
+    """Its name as lower-case words with spaces between them."""
+    return " ".join(_WORD.findall(value.name or "")).lower()
+
+
 def name_bounds(value: ir.Value) -> Interval | None:
-    words = " ".join(_WORD.findall(value.name or "")).lower()
+    words = words_of(value)
     return next((bounds for pattern, bounds in _BY_NAME if pattern.search(words)), None)
 
 
@@ -83,9 +88,10 @@ def index_bounds(value: ir.Value) -> Interval:
     for reader, place in value.uses():
         if reader.graph is not value.graph:  # the branch may be taken for some values only
             continue
-        if rows := _rows(reader, place):
+        rows, offset = _rows(reader, place), _offset(reader, place)
+        if rows:
             bounds = bounds.within(Interval(-rows, rows - 1))
-        elif (offset := _offset(reader, place)) is not None and is_integer(reader.outputs[0]):
+        elif offset is not None and is_integer(reader.outputs[0]):
             low, high, _ = index_bounds(reader.outputs[0])
             bounds = bounds.within(Interval(low - offset, high - offset))
     return bounds

@@ -80,7 +80,7 @@ class Hazards:
         angle = numbers_of(node)[0]
         values = reach([angle], lambda value: sources_of(value) if self._is_large(value) else ())
         large = list(filter(self._is_large, values))
-        chain = [maker for value in large if (maker := value.producer()) and is_followed(maker)]
+        chain = [maker for maker in map(ir.Value.producer, large) if maker and is_followed(maker)]
         is_driven = not self.lineage.counts.isdisjoint(large) or any(
             maker.op_type == "CumSum" or self._scales_a_setting(maker) for maker in chain
         )

@@ -80,7 +80,7 @@ def _with_upstream(hazards: Hazards, chain: list[ir.Node]) -> list[ir.Node]:
         return [each for each in operands if each is not None and belongs(each)]
 
     values = reach((node.outputs[0] for node in chain if _is_movable(node)), back)
-    return [node for value in values if (node := value.producer()) and node.op_type != "If"]
+    return [node for node in map(ir.Value.producer, values) if node and node.op_type != "If"]
 
 
 def _is_movable(node: ir.Node) -> bool:
