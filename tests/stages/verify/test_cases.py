@@ -5,7 +5,7 @@ import onnx
 import pytest
 
 from tests.stages.verify.compiled import assert_right, errors_in_emulator
-from tests.support import DATA
+from tests.support import DATA, write_model
 from workbench import compile_model
 from workbench.graph.model.loading import load_model
 
@@ -33,3 +33,13 @@ def test_a_wrong_fusion_is_cured_although_each_operator_is_right(tmp_path):
     assert "together with" in report.repairs[0].problem
     fresh = {"x": np.random.default_rng(5).standard_normal((1, 64, 16), np.float32)}
     assert errors_in_emulator(report, source, [fresh])[0] < 0.05
+
+
+@pytest.mark.parametrize(("opset", "axis"), [(11, 1), (13, 1), (13, -1)])
+def test_log_softmax_is_right_beside_scores_far_below_the_best(tmp_path, opset, axis):
+    header = f'<ir_version: 8, opset_import: ["": {opset}]>'
+    text = f"{header} g (float[4, 6, 8] x) => (float[4, 6, 8] y) {{ y = LogSoftmax<axis = {axis}>(x) }}"
+    source = write_model(tmp_path / "m.onnx", text)
+    x = np.random.default_rng(0).standard_normal((4, 6, 8), np.float32)
+    x[:, 3:, 4:] -= 1000
+    assert errors_in_emulator(compile_model(source, tmp_path, verify="load"), source, [{"x": x}])[0] < 0.002

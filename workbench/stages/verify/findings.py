@@ -32,6 +32,7 @@ _SAME_ERROR = 0.01
 _RARE = 0.1
 _CHOOSING = ("ArgMax", "ArgMin", "NonMaxSuppression", "TopK", "Greater", "GreaterOrEqual", "Less", "LessOrEqual")
 _PASS_SCORES_ON = ("Flatten", "ReduceMax", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze")
+_RANKING = ("NonMaxSuppression", "TopK")
 _CONVERTING = ("Cast", "Transpose")
 _TRUST = ("real", "likely", "guess")
 
@@ -114,6 +115,8 @@ class _Weigher:
             return locator.wrong_nodes() if not faults and is_seen and self._matters(outcome) else faults
         # The compiled model is worse than the simulation. If no node is wrong, the graph magnifies slight errors.
         faults = (locator.wrong_nodes() or locator.wrong_region()) if is_seen else []
+        if not self._is_everywhere:  # ties alone can reorder a ranking
+            faults = [each for each in faults if not any(node.op_type in _RANKING for node in each.region)]
         faults = faults or of_precision(TABLE_ERROR / 4) or of_precision(TABLE_ERROR)
         return locator.wrong_bodies() if is_seen and not faults else faults
 
@@ -186,7 +189,7 @@ def _ranks(node: ir.Node) -> bool:
         return [reader.outputs[0] for reader in value.consumers() if reader.op_type in _PASS_SCORES_ON]
 
     readers = (reader for value in reach(node.outputs, moved) for reader in value.consumers())
-    return any(each.op_type in ("NonMaxSuppression", "TopK") for each in (node, *readers))
+    return any(each.op_type in _RANKING for each in (node, *readers))
 
 
 def _is_repaired(node: ir.Node) -> bool:

@@ -99,6 +99,7 @@ KNOWN_FAULTS: tuple[Rewrite, ...] = (
     negative_indices.REWRITE,
     open_counts.REWRITE,
     stable_reductions.ONE_CLASS,
+    stable_reductions.LOG_SOFTMAX,
     defined.MISCOMPILED,
     defined.LOSS,
 )

@@ -20,6 +20,7 @@ from workbench.graph.transforms.builder import NodeBuilder
 from workbench.targets.qualcomm.rewrites.reductions import reduced_axes, reduced_shape
 
 _MOST_TERMS = 2**14
+_NEGLIGIBLE_SCORE = -40
 _ONE_AXIS_SINCE = 13  # Before, LogSoftmax spans all the axes from `axis` on.
 
 
@@ -48,6 +49,18 @@ def _scaled_length(build: NodeBuilder, node: ir.Node) -> Outputs:
     return [build.reshape(build.apply("Mul", length, top), *reduced_shape(node))]
 
 
+def _log_softmax(build: NodeBuilder, node: ir.Node) -> Outputs:
+    """The compiler's own is off by up to 80 once a score lies some hundreds below the best, as a masked one does."""
+    source = required(node, 0)
+    typed(source, FLOATS)
+    is_old = build.opset < _ONE_AXIS_SINCE
+    axis = axis_of(node, 1 if is_old else -1)
+    axes = list(range(axis, len(sizes(source)))) if is_old else [axis]
+    below = build.apply("Sub", source, build.reduce("ReduceMax", source, axes, keep=True))
+    terms = build.apply("Exp", build.apply("Max", below, _NEGLIGIBLE_SCORE))
+    return [build.apply("Sub", below, build.apply("Log", build.reduce("ReduceSum", terms, axes, keep=True)))]
+
+
 def _has_one_class(node: ir.Node) -> bool:
     return sizes(required(node, 0))[axis_of(node, -1)] == 1
 
@@ -73,3 +86,6 @@ LENGTH = standard_rewrite(
     oldest_opset=8,
 )
 ONE_CLASS = standard_rewrite("LogSoftmax of one class rewritten as zeros", ["LogSoftmax"], _zeros, _has_one_class)
+LOG_SOFTMAX = standard_rewrite(
+    "LogSoftmax written out, so that very low scores do not spoil it", ["LogSoftmax"], _log_softmax, oldest_opset=8
+)
