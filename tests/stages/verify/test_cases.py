@@ -43,3 +43,10 @@ def test_log_softmax_is_right_beside_scores_far_below_the_best(tmp_path, opset, 
     x = np.random.default_rng(0).standard_normal((4, 6, 8), np.float32)
     x[:, 3:, 4:] -= 1000
     assert errors_in_emulator(compile_model(source, tmp_path, verify="load"), source, [{"x": x}])[0] < 0.002
+
+
+@pytest.mark.parametrize("call", ["Exp(x)", "Softplus(x)", "ReduceLogSumExp<axes = [0]>(x)"])
+def test_an_exponential_is_right_far_below_zero(tmp_path, call):
+    source = write_model(tmp_path / "m.onnx", f"g (float[2, 64] x) => (float[n, 64] y) {{ y = {call} }}")
+    x = np.stack([np.ones(64), -np.geomspace(10, 3e4, 64)]).astype(np.float32)
+    assert errors_in_emulator(compile_model(source, tmp_path, verify="load"), source, [{"x": x}])[0] < 0.01

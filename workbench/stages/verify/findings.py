@@ -47,7 +47,9 @@ class Finding:
     """One that lies in the model itself."""
 
 
-def find_causes(subject: Subject, outcomes: Sequence[Outcome], earlier: Sequence[Finding]) -> list[Finding]:
+def find_causes(
+    subject: Subject, outcomes: Sequence[Outcome], earlier: Sequence[Finding], *, is_settled: bool
+) -> list[Finding]:
     """One for each doubtful sample or range, the best known input first. The search stops once it can act.
 
     `earlier` are those from before the last repair.
@@ -60,7 +62,7 @@ def find_causes(subject: Subject, outcomes: Sequence[Outcome], earlier: Sequence
     if most_padded and cause:
         return [Finding(most_padded, fails=True, cause=cause)]
 
-    weigher, findings, is_settled = _Weigher(subject, outcomes), list[Finding](), False
+    weigher, findings = _Weigher(subject, outcomes), list[Finding]()
     for outcome in _one_of_each_range(doubtful):
         faults = _uncured(subject, outcome, earlier)
         is_due = not (faults or is_settled) and len(findings) < (_MOST_LOOKED_INTO if outcome.run.wrong else 1)

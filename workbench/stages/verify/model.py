@@ -37,6 +37,8 @@ class Checked:
     """What a repair would have to cure, the first in the graph first."""
     findings: Sequence[Finding] = ()
     outcomes: Sequence[Outcome] = ()
+    is_settled: bool = False
+    """Whether the check after this one is to look for no more faults."""
 
     def is_worse_than(self, earlier: "Checked") -> bool:
         """Whether the compiled model is wrong on an input on which it was right."""
@@ -49,7 +51,7 @@ def check(subject: Subject, artifact: Artifact | None, earlier: Checked | None =
 
     `earlier` is the check from before the last repair.
     """
-    return _Verifier(subject, artifact).verify(earlier.findings if earlier else ())
+    return _Verifier(subject, artifact).verify(earlier or Checked(Verification()))
 
 
 def check_load(context: Context, artifact: Artifact) -> Verification:
@@ -104,7 +106,7 @@ class _Verifier:
         self._result = _begin(subject.unit, subject.runs_on is not None)
         self._faults: Sequence[Fault] = ()
 
-    def verify(self, earlier: Sequence[Finding]) -> Checked:
+    def verify(self, earlier: Checked) -> Checked:
         subject, result, artifact = self._subject, self._result, self._artifact
         result.ran_on, result.inputs = subject.runs_on, "given" if self._reference.is_given else "generated"
         result.available = self._reference.available if self._reference.is_given else 0
@@ -119,7 +121,7 @@ class _Verifier:
             self._find_crash()
             return Checked(result, self._faults)
 
-        findings = find_causes(subject, self._confirmed(outcomes), earlier)
+        findings = find_causes(subject, self._confirmed(outcomes), earlier.findings, is_settled=earlier.is_settled)
         self._conclude(findings)
         if subject.runs_on and result.method != "outputs" and not self._has_failed():
             self._run_blocks(outcomes)

@@ -19,7 +19,8 @@ _MOST_TO_NARROW = 24
 """More overflowing nodes than this are taken as they are."""
 _WIDE_MARGIN, _NARROW_MARGIN = 0.25, 0.7
 """Shares of the limits that a cure may leave of the error. Other inputs need room too."""
-_MOST_RUNS, _MOST_SECONDS = 200, 60
+_MOST_RUNS = 200
+_MOST_SECONDS, _MOST_SECONDS_IF_MADE_UP = 60, 10
 _MOST_OTHER_INPUTS = 8
 
 
@@ -108,7 +109,8 @@ class _Search:
         return set()
 
     def _passes(self, margin: float) -> Callable[[Collection[str]], bool]:
-        self._runs, self._deadline = 0, time.monotonic() + _MOST_SECONDS
+        seconds = _MOST_SECONDS if self._given.trust == "real" else _MOST_SECONDS_IF_MADE_UP
+        self._runs, self._deadline = 0, time.monotonic() + seconds
 
         def passes(exact: Collection[str]) -> bool:
             self._runs += 1

@@ -20,6 +20,7 @@ from workbench.stages.compile.tiny_partitions import without_tiny_partitions
 from workbench.stages.compile.unit import Artifact, CompileUnit
 from workbench.stages.context import Context
 from workbench.stages.verify.fault import Fault
+from workbench.stages.verify.findings import Finding, is_gross
 from workbench.stages.verify.locating import Locator
 from workbench.stages.verify.model import Checked, check, check_load
 from workbench.stages.verify.reference import NoReference, Reference
@@ -47,6 +48,7 @@ def repair_until_right(
     """Attempt the unit, repair what that finds, and attempt again. Returns the last attempt, and the repairs in it."""
     repairer, rounds = Repairer(unit), MOST_ROUNDS if may_repair(unit, options) else 0
     earlier: Checked | None = None
+    history: list[Finding] = []
     for number in range(rounds + 1):
         repaired = context.compute(repairer.unit)
         if number:
@@ -59,9 +61,25 @@ def repair_until_right(
             repairer.repair(earlier.faults)
         elif repairer.repair(checked.faults):
             earlier = checked
+            history += checked.findings
+        elif repairer.drop(_futile(history, checked)):
+            earlier = replace(checked, is_settled=True)
         else:
             break
     return outcome, checked, repairer
+
+
+def _futile(history: Sequence[Finding], last: Checked) -> set[str]:
+    """The nodes that were moved for a slight error on an input that still differs. Rounding builds up there."""
+    if last.verification.status == "failed":
+        return set()
+    still_wrong = {each.input for each in last.outcomes if each.run.wrong}
+    names: set[str] = set()
+    for finding in history:
+        wrong = finding.outcome.run.wrong
+        if finding.outcome.input in still_wrong and not (wrong and is_gross(wrong)):
+            names.update(fault.user_name for fault in finding.faults if fault.kind == "precision")
+    return names
 
 
 def compile_checked(

@@ -1,7 +1,7 @@
 """Choose a repair for each fault: an equal rewrite or a rescaling where there is one, and else the CPU."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 import onnx_ir as ir
@@ -51,6 +51,13 @@ class Repairer:
             return False
         self._repairs = dict(self._before_last)
         return True
+
+    def drop(self, nodes: Collection[str]) -> bool:
+        """Take back the repairs for these nodes. False if there are none."""
+        before = self.pins
+        self._repairs = {name: repair for name, repair in self._repairs.items() if name not in nodes}
+        self._before_last = dict(self._repairs)
+        return self.pins != before
 
     def repair(self, faults: Sequence[Fault]) -> bool:
         """Whether anything new was found to try."""

@@ -15,7 +15,14 @@ from workbench.targets.qualcomm.rewrites import (
 )
 from workbench.targets.qualcomm.rewrites.arithmetic import einsum, elementwise, fourier, norms, recurrent, reducing
 from workbench.targets.qualcomm.rewrites.indexing import negative_indices, one_hot, open_counts
-from workbench.targets.qualcomm.rewrites.precision import casts, integer_mod, log_floor, means, stable_reductions
+from workbench.targets.qualcomm.rewrites.precision import (
+    casts,
+    exp_floor,
+    integer_mod,
+    log_floor,
+    means,
+    stable_reductions,
+)
 from workbench.targets.qualcomm.rewrites.quantized import (
     block_table,
     dynamic,
@@ -93,6 +100,7 @@ KNOWN_FAULTS: tuple[Rewrite, ...] = (
     means.MEAN,
     means.VARIANCE,
     log_floor.REWRITE,
+    exp_floor.REWRITE,
     *_MISCOMPILED,
     casts.ROUND_TRIP,
     casts.TO_BOOL,

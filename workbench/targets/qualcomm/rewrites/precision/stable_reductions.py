@@ -17,10 +17,10 @@ from workbench.graph.rewrites.rewrite import (
     typed,
 )
 from workbench.graph.transforms.builder import NodeBuilder
+from workbench.targets.qualcomm.rewrites.precision.exp_floor import FLOOR
 from workbench.targets.qualcomm.rewrites.reductions import reduced_axes, reduced_shape
 
 _MOST_TERMS = 2**14
-_NEGLIGIBLE_SCORE = -40
 _ONE_AXIS_SINCE = 13  # Before, LogSoftmax spans all the axes from `axis` on.
 
 
@@ -57,7 +57,7 @@ def _log_softmax(build: NodeBuilder, node: ir.Node) -> Outputs:
     axis = axis_of(node, 1 if is_old else -1)
     axes = list(range(axis, len(sizes(source)))) if is_old else [axis]
     below = build.apply("Sub", source, build.reduce("ReduceMax", source, axes, keep=True))
-    terms = build.apply("Exp", build.apply("Max", below, _NEGLIGIBLE_SCORE))
+    terms = build.apply("Exp", build.apply("Max", below, FLOOR))
     return [build.apply("Sub", below, build.apply("Log", build.reduce("ReduceSum", terms, axes, keep=True)))]
 
 
