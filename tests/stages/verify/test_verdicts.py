@@ -202,11 +202,11 @@ def test_inputs_that_cannot_run_the_original_leave_it_partial(tmp_path):
 
 
 def test_nodes_that_were_moved_in_vain_go_back_to_the_npu(tmp_path):
-    """The shift loses digits. But the NPU's Sigmoid misses these limits too, and nothing else could stay there."""
-    text = """g (float[8, 16] x) => (float[8, 16] y) <float k = {100}> {
-        a = Add(x, k)  b = Abs(a)  c = Sub(b, k)  y = Sigmoid(c)
+    """The shift loses digits. But the NPU's Softplus misses these limits too, and nothing else could stay there."""
+    text = """g (float[8, 16] x) => (float[8, 16] y) <float k = {100}, float less = {102}> {
+        a = Add(x, k)  b = Abs(a)  c = Sub(b, less)  y = Softplus(c)
     }"""
     events = []
-    report = compile_model(write_model(tmp_path / "m.onnx", text), tmp_path, max_error=0.0012, on_event=events.append)
+    report = compile_model(write_model(tmp_path / "m.onnx", text), tmp_path, max_error=0.004, on_event=events.append)
     assert any("repair 1" in getattr(event, "detail", "") for event in events)
     assert (report.verification.status, report.repairs, report.placement.cpu_nodes) == ("partial", [], 0)
