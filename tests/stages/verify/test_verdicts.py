@@ -12,7 +12,7 @@ from workbench.records.report.attention import attention
 from workbench.records.report.figures import tone
 from workbench.records.report.verdict import verdict
 from workbench.stages.compile import compiling
-from workbench.stages.verify import reference
+from workbench.stages.verify import findings, reference
 
 pytestmark = pytest.mark.emulator
 EYE = np.eye(16, dtype=np.float32)
@@ -210,3 +210,15 @@ def test_nodes_that_were_moved_in_vain_go_back_to_the_npu(tmp_path):
     report = compile_model(write_model(tmp_path / "m.onnx", text), tmp_path, max_error=0.004, on_event=events.append)
     assert any("repair 1" in getattr(event, "detail", "") for event in events)
     assert (report.verification.status, report.repairs, report.placement.cpu_nodes) == ("partial", [], 0)
+
+
+def test_an_error_on_every_sample_is_not_put_down_to_near_ties(tmp_path, monkeypatch):
+    monkeypatch.setattr(findings, "_MOST_LOOKED_INTO", 0)  # as where no guilty node is found
+    text = """g (float[1, 16] x) => (float[1, 16] y, int64[1] best) {
+        y = Softplus(x)  best = ArgMax<axis = 1, keepdims = 0>(x)
+    }"""
+    np.savez(tmp_path / "x.npz", x=normal(40, 16) - 2)
+    options = {"samples": tmp_path / "x.npz", "max_error": 0.003, "repair": False}
+    source = write_model(tmp_path / "m.onnx", text)
+    with pytest.raises(JobFailed, match="On one of your samples"):
+        compile_model(source, tmp_path, **options)

@@ -104,7 +104,6 @@ class _Weigher:
     def locate(self, outcome: Outcome) -> list[Fault]:
         subject, locator = self._subject, Locator(self._subject, outcome.input)
         right = [each.input for each in self._outcomes if each.simulated and not each.simulated.wrong]
-        is_simulated = bool(outcome.simulated and outcome.simulated.is_doubtful)
         is_seen = bool(outcome.compiled and outcome.compiled.wrong)
         most_nodes = math.inf if outcome.run.wrong and outcome.input.trust == "real" else _FEW_NODES
 
@@ -112,9 +111,12 @@ class _Weigher:
             fault = precision_fault(subject, outcome.input, locator.activations, right, most_nodes, bias)
             return [fault] if fault else []
 
-        if is_simulated:
+        if outcome.simulated and outcome.simulated.is_doubtful:
             faults = of_precision()
-            return locator.wrong_nodes() if not faults and is_seen and self._matters(outcome) else faults
+            if faults or not (is_seen and self._matters(outcome)):
+                return faults
+            if outcome.simulated.wrong:
+                return locator.wrong_nodes()
         # The compiled model is worse than the simulation. If no node is wrong, the graph magnifies slight errors.
         faults = (locator.wrong_nodes() or locator.wrong_region()) if is_seen else []
         if not self._is_everywhere:  # ties alone can reorder a ranking
@@ -167,7 +169,9 @@ class _Weigher:
         nodes = list(self._subject.reference.original.edited.graph)
         if any(node.op_type.startswith("DynamicQuantize") for node in nodes) and not is_gross(wrong):
             return wording.DYNAMIC_ROUNDING
-        is_rare = len(self._wrong) <= _RARE * len(self._outcomes)
+        # Of an error that the simulation does not show, only the compiled model's runs tell how often it comes.
+        is_simulated = bool(outcome.simulated and outcome.simulated.wrong)
+        is_rare = len(self._wrong) <= _RARE * sum(is_simulated or bool(each.compiled) for each in self._outcomes)
         chooser = next(filter(_chooses, nodes), None)
         return wording.near_ties(chooser) if chooser and is_rare and outcome.input.trust == "real" else ""
 

@@ -185,14 +185,16 @@ class _Verifier:
                 wording.blame(result, failing.faults[0], user_ops)
             return
         wrong = [each for each in findings if each.outcome.run.wrong]
-        for finding in wrong[: 1 if self._reference.is_given else _MOST_NAMED]:
+        if wrong and (self._reference.is_given or wrong[0].cause):  # one stands for all
+            wrong = wrong[:1]
+        for finding in wrong[:_MOST_NAMED]:
             said = self._said(finding)
             if finding.faults:
                 said += f" {wording.costly_cure(finding.faults[0], user_ops)}"
                 if finding.faults[0].kind == "overflow":
                     result.overflow_node = result.overflow_node or finding.faults[0].user_name
             result.leave(said, None if finding.cause else "samples")
-        if not self._reference.is_given and len(wrong) > _MOST_NAMED:
+        if len(wrong) > _MOST_NAMED:
             others = "; ".join(each.outcome.input.name for each in wrong[_MOST_NAMED:])
             result.leave(f"The outputs also differ on: {others}.", "samples")
         if findings and not (wrong or self._reference.is_given):

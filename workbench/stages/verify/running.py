@@ -87,8 +87,8 @@ def run_compiled(subject: Subject, outcomes: Sequence[Outcome], runner: Runner, 
                 run = _stopped(subject, error)
             runs[given] = run
             seconds = max(seconds, time.monotonic() - started)
-            if run.wrong and given.trust == "real" and subject.runs_on == "emulator":
-                break
+            if run.wrong and outcome.run.wrong and given.trust == "real" and subject.runs_on == "emulator":
+                break  # the simulation is confirmed
     return [replace(each, compiled=runs.get(each.input)) for each in outcomes]
 
 
