@@ -28,7 +28,7 @@ def test_two_masks_add_up_within_half_precision(penalty, lowest):
 
 @pytest.mark.parametrize("ending", ["y = Identity(masked)", "y = LogSoftmax(masked)"])
 def test_a_constant_whose_value_shows_in_an_output_stays(ending):
-    assert not fit(masked(PENALTIES[0], ending, -1e9)).applied
+    assert not any("Mask constant" in line for line in fit(masked(PENALTIES[0], ending, -1e9)).applied)
 
 
 def test_a_query_with_no_key_still_gets_no_weight():

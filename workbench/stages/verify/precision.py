@@ -47,6 +47,10 @@ def precision_fault(
     overflowing = [node for node in subject.npu_nodes if activations.largest_at(node) > number_format.largest]
     with subject.simulation(switchable=True, bias=bias) as simulation:
         exact = _Search(subject, simulation, given, most_nodes).run(overflowing)
+    # A tensor that is out of range is so for all its readers. On the NPU, even IsNaN may take it for no number.
+    touched = (value for node in overflowing if origin_of(node) in exact for value in (*node.inputs, *node.outputs))
+    too_wide = {value for value in touched if value and activations.peak(value) > number_format.largest}
+    exact |= {origin_of(node) for node in overflowing if not too_wide.isdisjoint(node.inputs)}
     region = [node for node in subject.npu_nodes if origin_of(node) in exact]
     if not region:
         return None
