@@ -36,6 +36,7 @@ def stall(hub, where):
 def test_ctrl_c_ends_a_stalled_command(hub, tmp_path, where):
     stall(hub, where)
     (tmp_path / "models").mkdir()
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, and so would its child
     process = subprocess.Popen(
         [sys.executable, "-m", "workbench", "get", ID, "-o", tmp_path / "models/m"],
         stderr=subprocess.PIPE,
