@@ -28,8 +28,8 @@ settings.load_profile("quick")
 def pytest_runtest_setup(item):
     if item.get_closest_marker("shared") and not SHARED.is_dir():
         pytest.skip("needs the public files in ../shared")
-    if item.get_closest_marker("emulator") and (sys.platform, platform.machine()) != ("linux", "x86_64"):
-        pytest.skip("Qualcomm's emulator runs on Linux x86-64 only")
+    if item.get_closest_marker("emulator") and platform.machine() not in ("x86_64", "AMD64"):
+        pytest.skip("Qualcomm's emulator runs on an Intel or AMD PC only")
 
 
 @pytest.fixture(autouse=True)

@@ -36,7 +36,7 @@ def test_drop_and_compile_give_a_real_context_that_reloads(user, tmp_path, out):
     assert (
         api.inspect_model(out / "net-snapdragon-x-elite" / "net_ctx.onnx").compiled.provider == "QNNExecutionProvider"
     )
-    assert report.verification.status == ("passed" if sys.platform == "linux" else "not_run")
+    assert report.verification.status == "passed"
     page = user.view.tabs.result
     assert page.verdict.text().startswith("All 4 nodes on the NPU, in 1 partition.")
     assert (page.isVisible(), user.view.jobs.isVisible()) == (True, False)

@@ -137,7 +137,7 @@ class Context:
     def survey(self, choice: TargetChoice, *, required: bool = False) -> Survey:
         """With `required`, a provider that cannot be used is an error."""
         with self.provider_worker(choice) as worker:
-            return worker.call(SurveyProvider(choice.provider(self.scratch), required))
+            return worker.call(SurveyProvider(choice.provider(), required))
 
     def take_log(self, worker: Worker) -> str:
         """Add to `log` what the worker has printed so far, and return that."""

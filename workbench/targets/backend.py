@@ -28,6 +28,8 @@ class Target:
     options: dict[str, str] = field(default_factory=dict)
     members: tuple["Target", ...] = ()
     """For a target that stands for several chips: each one's own, oldest first."""
+    generation_of: str = ""
+    """For one generation of a vendor's NPUs: the id of the general target, whose setup serves this one too."""
 
     @property
     def chips(self) -> tuple["Target", ...]:
@@ -50,8 +52,15 @@ class QdqForm:
     signed: bool = False
     """Symmetric signed activations, in place of unsigned ones with a zero point."""
     per_channel: bool = True
-    was_run: bool = False
-    """Whether this project has ever run it, on the hardware or in its emulator."""
+    caveat: str = "This is the QDQ form that is documented for the {label}. It was never run on one."
+    """Empty if this project has run it, on the hardware or in its emulator."""
+
+
+class Objection(NamedTuple):
+    """To a scheme of quantization. `auto` never chooses it."""
+
+    reason: str
+    is_refusal: bool
 
 
 @dataclass(frozen=True)
@@ -63,8 +72,6 @@ class Sdk:
     title: str
     releases: Mapping[str, str]
     """The release of the plugin's package that brings each release of the SDK, oldest first."""
-    least_runtime: str
-    """The oldest ONNX Runtime that the plugin works with."""
 
 
 class Build(NamedTuple):
@@ -111,6 +118,8 @@ class ProgramParts(NamedTuple):
     python_check: str = ""
     """The body of a function that ends the sample program if the installed provider cannot load the model."""
     readme: str = ""
+    python_start: str = ""
+    """Statements that run before the runtime is imported. They may use ctypes, os and sys."""
 
 
 class Backend:
@@ -134,6 +143,11 @@ class Backend:
     """Defaults that every target has. Any value of the user's wins over them."""
     cache_keys: ClassVar[tuple[str, ...]] = ()
     """The options that name a cache folder."""
+    loads_through_cache: ClassVar[bool] = True
+    least_runtime: ClassVar[str] = ""
+    """The oldest ONNX Runtime that is known to load what the plugin compiles."""
+    ships_fitted: ClassVar[bool] = False
+    """Whether its builds are so tied to a chip and a driver that an output also holds the model to compile again."""
 
     # Its parts. None means that it has no such part.
     sdk: ClassVar[Sdk | None] = None
@@ -212,7 +226,18 @@ class Backend:
         """What to know about a model before the compiler spends minutes on it. Empty if there is nothing to say."""
         return ""
 
+    def objection_to(self, scheme: str, *, is_transformer: bool) -> Objection | None:
+        return None
+
     # Compiling.
+
+    def why_no_device(self) -> str:
+        """Advice for a machine on which the provider finds no device to compile for."""
+        return f"It compiles only on the machine itself, and needs {self.needs}." if self.needs else ""
+
+    def why_not_here(self) -> str:
+        """Why this system cannot compile without the device, whatever is installed. Empty if that is not known."""
+        return ""
 
     def refusal_to_build(
         self, target: Target, own_chip: Target | None, runs_on: RunsOn | None
@@ -220,16 +245,12 @@ class Backend:
         """Why this machine cannot compile for the target, although the provider works."""
         return None
 
-    def compile_only_reason(self) -> str:
-        """Why the provider compiles here, and yet cannot reach this machine's own chip."""
-        return "Compiles, but cannot reach this machine's NPU."
-
     def needs_optimising_ahead(self, model: "ir.Model") -> bool:
         """See stages/compile/control_flow.py."""
         return False
 
-    def hide_cpu_nodes(self, model: "ir.Model") -> "ir.Model | None":
-        """A copy in which the provider does not take the nodes marked for the CPU. None if none is marked."""
+    def hide_cpu_nodes(self, model: "ir.Model", device_kind: str) -> "ir.Model | None":
+        """A copy in which the provider does not take the nodes that belong on the CPU. None if there are none."""
         from workbench.targets.hiding import with_hidden_nodes
 
         return with_hidden_nodes(model)
@@ -265,6 +286,10 @@ class Backend:
         if words:
             return Explanation(f"The compiler refused {node.op_type}. {words}")
         return Explanation(f"The provider did not take {node.op_type} here, and gave no reason.")
+
+    def failure_words(self, message: str, log: str) -> str:
+        """The cause of a failed compile, without the provider's trail of source files."""
+        return message
 
     def blames_a_missing_shape(self, words: str) -> bool:
         return False

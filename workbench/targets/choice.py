@@ -12,6 +12,7 @@ from workbench.base.settings import load_settings
 from workbench.graph.number_formats import NumberFormat
 from workbench.targets import catalogue
 from workbench.targets.backend import Backend, Target
+from workbench.targets.registry import TARGETS
 from workbench.worker.messages.providers import Origin, Provider
 
 
@@ -60,12 +61,11 @@ class TargetChoice:
         if scratch and backend.cache_keys and not backend.names_a_cache(options):
             cache = shown(scratch / f"cache-{secrets.token_hex(4)}")
             options |= backend.cache_options(options, cache)
+        simulator = backend.simulator if self.simulated else None
+        if simulator:
+            options = simulator.options(options)
         library = self.setup.library if self.target.is_npu else None
-        provider = replace(backend.worker_provider(options), library=library, cache=cache)
-        simulator = backend.simulator
-        if self.simulated and simulator:
-            return replace(provider, options=simulator.options(options), profile_option=simulator.profile_option)
-        return provider
+        return replace(backend.worker_provider(options), library=library, cache=cache, profiled=bool(simulator))
 
 
 def _with_absolute_paths(provider: str, options: dict[str, str]) -> dict[str, str]:
@@ -80,7 +80,9 @@ def _with_absolute_paths(provider: str, options: dict[str, str]) -> dict[str, st
 
 def remembered(target_id: str) -> Setup:
     settings, _ = load_settings(set_aside=False)
-    return Setup(settings.pythons.get(target_id) or None, settings.provider_libraries.get(target_id) or None)
+    setup = Setup(settings.pythons.get(target_id) or None, settings.provider_libraries.get(target_id) or None)
+    general = TARGETS[target_id].generation_of if target_id in TARGETS else ""
+    return remembered(general) if general and setup == Setup() else setup
 
 
 def options_for(target: Target, among: Iterable[Target], options: Mapping[str, str]) -> dict[str, str]:

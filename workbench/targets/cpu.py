@@ -10,7 +10,7 @@ from workbench.worker.messages.providers import Provider
 class Cpu(Backend):
     provider = Provider.name
     kind = "CPU"
-    qdq_form = QdqForm(was_run=True)
+    qdq_form = QdqForm(caveat="")
     bundled = True
 
     def targets(self) -> list[Target]:

@@ -26,7 +26,7 @@ def linux_npus(accelerators: Path) -> Iterator[Chip]:
     for device in sorted(accelerators.glob("accel*/device")):
         with contextlib.suppress(OSError):
             vendor, model = ((device / name).read_text().strip().removeprefix("0x") for name in ("vendor", "device"))
-            target = _target_of(f"VEN_{vendor}", "")
+            target = _target_of(f"VEN_{vendor}&DEV_{model}", "")
             if target:
                 yield Chip(target, f"NPU {vendor}:{model}")
 

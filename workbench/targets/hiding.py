@@ -1,23 +1,47 @@
 """Hide chosen nodes from the provider, so that they stay on the CPU.
 
-The runtime can assign operators by type only. But an NPU refuses a tensor of unknown shape, so each such node reads its
-input through an Expand to a shape that is fed at run time. Both are taken out of the compiled model again. A Reshape
-would not do: the optimiser merges it with a Reshape, Squeeze or Unsqueeze that follows.
+The runtime's own assignment by node fails with a plugin. But an NPU refuses a tensor of unknown shape, so each such
+node reads its input through an Expand to a shape that could be fed at run time. The model still runs as it is, so a
+device can compile it too. A Reshape would not do: the optimiser merges it with the reshapes that follow.
 """
 
 from collections.abc import Mapping
 from pathlib import Path
 
+import numpy as np
 import onnx
 import onnx_ir as ir
 
 from workbench.base.errors import WorkbenchError
-from workbench.graph.transforms.on_cpu import kept
+from workbench.graph.transforms.on_cpu import SWITCH, kept
 from workbench.graph.transforms.shapes import infer_shapes
 from workbench.graph.transforms.sink_constants import foldable_values
+from workbench.graph.transforms.values import Array
 
-_OPEN_SHAPE = "workbench.open_shape"
 _FIRST_WITH_EXPAND = 8
+_FIRST_IR_WITH_DEFAULTS = 4
+
+
+def add_switch(model: ir.Model, default: Array) -> ir.Value:
+    """An input of any length, which no caller needs to feed."""
+    tensor = ir.tensor(default, name=SWITCH)
+    switch = ir.val(SWITCH, tensor.dtype, [f"{SWITCH}.length"])
+    switch.const_value = tensor
+    model.graph.inputs.append(switch)
+    model.graph.register_initializer(switch)
+    if model.ir_version < _FIRST_IR_WITH_DEFAULTS:
+        model.ir_version = _FIRST_IR_WITH_DEFAULTS
+        defaults = [value for value in model.graph.inputs if value.is_initializer() and value is not switch]
+        for value in defaults:
+            model.graph.inputs.remove(value)
+    return switch
+
+
+def remove_switch(graph: onnx.GraphProto) -> None:
+    for entries in (graph.input, graph.initializer, graph.value_info):
+        for index in reversed(range(len(entries))):
+            if entries[index].name == SWITCH:
+                del entries[index]
 
 
 def with_hidden_nodes(model: ir.Model) -> ir.Model | None:
@@ -26,14 +50,13 @@ def with_hidden_nodes(model: ir.Model) -> ir.Model | None:
         return None
     model = model.clone()
     infer_shapes(model)  # the recorded shapes of their results let the NPU take what follows
-    shape = ir.val(_OPEN_SHAPE, ir.DataType.INT64, ["workbench.rank"])
-    model.graph.inputs.append(shape)
+    shape = add_switch(model, np.zeros(0, np.int64))
     constants = foldable_values(model)
     op_type = "Expand" if model.opset_imports.get("", 0) >= _FIRST_WITH_EXPAND else "Reshape"
     for node in list(filter(kept, model.graph.all_nodes())):
         for index, value in enumerate(node.inputs):
             if value and value not in constants and isinstance(value.type, ir.TensorType | None):
-                opening = ir.node(op_type, [value, shape], name=f"{_OPEN_SHAPE}/{node.name}")
+                opening = ir.node(op_type, [value, shape], name=f"{SWITCH}/{node.name}")
                 opening.outputs[0].name = f"{opening.name}/output"
                 node.prepend(opening)
                 node.replace_input_with(index, opening.outputs[0])
@@ -44,12 +67,13 @@ def with_hidden_nodes(model: ir.Model) -> ir.Model | None:
 def reveal_nodes(compiled: Path) -> None:
     model = onnx.ModelProto.FromString(compiled.read_bytes())
     _reveal_in(model.graph, {})
+    remove_switch(model.graph)
     compiled.write_bytes(model.SerializeToString())
 
 
 def _reveal_in(graph: onnx.GraphProto, outer: Mapping[str, str]) -> None:
     sources = dict(outer)
-    for node in [node for node in graph.node if _OPEN_SHAPE in node.input]:
+    for node in [node for node in graph.node if SWITCH in node.input]:
         if node.op_type not in ("Expand", "Reshape"):
             raise WorkbenchError(
                 "This provider takes open shapes, so a node cannot be kept from it.",
@@ -68,5 +92,5 @@ def _reveal_in(graph: onnx.GraphProto, outer: Mapping[str, str]) -> None:
             if attribute.HasField("g"):
                 _reveal_in(attribute.g, sources)
     for infos in (graph.input, graph.value_info):
-        for info in [info for info in infos if info.name in sources or info.name == _OPEN_SHAPE]:
+        for info in [info for info in infos if info.name in sources]:
             infos.remove(info)

@@ -6,7 +6,7 @@ from workbench.base.errors import UsageError
 from workbench.targets.amd import Amd
 from workbench.targets.backend import Backend, Target
 from workbench.targets.cpu import Cpu
-from workbench.targets.intel import Intel
+from workbench.targets.intel.backend import Intel
 from workbench.targets.nvidia import Nvidia
 from workbench.targets.qualcomm.backend import Qualcomm
 

@@ -7,18 +7,18 @@ from typing import ClassVar
 
 @dataclass(frozen=True)
 class SimulatedPartition:
-    microseconds: int
-    low: int
-    high: int
-    memory_bytes: int
-    spill_bytes: int
-    is_complete: bool
-    uncosted: tuple[str, ...]
+    microseconds: float
+    low: float
+    high: float
+    memory_bytes: int | None = None
+    spill_bytes: int | None = None
+    is_complete: bool = True
+    uncosted: tuple[str, ...] = ()
 
 
 class Simulator:
-    profile_option: ClassVar[str]
-    """The provider option that names the file for the figures."""
+    stand_in: ClassVar[bool] = False
+    """Whether it simulates another chip than the target's."""
 
     def options(self, options: Mapping[str, str]) -> dict[str, str]:
         """From the options in effect, those of a compile that simulates."""

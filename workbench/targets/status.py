@@ -101,8 +101,7 @@ def read_status(choice: TargetChoice, survey: Callable[[TargetChoice], Survey]) 
         status.reason, status.advice = refusal.message, refusal.advice
     else:
         status.ready, status.runs_on = True, found.runs_on
-        ability = _ABILITIES[found.runs_on].format(emulator=backend.emulator.label if backend.emulator else "")
-        status.reason = out_of_reach(target, found) or ability
+        status.reason = _ABILITIES[found.runs_on].format(emulator=backend.emulator.label if backend.emulator else "")
     return status
 
 
@@ -113,11 +112,6 @@ def own_chip(backend: Backend) -> Target | None:
 
 def refusal_to_build(target: Target, found: Survey) -> WorkbenchError | None:
     return target.backend.refusal_to_build(target, own_chip(target.backend), found.runs_on)
-
-
-def out_of_reach(target: Target, found: Survey) -> str:
-    """Why this machine's own NPU cannot run what is compiled here. Empty if nothing is in the way."""
-    return target.backend.compile_only_reason() if found.compile_only and own_chip(target.backend) else ""
 
 
 def _explain_failure(error: WorkbenchError, setup: Setup) -> str:
@@ -133,7 +127,7 @@ def _remedy(status: TargetStatus, backend: Backend, lacks: Lack) -> str:
     if lacks == "options":
         return "Correct or remove them. A job's log has the provider's own words."
     if backend.needs and lacks == "device":
-        return f"It compiles only on the machine itself, and needs {backend.needs}."
+        return backend.why_not_here() or backend.why_no_device()
     ways = []
     if status.can_download:
         ways.append(f"get it through Windows ML, on the Targets page or with: workbench targets download {status.id}")
@@ -148,7 +142,9 @@ def _remedy(status: TargetStatus, backend: Backend, lacks: Lack) -> str:
         undo = f"forget it: workbench targets forget {status.id}" if chosen else "leave it out."
         what = "plugin library" if status.provider_library and lacks != "python" else "Python"
         lines.insert(0, f"Check that this is the {what} you meant, or {undo}")
-    if backend.needs:
+    if backend.why_not_here():
+        lines.insert(0, backend.why_not_here())
+    elif backend.needs and not backend.simulator:
         lines.append(f"It also needs {backend.needs}.")
     return "\n".join(lines)
 

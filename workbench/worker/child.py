@@ -29,8 +29,10 @@ def main() -> None:
         del sys.path[0]
     _import_own_package()
     from workbench.base.errors import FileError, WorkbenchError, file_error
+    from workbench.worker.architecture import declare_machine, native_machine
     from workbench.worker.channel import Channel
 
+    declare_machine(native_machine())
     channel, own_folder = Channel(), os.getcwd()
     while True:
         mode, task = channel.receive()

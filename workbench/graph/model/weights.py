@@ -12,6 +12,7 @@ import onnx_ir as ir
 from workbench.graph.model.wire_format import INLINE_BYTES
 
 _ALIGNMENT = 64
+_CHUNK_BYTES = 4 * 2**20
 
 TensorMap = Callable[[ir.TensorProtocol], ir.TensorProtocol]
 
@@ -77,6 +78,17 @@ def in_memory(tensor: ir.TensorProtocol) -> ir.TensorProtocol:
     proto.ClearField("data_location")
     proto.raw_data = data
     return ir.serde.deserialize_tensor(proto)
+
+
+def chunks_of(tensor: ir.TensorProtocol) -> Iterator[bytes]:
+    """Its bytes. One that is on disk is never held whole."""
+    if not isinstance(tensor, ir.ExternalTensor):
+        yield tensor.tobytes()
+        return
+    with open(tensor.path, "rb") as file:
+        file.seek(tensor.offset or 0)
+        for start in range(0, tensor.nbytes, _CHUNK_BYTES):
+            yield file.read(min(_CHUNK_BYTES, tensor.nbytes - start))
 
 
 def rows_in_chunks(tensor: ir.TensorProtocol, count: int) -> Iterator[np.ndarray]:

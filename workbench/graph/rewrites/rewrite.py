@@ -39,6 +39,17 @@ class Rewrite(NamedTuple):
     skips_constants: bool = False
     """Whether to leave a node alone that the runtime computes ahead of the compile."""
 
+    def only_for(self, needs_it: Callable[[ir.Node], bool]) -> "Rewrite":
+        """`needs_it` may use `sizes` and the like: until they are known, it holds."""
+
+        def applies(node: ir.Node) -> bool:
+            try:
+                return needs_it(node)
+            except (Needless, Declined):
+                return True
+
+        return self._replace(applies=applies)
+
 
 def standard_rewrite(
     summary: str,
@@ -48,16 +59,9 @@ def standard_rewrite(
     *,
     oldest_opset: int = OLDEST_OPSET,
 ) -> Rewrite:
-    """A rewrite of ONNX's own operators. `applies` may use `sizes` and the like: until they are known, it holds."""
-
-    def may_apply(node: ir.Node) -> bool:
-        try:
-            return applies(node)
-        except (Needless, Declined):
-            return True
-
+    """A rewrite of ONNX's own operators."""
     operators = {("", op_type) for op_type in op_types}
-    return Rewrite(summary, operators, build, may_apply, oldest_opset=oldest_opset, skips_constants=True)
+    return Rewrite(summary, operators, build, oldest_opset=oldest_opset, skips_constants=True).only_for(applies)
 
 
 def sizes(value: ir.Value) -> tuple[int, ...]:

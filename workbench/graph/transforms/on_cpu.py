@@ -8,6 +8,9 @@ import onnx_ir as ir
 from workbench.graph.transforms.origins import origin_of
 from workbench.graph.transforms.work import is_heavy
 
+SWITCH = "workbench.on_cpu"
+"""The input through which nodes are hidden from a provider. It has a default, and the runtime does not fold it."""
+
 _KEPT = "workbench.on_cpu"
 
 KeptFor = Literal["asked", "repair", "crumb", "tail", "exact"]

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 import onnx_ir as ir
 from onnx_ir.passes.common import RemoveUnusedNodesPass
 
+from workbench.graph.transforms.on_cpu import SWITCH
 from workbench.graph.transforms.origins import mark_origin
 from workbench.graph.transforms.surgery import bodies_of
 
@@ -30,10 +31,22 @@ def sink_constants(model: ir.Model) -> None:
 
 def foldable_values(model: ir.Model) -> set[ir.Value]:
     constants = {value for graph in model.graphs() for value in graph.initializers.values()}
+    constants -= {value for value in constants if value.name == SWITCH}
     for node in model.graph.all_nodes():
         if bodies_of(node) or node.op_type.startswith(_RANDOM):
             continue
         if node.op_type in _READS_ONLY_THE_SHAPE or all(v is None or v in constants for v in node.inputs):
+            constants.update(node.outputs)
+    return constants
+
+
+def constants_of(model: ir.Model) -> set[ir.Value]:
+    """What the runtime computes ahead of the compile. The shape of a tensor that depends on the data is not."""
+    foldable, constants = foldable_values(model), set(model.graph.initializers.values())
+    for node in model.graph:
+        measured = node.inputs[0] if node.op_type in ("Shape", "Size") else None
+        is_fixed = measured is not None and measured.shape is not None and measured.shape.is_static()
+        if node.outputs[0] in foldable and (is_fixed or all(v is None or v in constants for v in node.inputs)):
             constants.update(node.outputs)
     return constants
 

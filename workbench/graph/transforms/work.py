@@ -4,7 +4,7 @@ import math
 
 import onnx_ir as ir
 
-from workbench.graph.transforms.values import operand, shape_of, size_of, stored_tensor
+from workbench.graph.transforms.values import made_by, operand, reach, shape_of, size_of, stored_tensor
 
 _WEIGHT_OF_CONVOLUTION = {"Conv": 1, "ConvInteger": 1, "FusedConv": 1, "DeformConv": 1, "QLinearConv": 3}
 _PRODUCTS = ("MatMul", "MatMulInteger", "QLinearMatMul", "MatMulNBits", "FusedMatMul", "Gemm", "QGemm", "Einsum")
@@ -60,3 +60,15 @@ def _factors(node: ir.Node) -> tuple[int | None, ...]:
 def _per_row(weight: ir.Value | None) -> int | None:
     elements, rows = elements_of(weight), size_of(weight, 0)
     return elements // rows if elements and rows else None
+
+
+def has_attention(model: ir.Model) -> bool:
+    """Whether it has an attention operator, or a Softmax whose result weighs another tensor."""
+    for node in model.graph.all_nodes():
+        if "Attention" in node.op_type:
+            return True
+        if node.op_type == "Softmax":
+            later = reach(node.outputs, lambda value: [out for each in value.consumers() for out in each.outputs], 3)
+            if any(made_by(value, "MatMul", "Einsum") for value in later):
+                return True
+    return False

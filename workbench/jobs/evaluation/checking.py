@@ -39,7 +39,8 @@ def run_check(context: Context, output: Output) -> DeviceCheck:
     models, reasons, notes, findings = [], [], list[str](), {}
     stored = [] if (folder / CHECK_PROMPTS).is_file() else read_samples(folder)
     checks = {
-        each.file: partial(_check, context, runner, _loadable(output, runner, each, notes), each) for each in stored
+        each.file: partial(_check, context, runner, _loadable(context, output, runner, each, notes), each)
+        for each in stored
     }
     if not checks:
         checks = {GENAI_CONFIG: partial(_check_package, context, runner, output, folder, notes)}
@@ -75,8 +76,8 @@ def run_check(context: Context, output: Output) -> DeviceCheck:
     return msgspec.structs.replace(found, notes=[*found.notes, *not_stored])
 
 
-def _loadable(output: Output, runner: Runner, stored: Stored, notes: list[str]) -> Path:
-    path = model_to_load(output, runner, stored.file)
+def _loadable(context: Context, output: Output, runner: Runner, stored: Stored, notes: list[str]) -> Path:
+    path = model_to_load(context, output, runner, stored.file)
     if path is None:
         raise WorkbenchError(
             "This machine has only the emulator, which loads neither shared weights nor a file for two chips.",

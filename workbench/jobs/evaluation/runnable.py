@@ -16,6 +16,7 @@ from workbench.records.report.reading import least_versions
 from workbench.records.report.report import Variant
 from workbench.records.report.stored_request import left_out_notes, request_of
 from workbench.records.request.request import Request
+from workbench.stages.compile.fitted import build_or_fitted, survey_to_run
 from workbench.stages.context import Context
 from workbench.stages.handoff.loading import EMULATOR_FOLDER
 from workbench.stages.session import Runner, runner_for
@@ -23,7 +24,7 @@ from workbench.targets.backend import Build
 from workbench.targets.choice import TargetChoice, options_for, remembered
 from workbench.targets.registry import find_target
 from workbench.targets.shortfall import shortfall
-from workbench.targets.status import out_of_reach, own_chip
+from workbench.targets.status import own_chip
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,9 @@ def find_runner(context: Context, output: Output) -> tuple[Runner, dict[str, str
     target = find_target(request.target)
     chip = next((each for each in target.chips if each == own_chip(target.backend)), target.chips[0])
     choice = TargetChoice(chip, options_for(chip, [chip], request.compiler.options), remembered(target.id))
-    found = context.survey(choice)
+    choice, found = survey_to_run(context, choice)
     if found.problem or not found.runs_on:
-        why = found.problem or out_of_reach(chip, found) or f"it has no {target.label} and no emulator."
+        why = found.problem or f"it has no {target.label} and no emulator."
         emulator = target.backend.emulator
         elsewhere = f", or on {emulator.runs_where}, which has {emulator.label}" if emulator else ""
         raise WorkbenchError(f"This machine cannot run the result: {why}", f"Run this on the device{elsewhere}.")
@@ -50,7 +51,7 @@ def find_runner(context: Context, output: Output) -> tuple[Runner, dict[str, str
     return runner_for(found.runs_on, choice, request.compiler.session_options), found.versions
 
 
-def model_to_load(output: Output, runner: Runner, name: str) -> Path | None:
+def model_to_load(context: Context, output: Output, runner: Runner, name: str) -> Path | None:
     """The file of that name that suits this machine. None if only the emulator is here, and cannot load it."""
     request, names = request_of(output.report), {file.name for file in output.report.files}
     target, is_emulated = find_target(request.target), runner.kind == "emulator"
@@ -63,7 +64,9 @@ def model_to_load(output: Output, runner: Runner, name: str) -> Path | None:
     may_share = request.package.share_weights and target.backend.shares_weights(embedded=request.compiler.embed)
     build = Build(may_share and len(output.report.variants) > 1, bool(target.members) and found == name)
     emulator = target.backend.emulator
-    return None if is_emulated and emulator and emulator.refusal(build) else output.folder / found
+    if is_emulated and emulator and emulator.refusal(build):
+        return None
+    return build_or_fitted(context, runner, output.folder / found)
 
 
 def largest_variant(output: Output) -> Variant:
@@ -79,7 +82,7 @@ def runnable(context: Context, output: Output) -> Runnable:
             f"Try it with: workbench ask {quote(shown(output.folder))} PROMPT",
         )
     runner, _ = find_runner(context, output)
-    if model := model_to_load(output, runner, absolute(largest_variant(output).output).name):
+    if model := model_to_load(context, output, runner, absolute(largest_variant(output).output).name):
         return Runnable(runner, model)
     if absence := source_absence(output):
         raise WorkbenchError(

@@ -83,7 +83,7 @@ def _check_body(context: Context, plan: DecoderPlan, unit: CompileUnit, referenc
         subject = Subject(context, replace(repaired, model=model), is_on_cpu, runs_on, reference, options)
         return None, check(subject, None, earlier)
 
-    _, checked, repairer = repair_until_right(context, unit, options, attempt)
+    _, checked, repairer = repair_until_right(context, unit, attempt)
     return BodyCheck(checked.verification, repairer.pins, repairer.repairs)
 
 

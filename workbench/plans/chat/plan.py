@@ -30,9 +30,11 @@ from workbench.plans.model.one_shape import ShapePlan, prepare_for
 from workbench.plans.placed import PartPlacement, judge_placement
 from workbench.records.report.report import Part, Variant
 from workbench.records.request.request import Request
+from workbench.stages.compile.fitted import write_fitted
 from workbench.stages.compile.unit import Artifact, CompileUnit
 from workbench.stages.context import Context
 from workbench.stages.handoff.folder import write_texts
+from workbench.stages.handoff.loading import fitted_name
 from workbench.stages.handoff.opening import loading_for, loading_of
 from workbench.stages.prepare import prepare
 from workbench.targets.backend import Build
@@ -68,7 +70,7 @@ class FolderPlan:
     def build(self, context: Context, folder: Path) -> Built:
         request = self.request
         decoder = compile_decoder(context, self.decoder, folder) if self.decoder else None
-        parts = {name: part.build(context, folder).artifact for name, part in self.parts.items()}
+        parts = {name: _build_part(context, part, folder) for name, part in self.parts.items()}
         artifacts = [*(decoder.artifacts if decoder else ()), *parts.values()]
         built = Built(
             artifacts=artifacts,
@@ -115,7 +117,9 @@ class FolderPlan:
         elif length:
             layout.use_context_length(Lengths(whole_number(self.config, "context_length"), 0).allowed(length))
         for name, artifact in parts.items():
-            layout.use_file(name, artifact.path.name, artifact.unit.choice)
+            choice, file = artifact.unit.choice, artifact.path.name
+            layout.use_file(name, fitted_name(file) if choice.backend.ships_fitted else file, choice)
+        write_fitted(context, list(parts.values()), folder)
         context.note(*layout.notes)
         (folder / GENAI_CONFIG).write_bytes(layout.config.text.encode())
         copy_carried(context, self.carried, folder)
@@ -130,6 +134,11 @@ class FolderPlan:
         loading = loading_of(artifacts, Build(shared_binary=bool(self.decoder and self.decoder.is_shared)))
         chips = next(filter(None, (each.chip for each in artifacts)), artifacts[0].unit.choice.target.label)
         write_texts(folder, package_texts(name, chips, loading, facts, built.placed.parts, check=has_samples))
+
+
+def _build_part(context: Context, part: ShapePlan, folder: Path) -> Artifact:
+    """GenAI has no second file to fall back on, so a build that may not load is evidence only."""
+    return part.build(context, context.new_folder() if part.unit.choice.backend.ships_fitted else folder).artifact
 
 
 def plan_folder(context: Context, request: Request, choices: Mapping[str, TargetChoice]) -> FolderPlan:

@@ -23,6 +23,7 @@ from workbench.records.report.report import Variant, Verification
 from workbench.records.request.request import Request
 from workbench.samples.interface import ModelInterface
 from workbench.stages.compile.compiling import compile_units
+from workbench.stages.compile.fitted import write_fitted
 from workbench.stages.compile.unit import Artifact, Group
 from workbench.stages.compile.weights import PlaceInitializer
 from workbench.stages.context import Context
@@ -79,6 +80,7 @@ class ModelPlan:
         )
         if built.objection:
             return built
+        write_fitted(context, compiled.artifacts, folder)
         variants = [
             Variant(shape.prepared.dims, "", each.placement.partitions, each.placement.cpu_nodes, _name(each, folder))
             for shape, each in zip(compiled.shapes, compiled.artifacts, strict=False)
@@ -93,7 +95,8 @@ class ModelPlan:
             verification=self._verify(context, compiled),
             estimate=_estimate_from_search(compiled),
         )
-        built = with_latency(context, self.request, built, {each.unit.label: [each] for each in compiled.checked})
+        runs = {shape.unit.label: [each] for shape, each in zip(self.shapes, compiled.checked, strict=True)}
+        built = with_latency(context, self.request, built, runs)
         if built.is_sound and self.request.shipping.handoff:
             self._hand_off(context, compiled, folder)
         return built

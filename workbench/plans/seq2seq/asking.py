@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from workbench.base.errors import UsageError, WorkbenchError
@@ -20,14 +21,15 @@ from workbench.records.report.report import Report
 from workbench.records.report.stored_request import left_out_notes, request_of
 from workbench.records.request.compiler import CompilerOptions
 from workbench.samples.audio import read_audio
+from workbench.stages.compile.fitted import build_or_fitted, survey_to_run
 from workbench.stages.compile.refusals import runtime_words
 from workbench.stages.context import Context, open_context
-from workbench.stages.session import loading_options
+from workbench.stages.session import runner_for
 from workbench.targets.choice import TargetChoice, remembered
 from workbench.targets.registry import find_target
 from workbench.targets.shortfall import shortfall
 from workbench.worker.messages.decoding import Decode, Ending, Models, Prompt, Token
-from workbench.worker.messages.providers import RunsOn, SurveyProvider
+from workbench.worker.messages.providers import RunsOn
 from workbench.worker.messages.sessions import ModelFile
 from workbench.worker.process import TaskFailed, WorkerDied
 
@@ -60,7 +62,7 @@ class PipelineAnswerer(Answerer):
             report = _report_of(folder) if is_compiled else None
             options = request_of(report).compiler if report else CompilerOptions()
             endings, runs_on = _decode(context, manifest, options, models, prompts, prompter, max_tokens, text.add)
-        notes = list(prompter.generation.notes)
+        notes = [*prompter.generation.notes, *context.notes]
         if report:
             notes += left_out_notes(report)
         if self._system:
@@ -141,19 +143,25 @@ def _decode(
     option = TargetChoice(target).provider().device_option
     device = {option: manifest.device} if option and manifest.device else {}
     choice = TargetChoice(target, options.options | device, remembered(target.id))
-    provider = choice.provider(context.scratch)
+    choice, found = survey_to_run(context, choice)
+    if too_old := shortfall(manifest.requires, found.versions):
+        raise too_old
+    if not found.runs_on:
+        why = found.problem or f"This machine has no {target.label} and no emulator."
+        raise WorkbenchError(
+            f"{why.rstrip('.')}, so it cannot run the compiled models.",
+            "Ask on the device, or ask the original folder.",
+        )
+    runner = runner_for(found.runs_on, choice, options.session_options)
+    encoder, decoder = (
+        each and replace(each, path=build_or_fitted(context, runner, each.path))
+        for each in (models.encoder, models.decoder)
+    )
+    models = replace(models, encoder=encoder, decoder=decoder or models.decoder)
     with context.worker(choice.setup.python, fresh=True) as worker:
-        found = worker.call(SurveyProvider(provider, required=True))
-        if too_old := shortfall(manifest.requires, found.versions):
-            raise too_old
-        if not found.runs_on:
-            raise WorkbenchError(
-                f"This machine has no {target.label} and no emulator, so it cannot run the compiled models.",
-                "Ask on the device, or ask the original folder.",
-            )
         try:
             task = Decode(
-                models.on(provider, loading_options(options.session_options)),
+                models.on(runner.provider(context.scratch), dict(runner.entries)),
                 prompts,
                 prompter.generation.rules,
                 max_tokens,

@@ -24,6 +24,7 @@ from workbench.plans.seq2seq.verification import OriginalTrace, trace_original, 
 from workbench.records.report.report import Variant
 from workbench.records.request.request import Request
 from workbench.samples.sample import Sample
+from workbench.stages.compile.fitted import write_fitted
 from workbench.stages.compile.unit import CompileUnit
 from workbench.stages.compile.weights import PlaceInitializer
 from workbench.stages.context import Context
@@ -76,6 +77,7 @@ class PipelinePlan:
             return built
 
         binaries = sorted({path.name for path in folder.iterdir()} - {each.path.name for each in artifacts})
+        write_fitted(context, artifacts, folder)
         sidecars = copy_sidecars(context, sidecar_files(self.prompter.folder), folder, request.data.samples)
         write_manifest(msgspec.structs.replace(manifest, requires=highest(each.requires for each in artifacts)), folder)
         built = replace(

@@ -66,4 +66,5 @@ def pipeline_texts(
 def pipeline_usage(manifest: Manifest, loading: Loading) -> str:
     """Python that opens the sessions, with file slots."""
     files = {"encoder": manifest.encoder.file} if manifest.encoder else {}
-    return render("seq2seq/usage.py.jinja", loading=loading, paths=files | {"decoder": manifest.decoder})
+    sessions = {name: loading.with_fitted([file]) for name, file in (files | {"decoder": manifest.decoder}).items()}
+    return render("seq2seq/usage.py.jinja", loading=loading, sessions=sessions)

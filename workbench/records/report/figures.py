@@ -194,7 +194,7 @@ def _latency(estimate: Estimate | None) -> Figure:
         if estimate.cpu:
             detail += f"; {format_ms(estimate.cpu.median_ms)} on its CPU"
     else:
-        span = f"an estimate, {format_ms(estimate.low_ms)} to {format_ms(estimate.high_ms)}"
+        span = f"an estimate, {estimate.span}" if estimate.span else "the compiler's estimate"
         detail = "only a lower bound" if kind == "lower_bound" else span
         if estimate.cpu_nodes:
             detail += ", without the CPU's nodes"

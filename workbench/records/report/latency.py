@@ -39,6 +39,13 @@ class Estimate(Struct, frozen=True):
     label: str = ""
     """What is run, where the output holds several things to run."""
     others: tuple["Estimate", ...] = ()
+    chip: str = ""
+    """The one that was simulated. Empty for a stand-in."""
+
+    @property
+    def span(self) -> str:
+        """Empty where the compiler gives one figure."""
+        return "" if self.low_ms == self.high_ms else f"{format_ms(self.low_ms)} to {format_ms(self.high_ms)}"
 
 
 def in_sequence(parts: Sequence[Estimate]) -> Estimate:
@@ -70,6 +77,7 @@ def in_sequence(parts: Sequence[Estimate]) -> Estimate:
         sum(part.cpu_nodes for part in parts),
         measured([part.device for part in parts]),
         measured([part.cpu for part in parts]),
+        chip=parts[0].chip,
     )
 
 
@@ -106,13 +114,15 @@ def _measured(estimate: Estimate) -> list[str]:
 
 
 def _simulated(estimate: Estimate) -> list[str]:
-    span = f"{format_ms(estimate.low_ms)} to {format_ms(estimate.high_ms)}"
-    spill = f"{format_bytes(estimate.spill_bytes)} of intermediate results" if estimate.spill_bytes else "nothing"
+    span = f", {estimate.span}," if estimate.span else ""
+    chip = f"the {estimate.chip}" if estimate.chip else "a stand-in chip"
     lines = [
-        f"The latency is an estimate, {span}, from the compiler's simulation of a stand-in chip. "
-        "It leaves out nodes on the CPU and the cost of each call.",
-        f"A run moves {format_bytes(estimate.memory_bytes or 0)} to and from main memory, and spills {spill}.",
+        f"The latency is an estimate{span} from the compiler's simulation of {chip}. "
+        "It leaves out nodes on the CPU and the cost of each call."
     ]
+    if estimate.memory_bytes is not None:
+        spill = f"{format_bytes(estimate.spill_bytes)} of intermediate results" if estimate.spill_bytes else "nothing"
+        lines.append(f"A run moves {format_bytes(estimate.memory_bytes)} to and from main memory, and spills {spill}.")
     if estimate.lower_bound_only:
         named = first_names(estimate.uncosted) or "some operators"
         lines.append(f"It is only a lower bound: the simulator has no cost for {named}.")

@@ -24,7 +24,7 @@ from workbench.stages.context import Context
 from workbench.stages.handover import hand_over
 from workbench.stages.session import runner_for
 from workbench.targets.compiled import compiled_for
-from workbench.targets.status import out_of_reach, refusal_to_build
+from workbench.targets.status import refusal_to_build
 from workbench.worker.messages.compiling import CompileGraph, Trace
 from workbench.worker.messages.providers import SurveyProvider
 from workbench.worker.process import TaskFailed, Worker, WorkerDied
@@ -50,11 +50,9 @@ def _compile_together(context: Context, units: list[CompileUnit], folder: Path, 
     traces = []
     with context.provider_worker(choice) as worker:
         context.progress(stage, units[0].label)
-        found = worker.call(SurveyProvider(choice.provider(context.scratch), required=True))
+        found = worker.call(SurveyProvider(choice.provider(), required=True))
         if error := refusal_to_build(choice.target, found):
             raise error
-        if note := out_of_reach(choice.target, found):
-            context.note(note)
         log_start = len(context.log)
         for unit in units:
             context.progress(stage, unit.label)
@@ -85,14 +83,13 @@ def _compile(context: Context, worker: Worker, unit: CompileUnit, output: Path, 
         context.note(advice)
     place = unit.place or weights_policy(options, f"{output.name}.data", weight_bytes(model))
     placer = Placer(place, model.meta.get(DATA_FILES, {}), output.name)
-    model = context.compute(lambda: _with_constants_sunk(unit.model))
     # The runtime names a compiled graph by a hash of its weights' folder, and graphs of one name can share neither a
     # binary nor a process. So in a group each graph's weights are copied to a folder of its own.
     apart = context.new_folder() / f"{unit.group.name}-{output.stem}" if unit.group else None
     if apart:
         apart.mkdir()
-    hidden = context.compute(lambda: backend.hide_cpu_nodes(model)) if unit.choice.target.is_npu else None
-    model = hidden or model
+    hidden = context.compute(lambda: with_hidden_nodes(unit))
+    model = context.compute(lambda: _with_constants_sunk(hidden or unit.model))
     try:
         if backend.needs_optimising_ahead(model):
             model = optimise_ahead(context, worker, model, options)
@@ -103,7 +100,8 @@ def _compile(context: Context, worker: Worker, unit: CompileUnit, output: Path, 
         trace = worker.call(task, placer.answer)
     except TaskFailed as error:
         _require_room(output.parent)
-        raise refusal(runtime_words(error.message), model) from error
+        words = runtime_words(backend.failure_words(error.message, context.take_log(worker)))
+        raise refusal(words, model) from error
     except WorkerDied as error:
         raise crash(error, backend.explain_crash(model)) from error.__cause__
     _require_room(output.parent)
@@ -118,6 +116,12 @@ def _compile(context: Context, worker: Worker, unit: CompileUnit, output: Path, 
     for real, name in placer.kept.items():
         context.copy(real, output.parent / name)
     return trace
+
+
+def with_hidden_nodes(unit: CompileUnit) -> ir.Model | None:
+    """The graph as a provider must get it, if that differs from the unit's."""
+    choice = unit.choice
+    return choice.backend.hide_cpu_nodes(unit.model, choice.device_kind) if choice.target.is_npu else None
 
 
 def _with_constants_sunk(model: ir.Model) -> ir.Model:

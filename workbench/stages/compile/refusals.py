@@ -18,6 +18,11 @@ _OTHERWISE = "Check the dimensions, and that the model runs on the CPU with them
 class CompilerFailed(WorkbenchError):
     """It crashed or refused without a cause that the user can act on, so a repair may help."""
 
+    def __init__(self, message: str, advice: str, words: str) -> None:
+        super().__init__(message, advice, see_log=True)
+        self.words = words
+        """The cause alone."""
+
 
 def runtime_words(message: str) -> str:
     """The runtime's error without its status code and C++ source position."""
@@ -49,11 +54,11 @@ def refusal(words: str, model: ir.Model) -> WorkbenchError:
             f"The model uses {newest[1]} opset {used}; the runtime reads up to {newest[2]}.", _TOO_NEW
         )
     advice = next((advice for sign, advice in _ADVICE.items() if sign in words), None)
-    kind = WorkbenchError if advice else CompilerFailed
-    return kind(f"The compiler refused the model: {words}", advice or _OTHERWISE, see_log=not advice)
+    message = f"The compiler refused the model: {words}"
+    return WorkbenchError(message, advice) if advice else CompilerFailed(message, _OTHERWISE, words)
 
 
 def crash(error: WorkbenchError, known_cause: str) -> WorkbenchError:
     if known_cause:
         return WorkbenchError(error.message, known_cause)
-    return CompilerFailed(error.message, error.advice, see_log=True) if error.see_log else error
+    return CompilerFailed(error.message, error.advice, "it crashes") if error.see_log else error

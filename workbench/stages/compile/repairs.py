@@ -9,6 +9,7 @@ from workbench.graph.rewrites.definitions import expand_nodes
 from workbench.graph.rewrites.rewrite import Rewrite
 from workbench.graph.rewrites.run import rewrite_nodes
 from workbench.graph.transforms.on_cpu import Kept, keep_on_cpu, nodes_of
+from workbench.graph.transforms.origins import origin_of
 from workbench.graph.transforms.rescale import CannotRescale, rescale
 from workbench.graph.transforms.shapes import infer_shapes
 from workbench.graph.transforms.surgery import remove_dead
@@ -20,8 +21,13 @@ Pins = Mapping[str, str]
 _WRONG_ON_THE_NPU = Kept("repair", "The NPU does not compute it right, so a repair keeps it on the CPU.")
 
 
-def with_repairs(model: ir.Model, pins: Pins, rewrites: Sequence[Rewrite]) -> ir.Model:
-    """A copy that computes the same function. Names that it lacks are passed over."""
+def with_repairs(
+    model: ir.Model, pins: Pins, rewrites: Sequence[Rewrite], refusals: Mapping[str, str] | None = None
+) -> ir.Model:
+    """A copy that computes the same function. Names that it lacks are passed over.
+
+    `refusals` says why a node is on the CPU, for those that the compiler refuses.
+    """
     if not pins:
         return model
 
@@ -37,5 +43,7 @@ def with_repairs(model: ir.Model, pins: Pins, rewrites: Sequence[Rewrite]) -> ir
     except CannotRescale as error:
         raise WorkbenchError(f"A pinned rescaling does not fit the model: {error}", "Remove the pins.") from error
     remove_dead(model.graph)
-    keep_on_cpu(nodes_of(model, named("cpu")), _WRONG_ON_THE_NPU)
+    for node in nodes_of(model, named("cpu")):
+        refusal = (refusals or {}).get(origin_of(node))
+        keep_on_cpu([node], Kept("repair", refusal) if refusal else _WRONG_ON_THE_NPU)
     return model

@@ -7,11 +7,11 @@ import onnx_ir as ir
 
 from workbench.stages.compile.unit import CompileUnit
 from workbench.targets.compiled import CONTEXT_OP, compiled_for
-from workbench.targets.versions import release
+from workbench.targets.versions import numbers, release
 
 _IR_VERSION_TAG = 0x08
 _LEAST_IR_VERSION = 7
-# What an SDK's `least_runtime` reads, and the opset for which it has the CPU's kernels too.
+# What a back end's `least_runtime` reads, and the opset for which it has the CPU's kernels too.
 _OLD_IR_VERSION, _OLD_OPSET, _OLD_KERNELS = 13, 25, 21
 
 
@@ -32,8 +32,8 @@ def least_versions(unit: CompileUnit, compiled: ir.Model, used: Mapping[str, str
     """`used` are the versions that compiled it. Where nothing older is known to load it, they are the least too."""
     backend, built = unit.choice.backend, compiled_for(compiled)
     sdk, least = backend.sdk, {"onnxruntime": used["onnxruntime"]}
-    if sdk and _suits_old_runtimes(compiled):
-        least["onnxruntime"] = sdk.least_runtime
+    if backend.least_runtime and _suits_old_runtimes(compiled):
+        least["onnxruntime"] = min(backend.least_runtime, used["onnxruntime"], key=numbers)
     version = release(built.sdk or used.get(sdk.name, "")) if built and sdk else ""
     if sdk and version:
         least[sdk.name] = version

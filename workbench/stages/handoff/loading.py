@@ -1,5 +1,7 @@
 """How an app opens a compiled model."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 from workbench.targets.backend import ProgramParts
@@ -7,6 +9,11 @@ from workbench.targets.registry import titled
 from workbench.worker.messages.providers import Origin
 
 EMULATOR_FOLDER = "emulator"
+FITTED_WEIGHTS = "fitted.data"
+
+
+def fitted_name(build: str) -> str:
+    return f"{build.removesuffix('_ctx.onnx')}_fitted.onnx"
 
 
 class Loading(Struct, frozen=True, kw_only=True):
@@ -31,6 +38,15 @@ class Loading(Struct, frozen=True, kw_only=True):
     emulated_chips: str = ""
     emulator_folder: str = ""
     """Holds a build that the emulator can run, where it cannot run the model itself."""
+    has_fitted: bool = False
+    """Whether each build has its fitted model beside it."""
+
+    def with_fitted(self, builds: Sequence[str]) -> list[str]:
+        return [*builds, *map(fitted_name, builds)] if self.has_fitted else list(builds)
+
+    @property
+    def compiling(self) -> str:
+        return "The build that was made ahead does not load here, so the fitted model is compiled on this device."
 
     @property
     def device_type(self) -> str:

@@ -42,4 +42,5 @@ def loading_for(choice: TargetChoice, session_options: Mapping[str, str], requir
         nuget=backend.nuget,
         vendor=backend.program_parts(origin, requires),
         requires=dict(requires),
+        has_fitted=backend.ships_fitted,
     )

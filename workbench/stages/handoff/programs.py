@@ -45,4 +45,4 @@ def csharp_project(packages: Iterable[str]) -> str:
 
 def usage_lines(loading: Loading, paths: Sequence[str]) -> str:
     """Python that defines `session`, with file slots. `paths` names the model, or one for each chip, newest first."""
-    return render("usage.py.jinja", loading=loading, paths=paths)
+    return render("usage.py.jinja", loading=loading, paths=loading.with_fitted(paths))

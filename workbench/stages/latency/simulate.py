@@ -1,4 +1,4 @@
-"""Have the compiler simulate a unit. It is a compile of its own, for a stand-in chip."""
+"""Have the compiler simulate a unit. It is a compile of its own."""
 
 import shutil
 from dataclasses import dataclass, replace
@@ -36,13 +36,15 @@ def simulate(context: Context, unit: CompileUnit, stage: Stage = "verify") -> Si
         group=replace(unit.group, shares_weights=False) if unit.group else None,
         place=None,
     )
-    placement, profile = compile_unit(context, alone, folder, stage).placement, folder / PROFILE
+    artifact = compile_unit(context, alone, folder, stage)
+    placement, profile = artifact.placement, folder / PROFILE
     partitions = simulator.read(profile.read_text("utf-8", "replace")) if profile.exists() else []
     size = sum(file.stat().st_size for file in folder.iterdir() if not file.name.startswith(profile.stem))
     shutil.rmtree(folder, ignore_errors=True)
     if not partitions:
         raise WorkbenchError("The compiler simulated nothing." if placement.partitions else "Nothing runs on the NPU.")
-    left_out = Estimate(0, 0, 0, memory_bytes=0, spill_bytes=0, cpu_nodes=placement.cpu_nodes)
+    chip = "" if simulator.stand_in else artifact.chip or choice.target.label
+    left_out = Estimate(0, 0, 0, memory_bytes=0, spill_bytes=0, cpu_nodes=placement.cpu_nodes, chip=chip)
     return Simulation(in_sequence([left_out, *map(_estimate, partitions)]), size)
 
 

@@ -10,6 +10,7 @@ import onnx_ir as ir
 from workbench.base.errors import WorkbenchError
 from workbench.graph.model.summary import is_quantized, weight_bytes
 from workbench.graph.transforms.origins import origin_of
+from workbench.graph.transforms.work import has_attention
 from workbench.records.report.latency import Estimate
 from workbench.records.report.quantization import Candidate, GuardMissed, Layer, Quantization
 from workbench.records.request.quantization import QuantizeOptions, Scheme
@@ -53,18 +54,35 @@ def quantize(
     context: Context, prepared: Prepared, options: QuantizeOptions, data: SampleSettings, target: Target, timing: Timing
 ) -> Quantized:
     """Raises GuardMissed, or another WorkbenchError."""
+    schemes = _schemes_for(context, prepared.model, options, target)
     try:
         with context.privately():
             search, count = _begin(context, prepared, options, data, target)
-        if not target.backend.qdq_form.was_run:
-            context.note(f"This is the QDQ form that is documented for the {target.label}. It was never run on one.")
-        return _Choice(context, prepared, search, count, timing).made_for(options)
+        if schemes and target.backend.qdq_form.caveat:
+            context.note(target.backend.qdq_form.caveat.format(label=target.label))
+        return _Choice(context, prepared, search, count, timing).made_for(options, schemes)
     except (TaskFailed, WorkerDied) as error:
         raise WorkbenchError(
             f"The model could not be quantized: {runtime_words(error.message)}",
             "Check that the float model runs on these samples, with: workbench try",
             see_log=True,
         ) from error
+
+
+def _schemes_for(context: Context, model: ir.Model, options: QuantizeOptions, target: Target) -> list[Scheme]:
+    """Those that the job may choose from."""
+    schemes, is_transformer = [], has_attention(model)
+    for scheme in _SCHEMES:
+        if options.quantize not in (scheme, "auto"):
+            continue
+        objection = target.backend.objection_to(scheme, is_transformer=is_transformer)
+        if objection and objection.is_refusal and options.quantize == scheme:
+            raise WorkbenchError(objection.reason, "Leave out --quantize.")
+        if objection:
+            context.note(objection.reason)
+        if not objection or options.quantize == scheme:
+            schemes.append(scheme)
+    return schemes
 
 
 def _begin(
@@ -109,7 +127,7 @@ class _Choice:
         self._trials: list[JudgedModel] = []
         self._timed: Mapping[ir.Model, tuple[Estimate, int] | None] = {}
 
-    def made_for(self, options: QuantizeOptions) -> Quantized:
+    def made_for(self, options: QuantizeOptions, schemes: Sequence[Scheme]) -> Quantized:
         search = self._search
         if options.quantize != "auto":
             assert options.quantize
@@ -119,10 +137,10 @@ class _Choice:
                 raise GuardMissed(chosen.miss, self._record(chosen))
             return self._outcome(chosen)
         self._trials = [JudgedModel("float", {}, self._prepared.model, search.guard.of_float, "")]
-        self._trials += [each for scheme in _SCHEMES for each in (search.trial(scheme), search.best(scheme))]
+        self._trials += [each for scheme in schemes for each in (search.trial(scheme), search.best(scheme))]
         self._timed = {model: self._timing(model) for model in dict.fromkeys(each.model for each in self._trials)}
         by_speed = options.prefer == "speed" and all(self._timed.values())
-        if options.prefer == "speed" and not by_speed:
+        if options.prefer == "speed" and schemes and not by_speed:
             self._context.note("No latency can be had for this target here, so the smallest candidate was taken.")
 
         def cost(trial: JudgedModel) -> tuple[float, int]:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 import onnx_ir as ir
 
-from workbench.graph.transforms.sink_constants import foldable_values
+from workbench.graph.transforms.sink_constants import constants_of
 from workbench.graph.transforms.values import Array, is_used
 from workbench.stages.context import Context
 from workbench.stages.session import REFERENCE, Arrays, open_session, run_on_cpu, taken_by
@@ -44,14 +44,3 @@ class Activations:
         values = (value for node in model.graph for value in node.outputs)
         model.graph.outputs.extend([value for value in values if value.name in names and not value.is_graph_output()])
         return model
-
-
-def constants_of(model: ir.Model) -> set[ir.Value]:
-    """What the runtime computes ahead of the compile. The shape of a tensor that depends on the data is not."""
-    foldable, constants = foldable_values(model), set(model.graph.initializers.values())
-    for node in model.graph:
-        measured = node.inputs[0] if node.op_type in ("Shape", "Size") else None
-        is_fixed = measured is not None and measured.shape is not None and measured.shape.is_static()
-        if node.outputs[0] in foldable and (is_fixed or all(v is None or v in constants for v in node.inputs)):
-            constants.update(node.outputs)
-    return constants

@@ -31,7 +31,7 @@ def check_blocks(subject: Subject, locator: Locator) -> BlockCheck:
     """Raises TaskFailed or WorkerDied if the CPU cannot run the graph."""
     forms: defaultdict[str, list[_Block]] = defaultdict(list)
     for block in _cut(subject, locator):
-        forms[form_of(joined(block), locator.activations)].append(block)
+        forms[form_of(joined(block), locator.activations.constants, locator.activations.peak)].append(block)
     alike = {joined(blocks[0]): blocks for blocks in forms.values()}
     chosen, seconds = [], 0.0
     for piece in sorted(alike, key=lambda each: subject.seconds(each.nodes) / len(alike[each])):

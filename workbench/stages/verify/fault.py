@@ -11,7 +11,7 @@ from workbench.graph.transforms.origins import origin_of
 
 @dataclass(frozen=True)
 class Fault:
-    kind: Literal["wrong", "crash", "overflow", "precision"]
+    kind: Literal["wrong", "crash", "refused", "overflow", "precision"]
     node: ir.Node
     region: Sequence[ir.Node]
     """The nodes that are wrong together."""
@@ -30,4 +30,4 @@ class Fault:
 
     @property
     def is_compilers(self) -> bool:
-        return self.kind in ("wrong", "crash")
+        return self.kind in ("wrong", "crash", "refused")

@@ -9,7 +9,7 @@ from workbench.stages.verify.piece_runner import PieceRunner
 from workbench.stages.verify.pieces import Piece, node_pieces
 from workbench.stages.verify.reference import Input
 from workbench.stages.verify.regions import find_region
-from workbench.stages.verify.single_nodes import refused_nodes, wrong_nodes
+from workbench.stages.verify.single_nodes import wrong_nodes
 from workbench.stages.verify.subject import Subject
 
 
@@ -41,11 +41,8 @@ class Locator:
         return [Fault("wrong", inside[0], inside, problem)] if inside else []
 
     def crashing(self) -> list[Fault]:
-        """After the compiler or the result failed."""
+        """After the result failed to load or run."""
         subject = self._subject
-        subject.context.progress("verify", "compiling single nodes")
-        if refused := refused_nodes(self.runner, self.pieces):
-            return refused
         if not subject.runs_on or subject.seconds(subject.npu_nodes) > durations.MOST_SECONDS:
             return []
         return [fault for fault in self.wrong_nodes() if fault.kind == "crash"] or self.wrong_region(failed=True)

@@ -72,15 +72,6 @@ class PieceRunner:
         actual = self._each(list(expected), self._on_npu)
         return {p: found if isinstance(found, Failure) else judge(p, expected[p], found) for p, found in actual.items()}
 
-    def refusals(self, pieces: Sequence[Piece]) -> dict[Piece, Failure]:
-        """Those that do not compile. None is run."""
-
-        def compile_only(built: PieceModel) -> Mapping[str, Array]:
-            shutil.rmtree(self._compile(built).path.parent, ignore_errors=True)
-            return dict.fromkeys(_output_names(built), np.empty(0))
-
-        return {piece: found for piece, found in self._each(pieces, compile_only).items() if isinstance(found, Failure)}
-
     def is_lost_to_rounding(self, piece: Piece) -> bool:
         """Whether it goes wrong in the simulation too, so that the compiler is not to blame."""
 

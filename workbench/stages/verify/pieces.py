@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -61,7 +61,7 @@ def can_cut_out(node: ir.Node) -> bool:
     return all(map(numpy_type, fed)) and all(shape is not None and shape.is_static() for shape in shapes)
 
 
-def form_of(piece: Piece, values: Activations) -> str:
+def form_of(piece: Piece, constants: Container[ir.Value], peak: Callable[[ir.Value], float] = lambda _: 0) -> str:
     """Equal for pieces with the same operators, attributes, types, shapes and small constants.
 
     The error of a lone function that is read from a table depends on how large its input is, so that counts too.
@@ -76,8 +76,8 @@ def form_of(piece: Piece, values: Activations) -> str:
         setting = None
         if content is not None and content.size <= _MOST_SETTINGS and not is_scale:
             setting = content.tobytes()
-        size = math.frexp(values.peak(value))[1] if is_looked_up else None
-        return dtype_of(value), str(shape_of(value)), value in values.constants, setting, size
+        size = math.frexp(peak(value))[1] if is_looked_up else None
+        return dtype_of(value), str(shape_of(value)), value in constants, setting, size
 
     facts = [
         (node.domain, node.op_type, sorted(map(str, node.attributes.items())), *map(describe, node.inputs))

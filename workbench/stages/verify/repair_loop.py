@@ -1,6 +1,5 @@
 """Compile, check, repair, and check again."""
 
-import contextlib
 import functools
 import shutil
 from collections.abc import Callable, Sequence
@@ -21,14 +20,13 @@ from workbench.stages.compile.unit import Artifact, CompileUnit
 from workbench.stages.context import Context
 from workbench.stages.verify.fault import Fault
 from workbench.stages.verify.findings import Finding, is_gross
-from workbench.stages.verify.locating import Locator
 from workbench.stages.verify.model import Checked, check, check_load
 from workbench.stages.verify.reference import NoReference, Reference
+from workbench.stages.verify.refused_nodes import refused_nodes
 from workbench.stages.verify.repairer import Repairer
 from workbench.stages.verify.simulation import placed_on_cpu
 from workbench.stages.verify.subject import Subject
 from workbench.worker.messages.providers import RunsOn
-from workbench.worker.process import TaskFailed, WorkerDied
 
 T = TypeVar("T")
 Attempt = Callable[[CompileUnit, Checked | None], tuple[T, Checked]]
@@ -38,15 +36,10 @@ FindReference = Callable[[], Reference | NoReference]
 MOST_ROUNDS = 8
 
 
-def may_repair(unit: CompileUnit, options: VerifyOptions) -> bool:
-    return unit.options.repair and unit.options.fit and unit.choice.target.is_npu and options.verify in ("auto", "full")
-
-
-def repair_until_right(
-    context: Context, unit: CompileUnit, options: VerifyOptions, attempt: Attempt[T]
-) -> tuple[T, Checked, Repairer]:
+def repair_until_right(context: Context, unit: CompileUnit, attempt: Attempt[T]) -> tuple[T, Checked, Repairer]:
     """Attempt the unit, repair what that finds, and attempt again. Returns the last attempt, and the repairs in it."""
-    repairer, rounds = Repairer(unit), MOST_ROUNDS if may_repair(unit, options) else 0
+    may_repair = unit.options.repair and unit.options.fit and unit.choice.target.is_npu
+    repairer, rounds = Repairer(unit), MOST_ROUNDS if may_repair else 0
     earlier: Checked | None = None
     history: list[Finding] = []
     for number in range(rounds + 1):
@@ -87,6 +80,7 @@ def compile_checked(
 ) -> Artifact:
     """`reference` is asked for once, and only if it is needed."""
     reference, others = functools.cache(reference), set(folder.iterdir())
+    refused: list[Fault] = []
 
     def compile_anew(repaired: CompileUnit) -> Artifact:
         clear_folder(folder, others)
@@ -103,15 +97,16 @@ def compile_checked(
         try:
             artifact = without_tiny_partitions(compile_anew(repaired), compile_anew)
         except CompilerFailed as error:
-            faults = _crashing(subject(repaired, Placement(), context.survey(unit.choice, required=True).runs_on))
-            return _naming(error, faults, unit), Checked(Verification(), faults)
+            faults = refused_nodes(context, repaired, error) if unit.choice.target.is_npu else []
+            refused.extend(faults[:1])
+            return _naming(error, refused, unit), Checked(Verification(), faults)
         if options.verify == "none" or (unit.choice.target.is_npu and not artifact.placement.partitions):
             return artifact, Checked(Verification())
         known = subject(artifact.unit, artifact.placement, artifact.runner.kind if artifact.runner else None)
         checked = check(known, artifact, earlier) if known else Checked(_loaded(context, artifact, options, reference))
         return replace(artifact, verification=checked.verification), checked
 
-    outcome, checked, repairer = repair_until_right(context, unit, options, attempt)
+    outcome, checked, repairer = repair_until_right(context, unit, attempt)
     if isinstance(outcome, WorkbenchError):
         raise outcome
     if checked.verification.status != "failed":
@@ -139,18 +134,10 @@ def clear_folder(folder: Path, keep: set[Path]) -> None:
             path.unlink()
 
 
-def _crashing(subject: Subject | None) -> Sequence[Fault]:
-    if subject and subject.unit.choice.target.is_npu:
-        with contextlib.suppress(TaskFailed, WorkerDied):
-            return Locator(subject, subject.reference.inputs[0]).crashing()
-    return []
-
-
 def _naming(error: WorkbenchError, faults: Sequence[Fault], unit: CompileUnit) -> WorkbenchError:
     if not faults:
         return error
-    name = faults[0].user_name
-    op = unit.fitting.user_ops.get(name, faults[0].node.op_type)
-    return WorkbenchError(
-        f"{error.message} The node {name} ({op}) causes it.", f"Try: --keep-on-cpu {quote(name)}", see_log=True
-    )
+    name = faults[-1].user_name
+    op = unit.fitting.user_ops.get(name, faults[-1].node.op_type)
+    advice = error.advice if name in unit.options.keep_on_cpu else f"Try: --keep-on-cpu {quote(name)}"
+    return WorkbenchError(f"{error.message.rstrip('. ')}. The node {name} ({op}) causes it.", advice, see_log=True)

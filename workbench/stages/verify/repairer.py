@@ -30,6 +30,7 @@ class Repairer:
         self._unit, self._rewrites = unit, unit.choice.backend.repairs()
         self._repairs: dict[str, Repair] = {}
         self._before_last: dict[str, Repair] = {}
+        self._refusals: dict[str, str] = {}
         self._tried: set[tuple[str, frozenset[tuple[str, str]]]] = set()
 
     @property
@@ -64,6 +65,8 @@ class Repairer:
         before, self._before_last = self.pins, dict(self._repairs)
         for name, fault in {fault.user_name: fault for fault in reversed(faults)}.items():
             earlier = self._repairs.get(name)
+            if fault.kind == "refused":
+                self._refusals |= dict.fromkeys(map(origin_of, fault.region), f"It {fault.problem}.")
             for repair in self._candidates(fault):
                 attempt = repair.action, frozenset(repair.pins.items())
                 if attempt in self._tried:
@@ -126,4 +129,4 @@ class Repairer:
         return shifts
 
     def _apply(self, pins: Pins) -> ir.Model:
-        return with_repairs(self._unit.model, pins, self._rewrites)
+        return with_repairs(self._unit.model, pins, self._rewrites, self._refusals)

@@ -21,17 +21,6 @@ def wrong_nodes(runner: PieceRunner, pieces: Sequence[Piece]) -> list[Fault]:
     return _in_order(faults, pieces)
 
 
-def refused_nodes(runner: PieceRunner, pieces: Sequence[Piece]) -> list[Fault]:
-    """The same for a form that does not compile."""
-    alike = _alike(runner, pieces)
-    faults = [
-        Fault("crash", each.subject, [each.subject], failure_words(failure.message))
-        for piece, failure in runner.refusals(list(alike)).items()
-        for each in alike[piece]
-    ]
-    return _in_order(faults, pieces)
-
-
 def failure_words(message: str) -> str:
     return f"does not compile or run ({message.partition(chr(10))[0][:200].rstrip('. ')})"
 
@@ -40,7 +29,7 @@ def _alike(runner: PieceRunner, pieces: Sequence[Piece]) -> dict[Piece, list[Pie
     """The pieces of each form, under the first of them."""
     forms: defaultdict[str, list[Piece]] = defaultdict(list)
     for piece in pieces:
-        forms[form_of(piece, runner.values)].append(piece)
+        forms[form_of(piece, runner.values.constants, runner.values.peak)].append(piece)
     return {each[0]: each for each in forms.values()}
 
 

@@ -33,6 +33,7 @@ class Qualcomm(Backend):
     nuget = "Qualcomm.ML.OnnxRuntime.QNN"
     library = "onnxruntime_providers_qnn"
     bundled = True
+    least_runtime = "1.24.2"
     speed_options = {"htp_performance_mode": "burst", "htp_graph_finalization_optimization_mode": "3"}  # noqa: RUF012
 
     sdk = QNN
@@ -40,7 +41,7 @@ class Qualcomm(Backend):
     simulator = QnnSimulator()
     chat_layout = QnnChatLayout()
     tiny_partition = TinyPartition(nodes=8, elements=2**18, share=0.05)
-    qdq_form = QdqForm(was_run=True)
+    qdq_form = QdqForm(caveat="")
 
     def targets(self) -> list[Target]:
         chips = (
@@ -58,8 +59,9 @@ class Qualcomm(Backend):
 
     def options_in_effect(self, target: Target, given: Mapping[str, str]) -> dict[str, str]:
         options = super().options_in_effect(target, given)
-        if "soc_model" in given and "htp_arch" not in given:
-            del options["htp_arch"]  # it would contradict the user's chip
+        if "soc_model" in given:
+            for key in {"htp_arch", "vtcm_mb"} - given.keys():
+                del options[key]  # it may contradict the user's chip
         return options
 
     def shipped_options(self, options: Mapping[str, str]) -> dict[str, str]:
@@ -95,12 +97,6 @@ class Qualcomm(Backend):
             f"On this {own_chip.label} the compiler builds for that chip alone, "
             f"so it cannot compile for {target.label}.",
             f"Choose the target {own_chip.id}, or {_COMPILE_ELSEWHERE}.",
-        )
-
-    def compile_only_reason(self) -> str:
-        return (
-            "Compiles, but cannot reach this machine's NPU: x64 Python 3.11 takes a Snapdragon for an x64 PC, so QNN "
-            "loads libraries that only compile. Use Python 3.12 or later, an Arm64 Python, or the app's installer."
         )
 
     def needs_optimising_ahead(self, model: "ir.Model") -> bool:
@@ -163,4 +159,5 @@ class Qualcomm(Backend):
         # The default precision has changed between QNN releases, so it is always set.
         options = {"soc_model": soc_model, "htp_arch": htp_arch, "enable_htp_fp16_precision": "1"}
         options["offload_graph_io_quantization"] = "0"  # or the first and last nodes of a QDQ model stay on the CPU
+        options["vtcm_mb"] = "8"  # QNN calls a build optimal only if it records the chip's own size
         return Target(target_id, label, self, options | self.speed_options)

@@ -18,7 +18,7 @@ _PER_NODE = 3e-4
 
 class QnnEmulator(Emulator):
     label = "Qualcomm's emulator"
-    runs_where = "Linux x86-64"
+    runs_where = "an Intel or AMD PC"
     chips = "a Snapdragon"
 
     def refusal(self, build: Build) -> str:

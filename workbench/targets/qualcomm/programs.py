@@ -9,17 +9,19 @@ from workbench.worker.messages.providers import Origin
 _README = """\
 A compiled model loads only under the QNN that compiled it, or a later one. Windows ML brings a QNN of its own, which
 may be older: check its version, and compile with that one if so."""
+_PYTHON_START = """\
+if sys.platform == "win32":
+    # On a Snapdragon, an x64 Python may take the PC for an x64 one, and QNN then loads its emulator.
+    native = ctypes.c_ushort()
+    ctypes.windll.kernel32.IsWow64Process2(ctypes.c_void_p(-1), ctypes.byref(ctypes.c_ushort()), ctypes.byref(native))
+    if native.value == 0xAA64:
+        os.environ["PROCESSOR_ARCHITEW6432"] = "ARM64\""""
 _PYTHON_CHECK = """\
 installed, needed = {module}.build_and_package_info.qnn_version, {needed!r}
 if [int(part) for part in installed.split(".")[:2]] < [int(part) for part in needed.split(".")[:2]]:
     sys.exit(
         f"The model was compiled with QNN {{needed}}, and does not load under the older {{installed}}. "
         "Upgrade onnxruntime-qnn, or compile the model with the older QNN."
-    )
-if Path({module}.get_library_path()).parent.name == "amd64":
-    sys.exit(
-        "QNN has loaded its x64 libraries, which compile a model but cannot run it. "
-        "On a Snapdragon, use Python 3.12 or later, or an Arm64 Python."
     )"""
 
 
@@ -28,4 +30,4 @@ def program_parts(origin: Origin, requires: Mapping[str, str]) -> ProgramParts:
         return ProgramParts()
     if origin.kind != "package":
         return ProgramParts(readme=_README)
-    return ProgramParts(_PYTHON_CHECK.format(module=origin.name, needed=requires[QNN.name]), _README)
+    return ProgramParts(_PYTHON_CHECK.format(module=origin.name, needed=requires[QNN.name]), _README, _PYTHON_START)

@@ -16,7 +16,7 @@ Rows = tuple[tuple[str, int], ...]
 
 
 class QnnSimulator(Simulator):
-    profile_option = "profiling_file_path"
+    stand_in = True
 
     def options(self, options: Mapping[str, str]) -> dict[str, str]:
         kept = {key: value for key, value in options.items() if key != "htp_arch"}

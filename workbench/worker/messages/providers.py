@@ -30,8 +30,10 @@ class Provider:
     """The module whose VENDOR holds what is specific to the provider."""
     placement_record: Literal["none", "vendor", "session"] = "none"
     """What tells which nodes it took: a trace of the vendor's own, or the session."""
-    profile_option: str | None = None
-    """An option to be given a file beside the output, for the compiler's figures."""
+    profiled: bool = False
+    """Whether a compile writes the compiler's figures into a file beside the output."""
+    generation: str = ""
+    """The vendor's name for the kind of device to compile for. Empty for this machine's own."""
 
 
 @dataclass(frozen=True)
@@ -60,8 +62,6 @@ class Survey:
     origin: Origin | None = None
     runs_on: RunsOn | None = None
     """What would run a compiled model here."""
-    compile_only: bool = False
-    """This Python got libraries that cannot reach the device, even where there is one."""
     problem: str = ""
     lacks: Lack = "provider"
 

@@ -41,7 +41,8 @@ def compile_graph(channel: Channel, task: CompileGraph) -> Trace:
         os.chdir(shown(data.parent))
         entries[DATA_FOLDER_KEY] = data.name
     if provider.placement_record == "session":
-        result = _compile_in_session(task, entries)
+        with _profiling(provider, str(task.output.parent)):
+            result = _compile_in_session(task, entries)
         # A session writes nothing if the provider takes nothing. The compile API does, so the nodes can be explained.
         if task.output.exists():
             return result
@@ -51,10 +52,9 @@ def compile_graph(channel: Channel, task: CompileGraph) -> Trace:
         _keeping_disk_errors() as guarded,
         task.output.open("wb") as file,
         InitializerWriter(channel, str(task.graph.data_folder), folder) as initializers,
+        _profiling(provider, binary_folder),
     ):
         provider.options.update(vendor_of(provider).trace_options(trace_folder))
-        if provider.profile_option:
-            provider.options[provider.profile_option] = os.path.join(binary_folder, PROFILE)
         compiler = ort.ModelCompiler(
             session_options(provider, entries),
             task.graph.path.read_bytes(),
@@ -67,6 +67,12 @@ def compile_graph(channel: Channel, task: CompileGraph) -> Trace:
             compiler.set_ep_context_binary_information(binary_folder + os.sep, ascii_name(task.output.name))
         compiler.compile_to_stream(guarded(file.write))
     return replace(vendor_of(provider).read_trace(task.scratch), strings=initializers.strings)
+
+
+def _profiling(provider: Provider, folder: str) -> contextlib.AbstractContextManager[object]:
+    if not provider.profiled:
+        return contextlib.nullcontext()
+    return vendor_of(provider).profiling(provider, os.path.join(folder, PROFILE))
 
 
 def _compile_in_session(task: CompileGraph, entries: dict[str, str]) -> Trace:

@@ -29,15 +29,13 @@ def survey(channel: Channel, task: SurveyProvider) -> Survey:
         if plugin.version:
             found.versions["provider"] = plugin.version
         found.versions |= vendor.versions(plugin)
-        register(provider.name, plugin)
-        devices = _devices(provider.name)
+        devices = _register(provider, plugin)
         found.devices = list(dict.fromkeys(map(_device_name, vendor.own_devices(devices))))
         version = metadata(devices[0], "ep_metadata").get("version") if devices else None
         if version:
             found.versions.setdefault("provider", version)
         session_options(provider, {})
-        found.compile_only = vendor.only_compiles(plugin)
-        found.runs_on = None if found.compile_only else vendor.runs_on(provider, devices)
+        found.runs_on = vendor.runs_on(provider, devices)
     except Unavailable as error:
         if task.required:
             raise
@@ -51,7 +49,7 @@ def session_options(provider: Provider, entries: dict[str, str]) -> Any:
         options.add_session_config_entry(key, value)
     settings = dict(provider.options)
     plugin = _locate(provider)
-    register(provider.name, plugin)
+    _register(provider, plugin)
     if provider.cache:
         os.makedirs(provider.cache, exist_ok=True)
     settings |= vendor_of(provider).added_options(plugin, settings)
@@ -80,6 +78,16 @@ def _locate(provider: Provider) -> Plugin:
     if tuple(map(int, ort.__version__.split(".")[:2])) < _OLDEST_RUNTIME:
         raise Unavailable(f"ONNX Runtime {ort.__version__} is too old: 1.23 is the first with all that a job needs.")
     return locate(provider.name, provider.module, provider.library)
+
+
+def _register(provider: Provider, plugin: Plugin) -> list[Any]:
+    """Returns the provider's devices."""
+    vendor = vendor_of(provider)
+    for name in vendor.registrations(provider):
+        register(name, plugin)
+        if vendor.choose_device(provider, _devices(provider.name)) is not None:
+            break
+    return _devices(provider.name)
 
 
 def _devices(name: str) -> list[Any]:

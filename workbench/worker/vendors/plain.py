@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -40,20 +41,14 @@ class Vendor:
     def own_devices(self, devices: list[Any]) -> list[Any]:
         return devices
 
+    def registrations(self, provider: Provider) -> list[str]:
+        """The names under which to register the plugin, one after another until it offers the wanted device."""
+        return [provider.name]
+
     def choose_device(self, provider: Provider, devices: list[Any]) -> Any:
         """None if the wanted one is not here."""
-        for device in devices:
-            # OpenVINO numbers its GPUs, and lists its AUTO mode as further devices.
-            table = metadata(device, "ep_metadata")
-            own_name = table.get("ov_device", device.device.type.name)
-            is_wanted = provider.kind in (own_name, own_name.split(".")[0]) and "ov_meta_device" not in table
-            if is_wanted and device.device.vendor_id == provider.pci_id:
-                return device
-        return None
-
-    def only_compiles(self, plugin: Plugin) -> bool:
-        """Whether this Python got libraries that cannot reach the device."""
-        return False
+        own = (each for each in devices if each.device.vendor_id == provider.pci_id)
+        return next((each for each in own if each.device.type.name == provider.kind), None)
 
     def runs_on(self, provider: Provider, devices: list[Any]) -> RunsOn | None:
         return "cpu" if provider.kind == "CPU" else "device"
@@ -61,6 +56,10 @@ class Vendor:
     def trace_options(self, folder: str) -> dict[str, str]:
         """Provider options that make a compile write its own record of the nodes into the folder."""
         return {}
+
+    def profiling(self, provider: Provider, file: str) -> AbstractContextManager[object]:
+        """Around a compile, to make it write the compiler's figures into the file."""
+        return nullcontext()
 
     def read_trace(self, folder: Path) -> Trace:
         return Trace()

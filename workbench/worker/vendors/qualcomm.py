@@ -5,6 +5,7 @@ import json
 import os
 import platform
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,7 @@ from workbench.worker.messages.compiling import Trace
 from workbench.worker.messages.providers import Provider, RunsOn
 from workbench.worker.vendors.plain import Bundled, Plugin, Vendor
 
-_COMPILE_ONLY_FOLDER = "amd64"
-_EMULATES_ON = ("linux", "x86_64")
+_EMULATES_ON = ("x86_64", "AMD64")
 
 
 class Qualcomm(Vendor):
@@ -42,16 +42,17 @@ class Qualcomm(Vendor):
     def choose_device(self, provider: Provider, devices: list[Any]) -> Any:
         return min(devices, key=lambda device: device.device.type.name != provider.kind, default=None)
 
-    def only_compiles(self, plugin: Plugin) -> bool:
-        return os.path.basename(os.path.dirname(plugin.path)) == _COMPILE_ONLY_FOLDER
-
     def runs_on(self, provider: Provider, devices: list[Any]) -> RunsOn | None:
         if any(device.device.type.name == provider.kind for device in devices):
             return "device"
-        return "emulator" if (sys.platform, platform.machine()) == _EMULATES_ON else None
+        return "emulator" if platform.machine() in _EMULATES_ON else None
 
     def trace_options(self, folder: str) -> dict[str, str]:
         return {"enable_framework_op_trace": "1", "framework_op_trace_dir": folder}
+
+    def profiling(self, provider: Provider, file: str) -> AbstractContextManager[object]:
+        provider.options["profiling_file_path"] = file
+        return nullcontext()
 
     def read_trace(self, folder: Path) -> Trace:
         path = folder / "qnn_op_trace.json"

@@ -1,19 +1,33 @@
 """Qualcomm's rewrites, in the order in which they are tried."""
 
+from workbench.graph.rewrites import fourier, recurrent
 from workbench.graph.rewrites.portable import FUSED_OPERATORS, SIMPLIFICATIONS
+from workbench.graph.rewrites.quantized import qoperator
 from workbench.graph.rewrites.rewrite import Rewrite
+from workbench.graph.rewrites.spatial import (
+    affine_grid,
+    average_pool,
+    col2im,
+    grid_sample,
+    max_pool,
+    max_unpool,
+    pad,
+    resize,
+)
 from workbench.targets.qualcomm.rewrites import (
     batch_broadcast,
     batched_gather,
     boolean_gather_nd,
+    conv_transpose,
     defined,
     half_to_bool,
     narrow_cast,
     norm_rows,
     rms_norm,
     shared_head,
+    spatial_faults,
 )
-from workbench.targets.qualcomm.rewrites.arithmetic import einsum, elementwise, fourier, norms, recurrent, reducing
+from workbench.targets.qualcomm.rewrites.arithmetic import einsum, elementwise, norms, reducing
 from workbench.targets.qualcomm.rewrites.indexing import negative_indices, one_hot, open_counts
 from workbench.targets.qualcomm.rewrites.precision import (
     casts,
@@ -28,19 +42,7 @@ from workbench.targets.qualcomm.rewrites.quantized import (
     dynamic,
     float_weights,
     integer_moves,
-    qoperator,
     signed,
-)
-from workbench.targets.qualcomm.rewrites.spatial import (
-    affine_grid,
-    average_pool,
-    col2im,
-    conv_transpose,
-    grid_sample,
-    max_pool,
-    max_unpool,
-    pad,
-    resize,
 )
 
 _QNN_WORKAROUNDS = (
@@ -63,12 +65,12 @@ _QUANTIZED_ELSEWHERE = (
     signed.REWRITE,
 )
 _MISCOMPILED = (
-    average_pool.REWRITE,
-    max_pool.REWRITE,
-    pad.REWRITE,
-    resize.REWRITE,
+    average_pool.REWRITE.only_for(spatial_faults.average_pool),
+    max_pool.REWRITE.only_for(spatial_faults.max_pool),
+    pad.REWRITE.only_for(spatial_faults.pad),
+    resize.REWRITE.only_for(spatial_faults.resize),
     conv_transpose.REWRITE,
-    grid_sample.REWRITE,
+    grid_sample.REWRITE.only_for(spatial_faults.grid_sample),
     integer_mod.REWRITE,
     one_hot.REWRITE,
     stable_reductions.LOG_SUM_EXP,

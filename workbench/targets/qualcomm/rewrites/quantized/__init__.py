@@ -1,1 +1,1 @@
-"""Rewrites for models that were quantized elsewhere."""
+"""Quantized forms that the compiler refuses or gets wrong."""

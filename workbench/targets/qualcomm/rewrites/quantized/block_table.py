@@ -6,10 +6,10 @@ The table stays packed, and half precision holds every byte exactly.
 import numpy as np
 import onnx_ir as ir
 
+from workbench.graph.rewrites.quantized.pairs import constant
 from workbench.graph.rewrites.rewrite import Declined, Outputs, Rewrite, known, required, understand
 from workbench.graph.transforms.builder import NodeBuilder
 from workbench.graph.transforms.values import MICROSOFT, dtype_of, operand, rank_of, size_of, stored_tensor
-from workbench.targets.qualcomm.rewrites.quantized.pairs import constant
 
 _FLOAT = ir.DataType.FLOAT
 _NIBBLES = (ir.DataType.UINT4, ir.DataType.INT4)

@@ -6,10 +6,10 @@ which is closer to the float model than the original is.
 
 import onnx_ir as ir
 
+from workbench.graph.rewrites.quantized.pairs import dequantize, parameter
 from workbench.graph.rewrites.rewrite import Outputs, Rewrite, required
 from workbench.graph.transforms.builder import NodeBuilder
 from workbench.graph.transforms.values import MICROSOFT, Array, made_by, operand, rank_of, stored_tensor
-from workbench.targets.qualcomm.rewrites.quantized.pairs import dequantize, parameter
 
 _PRODUCTS = {"MatMulInteger": "MatMul", "ConvInteger": "Conv"}
 

@@ -7,10 +7,10 @@ CPU on every run. As plain arithmetic on constants, the optimiser computes it on
 import numpy as np
 import onnx_ir as ir
 
+from workbench.graph.rewrites.quantized.pairs import DEQUANTIZE, QUANTIZE, scale_count
 from workbench.graph.rewrites.rewrite import Outputs, Rewrite, required
 from workbench.graph.transforms.builder import NodeBuilder
 from workbench.graph.transforms.values import dtype_of, operand, operator, stored_tensor
-from workbench.targets.qualcomm.rewrites.quantized.pairs import DEQUANTIZE, QUANTIZE, scale_count
 
 
 def _is_fully_quantized(node: ir.Node) -> bool:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import onnx_ir as ir
 
+from workbench.graph.rewrites.quantized.pairs import DEQUANTIZE, constant, in_domain, repeat, scale_count
 from workbench.graph.rewrites.rewrite import Declined, Outputs, Rewrite, required
 from workbench.graph.transforms.builder import NodeBuilder
 from workbench.graph.transforms.origins import mark_origin
 from workbench.graph.transforms.values import dtype_of, made_by, operand, producer_inputs, reach, stored_tensor
-from workbench.targets.qualcomm.rewrites.quantized.pairs import DEQUANTIZE, constant, in_domain, repeat, scale_count
 
 _MOVES = {"Concat", "Flatten", "Gather", "MaxPool", "Pad", "Reshape", "Resize", "Slice", "Split", "Squeeze"}
 _MOVES |= {"DepthToSpace", "Expand", "SpaceToDepth", "Tile", "Transpose", "Unsqueeze"}

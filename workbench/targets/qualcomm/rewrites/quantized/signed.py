@@ -6,10 +6,10 @@ Shifting the zero point by half the range gives unsigned integers that stand for
 import numpy as np
 import onnx_ir as ir
 
+from workbench.graph.rewrites.quantized.pairs import DEQUANTIZE, QUANTIZE, constant, parameter, scale_count
 from workbench.graph.rewrites.rewrite import Outputs, Rewrite
 from workbench.graph.transforms.builder import NodeBuilder
 from workbench.graph.transforms.values import dtype_of, operand, operator, stored_tensor
-from workbench.targets.qualcomm.rewrites.quantized.pairs import DEQUANTIZE, QUANTIZE, constant, parameter, scale_count
 
 _UNSIGNED = {ir.DataType.INT8: ir.DataType.UINT8, ir.DataType.INT16: ir.DataType.UINT16}
 

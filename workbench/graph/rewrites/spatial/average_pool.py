@@ -1,7 +1,4 @@
-"""AveragePool and LpPool.
-
-Qualcomm's compiler refuses dilation. With any padding, `ceil_mode` included, the result is wrong for many sizes.
-"""
+"""AveragePool and LpPool, as weighted sums."""
 
 import functools
 import math
@@ -11,10 +8,10 @@ import numpy as np
 import onnx_ir as ir
 
 from workbench.graph.rewrites.rewrite import FLOATS, Outputs, required, sizes, standard_rewrite, typed
+from workbench.graph.rewrites.spatial.taps import combine
+from workbench.graph.rewrites.spatial.windows import Windows, windows_of
 from workbench.graph.transforms.builder import NodeBuilder
 from workbench.graph.transforms.values import Array
-from workbench.targets.qualcomm.rewrites.spatial.taps import combine
-from workbench.targets.qualcomm.rewrites.spatial.windows import Windows, is_plain, windows_of
 
 
 def _mean(build: NodeBuilder, value: ir.Value, shape: Sequence[int], axes: list[Windows]) -> ir.Value:
@@ -55,22 +52,6 @@ def _build(build: NodeBuilder, node: ir.Node) -> Outputs:
     return [mean if (factors == 1).all() else build.apply("Mul", mean, factors[None, None])]
 
 
-def _applies(node: ir.Node) -> bool:
-    if node.op_type == "LpPool":
-        return not is_plain(node) or node.attributes.get_int("p", 2) != 2 or len(windows_of(node)) != 2
-    if is_plain(node):
-        return False
-    is_rounded = bool(node.attributes.get_int("ceil_mode"))
-    return any(
-        windows.before
-        or windows.after
-        or windows.dilation > 1
-        or windows.kernel < windows.stride
-        or (is_rounded and (windows.size - windows.kernel) % windows.stride)
-        for windows in windows_of(node)
-    )
-
-
 REWRITE = standard_rewrite(
-    "{op} rewritten as a weighted sum, which the NPU computes right", ("AveragePool", "LpPool"), _build, _applies
+    "{op} rewritten as a weighted sum, which the NPU computes right", ("AveragePool", "LpPool"), _build
 )

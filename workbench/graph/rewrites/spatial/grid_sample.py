@@ -1,4 +1,4 @@
-"""GridSample. Qualcomm's compiler breaks the ties of `nearest` the wrong way, and refuses `cubic` and volumes."""
+"""GridSample, as Gather and weights."""
 
 import functools
 import itertools
@@ -14,12 +14,8 @@ _LARGEST_EXACT = 2048  # Half precision holds every whole number up to here.
 _CUBIC_A = -0.75
 
 
-def _mode(node: ir.Node) -> str:
+def mode_of(node: ir.Node) -> str:
     return node.attributes.get_string("mode", "linear").removeprefix("bi")
-
-
-def _applies(node: ir.Node) -> bool:
-    return _mode(node) != "linear" or len(sizes(required(node, 0))) != 4
 
 
 def _cubic(build: NodeBuilder, distance: ir.Value, is_near: bool) -> ir.Value:
@@ -62,7 +58,7 @@ def _taps(
     extent = size - 1 if is_aligned else size
     position = build.apply("Add", build.apply("Mul", grid, extent / 2), (size - 1) / 2)
     found = []
-    for place, weight in _neighbours(build, position, _mode(node)):
+    for place, weight in _neighbours(build, position, mode_of(node)):
         read = _reflected(build, place, size, is_aligned) if padding == "reflection" else place
         read = build.apply("Min", build.apply("Max", read, 0), size - 1)
         factors = [weight] if weight else []
@@ -96,5 +92,5 @@ def _build(build: NodeBuilder, node: ir.Node) -> Outputs:
 
 
 REWRITE = standard_rewrite(
-    "GridSample rewritten as Gather and weights, which the NPU computes right", ["GridSample"], _build, _applies
+    "GridSample rewritten as Gather and weights, which the NPU computes right", ["GridSample"], _build
 )

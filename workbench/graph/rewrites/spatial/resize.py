@@ -1,10 +1,4 @@
-"""Resize and Upsample.
-
-Qualcomm's compiler works from the two shapes alone and has one way to round, so many forms come out wrong. It refuses
-antialiasing, cropping, and any layout but channels first.
-"""
-
-import math
+"""Resize and Upsample, as Gather and weights."""
 
 import numpy as np
 import onnx_ir as ir
@@ -20,13 +14,12 @@ from workbench.graph.rewrites.rewrite import (
     standard_rewrite,
     typed,
 )
+from workbench.graph.rewrites.spatial.resampling import Axis, Method, positions, taps
+from workbench.graph.rewrites.spatial.taps import combine
 from workbench.graph.transforms.builder import NodeBuilder
-from workbench.targets.qualcomm.rewrites.spatial.resampling import Axis, Method, positions, taps
-from workbench.targets.qualcomm.rewrites.spatial.taps import combine
 
 _CROP = "tf_crop_and_resize"
-_CUBIC_A = -0.75
-_SOUND_COORDINATES = ("half_pixel", "pytorch_half_pixel", "asymmetric", "align_corners")
+CUBIC_A = -0.75
 
 
 def _is_legacy(node: ir.Node) -> bool:
@@ -34,19 +27,19 @@ def _is_legacy(node: ir.Node) -> bool:
     return len(node.inputs) <= 2
 
 
-def _method(node: ir.Node) -> Method:
+def method_of(node: ir.Node) -> Method:
     setting, is_legacy = node.attributes, _is_legacy(node)
     return Method(
         setting.get_string("mode", "nearest"),
         "asymmetric" if is_legacy else setting.get_string("coordinate_transformation_mode", "half_pixel"),
         "legacy" if is_legacy else setting.get_string("nearest_mode", "round_prefer_floor"),
-        setting.get_float("cubic_coeff_a", _CUBIC_A),
+        setting.get_float("cubic_coeff_a", CUBIC_A),
         bool(setting.get_int("exclude_outside")),
         bool(setting.get_int("antialias")),
     )
 
 
-def _axes(node: ir.Node) -> list[Axis]:
+def axes_of(node: ir.Node) -> list[Axis]:
     shape, setting = sizes(required(node, 0)), node.attributes
     chosen = list(setting.get_ints("axes", range(len(shape))))
     lengths = np.array([shape[axis] for axis in chosen], np.float32)
@@ -65,7 +58,7 @@ def _axes(node: ir.Node) -> list[Axis]:
             wanted = np.floor(scales * lengths + 0.5)
     if not (wanted >= 1).all():
         raise Needless
-    region = parameter(node, 1) if _method(node).coordinates == _CROP else None
+    region = parameter(node, 1) if method_of(node).coordinates == _CROP else None
     axes = [Axis(size, size, 1.0) for size in shape]
     for index, axis in enumerate(chosen):
         ends = (0.0, 1.0) if region is None else (float(region[index]), float(region[len(chosen) + index]))
@@ -73,31 +66,8 @@ def _axes(node: ir.Node) -> list[Axis]:
     return axes
 
 
-def _applies(node: ir.Node) -> bool:
-    axes, method = _axes(node), _method(node)
-    if len(axes) not in (3, 4) or axes[0].changes or axes[1].changes or method.coordinates not in _SOUND_COORDINATES:
-        return True
-    typed(required(node, 0), FLOATS)
-    return not all(_is_sound(axis, method, node.op_type) for axis in axes if axis.changes)
-
-
-def _is_sound(axis: Axis, method: Method, op_type: str) -> bool:
-    if not math.isclose(axis.size * axis.scale, axis.outputs, rel_tol=1e-6) or axis.outputs == 1:
-        return False
-    is_multiple = axis.outputs % axis.size == 0
-    if method.rounding == "legacy":
-        return is_multiple and (method.mode == "nearest" or op_type == "Upsample")
-    if method.mode != "nearest":
-        is_usual = method.mode == "linear" or (method.cubic_a == _CUBIC_A and not method.excludes_outside)
-        return is_usual and not method.antialias
-    if method.coordinates == "asymmetric" and method.rounding == "floor":
-        # The runtime's rounding errors can move a sample that lies exactly on an input.
-        return np.array_equal(taps(axis, method)[0][0], np.arange(axis.outputs) * axis.size // axis.outputs)
-    return is_multiple and method.coordinates.endswith("half_pixel") and method.rounding.startswith("round")
-
-
 def _build(build: NodeBuilder, node: ir.Node) -> Outputs:
-    value, axes, method = required(node, 0), _axes(node), _method(node)
+    value, axes, method = required(node, 0), axes_of(node), method_of(node)
     dtype = typed(value, (*FLOATS, *INTEGERS, ir.DataType.UINT8) if method.mode == "nearest" else FLOATS)
     shape = sizes(value)
     if all(axis.size == axis.outputs for axis in axes) and method.coordinates != _CROP:
@@ -117,5 +87,5 @@ def _build(build: NodeBuilder, node: ir.Node) -> Outputs:
 
 
 REWRITE = standard_rewrite(
-    "{op} rewritten as Gather and weights, which the NPU computes right", ("Resize", "Upsample"), _build, _applies
+    "{op} rewritten as Gather and weights, which the NPU computes right", ("Resize", "Upsample"), _build
 )

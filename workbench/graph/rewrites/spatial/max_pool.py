@@ -1,8 +1,4 @@
-"""MaxPool.
-
-Qualcomm's compiler refuses dilation, three dimensions and the indices. With a stride, the last columns can be wrong
-for a large kernel or a padded even one, and `ceil_mode` can give a window too many.
-"""
+"""MaxPool, as Gather and ReduceMax."""
 
 import functools
 import math
@@ -11,30 +7,10 @@ import numpy as np
 import onnx_ir as ir
 
 from workbench.graph.rewrites.rewrite import FLOATS, Outputs, required, sizes, standard_rewrite, typed
+from workbench.graph.rewrites.spatial.taps import combine
+from workbench.graph.rewrites.spatial.windows import Windows, windows_of
 from workbench.graph.transforms.builder import NodeBuilder
 from workbench.graph.transforms.values import Array, is_used
-from workbench.targets.qualcomm.rewrites.spatial.taps import combine
-from workbench.targets.qualcomm.rewrites.spatial.windows import Windows, windows_of
-
-_LARGEST_SOUND_KERNEL = 5
-
-
-def _applies(node: ir.Node) -> bool:
-    setting = node.attributes
-    kernels = setting.get_ints("kernel_shape", ())
-    if len(kernels) > 2 or max(setting.get_ints("dilations", [1])) > 1 or any(map(is_used, node.outputs[1:])):
-        return True
-    is_explicit = setting.get_string("auto_pad", "NOTSET") == "NOTSET" and not setting.get_int("ceil_mode")
-    if max(setting.get_ints("strides", [1])) == 1 or (is_explicit and set(kernels) == {3}):
-        return False
-    return any(_is_unsound(windows, bool(setting.get_int("ceil_mode"))) for windows in windows_of(node))
-
-
-def _is_unsound(windows: Windows, is_rounded: bool) -> bool:
-    room = windows.size + windows.before + windows.after - windows.kernel
-    drops_a_window = is_rounded and windows.outputs != math.ceil(room / windows.stride) + 1
-    is_large = windows.kernel > max(windows.stride, _LARGEST_SOUND_KERNEL)
-    return drops_a_window or is_large or (windows.kernel % 2 == 0 and windows.before > 0)
 
 
 def _build(build: NodeBuilder, node: ir.Node) -> Outputs:
@@ -75,5 +51,5 @@ def _with_indices(build: NodeBuilder, node: ir.Node, axes: list[Windows]) -> Out
 
 
 REWRITE = standard_rewrite(
-    "MaxPool rewritten as Gather and ReduceMax, which the NPU computes right", ["MaxPool"], _build, _applies
+    "MaxPool rewritten as Gather and ReduceMax, which the NPU computes right", ["MaxPool"], _build
 )

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
+from workbench.graph.rewrites.quantized.pairs import constant, dequantize, parameter
 from workbench.graph.rewrites.rewrite import Declined, Outputs, Rewrite, required
 from workbench.graph.transforms.builder import NodeBuilder
 from workbench.graph.transforms.values import MICROSOFT, Array, dtype_of, operand, rank_of
-from workbench.targets.qualcomm.rewrites.quantized.pairs import constant, dequantize, parameter
 
 _SOFTMAX_ON_ONE_AXIS_SINCE = 13
 

@@ -38,6 +38,12 @@ class Windows(NamedTuple):
         return np.clip(places, np.where(inside, places, self.size).min(axis=0), np.where(inside, places, 0).max(axis=0))
 
     @property
+    def drops_a_window(self) -> bool:
+        """For `ceil_mode`: whether rounding up would give one more, which starts in the padding."""
+        room = self.size + self.before + self.after - self.kernel
+        return self.outputs != -(-room // self.stride) + 1
+
+    @property
     def overhang(self) -> int:
         """How far the last window reaches beyond the input."""
         return max(

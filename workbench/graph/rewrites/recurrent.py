@@ -1,4 +1,4 @@
-"""RNN, written out step by step. Qualcomm's compiler has only LSTM and GRU."""
+"""RNN, written out step by step. NPUs' compilers have only LSTM and GRU."""
 
 import onnx_ir as ir
 

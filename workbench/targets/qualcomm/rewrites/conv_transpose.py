@@ -4,9 +4,9 @@ import numpy as np
 import onnx_ir as ir
 
 from workbench.graph.rewrites.rewrite import FLOATS, Needless, Outputs, required, sizes, standard_rewrite, typed
+from workbench.graph.rewrites.spatial.pad import pad_with
 from workbench.graph.transforms.builder import NodeBuilder
 from workbench.graph.transforms.values import operand
-from workbench.targets.qualcomm.rewrites.spatial.pad import pad_with
 
 
 def _applies(node: ir.Node) -> bool:

@@ -1,4 +1,4 @@
-"""Pad. Qualcomm's compiler gets `edge` wrong, and refuses `wrap`, `axes`, integers and a computed value."""
+"""Pad, as Gather or Concat."""
 
 import numpy as np
 import onnx_ir as ir
@@ -15,24 +15,12 @@ from workbench.graph.rewrites.rewrite import (
     typed,
 )
 from workbench.graph.transforms.builder import NodeBuilder
-from workbench.graph.transforms.shapes import content_of
-from workbench.graph.transforms.values import dtype_of, operand
+from workbench.graph.transforms.values import operand
 
 _TYPES = (*FLOATS, *INTEGERS, ir.DataType.BOOL)
-_MOST_REFLECTED_AXES = 4
 
 
-def _applies(node: ir.Node) -> bool:
-    source, filling = required(node, 0), operand(node, 2)
-    mode = node.attributes.get_string("mode", "constant")
-    if mode not in ("constant", "reflect") or operand(node, 3) or dtype_of(source) not in (None, *FLOATS):
-        return True
-    if mode == "constant":
-        return filling is not None and content_of(filling) is None
-    return len(sizes(source)) > _MOST_REFLECTED_AXES or any(min(pair) < 0 for pair in _pads(node).values())
-
-
-def _pads(node: ir.Node) -> dict[int, tuple[int, int]]:
+def pads_of(node: ir.Node) -> dict[int, tuple[int, int]]:
     """What goes before and after each axis that changes."""
     rank, axes = len(sizes(required(node, 0))), parameter(node, 3)
     listed = parameter(node, 1) if len(node.inputs) > 1 else node.attributes.get_ints("pads")
@@ -66,7 +54,7 @@ def pad_with(
 def _build(build: NodeBuilder, node: ir.Node) -> Outputs:
     value, mode = required(node, 0), node.attributes.get_string("mode", "constant")
     dtype, shape = typed(value, _TYPES), list(sizes(value))
-    for axis, (before, after) in _pads(node).items():
+    for axis, (before, after) in pads_of(node).items():
         if mode == "constant":
             filling = operand(node, 2) or build.constant(node.attributes.get_float("value", 0.0), dtype)
             value = pad_with(build, value, shape, axis, before, after, filling)
@@ -78,4 +66,4 @@ def _build(build: NodeBuilder, node: ir.Node) -> Outputs:
     return [value]
 
 
-REWRITE = standard_rewrite("Pad rewritten as Gather or Concat, which the NPU computes right", ["Pad"], _build, _applies)
+REWRITE = standard_rewrite("Pad rewritten as Gather or Concat, which the NPU computes right", ["Pad"], _build)

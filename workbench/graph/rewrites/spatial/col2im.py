@@ -15,9 +15,9 @@ from workbench.graph.rewrites.rewrite import (
     standard_rewrite,
     typed,
 )
+from workbench.graph.rewrites.spatial.taps import combine
 from workbench.graph.transforms.builder import NodeBuilder
 from workbench.graph.transforms.values import Array
-from workbench.targets.qualcomm.rewrites.spatial.taps import combine
 
 
 def _sources(size: int, block: int, stride: int, dilation: int, before: int, after: int) -> tuple[Array, Array, int]:

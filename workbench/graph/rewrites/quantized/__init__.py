@@ -1,0 +1,1 @@
+"""Rewrites for models that were quantized elsewhere."""

@@ -1,0 +1,49 @@
+"""Put the fitted model beside its build, for a device to compile where the build does not load."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from workbench.graph.model.weight_store import WeightStore
+from workbench.stages.compile.compiling import with_hidden_nodes
+from workbench.stages.compile.unit import Artifact
+from workbench.stages.context import Context
+from workbench.stages.handoff.loading import FITTED_WEIGHTS, Loading, fitted_name
+from workbench.stages.session import Runner, open_session
+from workbench.targets.choice import TargetChoice
+from workbench.targets.registry import TARGETS
+from workbench.worker.messages.providers import Survey
+from workbench.worker.process import TaskFailed, WorkerDied
+
+
+def write_fitted(context: Context, artifacts: Sequence[Artifact], folder: Path) -> None:
+    """With its rewrites and repairs."""
+    store = WeightStore(folder / FITTED_WEIGHTS, context.check_cancelled)
+    for artifact in artifacts:
+        unit = artifact.unit
+        if unit.choice.backend.ships_fitted:
+            model = context.compute(partial(with_hidden_nodes, unit)) or unit.model
+            store.save(model, fitted_name(artifact.path.name))
+
+
+def survey_to_run(context: Context, choice: TargetChoice) -> tuple[TargetChoice, Survey]:
+    """An NPU of another generation will do, since it can compile the fitted model."""
+    found = context.survey(choice)
+    if found.runs_on or not (choice.target.generation_of and choice.backend.ships_fitted):
+        return choice, found
+    choice = replace(choice, target=TARGETS[choice.target.generation_of])
+    return choice, context.survey(choice)
+
+
+def build_or_fitted(context: Context, runner: Runner, build: Path) -> Path:
+    """The file that the sample programs would open on this machine."""
+    fitted = build.with_name(fitted_name(build.name))
+    if not fitted.is_file():
+        return build
+    try:
+        with open_session(context, runner, build, brief=True):
+            return build
+    except (TaskFailed, WorkerDied):
+        context.note(Loading().compiling)
+        return fitted

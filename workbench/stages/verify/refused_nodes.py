@@ -1,0 +1,112 @@
+"""Find the nodes that a compiler refuses, by compiling parts of the graph. Nothing is run, so it needs no inputs."""
+
+import shutil
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+import onnx_ir as ir
+
+from workbench.base.errors import FileError, WorkbenchError
+from workbench.graph.transforms.extract import extract
+from workbench.graph.transforms.on_cpu import kept
+from workbench.graph.transforms.shapes import infer_shapes
+from workbench.graph.transforms.sink_constants import constants_of
+from workbench.graph.transforms.values import is_used
+from workbench.records.request.compiler import CompilerOptions
+from workbench.stages.compile.compiling import compile_unit
+from workbench.stages.compile.refusals import CompilerFailed
+from workbench.stages.compile.unit import CompileUnit
+from workbench.stages.context import Context
+from workbench.stages.prepare import Fitting
+from workbench.stages.verify.fault import Fault
+from workbench.stages.verify.pieces import Piece, form_of
+
+_MOST_COMPILES = 80
+_MOST_WORDS = 200
+
+
+def refused_nodes(context: Context, unit: CompileUnit, failure: CompilerFailed) -> list[Fault]:
+    """After the whole unit failed. Empty if no node is to blame, as when the provider compiles nothing at all."""
+    context.progress("compile", "looking for the node that the compiler refuses")
+    model = context.compute(unit.model.clone)
+    context.compute(lambda: infer_shapes(model))
+    search = _Search(context, replace(unit, model=model))
+    if search.failure_of(_harmless_model()):
+        return []
+    return search.run(failure.words)
+
+
+class _Search:
+    def __init__(self, context: Context, unit: CompileUnit) -> None:
+        self._context, self._unit, self._compiles = context, unit, 0
+        self._constants = constants_of(unit.model)
+        self._nodes = [node for node in unit.model.graph if node.outputs[0] not in self._constants and not kept(node)]
+
+    def run(self, words: str) -> list[Fault]:
+        """One node of each form is tried first, which costs a large model no more than one of its layers."""
+        forms: defaultdict[str, list[ir.Node]] = defaultdict(list)
+        for node in self._nodes:
+            forms[form_of(Piece(node, [node]), self._constants)].append(node)
+        alike = {nodes[0]: nodes for nodes in forms.values()}
+        found = self._within(list(alike)) if len(alike) < len(self._nodes) else []
+        faults = []
+        for region, cause in found or self._narrow(self._nodes, words):
+            problem = f"is refused by the compiler ({cause.partition(chr(10))[0][:_MOST_WORDS].rstrip('. ')})"
+            if len(region) > 1:
+                faults.append(Fault("refused", region[0], region, f"{problem} together with {len(region) - 1:,} more"))
+            else:
+                faults += [Fault("refused", each, [each], problem) for each in alike.get(region[0], region)]
+        order = {node: index for index, node in enumerate(self._nodes)}
+        return sorted(faults, key=lambda fault: order[fault.node])
+
+    def _within(self, nodes: Sequence[ir.Node]) -> list[tuple[Sequence[ir.Node], str]]:
+        """The least runs of these nodes that fail, each with the compiler's words."""
+        if not nodes or self._compiles >= _MOST_COMPILES:
+            return []
+        words = self.failure_of(self._context.compute(lambda: self._cut_out(nodes)))
+        return self._narrow(nodes, words) if words else []
+
+    def _narrow(self, nodes: Sequence[ir.Node], words: str) -> list[tuple[Sequence[ir.Node], str]]:
+        """The same, where they are known to fail together."""
+        if len(nodes) < 2:
+            return [(nodes, words)] if nodes else []
+        half, quarter = len(nodes) // 2, max(len(nodes) // 4, 1)
+        found = self._within(nodes[:half]) + self._within(nodes[half:])
+        if not found and len(nodes) > 2:  # they fail only together, across the cut
+            found = self._within(nodes[quarter:]) or self._within(nodes[:-quarter])
+        return found or ([(nodes, words)] if self._compiles < _MOST_COMPILES else [])
+
+    def _cut_out(self, nodes: Sequence[ir.Node]) -> ir.Model:
+        inside = set(nodes)
+
+        def is_given(value: ir.Value) -> bool:
+            is_outside = value not in self._constants and value.producer() not in inside
+            return is_outside and isinstance(value.type, ir.TensorType)
+
+        results = (value for node in nodes for value in node.outputs if is_used(value))
+        exits = [value for value in results if value.is_graph_output() or not inside.issuperset(value.consumers())]
+        return extract(self._unit.model, exits, is_given)
+
+    def failure_of(self, model: ir.Model) -> str:
+        """Empty if it compiles, or is no valid model once it is cut out."""
+        context, unit = self._context, self._unit
+        options = CompilerOptions(optimize=unit.options.optimize, session_options=unit.options.session_options)
+        part = CompileUnit("part_ctx.onnx", model, Fitting({}), unit.choice, options, "looking for the refused node")
+        folder = context.new_folder()
+        self._compiles += 1
+        try:
+            compile_unit(context, part, folder)
+        except FileError:
+            raise
+        except WorkbenchError as error:
+            return error.words if isinstance(error, CompilerFailed) else ""
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+        return ""
+
+
+def _harmless_model() -> ir.Model:
+    x, y = (ir.val(name, ir.DataType.FLOAT, [1, 16]) for name in "xy")
+    graph = ir.Graph([x], [y], nodes=[ir.node("Relu", [x], outputs=[y], name="relu")], opset_imports={"": 17}, name="g")
+    return ir.Model(graph, ir_version=8)

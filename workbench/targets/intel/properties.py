@@ -1,0 +1,29 @@
+"""OpenVINO's own properties, which the provider takes as JSON in its option `load_config`."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from workbench.base.errors import WorkbenchError
+
+DEVICE = "device_type"
+
+
+def with_property(options: Mapping[str, str], name: str, value: str) -> dict[str, str]:
+    """`load_config`, with one more property for the chosen device."""
+    properties = read_properties(options)
+    properties.setdefault(options[DEVICE].split(":")[0].split(".")[0], {})[name] = value
+    return {"load_config": json.dumps(properties)}
+
+
+def read_properties(options: Mapping[str, str]) -> dict[str, dict[str, Any]]:
+    try:
+        properties = json.loads(options.get("load_config") or "{}")
+    except (ValueError, RecursionError):
+        properties = None
+    if not (isinstance(properties, dict) and all(isinstance(each, dict) for each in properties.values())):
+        raise WorkbenchError(
+            "The provider option load_config is not JSON with an object for each device.",
+            'Give the text itself, as in {"NPU": {"PERFORMANCE_HINT": "LATENCY"}}, and mind your shell\'s quoting.',
+        )
+    return properties
