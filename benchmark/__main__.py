@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 import psutil
 
-from benchmark import checking, compiling, latency, packaging, placement, quantizing, scaling, window
+from benchmark import checking, compiling, intel, latency, packaging, placement, quantizing, scaling, window
 from benchmark.measuring import Setting
 
 SECTIONS = {
@@ -24,6 +24,8 @@ SECTIONS = {
     "large": packaging.measure_large,
     "preset": packaging.measure_preset,
     "placement": placement.measure,
+    "intel": intel.measure,
+    "intel-operators": intel.measure_operators,
 }
 
 

@@ -11,6 +11,8 @@ from installer.layout import PROJECT
 from installer.packing import write_installer, write_zip
 from installer.tools import Failure, find, mebibytes, remove
 
+_ICON = "workbench.ico"
+
 
 @dataclass(frozen=True)
 class Built:
@@ -25,17 +27,21 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--no-compress", action="store_true", help="pack in seconds, to try a change")
 
 
-def build(work: Path, output: Path, *, reuse: bool, compress: bool) -> Built:
-    for tool in ("micromamba", "uv", "makensis", "gcc", "objdump", "windres"):
+def build_bundle(work: Path, *, reuse: bool) -> Path:
+    for tool in ("micromamba", "uv", "gcc", "objdump", "windres"):
         find(tool)
-    for folder in (work, output):
-        folder.mkdir(parents=True, exist_ok=True)
+    work.mkdir(parents=True, exist_ok=True)
     if not reuse:
         for stamp in work.glob("*.complete"):
             remove(stamp)
-    icon = work / "workbench.ico"
-    write_icon(PROJECT / "resources" / "icons" / "workbench.svg", icon)
-    bundle = assemble(work, icon)
+    write_icon(PROJECT / "resources" / "icons" / "workbench.svg", work / _ICON)
+    return assemble(work, work / _ICON)
+
+
+def build(work: Path, output: Path, *, reuse: bool, compress: bool) -> Built:
+    find("makensis")
+    output.mkdir(parents=True, exist_ok=True)
+    bundle, icon = build_bundle(work, reuse=reuse), work / _ICON
     print(f"Bundle: {mebibytes(bundle):,.0f} MiB", flush=True)
     built = Built(
         bundle, write_installer(bundle, icon, output, compress=compress), write_zip(bundle, output, compress=compress)

@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 
-from installer.build import add_options, build
+from installer.build import add_options, build, build_bundle
 from installer.requirements import check_requirements
 from installer.tools import Failure, find
 from installer.wine import installing, suite, using
@@ -17,6 +17,7 @@ _STEPS = (
     installing.refuse_foreign_folder,
     installing.install,
     using.compile_decoder,
+    using.compile_for_intel,
     using.quantize,
     using.load_libraries,
     using.open_window,
@@ -29,20 +30,25 @@ _STEPS = (
 
 
 def check(options: argparse.Namespace) -> None:
-    print(check_requirements(), flush=True)
+    if not options.only_tests:
+        print(check_requirements(), flush=True)
     if options.requirements_only:
         return
-    for tool in ("wine", "wineserver", "Xvfb", "import"):
+    for tool in ("wine", "wineserver", "Xvfb"):
         find(tool)
     work = options.work.resolve()
-    built = build(work, work / "dist", reuse=options.reuse, compress=not options.no_compress)
-    with new_prefix(work, built.bundle) as prefix:
-        trial = Trial(prefix, built, work / "window.png")
-        for step in _STEPS:
+    if options.only_tests:
+        bundle = build_bundle(work, reuse=options.reuse)
+    else:
+        find("import")
+        built = build(work, work / "dist", reuse=options.reuse, compress=not options.no_compress)
+        bundle = built.bundle
+    with new_prefix(work, bundle) as prefix:
+        for step in () if options.only_tests else _STEPS:
             print(f"{step.__name__.replace('_', ' ').capitalize()}: ", end="", flush=True)
-            print(step(trial), flush=True)
-        if options.tests is not None:
-            suite.run_tests(prefix, suite.prepare_python(work, built.bundle), shlex.split(options.tests))
+            print(step(Trial(prefix, built, work / "window.png")), flush=True)
+        if options.only_tests or options.tests is not None:
+            suite.run_tests(prefix, suite.prepare_python(work, bundle), shlex.split(options.tests or ""))
     print("All checks passed under Wine.")
 
 
@@ -52,6 +58,7 @@ def main() -> None:
     parser.add_argument(
         "--tests", nargs="?", const="", metavar="ARGUMENTS", help="then run the core's tests, or pytest with these"
     )
+    parser.add_argument("--only-tests", action="store_true", help="make no installer, and only run the tests")
     parser.add_argument(
         "--requirements-only", action="store_true", help="only check that every requirement has a Windows wheel"
     )

@@ -11,7 +11,6 @@ from installer.layout import INSTALLER, PROJECT, SITE_PACKAGES
 from installer.tools import files_in, remove, run
 from workbench.app.licences import BUNDLE_FOLDER
 
-_PLUGINS = ("onnxruntime-ep-openvino>=1.8,<1.9",)
 _RECIPE = ("downloads.py", "layout.py", "libraries.py", "notices.py", "pruning.py", "qt.py", "runtime.py")
 
 
@@ -20,7 +19,7 @@ def project_table() -> dict[str, Any]:
 
 
 def bundled_requirements() -> list[str]:
-    return [*project_table()["dependencies"], *_PLUGINS]
+    return list(project_table()["dependencies"])
 
 
 def prepare_runtime(work: Path) -> Path:

@@ -12,11 +12,13 @@ import onnx
 import psutil
 import pytest
 
-from tests.support import DECODERS, workbench, write_model
+from tests.stages.handoff.toolchains import run_python
+from tests.support import DATA, DECODERS, workbench, write_model
 from workbench.base.errors import WorkbenchError
-from workbench.base.files import absolute, atomic_write, portable_name, shown
+from workbench.base.files import absolute, atomic_write, portable_name, remove_tree, shown
 from workbench.jobs.staging import Staging
 
+pytestmark = pytest.mark.windows
 windows_only = pytest.mark.skipif(sys.platform != "win32", reason="needs Windows")
 PYTHONW = str(Path(sys.executable).with_name("pythonw.exe"))
 DEEP = Path(*["a folder with a rather long name"] * 9)
@@ -35,6 +37,35 @@ def compile_decoder(source, output):
     assert absolute(report["output"]).with_name(binary).stat().st_size > 0
     assert "\\\\?\\" not in report["output"] + report["source"] + report["usage"] + done.stderr
     return report
+
+
+@pytest.mark.emulator
+def test_the_main_job_repairs_a_model_and_its_output_runs(tmp_path):
+    case = DATA / "cases" / "precision-overflow-pixels-0-255.onnxtxt"
+    done = workbench("compile", case, "-o", tmp_path, "--json")
+    report = json.loads(done.stdout)
+    assert (report["verification"]["status"], report["verification"]["ran_on"]) == ("passed", "emulator")
+    assert report["repairs"]
+    assert workbench("check", report["folder"]).returncode == 0
+    assert workbench("evaluate", report["folder"], "--samples", case.with_suffix(".npz")).returncode == 0
+    assert run_python(Path(report["folder"])).stdout
+
+
+@windows_only
+def test_qualcomms_plugin_takes_the_libraries_of_the_pcs_own_architecture():
+    script = "from workbench.worker.architecture import *; print(hex(native_machine())); declare_machine({});"
+    script += "import sys; sys.modules['_wmi'] = None; import onnxruntime_qnn as q; print(q.get_library_path())"
+    native, path = subprocess.check_output([sys.executable, "-c", script.format("ARM64")], text=True).splitlines()
+    assert native in ("0x8664", "0xaa64")
+    assert Path(path).parent.name == "arm64ec"
+
+
+def test_a_read_only_file_is_removed_with_its_folder(tmp_path):
+    (tmp_path / "cache").mkdir()
+    (tmp_path / "cache" / "blob").touch()
+    (tmp_path / "cache" / "blob").chmod(0o444)
+    remove_tree(tmp_path / "cache")
+    assert os.listdir(tmp_path) == []
 
 
 def test_an_output_past_260_characters_compiles(tmp_path):

@@ -11,11 +11,12 @@ permissions:
 jobs:
   linux:
     runs-on: ubuntu-24.04
-    # The oldest Python that the package supports, and root, so that .ci/run can install Qt's system packages.
+    # The oldest Python that the package supports, and root, so that .ci/run can install system packages.
     container: python:3.11-bookworm
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run
 
   windows:

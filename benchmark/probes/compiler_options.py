@@ -7,4 +7,5 @@ OPTIONS = {
     "offload_graph_io_quantization": "0",
     "htp_performance_mode": "burst",
     "htp_graph_finalization_optimization_mode": "3",
+    "vtcm_mb": "8",
 }

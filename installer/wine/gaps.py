@@ -1,11 +1,13 @@
-"""Imported by a Python under Wine 8, to steer its standard library round two functions that Wine gets wrong."""
+"""Imported by a Python under Wine 8, to steer its standard library round what Wine gets wrong."""
 
 import _winapi
 import ntpath
+import sys
 from typing import Any
 
 _MORE_DATA = 234
 
+vars(sys)["modules"]["_wmi"] = None  # Wine never answers, which costs every process a second
 del vars(_winapi)["CopyFile2"]  # Wine aborts in it, and shutil can do without
 _final_path = vars(ntpath)["_getfinalpathname"]
 

@@ -44,6 +44,9 @@ def run_tests(prefix: Prefix, python: Path, arguments: Sequence[str]) -> None:
     (prefix.folder / "dosdevices" / "unc" / "files" / "models").mkdir(parents=True, exist_ok=True)  # Wine's \\files
     for font in Path("/usr/share/fonts").rglob("DejaVuSans.ttf"):  # the prefix comes with none
         shutil.copy(font, prefix.drive / "windows" / "Fonts")
+    # Each look at a file would ask the mount manager, which doubles the time that Python takes to start.
+    prefix.environment["WINEDLLOVERRIDES"] += ";mountmgr.sys=d"
+    prefix.restart()
     tests = prefix.start(
         python,
         *("-u", "-m", "pytest", "-q", "--color", "no", "--tb", "short", *(arguments or _CORE_TESTS)),

@@ -54,9 +54,21 @@ def compile_decoder(trial: Trial) -> str:
     size = (output / contexts[0]["ep_cache_context"].decode()).stat().st_size
     placement = json.loads((output / "report.json").read_bytes())["placement"]
     expect(size and placement["npu_nodes"], "The context is empty.")
+    expect(read_report(output).verification.ran_on == "emulator", f"It did not run in the emulator:\n{said}")
     trial.expect_no_process()
     nodes = f"{placement['npu_nodes']} nodes on the NPU and {placement['cpu_nodes']} on the CPU"
     return f"{nodes}; a QNN context of {size:,} bytes in {trial.prefix.windows_path(output)}"
+
+
+def compile_for_intel(trial: Trial) -> str:
+    arguments = ("compile", str(_DECODER), "-o", "Intel é", "--exclude-kv-cache", "--target", "intel-npu", "--estimate")
+    trial.prefix.run(trial.command, *arguments, cwd=trial.models)
+    (output,) = (trial.models / "Intel é").iterdir()
+    report = read_report(output)
+    expect(report.placement.partitions == 1 and report.estimate, f"No whole build with an estimate: {verdict(report)}")
+    expect((output / "model_fitted.onnx").exists(), "The fitted model is missing.")
+    trial.expect_no_process()
+    return verdict(report)
 
 
 def quantize(trial: Trial) -> str:

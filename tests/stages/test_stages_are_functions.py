@@ -46,5 +46,5 @@ def test_planning_to_quantize_runs_nothing(tmp_path):
 
 @pytest.mark.parametrize("target", ["intel-npu", "amd-npu"])
 def test_other_vendors_get_no_workaround_for_qualcomms_faults(target):
-    theirs, qualcomms = ({id(r) for r in TARGETS[each].backend.rewrites()} for each in (target, "snapdragon-x-elite"))
-    assert theirs < qualcomms
+    rewrites = TARGETS[target].backend.rewrites()
+    assert rewrites and not [each.summary for each in rewrites if ".qualcomm." in each.build.__module__]

@@ -75,5 +75,5 @@ def test_only_amd_asks_for_quantization(sample, changes, words):
     description = msgspec.structs.replace(api.inspect_model(sample), **changes)
     facts = description.operators, description.opsets
     advice = {target.id: text for target in TARGETS.values() if (text := target.backend.advice(*facts))}
-    assert list(advice) == (["amd-npu"] if words else [])
+    assert list(advice) == (["amd-npu", "amd-ryzen-7040"] if words else [])
     assert words in advice.get("amd-npu", "")

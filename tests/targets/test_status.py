@@ -140,3 +140,10 @@ def test_another_qnn_on_the_search_path_is_not_used(sample, tmp_path, monkeypatc
     (tmp_path / "libQnnHtp.so").write_text("another release" * 100)
     monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
     assert api.compile_model(sample, tmp_path / "out", verify="none").placement.partitions == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="describes Linux")
+def test_linux_says_why_it_cannot_compile_for_intel():
+    status = check_target(TARGETS["intel-core-ultra-3"])
+    assert not status.ready
+    assert "only in the Windows build" in status.advice

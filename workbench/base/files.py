@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import shutil
+import stat
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -58,7 +59,11 @@ def move(source: Path, destination: Path) -> None:
 
 
 def remove_tree(folder: Path) -> None:
-    _with_retries(lambda: shutil.rmtree(folder))
+    def remove_anyway(remove: Callable[[str], object], path: str, _: object) -> None:
+        os.chmod(path, stat.S_IRWXU)  # Windows does not delete a read-only file, such as OpenVINO's cached ones
+        remove(path)
+
+    _with_retries(lambda: shutil.rmtree(folder, onerror=remove_anyway if sys.platform == "win32" else None))
 
 
 def _with_retries(action: Callable[[], object]) -> None:

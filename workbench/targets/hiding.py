@@ -18,6 +18,7 @@ from workbench.graph.transforms.shapes import infer_shapes
 from workbench.graph.transforms.sink_constants import foldable_values
 from workbench.graph.transforms.values import Array
 
+_LENGTH = f"{SWITCH}.length"
 _FIRST_WITH_EXPAND = 8
 _FIRST_IR_WITH_DEFAULTS = 4
 
@@ -25,7 +26,7 @@ _FIRST_IR_WITH_DEFAULTS = 4
 def add_switch(model: ir.Model, default: Array) -> ir.Value:
     """An input of any length, which no caller needs to feed."""
     tensor = ir.tensor(default, name=SWITCH)
-    switch = ir.val(SWITCH, tensor.dtype, [f"{SWITCH}.length"])
+    switch = ir.val(SWITCH, tensor.dtype, [_LENGTH])
     switch.const_value = tensor
     model.graph.inputs.append(switch)
     model.graph.register_initializer(switch)
@@ -35,6 +36,15 @@ def add_switch(model: ir.Model, default: Array) -> ir.Value:
         for value in defaults:
             model.graph.inputs.remove(value)
     return switch
+
+
+def with_switch(compiled: bytes) -> bytes:
+    """The runtime writes the switch as a constant, which the next load would fold."""
+    model = onnx.ModelProto.FromString(compiled)
+    for tensor in model.graph.initializer:
+        if tensor.name == SWITCH and all(each.name != SWITCH for each in model.graph.input):
+            model.graph.input.append(onnx.helper.make_tensor_value_info(SWITCH, tensor.data_type, [_LENGTH]))
+    return model.SerializeToString()
 
 
 def remove_switch(graph: onnx.GraphProto) -> None:

@@ -4,6 +4,7 @@ import itertools
 import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import onnx_ir as ir
 
@@ -23,13 +24,20 @@ from workbench.stages.compile.weights import weights_policy
 from workbench.stages.context import Context
 from workbench.stages.handover import hand_over
 from workbench.stages.session import runner_for
+from workbench.targets.backend import Backend
 from workbench.targets.compiled import compiled_for
+from workbench.targets.hiding import with_switch
 from workbench.targets.status import refusal_to_build
 from workbench.worker.messages.compiling import CompileGraph, Trace
-from workbench.worker.messages.providers import SurveyProvider
+from workbench.worker.messages.providers import Survey, SurveyProvider
 from workbench.worker.process import TaskFailed, Worker, WorkerDied
 
 _NEARLY_FULL = 2**20
+
+
+class _Compiled(NamedTuple):
+    trace: Trace
+    has_hidden_nodes: bool
 
 
 def compile_unit(context: Context, unit: CompileUnit, folder: Path, stage: Stage = "compile") -> Artifact:
@@ -47,7 +55,7 @@ def compile_units(
 
 def _compile_together(context: Context, units: list[CompileUnit], folder: Path, stage: Stage) -> list[Artifact]:
     choice, group = units[0].choice, units[0].group
-    traces = []
+    results = []
     with context.provider_worker(choice) as worker:
         context.progress(stage, units[0].label)
         found = worker.call(SurveyProvider(choice.provider(), required=True))
@@ -59,25 +67,25 @@ def _compile_together(context: Context, units: list[CompileUnit], folder: Path, 
             entries = dict(unit.options.session_options)
             if group and group.shares_weights:
                 entries |= choice.backend.sharing_options(is_last=unit is units[-1])
-            traces.append(_compile(context, worker, unit, folder / unit.filename, entries))
+            results.append(_compile(context, worker, unit, folder / unit.filename, entries))
         if group:
             worker.close()  # the compiler keeps much of what it allocates
     log = context.log[log_start:]
     runner = runner_for(found.runs_on, choice, units[0].options.session_options) if found.runs_on else None
 
-    def artifact(unit: CompileUnit, trace: Trace) -> Artifact:
-        path = folder / unit.filename
-        compiled = load_model(path)
+    def artifact(unit: CompileUnit, result: _Compiled) -> Artifact:
+        path, trace = folder / unit.filename, result.trace
+        compiled = _revealed(path, choice.backend, found) if result.has_hidden_nodes else load_model(path)
         if not choice.simulated:
             choice.backend.require_built_as_asked(compiled, choice.target, choice.options_in_effect)
         requires, built = least_versions(unit, compiled, found.versions), compiled_for(compiled)
         placement = read_placement(unit, compiled, trace, log)
         return Artifact(unit, path, placement, runner, found.versions, log, requires, built.chip if built else None)
 
-    return context.compute(lambda: list(map(artifact, units, traces)))
+    return context.compute(lambda: list(map(artifact, units, results)))
 
 
-def _compile(context: Context, worker: Worker, unit: CompileUnit, output: Path, entries: dict[str, str]) -> Trace:
+def _compile(context: Context, worker: Worker, unit: CompileUnit, output: Path, entries: dict[str, str]) -> _Compiled:
     model, options, backend = unit.model, unit.options, unit.choice.backend
     if advice := backend.advice(count_operators(model), model.opset_imports):
         context.note(advice)
@@ -108,14 +116,22 @@ def _compile(context: Context, worker: Worker, unit: CompileUnit, output: Path, 
     if apart:
         shutil.rmtree(apart, ignore_errors=True)  # Windows keeps a mapped file until the scratch space goes
     if trace.unplaced_weights:
-        finish_context(output, trace.unplaced_weights, placer.answer)
+        finish_context(output, trace.unplaced_weights, placer.answer, model)
     embed_strings(output, trace.strings)
-    if hidden:
-        backend.reveal_cpu_nodes(output)
     keep_ir_version(output, unit.model.ir_version)
     for real, name in placer.kept.items():
         context.copy(real, output.parent / name)
-    return trace
+    return _Compiled(trace, hidden is not None)
+
+
+def _revealed(path: Path, backend: Backend, found: Survey) -> ir.Model:
+    """A provider that is built into its runtime may take the nodes on loading, so its file keeps them hidden."""
+    hidden = path.read_bytes() if found.origin and found.origin.kind == "built_in" else None
+    backend.reveal_cpu_nodes(path)
+    model = load_model(path)
+    if hidden:
+        path.write_bytes(with_switch(hidden))
+    return model
 
 
 def with_hidden_nodes(unit: CompileUnit) -> ir.Model | None:

@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import onnx
+import onnx_ir as ir
 
 from workbench.base.errors import WorkbenchError
 from workbench.graph.model.weights import append_tensor
+from workbench.graph.transforms.shapes import infer_shapes
 from workbench.targets.compiled import CONTEXT_OP
 from workbench.worker.messages.compiling import STRINGS, DataFile, WhereTo
 
@@ -15,9 +17,10 @@ _CHUNK_BYTES = 4 * 2**20
 Answer = Callable[[WhereTo], DataFile | None]
 
 
-def finish_context(output: Path, weights: Path, answer: Answer) -> None:
+def finish_context(output: Path, weights: Path, answer: Answer, sent: ir.Model) -> None:
     """The session put every initializer in `weights`. `answer` says where each belongs, as it does for the worker."""
     model = onnx.load(output, format="protobuf", load_external_data=False)
+    _declare_results(model.graph, sent)
     for graph in _graphs(model.graph):
         for node in graph.node:
             if node.op_type == CONTEXT_OP:
@@ -50,6 +53,16 @@ def _graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
         for attribute in node.attribute:
             if attribute.HasField("g"):
                 yield from _graphs(attribute.g)
+
+
+def _declare_results(graph: onnx.GraphProto, sent: ir.Model) -> None:
+    """WORKAROUND for ONNX Runtime 1.32: it omits the type of a partition's result that only a branch reads."""
+    declared = {info.name for info in (*graph.value_info, *graph.output)}
+    missing = {name for node in graph.node if node.op_type == CONTEXT_OP for name in node.output} - declared
+    if missing:
+        infer_shapes(sent)
+        values = (value for node in sent.graph for value in node.outputs if value.name in missing)
+        graph.value_info.extend(map(ir.serde.serialize_value, values))
 
 
 def _anchor_binary(node: onnx.NodeProto, folder: Path) -> None:

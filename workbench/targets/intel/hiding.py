@@ -1,7 +1,8 @@
 """Hide chosen nodes from a provider that goes by the operator's name alone, so that they stay on the CPU.
 
 Each moves into an If that is always true, and whose other branch holds an operator that only the CPU has. The provider
-leaves such an If alone. The model still runs as it is, so a device can compile it too.
+leaves such an If alone. The older one in onnxruntime-openvino goes by types, so the If also gives a string.
+The model still runs as it is, so a device can compile it too.
 """
 
 from collections.abc import Collection, Mapping
@@ -16,6 +17,10 @@ from workbench.graph.transforms.values import dtype_of
 from workbench.targets.hiding import add_switch, remove_switch
 
 _MICROSOFT = "com.microsoft"
+_BRANCH = "tf2onnx"
+"""The provider in onnxruntime-openvino takes the nodes inside a branch, unless the branch has this name."""
+_TEXT = "/text"
+_FIRST_WITH_STRINGS = 9
 
 
 def hide_nodes(model: ir.Model, nodes: Collection[ir.Node]) -> None:
@@ -32,10 +37,17 @@ def _hide(graph: ir.Graph, node: ir.Node, switch: ir.Value, name: str) -> None:
     ir.convenience.replace_all_uses_with(inner, outer, replace_graph_outputs=True)
     for index, value in enumerate(inner):
         value.name = f"{name}/result_{index}"
-    branch = ir.node("If", [switch], {"else_branch": _never_run(outer, switch, name)}, outputs=outer, name=name)
-    graph.insert_before(node, branch)
+    branches = {"then_branch": ir.Graph([], [], nodes=[], name=_BRANCH), "else_branch": _never_run(outer, switch, name)}
+    gives_text = graph.opset_imports.get("", 0) >= _FIRST_WITH_STRINGS
+    results = [*outer, ir.Value(name=name + _TEXT)] if gives_text else outer
+    graph.insert_before(node, ir.node("If", [switch], branches, outputs=results, name=name))
     graph.remove(node)
-    branch.attributes.add(ir.AttrGraph("then_branch", ir.Graph([], inner, nodes=[node], name=f"{name}/then")))
+    branches["then_branch"].append(node)
+    branches["then_branch"].outputs.extend(inner)
+    for key, branch in branches.items() if gives_text else ():
+        text = ir.Value(name=f"{name}/{key}{_TEXT}")
+        branch.append(ir.node("Cast", [switch], {"to": int(ir.DataType.STRING)}, outputs=[text], name=text.name))
+        branch.outputs.append(text)
 
 
 def _never_run(results: list[ir.Value], switch: ir.Value, name: str) -> ir.Graph:
@@ -54,11 +66,11 @@ def _never_run(results: list[ir.Value], switch: ir.Value, name: str) -> ir.Graph
     for value in results:
         typed = add("Cast", shapeless, to=int(dtype_of(value) or ir.DataType.FLOAT))
         outputs.append(add("SequenceConstruct", typed) if isinstance(value.type, ir.SequenceType) else typed)
-    return ir.Graph([], outputs, nodes=nodes, name=f"{name}/else")
+    return ir.Graph([], outputs, nodes=nodes, name=_BRANCH)
 
 
 def reveal_nodes(compiled: Path) -> None:
-    """Beside compiled partitions the provider takes nothing more, so the nodes need not stay hidden."""
+    """Beside compiled partitions the plugin takes nothing more, so the nodes need not stay hidden."""
     model = onnx.ModelProto.FromString(compiled.read_bytes())
     graph, nodes = model.graph, []
     for node in graph.node:
@@ -70,11 +82,14 @@ def reveal_nodes(compiled: Path) -> None:
         made = [*(each.name for each in branch.initializer), *(name for each in branch.node for name in each.output)]
         names = {name: f"{node.name}/{name}" for name in made if name}
         _rename(branch, names | {inner.name: outer for inner, outer in zip(branch.output, node.output, strict=True)})
-        nodes += branch.node
+        nodes += [each for each in branch.node if SWITCH not in each.input]
         graph.initializer.extend(branch.initializer)
     flat = onnx.GraphProto(node=nodes)
     del graph.node[:]
     graph.node.extend(flat.node)
+    for index in reversed(range(len(graph.value_info))):
+        if graph.value_info[index].name.startswith(SWITCH):
+            del graph.value_info[index]
     remove_switch(graph)
     compiled.write_bytes(model.SerializeToString())
 

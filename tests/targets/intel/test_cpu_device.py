@@ -9,7 +9,10 @@ import onnx
 import pytest
 
 import workbench as api
+from tests.models import weights
+from tests.stages.handoff.toolchains import run
 from tests.support import workbench, write_model
+from tests.targets.intel.forms import odd_forms
 from workbench.jobs.readiness import set_up_target
 from workbench.records.report.verdict import placement_sentence
 from workbench.targets.hardware import find_chips
@@ -27,13 +30,45 @@ def test_the_verdict_is_true_to_a_plain_reload(openvino_python, sample, tmp_path
     flags = [*flags, "--target", "intel-npu", "--python", openvino_python, "--option", "device_type=CPU", "--json"]
     result = workbench("compile", sample, "-o", tmp_path / "ö ut", *flags)
     report = json.loads(result.stdout)
-    model = report["output"] or Path(report["kept"], "sample_ctx.onnx")
-    (context,) = onnx.load(model).graph.node
+    assert (report["status"], report["verification"]["status"], result.returncode) == ("done", "passed", 0)
+    (context,) = onnx.load(report["output"]).graph.node
     assert onnx.helper.get_node_attr_value(context, "source") == b"OpenVINOExecutionProvider"
     assert report["placement"]["npu_nodes"] == len(onnx.load(sample).graph.node)
-    reloads = subprocess.run([openvino_python, "-c", RELOAD, model], check=False).returncode == 0
-    outcome = report["status"], report["verification"]["status"], result.returncode
-    assert outcome == (("done", "passed", 0) if reloads else ("failed", "failed", 1))
+    subprocess.run([openvino_python, "-c", RELOAD, report["output"]], check=True)
+
+
+def layers(folder):
+    text = """g (float[4, 32] x) => (float[4, 32] y) {
+        a = MatMul(x, w) b = Relu(a) c = MatMul(b, w) [middle] d = Tanh(c) e = MatMul(d, w) f = Relu(e) y = MatMul(f, w)
+    }"""
+    return write_model(folder / "m.onnx", text, w=weights(32, 32))
+
+
+def test_the_whole_check_runs_with_a_node_kept_on_the_cpu(openvino_python, tmp_path, out):
+    report = api.compile_model(layers(tmp_path), out, python=openvino_python, keep_on_cpu=["middle"], **ON_CPU)
+    assert (report.placement.partitions, [each.node for each in report.placement.fallbacks]) == (2, ["middle"])
+    assert (report.verification.status, report.verification.ran_on) == ("passed", "cpu")
+    assert report.estimate.method == "measured"
+
+
+def test_rewritten_forms_are_right(openvino_python, out):
+    report = api.compile_model(odd_forms(), out, python=openvino_python, repair=False, max_error=1e-3, **ON_CPU)
+    assert (report.verification.status, report.placement.cpu_nodes) == ("passed", 0)
+
+
+def test_a_build_that_does_not_load_is_compiled_again(openvino_python, tmp_path, out):
+    set_up_target("intel-npu", python=openvino_python)
+    folder = Path(api.compile_model(layers(tmp_path), out, keep_on_cpu=["middle"], **ON_CPU).folder)
+    sound = run(openvino_python, folder / "usage/run.py")
+    for binary in folder.glob("*.bin"):
+        binary.write_bytes(b"from another driver")
+    again = run(openvino_python, folder / "usage/run.py")
+    assert again.stdout == sound.stdout != ""
+    assert "compiled on this device" in again.stderr
+    assert "compiled on this device" not in sound.stderr
+    checked = api.check_output(folder)
+    assert checked.status == "passed"
+    assert "compiled on this device" in checked.notes[0]
 
 
 def test_nodes_left_over_are_named_and_keep_their_weights(openvino_python, tmp_path):
