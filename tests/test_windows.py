@@ -209,6 +209,7 @@ def write_busy_startup(folder, report):
     (folder / "sitecustomize.py").write_text(
         "import ctypes, os, sys, time\n"
         "if 'faulthandler' in sys._xoptions:\n"
+        f"    os.chdir({str(folder)!r})\n"
         f"    with open('report.partial', 'w') as file: print({report}, file=file)\n"
         "    os.rename('report.partial', 'report')\n"
         "    time.sleep(200)\n"

@@ -20,7 +20,6 @@ INTEL, AMD, NVIDIA = (TARGETS[name] for name in ("intel-npu", "amd-npu", "nvidia
 @pytest.mark.parametrize(
     ("target", "cache_of"),
     [
-        (INTEL, lambda options: json.loads(options["load_config"])["NPU"]["CACHE_DIR"]),
         (AMD, lambda options: options["cache_dir"]),
         (NVIDIA, lambda options: options["nv_runtime_cache_path"]),
     ],
@@ -33,8 +32,8 @@ def test_each_use_of_a_provider_has_a_new_cache_in_the_jobs_scratch(tmp_path, ta
 
 def test_the_users_openvino_properties_are_kept(tmp_path):
     options = {"device_type": "gpu.1", "load_config": '{"GPU": {"NUM_STREAMS": "2"}}'}
-    spec = TargetChoice(INTEL, options).provider(tmp_path)
-    assert json.loads(spec.options["load_config"]) == {"GPU": {"NUM_STREAMS": "2", "CACHE_DIR": spec.cache}}
+    spec = TargetChoice(INTEL, options, simulated=True).provider(tmp_path)
+    assert json.loads(spec.options["load_config"]) == {"GPU": {"NUM_STREAMS": "2", "NPU_COMPILE_LOG_LEVEL": "LOG_INFO"}}
     assert spec.options["device_type"] == "GPU.1"
 
 

@@ -60,7 +60,7 @@ def move(source: Path, destination: Path) -> None:
 
 def remove_tree(folder: Path) -> None:
     def remove_anyway(remove: Callable[[str], object], path: str, _: object) -> None:
-        os.chmod(path, stat.S_IRWXU)  # Windows does not delete a read-only file, such as OpenVINO's cached ones
+        os.chmod(path, stat.S_IRWXU)  # Windows does not delete a read-only file
         remove(path)
 
     _with_retries(lambda: shutil.rmtree(folder, onerror=remove_anyway if sys.platform == "win32" else None))

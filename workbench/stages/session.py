@@ -17,7 +17,7 @@ from workbench.stages.context import Context
 from workbench.stages.handover import hand_over
 from workbench.targets.choice import TargetChoice
 from workbench.targets.registry import TARGETS
-from workbench.worker.messages.providers import Provider, RunsOn
+from workbench.worker.messages.providers import RunsOn
 from workbench.worker.messages.sessions import (
     EXACT,
     LEAN,
@@ -45,9 +45,6 @@ class Runner:
     choice: TargetChoice
     entries: Mapping[str, str] = field(default_factory=dict)
     """Session options."""
-
-    def provider(self, scratch: Path) -> Provider:
-        return self.choice.provider(scratch if self.choice.backend.loads_through_cache else None)
 
     @property
     def exact_entries(self) -> dict[str, str]:
@@ -106,7 +103,7 @@ def open_session(
     file = ModelFile(model) if isinstance(model, Path) else hand_over(context, model)
     is_fresh = isinstance(model, Path) or not brief
     with context.worker(runner.choice.setup.python, fresh=is_fresh) as worker:
-        load_ms = worker.call(OpenSession(file, runner.provider(context.scratch), entries, optimise))
+        load_ms = worker.call(OpenSession(file, runner.choice.provider(context.scratch), entries, optimise))
         yield Session(worker, context.new_folder(), load_ms)
         if not is_fresh:
             worker.call(CloseSession())

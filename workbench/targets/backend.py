@@ -143,7 +143,6 @@ class Backend:
     """Defaults that every target has. Any value of the user's wins over them."""
     cache_keys: ClassVar[tuple[str, ...]] = ()
     """The options that name a cache folder."""
-    loads_through_cache: ClassVar[bool] = True
     least_runtime: ClassVar[str] = ""
     """The oldest ONNX Runtime that is known to load what the plugin compiles."""
     ships_fitted: ClassVar[bool] = False
@@ -199,9 +198,6 @@ class Backend:
 
     def names_a_cache(self, options: Mapping[str, str]) -> bool:
         return any(key in options for key in self.cache_keys)
-
-    def cache_options(self, options: Mapping[str, str], folder: str) -> dict[str, str]:
-        return {self.cache_keys[0]: folder}
 
     def is_own_library(self, name: str) -> bool:
         """Whether a bare file name is that of a library which comes with the provider."""

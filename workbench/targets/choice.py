@@ -60,7 +60,7 @@ class TargetChoice:
         options = _with_absolute_paths(backend.provider, self.options_in_effect)
         if scratch and backend.cache_keys and not backend.names_a_cache(options):
             cache = shown(scratch / f"cache-{secrets.token_hex(4)}")
-            options |= backend.cache_options(options, cache)
+            options[backend.cache_keys[0]] = cache
         simulator = backend.simulator if self.simulated else None
         if simulator:
             options = simulator.options(options)

@@ -31,7 +31,7 @@ def model(folder, text=LAYERS):
 
 
 def assert_sound(report, source, feeds):
-    with pytest.raises(Exception, match="NOT_IMPLEMENTED.*EPContext"):  # the build is valid as far as the CPU can tell
+    with pytest.raises(Exception, match=r"NOT_IMPLEMENTED.*EPContext"):  # as valid as the CPU can tell
         run_on_cpu(report.output, feeds)
     expected = run_on_cpu(source, feeds)
     for name, array in run_on_cpu(Path(report.folder, "m_fitted.onnx"), feeds).items():
@@ -39,7 +39,10 @@ def assert_sound(report, source, feeds):
 
 
 def test_a_build_has_its_evidence_and_is_not_green(tmp_path):
-    source, out = model(tmp_path), tmp_path / "résultats 出力"
+    source, out = (
+        model(tmp_path / "模型 é").rename(tmp_path / "模型 é" / "größe 模型.onnx"),
+        tmp_path / "résultats 出力",
+    )
     done = workbench("compile", source, "-o", out, "--target", "intel-npu", "--estimate", "--json")
     assert done.returncode == 0, done.stderr
     report = api.read_report(json.loads(done.stdout)["folder"])
@@ -48,7 +51,8 @@ def test_a_build_has_its_evidence_and_is_not_green(tmp_path):
     assert 0 < report.estimate.latency_ms < 1
     assert report.estimate.chip == "Intel Core Ultra 200V (NPU 4000)"
     assert report.requires["onnxruntime"] == "1.28"
-    assert os.listdir(out) == ["m-intel-npu"]  # OpenVINO's read-only cache went with the scratch space
+    assert os.listdir(out) == ["größe 模型-intel-npu"]
+    assert all(file.name.isascii() for file in report.files if file.name.endswith(".bin"))
     with pytest.raises(api.WorkbenchError, match="cannot run the result"):
         api.check_output(report.folder)
 
@@ -87,6 +91,17 @@ def test_a_chosen_node_stays_on_the_cpu_also_when_the_fitted_model_is_compiled(t
     assert api.inspect_model(compiled).compiled.partitions == 2
 
 
+def test_a_branch_stays_on_the_cpu_with_its_constants(tmp_path, out):
+    text = """g (float[4, 32] x, bool c) => (float[4, 32] y) {
+        [product] a = MatMul(x, w)
+        y = If(c) <then_branch = t () => (float[4, 32] p) { k = Constant <value = float[1] {2}> () p = Mul(a, k) },
+                   else_branch = e () => (float[4, 32] q) { q = MatMul(a, w) }>
+    }"""
+    report = api.compile_model(source := model(tmp_path, text), out, target="intel-npu", verify="none")
+    assert (report.placement.partitions, report.placement.nodes["product"]) == (1, "npu")
+    assert_sound(report, source, {"x": weights(4, 32), "c": np.array(False)})
+
+
 REFUSED = """g (float[4, 32] x, int8[4, 32] k) => (float[4, 32] y) {
     a = MatMul(x, w) [first] b = Add(k, k) [second] c = Add(b, k) d = Cast<to = 1>(c) e = Mul(a, d) y = MatMul(e, w)
 }"""
@@ -119,7 +134,7 @@ def test_the_simulation_repairs_an_overflow(tmp_path, out):
 def test_auto_chooses_by_the_estimate(tmp_path, out):
     np.savez(samples := tmp_path / "samples.npz", x=np.random.default_rng(0).normal(size=(24, 4, 32)).astype("f"))
     report = api.compile_model(model(tmp_path), out, target="intel-npu", quantize="auto", samples=samples, guard=0.9)
-    passing = [each for each in report.quantization.candidates if each.passed]
+    passing = [each for each in report.quantization.candidates if each.passes]
     assert len(passing) > 1
     assert min(passing, key=lambda each: each.estimate.latency_ms).chosen
     assert tone(report) != "good"

@@ -161,7 +161,7 @@ def _decode(
     with context.worker(choice.setup.python, fresh=True) as worker:
         try:
             task = Decode(
-                models.on(runner.provider(context.scratch), dict(runner.entries)),
+                models.on(runner.choice.provider(context.scratch), dict(runner.entries)),
                 prompts,
                 prompter.generation.rules,
                 max_tokens,

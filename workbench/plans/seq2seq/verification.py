@@ -153,7 +153,7 @@ def _trace(
     """The tokens that were fed, each step's logits, and the last step's inputs."""
     folder = context.new_folder()
     logits, inputs = folder / "logits.npy", folder / "inputs.npz"
-    models = models.on(runner.provider(context.scratch), runner.exact_entries)
+    models = models.on(runner.choice.provider(context.scratch), runner.exact_entries)
     task = Trace(models, prompt, rules or Rules(), steps, logits, inputs)
     with context.worker(runner.choice.setup.python, fresh=True) as worker:
         tokens = worker.call(task, lambda step: context.progress("verify", f"step {step} of {steps}"))

@@ -16,7 +16,7 @@ from workbench.graph.transforms.sink_constants import sink_constants
 from workbench.stages.compile.control_flow import optimise_ahead
 from workbench.stages.compile.placement import read_placement
 from workbench.stages.compile.placer import Placer
-from workbench.stages.compile.refusals import crash, refusal, runtime_words
+from workbench.stages.compile.refusals import CompilerFailed, crash, refusal, runtime_words
 from workbench.stages.compile.unit import Artifact, CompileUnit
 from workbench.stages.compile.vendor_output import embed_strings, finish_context
 from workbench.stages.compile.versions import keep_ir_version, least_versions
@@ -55,7 +55,7 @@ def compile_units(
 
 def _compile_together(context: Context, units: list[CompileUnit], folder: Path, stage: Stage) -> list[Artifact]:
     choice, group = units[0].choice, units[0].group
-    results = []
+    results, refused = [], None
     with context.provider_worker(choice) as worker:
         context.progress(stage, units[0].label)
         found = worker.call(SurveyProvider(choice.provider(), required=True))
@@ -67,9 +67,16 @@ def _compile_together(context: Context, units: list[CompileUnit], folder: Path, 
             entries = dict(unit.options.session_options)
             if group and group.shares_weights:
                 entries |= choice.backend.sharing_options(is_last=unit is units[-1])
-            results.append(_compile(context, worker, unit, folder / unit.filename, entries))
+            try:
+                results.append(_compile(context, worker, unit, folder / unit.filename, entries))
+            except CompilerFailed as error:
+                if not unit.is_probe:
+                    raise
+                refused = error
         if group:
             worker.close()  # the compiler keeps much of what it allocates
+    if refused:
+        raise refused
     log = context.log[log_start:]
     runner = runner_for(found.runs_on, choice, units[0].options.session_options) if found.runs_on else None
 

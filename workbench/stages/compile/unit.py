@@ -34,6 +34,8 @@ class CompileUnit:
     group: Group | None = None
     place: PlaceInitializer | None = None
     """Replaces the options' policy for weights."""
+    is_probe: bool = False
+    """It may well be refused, and the worker is then used again."""
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import onnx_ir as ir
 from workbench.base.errors import FileError, WorkbenchError
 from workbench.graph.transforms.extract import extract
 from workbench.graph.transforms.on_cpu import kept
+from workbench.graph.transforms.origins import origin_of
 from workbench.graph.transforms.shapes import infer_shapes
 from workbench.graph.transforms.sink_constants import constants_of
 from workbench.graph.transforms.values import is_used
@@ -22,13 +23,14 @@ from workbench.stages.prepare import Fitting
 from workbench.stages.verify.fault import Fault
 from workbench.stages.verify.pieces import Piece, form_of
 
+_LABEL = "looking for the node that the compiler refuses"
 _MOST_COMPILES = 80
 _MOST_WORDS = 200
 
 
 def refused_nodes(context: Context, unit: CompileUnit, failure: CompilerFailed) -> list[Fault]:
     """After the whole unit failed. Empty if no node is to blame, as when the provider compiles nothing at all."""
-    context.progress("compile", "looking for the node that the compiler refuses")
+    context.progress("compile", _LABEL)
     model = context.compute(unit.model.clone)
     context.compute(lambda: infer_shapes(model))
     search = _Search(context, replace(unit, model=model))
@@ -53,8 +55,11 @@ class _Search:
         faults = []
         for region, cause in found or self._narrow(self._nodes, words):
             problem = f"is refused by the compiler ({cause.partition(chr(10))[0][:_MOST_WORDS].rstrip('. ')})"
+            others = len(set(map(origin_of, region))) - 1
+            if others:
+                problem += f" together with {others:,} more"
             if len(region) > 1:
-                faults.append(Fault("refused", region[0], region, f"{problem} together with {len(region) - 1:,} more"))
+                faults.append(Fault("refused", region[0], region, problem))
             else:
                 faults += [Fault("refused", each, [each], problem) for each in alike.get(region[0], region)]
         order = {node: index for index, node in enumerate(self._nodes)}
@@ -69,7 +74,7 @@ class _Search:
 
     def _narrow(self, nodes: Sequence[ir.Node], words: str) -> list[tuple[Sequence[ir.Node], str]]:
         """The same, where they are known to fail together."""
-        if len(nodes) < 2:
+        if len(set(map(origin_of, nodes))) < 2:  # what stands for one node of the user's is repaired as one
             return [(nodes, words)] if nodes else []
         half, quarter = len(nodes) // 2, max(len(nodes) // 4, 1)
         found = self._within(nodes[:half]) + self._within(nodes[half:])
@@ -92,7 +97,7 @@ class _Search:
         """Empty if it compiles, or is no valid model once it is cut out."""
         context, unit = self._context, self._unit
         options = CompilerOptions(optimize=unit.options.optimize, session_options=unit.options.session_options)
-        part = CompileUnit("part_ctx.onnx", model, Fitting({}), unit.choice, options, "looking for the refused node")
+        part = CompileUnit("part_ctx.onnx", model, Fitting({}), unit.choice, options, _LABEL, is_probe=True)
         folder = context.new_folder()
         self._compiles += 1
         try:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from workbench.targets.backend import Backend, Explanation, ProgramParts, QdqForm, Target, TinyPartition
-from workbench.targets.intel.properties import DEVICE, read_properties, with_property
+from workbench.targets.intel.properties import DEVICE, read_properties
 from workbench.targets.intel.simulator import IntelSimulator
 from workbench.worker.messages.providers import Origin, Provider
 
@@ -42,8 +42,6 @@ class Intel(Backend):
     library = "onnxruntime_providers_openvino_plugin"
     own_python = "an environment that holds onnxruntime-openvino"
     needs = "an Intel Core Ultra with Intel's NPU driver"
-    cache_keys = ("cache_dir",)
-    loads_through_cache = False  # the CPU device refuses a cache folder beside a compiled model
     least_runtime = "1.28"
     ships_fitted = True
 
@@ -81,10 +79,8 @@ class Intel(Backend):
         return kind if kind == self.kind else f"OpenVINO {kind} device"
 
     def names_a_cache(self, options: Mapping[str, str]) -> bool:
-        return super().names_a_cache(options) or "CACHE_DIR" in options.get("load_config", "")
-
-    def cache_options(self, options: Mapping[str, str], folder: str) -> dict[str, str]:
-        return with_property(options, "CACHE_DIR", folder)  # the plugin ignores cache_dir
+        """It has none otherwise, so a job makes it none."""
+        return "cache_dir" in options or "CACHE_DIR" in options.get("load_config", "")
 
     def rewrites(self) -> Sequence["Rewrite"]:
         from workbench.targets.intel.rewrites import REWRITES

@@ -19,7 +19,7 @@ from workbench.targets.hiding import add_switch, remove_switch
 _MICROSOFT = "com.microsoft"
 _BRANCH = "tf2onnx"
 """The provider in onnxruntime-openvino takes the nodes inside a branch, unless the branch has this name."""
-_TEXT = "/text"
+_HIDDEN, _TEXT = "/on_cpu", "/text"
 _FIRST_WITH_STRINGS = 9
 
 
@@ -40,7 +40,7 @@ def _hide(graph: ir.Graph, node: ir.Node, switch: ir.Value, name: str) -> None:
     branches = {"then_branch": ir.Graph([], [], nodes=[], name=_BRANCH), "else_branch": _never_run(outer, switch, name)}
     gives_text = graph.opset_imports.get("", 0) >= _FIRST_WITH_STRINGS
     results = [*outer, ir.Value(name=name + _TEXT)] if gives_text else outer
-    graph.insert_before(node, ir.node("If", [switch], branches, outputs=results, name=name))
+    graph.insert_before(node, ir.node("If", [switch], branches, outputs=results, name=f"{node.name}{_HIDDEN}"))
     graph.remove(node)
     branches["then_branch"].append(node)
     branches["then_branch"].outputs.extend(inner)
@@ -82,7 +82,10 @@ def reveal_nodes(compiled: Path) -> None:
         made = [*(each.name for each in branch.initializer), *(name for each in branch.node for name in each.output)]
         names = {name: f"{node.name}/{name}" for name in made if name}
         _rename(branch, names | {inner.name: outer for inner, outer in zip(branch.output, node.output, strict=True)})
-        nodes += [each for each in branch.node if SWITCH not in each.input]
+        for inner in (each for each in branch.node if SWITCH not in each.input):
+            if inner.name != node.name.removesuffix(_HIDDEN):  # the runtime has replaced it by its definition
+                inner.name = f"{node.name}/{inner.name}"
+            nodes.append(inner)
         graph.initializer.extend(branch.initializer)
     flat = onnx.GraphProto(node=nodes)
     del graph.node[:]

@@ -41,8 +41,8 @@ def compile_graph(channel: Channel, task: CompileGraph) -> Trace:
         os.chdir(shown(data.parent))
         entries[DATA_FOLDER_KEY] = data.name
     if provider.placement_record == "session":
-        with _profiling(provider, str(task.output.parent)):
-            result = _compile_in_session(task, entries)
+        with in_ascii(str(task.output.parent), str(task.scratch)) as (folder, _), _profiling(provider, folder):
+            result = _compile_in_session(task, entries, folder)
         # A session writes nothing if the provider takes nothing. The compile API does, so the nodes can be explained.
         if task.output.exists():
             return result
@@ -75,12 +75,13 @@ def _profiling(provider: Provider, folder: str) -> contextlib.AbstractContextMan
     return vendor_of(provider).profiling(provider, os.path.join(folder, PROFILE))
 
 
-def _compile_in_session(task: CompileGraph, entries: dict[str, str]) -> Trace:
+def _compile_in_session(task: CompileGraph, entries: dict[str, str], folder: str) -> Trace:
     """Only a session gives the runtime's assignment record. It leaves all initializers in one file."""
-    weights = Path(f"{task.output}.unplaced")
+    written = task.output.with_name(ascii_name(task.output.name))  # the binary is named after it
+    weights = Path(f"{written}.unplaced")
     context = {
         "ep.context_enable": "1",
-        "ep.context_file_path": shown(task.output),
+        "ep.context_file_path": shown(os.path.join(folder, written.name)),
         "ep.context_embed_mode": str(int(task.embed)),
         "ep.context_model_external_initializers_file_name": weights.name,
         "session.record_ep_graph_assignment_info": "1",
@@ -90,6 +91,8 @@ def _compile_in_session(task: CompileGraph, entries: dict[str, str]) -> Trace:
     session = ort.InferenceSession(task.graph.path.read_bytes(), options, enable_fallback=False)
     record: Any = getattr(session, "get_provider_graph_assignment_info", list)()  # new in 1.24
     taken = {node.name for part in record if part.ep_name != Provider.name for node in part.get_nodes()}
+    if written.exists():
+        written.replace(task.output)
     return Trace(taken, unplaced_weights=weights)
 
 
