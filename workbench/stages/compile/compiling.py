@@ -18,7 +18,7 @@ from workbench.stages.compile.placement import read_placement
 from workbench.stages.compile.placer import Placer
 from workbench.stages.compile.refusals import CompilerFailed, crash, refusal, runtime_words
 from workbench.stages.compile.unit import Artifact, CompileUnit
-from workbench.stages.compile.vendor_output import embed_strings, finish_context
+from workbench.stages.compile.vendor_output import drop_doubled_constants, embed_strings, finish_context
 from workbench.stages.compile.versions import keep_ir_version, least_versions
 from workbench.stages.compile.weights import weights_policy
 from workbench.stages.context import Context
@@ -125,6 +125,8 @@ def _compile(context: Context, worker: Worker, unit: CompileUnit, output: Path, 
     if trace.unplaced_weights:
         finish_context(output, trace.unplaced_weights, placer.answer, model)
     embed_strings(output, trace.strings)
+    if any(True for _ in model.graph.subgraphs()):
+        drop_doubled_constants(output)
     keep_ir_version(output, unit.model.ir_version)
     for real, name in placer.kept.items():
         context.copy(real, output.parent / name)

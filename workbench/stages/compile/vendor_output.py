@@ -22,7 +22,6 @@ def finish_context(output: Path, weights: Path, answer: Answer, sent: ir.Model) 
     model = onnx.load(output, format="protobuf", load_external_data=False)
     _declare_results(model.graph, sent)
     for graph in _graphs(model.graph):
-        _drop_doubled_constants(graph)
         for node in graph.node:
             if node.op_type == CONTEXT_OP:
                 _anchor_binary(node, output.parent)
@@ -48,6 +47,17 @@ def embed_strings(output: Path, strings: Sequence[Sequence[str]]) -> None:
     output.write_bytes(model.SerializeToString())
 
 
+def drop_doubled_constants(output: Path) -> None:
+    """WORKAROUND for ONNX Runtime 1.32: it writes a branch's Constant both as a node and as an initializer."""
+    model = onnx.load(output, format="protobuf", load_external_data=False)
+    for graph in _graphs(model.graph):
+        stored = {tensor.name for tensor in graph.initializer}
+        for index in reversed(range(len(graph.node))):
+            if graph.node[index].op_type == "Constant" and graph.node[index].output[0] in stored:
+                del graph.node[index]
+    output.write_bytes(model.SerializeToString())
+
+
 def _graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
     yield graph
     for node in graph.node:
@@ -64,14 +74,6 @@ def _declare_results(graph: onnx.GraphProto, sent: ir.Model) -> None:
         infer_shapes(sent)
         values = (value for node in sent.graph for value in node.outputs if value.name in missing)
         graph.value_info.extend(map(ir.serde.serialize_value, values))
-
-
-def _drop_doubled_constants(graph: onnx.GraphProto) -> None:
-    """WORKAROUND for ONNX Runtime 1.32: it writes a branch's Constant both as a node and as an initializer."""
-    stored = {tensor.name for tensor in graph.initializer}
-    for index in reversed(range(len(graph.node))):
-        if graph.node[index].op_type == "Constant" and graph.node[index].output[0] in stored:
-            del graph.node[index]
 
 
 def _anchor_binary(node: onnx.NodeProto, folder: Path) -> None:
