@@ -26,7 +26,9 @@ def quantized(folder, body, scheme):
     request = Request.of(source=str(source), quantize=scheme, samples=str(folder / "samples.npz"), guard=0)
     with open_context() as context:
         prepared = prepare_for(context, request, source_of(request.source), TargetChoice(TARGETS["amd-npu"]))
-        found = quantize(context, prepared, request.quantization, request.data, TARGETS["amd-npu"], lambda _: None)
+        found = quantize(
+            context, prepared, request.quantization, request.data, TargetChoice(TARGETS["amd-npu"]), lambda _: None
+        )
         return [each.scheme for each in found.record.candidates], " ".join(context.notes)
 
 

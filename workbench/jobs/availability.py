@@ -26,7 +26,7 @@ def target_choices(request: Request) -> dict[str, TargetChoice]:
     return {
         part: TargetChoice(
             target,
-            options_for(target, targets.values(), options.options),
+            options_for(target, [*targets.values(), *target.others], options.options),
             _default_setup(request, target) if named == Setup() else named,
         )
         for part, target in targets.items()
@@ -61,6 +61,8 @@ def survey_choices(context: Context, request: Request) -> tuple[dict[str, Target
         context.note(*check_options(choice, request.compiler.session_options))
     if DECODER in choices:  # before any advice to install a provider for it
         require_decoder_target(choices[DECODER].target.id)
+    if WHOLE_MODEL not in choices and any(choice.target.others for choice in choices.values()):
+        raise UsageError("A part of a GenAI folder is compiled for one vendor.", "Choose that vendor's target, or cpu.")
     if len({choice.backend for choice in choices.values() if choice.target.is_npu}) > 1:
         raise UsageError(
             "The parts are meant for different vendors' chips, and one machine has to load them all.",

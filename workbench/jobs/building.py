@@ -11,6 +11,7 @@ from workbench.jobs.availability import WHOLE_MODEL, with_remembered
 from workbench.plans.built import Built, Plan
 from workbench.plans.chips import ChipsPlan
 from workbench.plans.model.plan import plan_model
+from workbench.plans.package import plan_package
 from workbench.plans.sources import source_of
 from workbench.records.report.report import Report
 from workbench.records.request.command import command_line
@@ -29,6 +30,12 @@ def make_plan(
     place: PlaceInitializer | None = None,
 ) -> Plan:
     """`source` and `place` are a Python caller's, which a request cannot hold."""
+    if WHOLE_MODEL in choices and choices[WHOLE_MODEL].target.others:
+
+        def plan_member(own: Request, choice: TargetChoice) -> Plan:
+            return make_plan(context, own, {WHOLE_MODEL: choice}, source, place)
+
+        return plan_package(request, choices[WHOLE_MODEL], plan_member)
     if WHOLE_MODEL in choices and not request.package.pipeline:
         return plan_model(context, request, source or source_of(request.source), choices[WHOLE_MODEL], place)
     if request.edits.more_sizes:
@@ -65,6 +72,7 @@ def with_built(report: Report, built: Built) -> Report:
         edits=list(built.changes),
         placement=built.placed.placement,
         parts=built.placed.parts,
+        members=list(built.members),
         verification=built.verification or report.verification,
         repairs=list({repair.node: repair for each in artifacts for repair in each.repairs}.values()),
         quantization=built.quantization,

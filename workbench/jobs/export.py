@@ -92,7 +92,7 @@ def _quantized(
         )
         return time_unit(context, CompileUnit("model_ctx.onnx", ready.model, ready.fitting, choice), "quantize")
 
-    found = quantize(context, prepared, request.quantization, request.data, target, timing)
+    found = quantize(context, prepared, request.quantization, request.data, TargetChoice(target), timing)
     return found.prepared, found.record
 
 

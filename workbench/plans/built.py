@@ -11,10 +11,14 @@ from workbench.base.errors import WorkbenchError
 from workbench.plans.placed import Placed
 from workbench.records.report.latency import Estimate
 from workbench.records.report.quantization import Quantization
-from workbench.records.report.report import Timing, Variant, Verification
+from workbench.records.report.report import Member, Timing, Variant, Verification
 from workbench.records.request.request import Request
 from workbench.stages.compile.unit import Artifact
 from workbench.stages.context import Context
+from workbench.stages.handoff.loading import Loading
+
+HandOff = Callable[[Context, Path, Loading], None]
+"""Writes the README, the sample programs, the sidecar files and the samples for `workbench check`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +35,9 @@ class Built:
     usage_template: str = ""
     verification: Verification | None = None
     estimate: Estimate | None = None
+    members: Sequence[Member] = ()
+    hand_off: HandOff | None = field(default=None, repr=False)
+    """What `build` has done already, unless the request turned that off. A package does it for all its variants."""
     once_published: Sequence[Callable[[], object]] = field(default=(), repr=False)
 
     @property

@@ -13,21 +13,23 @@ from workbench.records.report.parts import is_partly_compiled
 from workbench.records.report.report import Fallback, Part, Placement
 from workbench.records.request.request import Request
 from workbench.stages.compile.refusals import failure_to_start
-from workbench.targets.backend import Target
+from workbench.targets.choice import TargetChoice
 
 
 class PartPlacement(NamedTuple):
     """Each is judged on its own. `prefix` sets its nodes' names apart in the report."""
 
     placement: Placement
-    target: Target
+    choice: TargetChoice
     prefix: str = ""
     name: str = ""
 
     def as_part(self) -> Part:
         found = self.placement
         runs_on = found.device if found.partitions else "CPU"
-        return Part(self.name, self.target.id, runs_on, found.npu_nodes, found.cpu_nodes, found.partitions, found.share)
+        return Part(
+            self.name, self.choice.target.id, runs_on, found.npu_nodes, found.cpu_nodes, found.partitions, found.share
+        )
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ def judge_placement(request: Request, log: str, compiled: Sequence[PartPlacement
     """`left` are the output's models that are copied as they are."""
     total, objections = Placement(), []
     for part in compiled:
-        placement, objection = _judged(part, log, request) if part.target.is_npu else (part.placement, None)
+        placement, objection = _judged(part, log, request) if part.choice.places_nodes else (part.placement, None)
         total.add(placement, part.prefix)
         objections.append(objection)
     for each in left:

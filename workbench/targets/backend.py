@@ -28,6 +28,8 @@ class Target:
     options: dict[str, str] = field(default_factory=dict)
     members: tuple["Target", ...] = ()
     """For a target that stands for several chips: each one's own, oldest first."""
+    others: tuple["Target", ...] = ()
+    """For a package that runs anywhere: the other vendors' targets, whose models are compiled on the device."""
     generation_of: str = ""
     """For one generation of a vendor's NPUs: the id of the general target, whose setup serves this one too."""
 
@@ -143,6 +145,8 @@ class Backend:
     """Defaults that every target has. Any value of the user's wins over them."""
     cache_keys: ClassVar[tuple[str, ...]] = ()
     """The options that name a cache folder."""
+    chip_options: ClassVar[tuple[str, ...]] = ()
+    """The options that describe one chip. A device that compiles for itself needs none."""
     least_runtime: ClassVar[str] = ""
     """The oldest ONNX Runtime that is known to load what the plugin compiles."""
     ships_fitted: ClassVar[bool] = False

@@ -33,10 +33,19 @@ class TargetChoice:
     """Where the provider was found, if that was looked into."""
     simulated: bool = False
     """Compile for the back end's simulator, to learn the speed."""
+    in_package: bool = False
+    """It is a member of a package for any PC, which stores the fitted model itself."""
+    deferred: bool = False
+    """This machine lacks the compiler, so the graph is only fitted and simulated, for the device to compile."""
 
     @property
     def backend(self) -> Backend:
         return self.target.backend
+
+    @property
+    def places_nodes(self) -> bool:
+        """Whether a compile here shows what the provider takes from the CPU."""
+        return self.target.is_npu and not self.deferred
 
     @property
     def options_in_effect(self) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """The chips that a model can be compiled for."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from workbench.base.errors import UsageError
 from workbench.targets.amd import Amd
@@ -14,7 +15,14 @@ FALLBACK_TARGET = "snapdragon-x-elite"
 """Stored requests leave it out, so it cannot change."""
 
 BACKENDS: dict[str, Backend] = {each.provider: each for each in (Qualcomm(), Intel(), Amd(), Nvidia(), Cpu())}
-TARGETS = {target.id: target for backend in BACKENDS.values() for target in backend.targets()}
+_VENDORS_OWN = {target.id: target for backend in BACKENDS.values() for target in backend.targets()}
+_ANY = replace(
+    _VENDORS_OWN["snapdragon-x"],
+    id="any-npu",
+    label="Any Windows PC",
+    others=tuple(_VENDORS_OWN[each] for each in ("intel-npu", "amd-npu", "nvidia-rtx", "cpu")),
+)
+TARGETS = {_ANY.id: _ANY, **_VENDORS_OWN}
 
 
 def find_target(target_id: str) -> Target:

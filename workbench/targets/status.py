@@ -86,7 +86,7 @@ def read_status(choice: TargetChoice, survey: Callable[[TargetChoice], Survey]) 
     chips = [chip for chip in find_chips() if chip.target in (each.id for each in target.chips)]
     status.devices = [chip.name for chip in chips]
     try:
-        found = survey(choice)
+        found = survey(choice.for_chips()[0] if target.others else choice)
     except WorkbenchError as error:
         status.reason, status.advice = _explain_failure(error, setup), _remedy(status, backend, "python")
         return status
@@ -102,6 +102,8 @@ def read_status(choice: TargetChoice, survey: Callable[[TargetChoice], Survey]) 
     else:
         status.ready, status.runs_on = True, found.runs_on
         status.reason = _ABILITIES[found.runs_on].format(emulator=backend.emulator.label if backend.emulator else "")
+        if target.others:
+            status.reason = "Compiles for the Snapdragons. Other PCs compile the package's portable model themselves."
     return status
 
 

@@ -34,7 +34,7 @@ def overview(folder: Path) -> Overview:
 
 def packages_decoder(target_id: str) -> bool:
     """Whether a decoder becomes a chat package for this target."""
-    return target_id in TARGETS and TARGETS[target_id].backend.chat_layout is not None
+    return target_id in TARGETS and TARGETS[target_id].backend.chat_layout is not None and not TARGETS[target_id].others
 
 
 def require_decoder_target(target_id: str | None) -> None:

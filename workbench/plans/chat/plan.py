@@ -101,7 +101,7 @@ class FolderPlan:
         found |= {name: artifact.placement for name, artifact in parts.items()}
         prefixes = {name: f"{name}: " for name in found if name != DECODER and len(found) > 1}
         return [
-            PartPlacement(placement, self.choices[name].target, prefixes.get(name, ""), name)
+            PartPlacement(placement, self.choices[name], prefixes.get(name, ""), name)
             for name, placement in found.items()
         ]
 

@@ -83,7 +83,7 @@ class ShapePlan:
             return time_unit(context, replace(self.unit, model=model.clone(), place=None, group=None), "quantize")
 
         request = self.request
-        return quantize(context, self.prepared, request.quantization, request.data, self.unit.choice.target, timing)
+        return quantize(context, self.prepared, request.quantization, request.data, self.unit.choice, timing)
 
     def _reference_for(self, context: Context, given: Given | None) -> FindReference:
         return functools.cache(lambda: _find_reference(context, self.prepared, self.request, given))
@@ -165,7 +165,7 @@ def plan_shape(
             "step. To generate, compile the export's folder with --pipeline."
         )
     unit = CompileUnit(f"{source.stem}{suffix}_ctx.onnx", prepared.model, prepared.fitting, choice, request.compiler)
-    return ShapePlan(prepared, replace(unit, place=place), request)
+    return ShapePlan(prepared, replace(unit, place=place, component=f"model{suffix}"), request)
 
 
 def _cannot_loop(fitted: ir.Model) -> bool:

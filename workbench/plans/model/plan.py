@@ -10,6 +10,7 @@ import secrets
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from msgspec import structs
@@ -28,10 +29,11 @@ from workbench.stages.compile.unit import Artifact, Group
 from workbench.stages.compile.weights import PlaceInitializer
 from workbench.stages.context import Context
 from workbench.stages.handoff.contents import Contents, Shape
-from workbench.stages.handoff.loading import EMULATOR_FOLDER
+from workbench.stages.handoff.loading import EMULATOR_FOLDER, Loading
 from workbench.stages.handoff.model import hand_off_model, smallest_first
 from workbench.stages.handoff.opening import loading_for, loading_of
 from workbench.stages.handoff.programs import usage_lines
+from workbench.stages.handoff.variants import Variants
 from workbench.stages.verify.model import require_load, weakest
 from workbench.stages.verify.stored_samples import write_samples
 from workbench.targets.backend import Build
@@ -75,12 +77,11 @@ class ModelPlan:
         built = Built(
             artifacts=compiled.artifacts,
             changes=_merged(shape.prepared.changes for shape in compiled.shapes),
-            placed=judge_placement(self.request, context.log, [PartPlacement(worst, self.choice.target)]),
+            placed=judge_placement(self.request, context.log, [PartPlacement(worst, self.choice)]),
             quantization=max(compiled.shapes, key=_size).quantization,
         )
         if built.objection:
             return built
-        write_fitted(context, compiled.artifacts, folder)
         variants = [
             Variant(shape.prepared.dims, "", each.placement.partitions, each.placement.cpu_nodes, _name(each, folder))
             for shape, each in zip(compiled.shapes, compiled.artifacts, strict=False)
@@ -94,11 +95,13 @@ class ModelPlan:
             usage_template=usage_lines(loading, [f"{chip}/{file}" for chip in compiled.chip_folders] or [file]),
             verification=self._verify(context, compiled),
             estimate=_estimate_from_search(compiled),
+            hand_off=partial(self._hand_off, compiled),
         )
         runs = {shape.unit.label: [each] for shape, each in zip(self.shapes, compiled.checked, strict=True)}
         built = with_latency(context, self.request, built, runs)
+        digests = {} if self.choice.in_package else write_fitted(context, compiled.artifacts, folder)
         if built.is_sound and self.request.shipping.handoff:
-            self._hand_off(context, compiled, folder)
+            self._hand_off(compiled, context, folder, self._write_manifest(compiled, folder, digests))
         return built
 
     def _compile(self, context: Context, folder: Path) -> _Compiled:
@@ -143,16 +146,31 @@ class ModelPlan:
                 require_load(context, artifact, found)
         return structs.replace(found, twin=compiled.has_twins, one_chip=bool(self.choice.target.members))
 
-    def _hand_off(self, context: Context, compiled: _Compiled, folder: Path) -> None:
+    def _write_manifest(self, compiled: _Compiled, folder: Path, digests: Mapping[str, str]) -> Loading:
         is_joined = bool(self.choice.target.members and not compiled.chip_folders)
-        loading = loading_of(compiled.artifacts, Build(self.is_shared, is_joined))
-        loading = structs.replace(loading, folders=compiled.chip_folders)
+        build, variants = Build(self.is_shared, is_joined), Variants(folder)
+        loading = structs.replace(loading_of(compiled.artifacts, build), folders=compiled.chip_folders)
+        for artifact in compiled.artifacts:
+            variants.add_build(artifact, artifact.path, build)
         if is_joined and compiled.checked[0].runner:
             shutil.move(compiled.checked[0].path.parent, folder / EMULATOR_FOLDER)
             loading = structs.replace(loading, emulator_folder=EMULATOR_FOLDER)
+            for twin in compiled.checked:
+                variants.add_build(twin, folder / EMULATOR_FOLDER / twin.path.name, for_emulator=True)
+        variants.add_fallbacks(compiled.artifacts, digests)
+        variants.write()
+        return loading
+
+    def _hand_off(self, compiled: _Compiled, context: Context, folder: Path, loading: Loading) -> None:
         interfaces = [ModelInterface.of(each.prepared.model, each.prepared.source.folder) for each in self.shapes]
         shapes = [
-            Shape(each.artifact.path.name, each.prepared.dims, interface.inputs, interface.outputs)
+            Shape(
+                each.artifact.path.name,
+                each.artifact.unit.component,
+                each.prepared.dims,
+                interface.inputs,
+                interface.outputs,
+            )
             for each, interface in zip(compiled.shapes, interfaces, strict=True)
         ]
         samples = [each for shape in compiled.shapes for each in shape.samples_to_store()]
@@ -173,7 +191,7 @@ def plan_model(
     shapes = _plan_shapes(context, request, source, choice.for_chips()[0], place)
     wants_sharing = request.package.share_weights and len(shapes) > 1
     is_shared = wants_sharing and choice.backend.shares_weights(embedded=request.compiler.embed)
-    if wants_sharing and not is_shared:
+    if wants_sharing and not is_shared and not choice.in_package:
         why = (
             "embedded binaries cannot share"
             if choice.backend.shares_weights(embedded=False)

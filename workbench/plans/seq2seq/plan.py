@@ -29,8 +29,10 @@ from workbench.stages.compile.unit import CompileUnit
 from workbench.stages.compile.weights import PlaceInitializer
 from workbench.stages.context import Context
 from workbench.stages.handoff.folder import write_texts
+from workbench.stages.handoff.loading import Loading
 from workbench.stages.handoff.opening import loading_for, loading_of
 from workbench.stages.handoff.sidecars import copy_sidecars, sidecar_files
+from workbench.stages.handoff.variants import Variants
 from workbench.stages.verify.probe import Probe
 from workbench.stages.verify.reference import Given, given_inputs
 from workbench.stages.verify.stored_samples import Stored, write_samples
@@ -67,7 +69,7 @@ class PipelinePlan:
         compiled = {name: part.build(context, folder, given.get(name)) for name, part in self.parts.items()}
         artifacts = [each.artifact for each in compiled.values()]
         placements = [
-            PartPlacement(each.artifact.placement, self.choice.target, self._prefix(name), name)
+            PartPlacement(each.artifact.placement, self.choice, self._prefix(name), name)
             for name, each in compiled.items()
         ]
         built = Built(
@@ -77,7 +79,7 @@ class PipelinePlan:
             return built
 
         binaries = sorted({path.name for path in folder.iterdir()} - {each.path.name for each in artifacts})
-        write_fitted(context, artifacts, folder)
+        digests = {} if self.choice.in_package else write_fitted(context, artifacts, folder)
         sidecars = copy_sidecars(context, sidecar_files(self.prompter.folder), folder, request.data.samples)
         write_manifest(msgspec.structs.replace(manifest, requires=highest(each.requires for each in artifacts)), folder)
         built = replace(
@@ -89,20 +91,29 @@ class PipelinePlan:
             built = replace(built, verification=verify_pipeline(context, artifacts, trace, request.verification))
         runs = {"a token": artifacts[-1:]} | ({"the encoder": artifacts[:1]} if manifest.encoder else {})
         built = with_latency(context, request, built, runs)
-        if built.is_sound and request.shipping.handoff:
+
+        def hand_off(context: Context, folder: Path, loading: Loading) -> None:
             stored = self._samples_to_store(compiled.values(), trace)
             texts = pipeline_texts(
                 request.name or "model",
                 artifacts[0].chip or self.choice.target.label,
                 self.prompter,
                 self.graphs.decoder,
-                loading_of(artifacts),
+                loading,
                 binaries,
                 sidecars,
                 context.compute(lambda: write_samples(folder, stored)),
             )
             write_texts(folder, texts)
-        return built
+
+        if built.is_sound and request.shipping.handoff:
+            variants = Variants(folder)
+            for artifact in artifacts:
+                variants.add_build(artifact, artifact.path)
+            variants.add_fallbacks(artifacts, digests)
+            variants.write()
+            hand_off(context, folder, loading_of(artifacts))
+        return replace(built, hand_off=hand_off)
 
     def _given(self, context: Context, trace: OriginalTrace) -> dict[str, Given | None]:
         """The encoder gets all the user's samples, or else the probes of any model."""
@@ -162,7 +173,7 @@ def plan_pipeline(
         if model:
             prepared = prepare_for(context, of_parts, Source(model, export.folder), choice)
             unit = CompileUnit(_filename(name), prepared.model, prepared.fitting, choice, request.compiler, name)
-            parts[name] = ShapePlan(prepared, replace(unit, place=place), of_parts)
+            parts[name] = ShapePlan(prepared, replace(unit, place=place, component=name), of_parts)
     return PipelinePlan(request, choice, graphs, opened.models(graphs.context_length), prompter, parts)
 
 

@@ -24,6 +24,8 @@ class Evaluation(Figures, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()
     simulated: int = 0
     """How many of the samples the CPU simulated, since the emulator had no time for them."""
+    variant: str = ""
+    """Of a package for any PC: the one that ran."""
 
 
 def evaluation_section(found: Evaluation) -> Section:

@@ -7,7 +7,9 @@ from workbench.base.files import format_bytes
 from workbench.base.wording import counted
 from workbench.records.report.causes import by_cause, operators_of
 from workbench.records.report.evaluation import evaluation_section, worst_section
+from workbench.records.report.figures import shipped_files
 from workbench.records.report.latency import latency_details, latency_sentence
+from workbench.records.report.members import members_section
 from workbench.records.report.parts import parts_table
 from workbench.records.report.quantization import quantization_section
 from workbench.records.report.report import Place, Report
@@ -40,8 +42,9 @@ def _notes(report: Report) -> Section | None:
 
 
 def _files(report: Report) -> Section | None:
-    rows = [(file.name, format_bytes(file.bytes)) for file in report.files]
-    return Section("files", "Files", table=Table(("Name", "Size"), rows, {1})) if rows else None
+    shipped = shipped_files(report) if report.status == "done" else []
+    rows = [(file.name, format_bytes(file.bytes), "Yes" if file in shipped else "") for file in report.files]
+    return Section("files", "Files", table=Table(("Name", "Size", "Ship it"), rows, {1})) if rows else None
 
 
 def _usage(report: Report) -> Section | None:
@@ -107,6 +110,7 @@ def _versions(report: Report) -> Section:
 
 
 SECTIONS: tuple[Callable[[Report], Section | None], ...] = (
+    lambda report: members_section(report.members) if report.members else None,
     _parts,
     lambda report: device_check_section(report.device_check) if report.device_check else None,
     lambda report: evaluation_section(report.evaluation) if report.evaluation else None,

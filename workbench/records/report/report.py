@@ -12,12 +12,13 @@ from msgspec import Struct, field
 from workbench.base.files import shown
 from workbench.records.report.evaluation import Evaluation
 from workbench.records.report.latency import Estimate, Measured
-from workbench.records.report.quantization import Quantization
+from workbench.records.report.quantization import Precision, Quantization
 from workbench.records.report.usage import fill_slots
 from workbench.records.request.remedy import Remedy, RemedyName
 from workbench.records.request.verification import Level
 
 Place = Literal["npu", "cpu", "removed"]
+Compiled = Literal["ahead", "on_device"]
 Need = Literal["full", "samples"]
 """What would complete a verification: a run of the whole output, or the user's own inputs."""
 
@@ -204,6 +205,21 @@ class Variant(Struct, frozen=True):
     """`output`, relative to the folder."""
 
 
+class Member(Struct, frozen=True, kw_only=True):
+    """What a package for any PC holds for one target, and what is known of that."""
+
+    target: str
+    compiled: Compiled
+    placement: Placement | None = None
+    """None where no compiler was at hand."""
+    verification: Verification = field(default_factory=Verification)
+    estimate: Estimate | None = None
+    precision: Precision = "float"
+    repairs: list[Repair] = []
+    left_out: str = ""
+    """Why the package has no variant for it, so that such a PC uses its CPU."""
+
+
 class ModelCheck(Struct, frozen=True):
     file: str
     samples: int
@@ -223,6 +239,8 @@ class DeviceCheck(Struct, frozen=True):
     models: list[ModelCheck]
     reason: str | None = None
     notes: list[str] = []
+    variant: str = ""
+    """Of a package for any PC: the one that ran."""
 
 
 class OutputFile(Struct, frozen=True):
@@ -275,6 +293,8 @@ class Report(Struct, kw_only=True):
     placement: Placement = field(default_factory=Placement)
     parts: list[Part] = []
     """Empty for one model. `placement` counts them all."""
+    members: list[Member] = []
+    """For a package that runs anywhere. The other fields describe the first."""
     verification: Verification = field(default_factory=Verification)
     repairs: list[Repair] = []
     quantization: Quantization | None = None
@@ -313,6 +333,11 @@ class Report(Struct, kw_only=True):
             variants=[msgspec.structs.replace(each, output=path_of(each.entry)) for each in self.variants],
             usage=fill_slots(self.usage_template, lambda name: repr(path_of(name))),
         )
+
+    @property
+    def generates_text(self) -> bool:
+        """Whether the output is a GenAI folder or a pipeline, as opposed to a model in one shape or several."""
+        return bool(self.variants) and not self.variants[0].entry.lower().endswith(".onnx")
 
     def without_folder(self) -> "Report":
         """For a job whose output is gone, or was never published."""

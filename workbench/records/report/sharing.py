@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 
 from msgspec.structs import replace
 
-from workbench.records.report.report import Report
+from workbench.records.report.report import Report, Verification
 
 _NOTES_LEFT_OUT = "Notes on the author's samples or other files are left out of this report."
 
@@ -16,17 +16,25 @@ def shareable(report: Report) -> Report:
         evaluation = replace(evaluation, path="", worst=(), notes=tuple(_notes(evaluation.notes, private)))
     if error:
         error = replace(error, message=_without(error.message, private), advice=_without(error.advice, private))
-    if verification.reason:
-        verification = replace(verification, reason=_without(verification.reason, private))
+    members = [
+        replace(each, verification=_check(each.verification, private), left_out=_without(each.left_out, private))
+        for each in report.members
+    ]
     return replace(
         report,
         evaluation=evaluation,
         error=error,
-        verification=verification,
+        verification=_check(verification, private),
+        members=members,
         notes=_notes(report.notes, private),
         log=_without(report.log, private),
         private=[],
     )
+
+
+def _check(check: Verification, private: Collection[str]) -> Verification:
+    reason = check.reason and _without(check.reason, private)
+    return replace(check, reason=reason, unchecked=[_without(each, private) for each in check.unchecked])
 
 
 def _notes(notes: Iterable[str], private: Collection[str]) -> list[str]:

@@ -4,11 +4,12 @@ from workbench.base.events import Progress
 from workbench.base.files import format_bytes
 from workbench.base.wording import counted, share_text
 from workbench.records.report.latency import latency_sentence
+from workbench.records.report.members import members_sentence
 from workbench.records.report.parts import is_partly_compiled, parts_sentence
 from workbench.records.report.quantization import quantization_sentence
 from workbench.records.report.report import Placement, Report
 from workbench.records.report.verification import verification_sentences
-from workbench.targets.registry import TARGETS
+from workbench.targets.registry import TARGETS, target_label
 
 SOURCE_CHANGED = "The source has changed"
 
@@ -35,6 +36,8 @@ def verdict(report: Report) -> str:
         sentences.append("Up to date.")
     if len(report.variants) > 1:
         sentences.append(f"{len(report.variants)} shapes.")
+    if report.members:
+        sentences.append(f"One package for any PC. On a {target_label(report.members[0].target)}:")
     sentences.append(_where_it_runs(report))
     if report.repairs:
         sentences.append(f"Repaired {counted(len(report.repairs), 'node')}.")
@@ -43,7 +46,9 @@ def verdict(report: Report) -> str:
     sentences += verification_sentences(report)
     if report.estimate:
         sentences.append(latency_sentence(report.estimate))
-    return " ".join(sentences)
+    if report.members:
+        sentences.append(members_sentence(report.members))
+    return " ".join(filter(None, sentences))
 
 
 def is_for_the_cpu(report: Report) -> bool:

@@ -21,11 +21,19 @@ def is_checked(report: Report) -> bool:
     check, later = report.verification, report.device_check
     if later and later.status == "failed":
         return False
-    if report.status == "done" and report.evaluation:  # the whole ran, on the user's own samples
+    if report.members and not _is_of_first_member(report):
+        later = None
+    elif report.status == "done" and report.evaluation:  # the whole ran, on the user's own samples
         return True
     if later:
         return not check.unchecked or check.needs == ["full"]
     return check.status == "passed" and bool(check.outputs) and check.method in ("outputs", None)
+
+
+def _is_of_first_member(report: Report) -> bool:
+    """A later run of another variant says nothing of the one that the report describes."""
+    later = [each for each in (report.device_check, report.evaluation) if each]
+    return all(each.variant == report.members[0].target for each in later)
 
 
 def verification_tone(report: Report) -> Tone:

@@ -14,7 +14,7 @@ from workbench.graph.model.loading import DATA_FILES, load_model
 from workbench.graph.model.summary import count_operators, weight_bytes
 from workbench.graph.transforms.sink_constants import sink_constants
 from workbench.stages.compile.control_flow import optimise_ahead
-from workbench.stages.compile.placement import read_placement
+from workbench.stages.compile.placement import planned_placement, read_placement
 from workbench.stages.compile.placer import Placer
 from workbench.stages.compile.refusals import CompilerFailed, crash, refusal, runtime_words
 from workbench.stages.compile.unit import Artifact, CompileUnit
@@ -55,6 +55,8 @@ def compile_units(
 
 def _compile_together(context: Context, units: list[CompileUnit], folder: Path, stage: Stage) -> list[Artifact]:
     choice, group = units[0].choice, units[0].group
+    if choice.deferred:
+        return [Artifact(unit, folder / unit.filename, planned_placement(unit), None, {}, "") for unit in units]
     results, refused = [], None
     with context.provider_worker(choice) as worker:
         context.progress(stage, units[0].label)

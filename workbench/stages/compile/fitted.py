@@ -7,7 +7,7 @@ from pathlib import Path
 
 from workbench.graph.model.weight_store import WeightStore
 from workbench.stages.compile.compiling import with_hidden_nodes
-from workbench.stages.compile.unit import Artifact
+from workbench.stages.compile.unit import Artifact, CompileUnit
 from workbench.stages.context import Context
 from workbench.stages.handoff.loading import FITTED_WEIGHTS, Loading, fitted_name
 from workbench.stages.session import Runner, open_session
@@ -17,14 +17,16 @@ from workbench.worker.messages.providers import Survey
 from workbench.worker.process import TaskFailed, WorkerDied
 
 
-def write_fitted(context: Context, artifacts: Sequence[Artifact], folder: Path) -> None:
-    """With its rewrites and repairs."""
+def write_fitted(context: Context, artifacts: Sequence[Artifact], folder: Path) -> dict[str, str]:
+    """For the back ends that ship it. Returns each one's digest, by the name of its build."""
     store = WeightStore(folder / FITTED_WEIGHTS, context.check_cancelled)
-    for artifact in artifacts:
-        unit = artifact.unit
-        if unit.choice.backend.ships_fitted:
-            model = context.compute(partial(with_hidden_nodes, unit)) or unit.model
-            store.save(model, fitted_name(artifact.path.name))
+    units = (each.unit for each in artifacts if each.unit.choice.backend.ships_fitted)
+    return {unit.filename: save_fitted(context, store, unit, fitted_name(unit.filename)) for unit in units}
+
+
+def save_fitted(context: Context, store: WeightStore, unit: CompileUnit, name: str) -> str:
+    """With its rewrites and repairs, and with its nodes for the CPU hidden from the provider. Returns its digest."""
+    return store.save(context.compute(partial(with_hidden_nodes, unit)) or unit.model, name)
 
 
 def survey_to_run(context: Context, choice: TargetChoice) -> tuple[TargetChoice, Survey]:

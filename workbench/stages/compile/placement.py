@@ -10,7 +10,7 @@ from workbench.graph.transforms.origins import origin_of
 from workbench.graph.transforms.shapes import infer_shapes
 from workbench.graph.transforms.work import work_of
 from workbench.records.report.report import Place, Placement, joint_place
-from workbench.stages.compile.fallbacks import Explainer
+from workbench.stages.compile.fallbacks import Explainer, Why
 from workbench.stages.compile.unit import CompileUnit
 from workbench.targets.compiled import CONTEXT_OP
 from workbench.worker.messages.compiling import Trace
@@ -55,6 +55,13 @@ def read_placement(unit: CompileUnit, compiled: ir.Model, trace: Trace, log: str
             placement.fallbacks.append(why.of(name, node.op_type))
     placement.count_operators(user_ops)
     return placement
+
+
+def planned_placement(unit: CompileUnit) -> Placement:
+    """With no compiler, all that is known is what the app itself keeps on the CPU."""
+    marked = ((node, kept(node)) for node in unit.model.graph.all_nodes())
+    fallbacks = [Why(why.reason, "", why.cause).of(origin_of(node), node.op_type) for node, why in marked if why]
+    return Placement(cpu_nodes=len(fallbacks), fallbacks=fallbacks)
 
 
 def _share_of_work(sent: ir.Model, places: Mapping[ir.Node, Place]) -> float | None:

@@ -34,6 +34,8 @@ class CompileUnit:
     group: Group | None = None
     place: PlaceInitializer | None = None
     """Replaces the options' policy for weights."""
+    component: str = "model"
+    """Its name in a manifest."""
     is_probe: bool = False
     """It may well be refused, and the worker is then used again."""
 
@@ -42,6 +44,7 @@ class CompileUnit:
 class Artifact:
     unit: CompileUnit
     path: Path
+    """Of no file, if the choice defers the compile to the device."""
     placement: Placement
     runner: Runner | None
     """What can run it on this machine."""

@@ -21,6 +21,7 @@ class Shape(Struct, frozen=True):
     """One model file. A size that is still a name is open, which only a CPU or a GPU allows."""
 
     file: str
+    component: str
     dims: dict[str, int]
     inputs: tuple[TensorInfo, ...]
     outputs: tuple[TensorInfo, ...]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from workbench.records.report.report import Member
 from workbench.targets.backend import ProgramParts
 from workbench.targets.registry import titled
 from workbench.worker.messages.providers import Origin
@@ -38,6 +39,8 @@ class Loading(Struct, frozen=True, kw_only=True):
     emulated_chips: str = ""
     emulator_folder: str = ""
     """Holds a build that the emulator can run, where it cannot run the model itself."""
+    members: tuple[Member, ...] = ()
+    """Of a package for any PC. The other fields then describe its first."""
     has_fitted: bool = False
     """Whether each build has its fitted model beside it."""
 

@@ -46,3 +46,8 @@ def csharp_project(packages: Iterable[str]) -> str:
 def usage_lines(loading: Loading, paths: Sequence[str]) -> str:
     """Python that defines `session`, with file slots. `paths` names the model, or one for each chip, newest first."""
     return render("usage.py.jinja", loading=loading, paths=loading.with_fitted(paths))
+
+
+def package_usage(components: Sequence[str]) -> str:
+    """Python that opens a package through its loader, with file slots."""
+    return render("package_usage.py.jinja", components=components)

@@ -27,6 +27,7 @@ from workbench.stages.quantize.quantizer import Quantizer
 from workbench.stages.quantize.search import JudgedModel, Search
 from workbench.stages.verify.original import original_of
 from workbench.targets.backend import Target
+from workbench.targets.choice import TargetChoice
 from workbench.worker.process import TaskFailed, WorkerDied
 
 FEWEST_CALIBRATING, FEWEST_HELD_OUT = 8, 4
@@ -50,11 +51,21 @@ class Quantized:
     """The same with these nodes of the user's in float, if that changes anything and passes."""
 
 
+class SchemeRefused(WorkbenchError):
+    """The vendor does not take the model in that scheme."""
+
+
 def quantize(
-    context: Context, prepared: Prepared, options: QuantizeOptions, data: SampleSettings, target: Target, timing: Timing
+    context: Context,
+    prepared: Prepared,
+    options: QuantizeOptions,
+    data: SampleSettings,
+    choice: TargetChoice,
+    timing: Timing,
 ) -> Quantized:
     """Raises GuardMissed, or another WorkbenchError."""
-    schemes = _schemes_for(context, prepared.model, options, target)
+    target = choice.target
+    schemes = _schemes_for(context, prepared.model, options, choice)
     try:
         with context.privately():
             search, count = _begin(context, prepared, options, data, target)
@@ -69,15 +80,15 @@ def quantize(
         ) from error
 
 
-def _schemes_for(context: Context, model: ir.Model, options: QuantizeOptions, target: Target) -> list[Scheme]:
-    """Those that the job may choose from."""
+def _schemes_for(context: Context, model: ir.Model, options: QuantizeOptions, choice: TargetChoice) -> list[Scheme]:
+    """Those that the job may choose from. The user named no vendor of a package, so there a doubt is a refusal."""
     schemes, is_transformer = [], has_attention(model)
     for scheme in _SCHEMES:
         if options.quantize not in (scheme, "auto"):
             continue
-        objection = target.backend.objection_to(scheme, is_transformer=is_transformer)
-        if objection and objection.is_refusal and options.quantize == scheme:
-            raise WorkbenchError(objection.reason, "Leave out --quantize.")
+        objection = choice.backend.objection_to(scheme, is_transformer=is_transformer)
+        if objection and (objection.is_refusal or choice.in_package) and options.quantize == scheme:
+            raise SchemeRefused(objection.reason, "Leave out --quantize.")
         if objection:
             context.note(objection.reason)
         if not objection or options.quantize == scheme:

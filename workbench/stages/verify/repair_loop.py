@@ -100,7 +100,7 @@ def compile_checked(
             faults = refused_nodes(context, repaired, error) if unit.choice.target.is_npu else []
             refused.extend(faults[:1])
             return _naming(error, refused, unit), Checked(Verification(), faults)
-        if options.verify == "none" or (unit.choice.target.is_npu and not artifact.placement.partitions):
+        if options.verify == "none" or (unit.choice.places_nodes and not artifact.placement.partitions):
             return artifact, Checked(Verification())
         known = subject(artifact.unit, artifact.placement, artifact.runner.kind if artifact.runner else None)
         checked = check(known, artifact, earlier) if known else Checked(_loaded(context, artifact, options, reference))

@@ -33,6 +33,7 @@ class Qualcomm(Backend):
     nuget = "Qualcomm.ML.OnnxRuntime.QNN"
     library = "onnxruntime_providers_qnn"
     bundled = True
+    chip_options = (*_CHIP_OPTIONS, "vtcm_mb", "enable_htp_fp16_precision")
     least_runtime = "1.24.2"
     speed_options = {"htp_performance_mode": "burst", "htp_graph_finalization_optimization_mode": "3"}  # noqa: RUF012
 
@@ -91,7 +92,7 @@ class Qualcomm(Backend):
         self, target: Target, own_chip: Target | None, runs_on: RunsOn | None
     ) -> WorkbenchError | None:
         """On a device the compiler builds for that device, whatever chip it is asked for."""
-        if runs_on != "device" or own_chip is None or own_chip.id == target.id:
+        if runs_on != "device" or own_chip is None or own_chip.id == target.id or target.others:
             return None
         return WorkbenchError(
             f"On this {own_chip.label} the compiler builds for that chip alone, "
