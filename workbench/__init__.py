@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         compile_to_stream,
         edit_model,
         evaluate,
+        export_output,
         get_model,
         inspect_model,
         read_report,
@@ -44,7 +45,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "api": "JobFailed compile_model compile_to_bytes compile_to_stream edit_model inspect_model save_recipe "
-    "check_output compare_outputs evaluate get_model read_report try_model",
+    "check_output compare_outputs evaluate export_output get_model read_report try_model",
     "app.cache": "clear_cache",
     "app.preview.opening": "preview_model",
     "base.errors": "Cancelled UsageError WorkbenchError",
@@ -90,6 +91,7 @@ __all__ = [
     "download_provider",
     "edit_model",
     "evaluate",
+    "export_output",
     "get_model",
     "inspect_model",
     "list_targets",

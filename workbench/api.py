@@ -14,11 +14,12 @@ from workbench.base.errors import Cancelled, UsageError, WorkbenchError
 from workbench.base.files import StrPath, absolute, shown
 from workbench.graph.model.description import Description
 from workbench.graph.transforms.edits import Edits
-from workbench.jobs.describe import describe
+from workbench.jobs.describe import describe, describe_package
 from workbench.jobs.export import EditResult, export
 from workbench.jobs.job import FromCaller, Job
 from workbench.jobs.outputs import open_output, open_report
 from workbench.jobs.planning import check_dimension_names, check_requests, plan, with_settings
+from workbench.jobs.shipping import Exported, export_shipped
 from workbench.jobs.streaming import stream_output
 from workbench.plans.sources import ModelSource, source_of
 from workbench.records.report.evaluation import Evaluation
@@ -27,6 +28,7 @@ from workbench.records.request.edits import EDITS, take_edits
 from workbench.records.request.recipe import write_recipe
 from workbench.records.request.request import EDIT_OPTIONS, TARGET, Request
 from workbench.stages.context import ProgressListener, open_context
+from workbench.stages.handoff.manifest import is_model_package
 from workbench.targets.default import default_target
 from workbench.targets.registry import FALLBACK_TARGET, find_target
 from workbench.worker.pool import WorkerPool
@@ -50,7 +52,12 @@ class JobFailed(WorkbenchError):
 
 
 def inspect_model(source: ModelSource, *, data_folder: StrPath | None = None, **edits: Any) -> Description:
-    """Describe a model, after any edits, without reading its weights. A GenAI folder stands for its decoder."""
+    """Describe a model, after any edits, without reading its weights.
+
+    A GenAI folder stands for its decoder, and a model package for its first component.
+    """
+    if isinstance(source, str | os.PathLike) and is_model_package(absolute(source)) and not edits:
+        return describe_package(absolute(source))[0]
     opened, wanted = source_of(source, data_folder), _only_edits(edits)
     check_dimension_names([opened], wanted)
     return describe(opened, wanted if edits else None)
@@ -183,6 +190,19 @@ def check_output(
 
     with open_context(on_event, cancel) as context:
         return run_check(context, open_output(output))
+
+
+def export_output(
+    output: StrPath,
+    destination: StrPath,
+    *,
+    overwrite: bool = False,
+    on_event: ProgressListener | None = None,
+    cancel: threading.Event | None = None,
+) -> Exported:
+    """Write only the files that an app ships, into a new folder or a .zip file."""
+    with open_context(on_event, cancel) as context:
+        return export_shipped(context, open_output(output), destination, overwrite=overwrite)
 
 
 def get_model(

@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+import zipfile
 
 import pytest
 from PySide6.QtCore import Qt
@@ -44,6 +45,19 @@ def test_drop_and_compile_give_a_real_context_that_reloads(user, tmp_path, out):
     assert QApplication.clipboard().text() == report.usage
     user.pick(page.menu, "Copy the command")
     assert QApplication.clipboard().text().startswith("workbench compile")
+
+
+@pytest.mark.emulator
+def test_a_package_for_any_pc_shows_each_vendor_and_is_exported(user, tmp_path, monkeypatch):
+    user.drop(dense(tmp_path / "net.onnx"))
+    user.window.workspace.change(target="any-npu", verify="load")
+    assert len(user.compile().members) == 6
+    page = user.view.tabs.result
+    assert page.findChild(QWidget, "members").isVisibleTo(page)
+    will_save_to(monkeypatch, tmp_path / "net.zip")
+    user.pick(page.export_menu, "The files to ship, as a zip…")
+    user.wait(lambda: "Exported" in user.window.statusBar().currentMessage())
+    assert "manifest.json" in zipfile.ZipFile(tmp_path / "net.zip").namelist()
 
 
 def test_a_proposal_is_marked_until_the_user_types_a_value(user, tmp_path):

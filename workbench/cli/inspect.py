@@ -17,9 +17,15 @@ from workbench.graph.model.finding import find_sources, unreadable_subfolders
 def inspect_command(path: str, as_json: bool) -> int:
     """Describe a model, or each model of a folder."""
     from workbench.graph.model.source import Source
-    from workbench.jobs.describe import describe
+    from workbench.jobs.describe import describe, describe_package
     from workbench.jobs.outputs import source_change_notes
+    from workbench.stages.handoff.manifest import is_model_package
 
+    show = say_json if as_json else _say_description
+    if is_model_package(absolute(path)):
+        for description in describe_package(absolute(path)):
+            show(description)
+        return 0
     sources, errors = [], unreadable_subfolders(absolute(path))
     paths = find_sources(path)
     for note in source_change_notes(paths):
@@ -30,7 +36,6 @@ def inspect_command(path: str, as_json: bool) -> int:
             sources += parts or [Source(found, found.parent)]
         except WorkbenchError as error:
             errors.append(error)
-    show = say_json if as_json else _say_description
     for source in sources:
         try:
             show(describe(source))
@@ -45,6 +50,7 @@ def _say_description(description: Description) -> None:
     say(description.path, bold=True)
     say_table(facts(description))
     for title, rows in (
+        ("Variants", [(each.name, each.provider, each.file) for each in description.variants]),
         ("Inputs", [(t.name, t.dtype, t.shape_text) for t in description.inputs]),
         ("Outputs", [(t.name, t.dtype, t.shape_text) for t in description.outputs]),
         ("Open dimensions", [(d.name, _dimension_text(d)) for d in description.dimensions]),

@@ -17,8 +17,8 @@ from workbench.base.files import shown
 from workbench.cli.terminal import complain
 
 _COMMANDS = (
-    *("ask", "cache", "check", "compare", "compile", "config", "demo", "edit", "evaluate", "get", "inspect"),
-    *("open", "preview", "steps", "targets", "try"),
+    *("ask", "cache", "check", "compare", "compile", "config", "demo", "edit", "evaluate", "export"),
+    *("get", "inspect", "open", "preview", "steps", "targets", "try"),
 )
 # Imports and graphs make long-lived objects, which the collector would scan again and again at its default.
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000

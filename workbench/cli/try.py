@@ -6,7 +6,7 @@ import click
 
 from workbench.cli.jobs import terminal_context
 from workbench.cli.terminal import say, say_json, say_table
-from workbench.records.report.wording import cosine_text
+from workbench.records.report.wording import cosine_text, where_it_ran
 from workbench.records.request.request import OPTIONS
 
 
@@ -30,6 +30,8 @@ def try_command(path: str, texts: tuple[str, ...], file: str | None, preprocesso
     sides = {"Original": trial.original, "Result": trial.result}
     columns = [[title, *lines] for title, lines in sides.items() if lines]
     say_table([list(map(str, row)) for row in itertools.zip_longest(*columns, fillvalue="")], indent="")
+    if trial.ran_on and trial.variant:
+        say(f"The result ran {where_it_ran(trial.ran_on, trial.variant)}")
     if trial.cosine is not None:
         say(f"Cosine {cosine_text(trial.cosine)}")
     if trial.weakest:

@@ -3,22 +3,36 @@
 from pathlib import Path
 
 import onnx_ir as ir
+from msgspec.structs import replace
 
 from workbench.base.files import shown
 from workbench.graph.kv_cache.detect import find_cache
 from workbench.graph.model import summary
-from workbench.graph.model.description import Description, Dimension
+from workbench.graph.model.description import Description, Dimension, VariantInfo
 from workbench.graph.model.dimensions import list_dimensions
 from workbench.graph.model.signature import input_infos, tensor_info
 from workbench.graph.model.source import Source
 from workbench.graph.transforms.apply import apply_edits
 from workbench.graph.transforms.edits import Edits
+from workbench.stages.handoff.manifest import read_manifest
 from workbench.targets.compiled import compiled_for
+from workbench.worker.messages.providers import Provider
 
 
 def describe(source: Source, edits: Edits | None = None) -> Description:
     """With edits, `dimensions` still lists those that the edits fix, so that they can be changed again."""
     return describe_model(source.open(), source, edits)
+
+
+def describe_package(folder: Path) -> list[Description]:
+    """Each component, by its variant for the CPU if it has one: that shows the operators, as a build does not."""
+    descriptions = []
+    for name, component in read_manifest(folder).components.items():
+        variants = tuple(VariantInfo(name, key, each.ep, each.path(key)) for key, each in component.variants.items())
+        variant = next((each for each in variants if each.provider == Provider.name), variants[0])
+        found = describe(Source(folder / variant.file, folder))
+        descriptions.append(replace(found, variant=variant, variants=variants))
+    return descriptions
 
 
 def describe_model(model: ir.Model, source: Source, edits: Edits | None) -> Description:

@@ -33,6 +33,7 @@ from workbench.records.request.unused import unused_notes
 from workbench.records.request.verification import Level
 from workbench.stages.compile.weights import PlaceInitializer
 from workbench.stages.context import Context
+from workbench.stages.handoff.manifest import is_model_package
 from workbench.stages.handoff.sidecars import holds_other_settings
 from workbench.worker.pool import WorkerPool
 
@@ -171,6 +172,11 @@ def require_source(path: Path) -> None:
     """Planning puts a good recipe's model in its place, so reading one that is still here raises the reason."""
     if is_recipe(path):
         read_recipe(path)
+    if is_model_package(path):
+        raise WorkbenchError(
+            f"{path.name} is a model package, with variants for several providers.",
+            "Use the original model that it was made from, or name one of its .onnx files.",
+        )
     find_sources(path)
 
 

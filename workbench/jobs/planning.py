@@ -17,6 +17,7 @@ from workbench.plans.seq2seq.export import find_export, find_pipelines
 from workbench.records.request.recipe import is_recipe, read_recipe
 from workbench.records.request.request import Request
 from workbench.records.request.unused import makes_package, part_targets
+from workbench.stages.handoff.manifest import is_model_package
 from workbench.targets.choice import options_for
 from workbench.targets.registry import find_target
 
@@ -75,6 +76,8 @@ def _starting_points(path: Path, *, pipeline: bool) -> list[Request]:
     try:
         if is_recipe(path):
             return [read_recipe(path)]
+        if is_model_package(path):
+            return [Request(source=shown(path))]  # the job refuses it
         sources = find_pipelines(path) if pipeline else find_sources(path)
         return [Request(source=shown(each)) for each in sources]
     except WorkbenchError:

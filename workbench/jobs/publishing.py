@@ -19,7 +19,7 @@ from workbench.stages.handoff.loading import EMULATOR_FOLDER
 from workbench.stages.handoff.sidecars import SIDECARS
 
 _LOG_TAIL = 8000
-_MODEL_SUFFIXES = (".onnx", ".bin", ".data")
+MODEL_SUFFIXES = (".onnx", ".bin", ".data")
 _OPTIONAL_FILES = ("readme.md", "usage")
 """The output works without these, so a user's own file of such a name stays and ours is left out."""
 
@@ -45,7 +45,7 @@ def publish(
             raise WorkbenchError(message, f"The output was not kept. {error}") from None
         _prepare_replacement(context, report, staged, destination, inputs)
     files = sorted(path for path in staged.rglob("*") if path.is_file())
-    files.sort(key=lambda path: path.suffix not in _MODEL_SUFFIXES or path.parent.name == EMULATOR_FOLDER)
+    files.sort(key=lambda path: path.suffix not in MODEL_SUFFIXES or path.parent.name == EMULATOR_FOLDER)
     report = replace(report, files=context.compute(lambda: [describe_file(staged, path) for path in files]))
     if failed:
         report = replace(report, error=Problem(message, f"The output is kept for study in {shown(destination)}."))

@@ -26,6 +26,8 @@ def stream_output(
     assert report.output and report.folder
     model = absolute(report.output)
     forget_private(absolute(report.folder))
+    if report.members:
+        raise UsageError("A package for any PC holds several models, and a stream holds one.", "Name one target.")
     if model.is_dir():
         raise UsageError(
             "A GenAI folder cannot be written as one model.", "Use compile_model, or exclude the KV cache."

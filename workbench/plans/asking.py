@@ -20,7 +20,7 @@ def open_answerer(folder: StrPath, *, system: str | None = None, allow_native_co
     """What runs this kind of folder."""
     path = absolute(folder)
     chips = [chip for target in TARGETS.values() for chip in target.members if (path / chip.id).is_dir()]
-    if chips:
+    if chips and not (path / MANIFEST).is_file():
         chosen = next((chip for chip in chips if chip == own_chip(chip.backend)), chips[0])
         folder = path = path / chosen.id
     if _is_pipeline(path):

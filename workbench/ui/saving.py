@@ -1,4 +1,4 @@
-"""Save the current model with its edits, its whole job as a recipe, or a result's report."""
+"""Save the current model with its edits, its whole job as a recipe, or a result's report or files."""
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QFileDialog, QWidget
@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 from workbench.app.workspace.workspace import job_of
 from workbench.base.errors import WorkbenchError
 from workbench.base.files import absolute, atomic_write, shown
+from workbench.base.wording import counted
 from workbench.jobs.planning import with_settings
 from workbench.records.report.quantization import quantization_sentence
 from workbench.records.request.recipe import SUFFIX, write_recipe
@@ -78,6 +79,27 @@ class Saver(QObject):
             return f"Saved {path}."
 
         Background(self).run(save, self.told.emit, self._fail)
+
+    def export(self, as_zip: bool) -> None:
+        report = self._workspace.report
+        if report is None or report.folder is None:
+            return
+        folder = report.folder
+        if as_zip:
+            path = self._choose("Export the files to ship", f"{folder}.zip", "Zip files (*.zip)", ".zip")
+        else:
+            path = self._choose("Export the files to ship into a new folder", f"{folder}-to-ship", "", "")
+        if not path:
+            return
+
+        def save(context: Context) -> str:
+            from workbench.jobs.outputs import open_output
+            from workbench.jobs.shipping import export_shipped
+
+            done = export_shipped(context, open_output(folder), path, overwrite=True)  # the dialog has asked
+            return " ".join([f"Exported {counted(len(done.files), 'file')} to {done.path}.", *done.notes])
+
+        self._board.submit_task(f"Exporting {absolute(path).name}", save, self.told.emit)
 
     def _choose(self, title: str, suggestion: str, kinds: str, suffix: str) -> str:
         dialog = QFileDialog(self._window, title, suggestion, kinds)

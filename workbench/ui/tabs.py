@@ -103,6 +103,7 @@ class Tabs(QTabWidget):
         page.samples_requested.connect(self.samples_requested)
         page.check_requested.connect(self._starter.check)
         page.evaluate_requested.connect(lambda samples, options: self._starter.evaluate(samples, **options))
+        page.export_requested.connect(self._saver.export)
         page.save_page_requested.connect(self._saver.save_page)
         page.save_recipe_requested.connect(self._saver.save_recipe)
         page.node_chosen.connect(self._show_node)

@@ -16,6 +16,8 @@ from workbench.plans.seq2seq.export import find_export
 from workbench.records.report.marks import node_marks
 from workbench.records.report.report import Place, Placement, Report
 from workbench.records.request.request import Request
+from workbench.stages.handoff.loading import fitted_name
+from workbench.stages.handoff.manifest import PORTABLE_FOLDER
 from workbench.worker.messages.task import Task
 
 
@@ -107,11 +109,16 @@ def views_of(request: Request, report: Report | None) -> list[View]:
     folder = report.folder if report else None
     if report is None or folder is None:
         return views
-    files = [file for file in report.files if file.name.lower().endswith(".onnx")]
+    files = [file for file in report.files if file.name.lower().endswith(".onnx") and not is_fitted(file.name)]
     for file in files:
         label = "Compiled" if len(files) == 1 else f"Compiled: {file.name}"
         views.append(View("compiled", label, shown(absolute(folder) / file.name), (file.sha256,)))
     return views
+
+
+def is_fitted(name: str) -> bool:
+    """For a device to compile. The edited view shows such a graph."""
+    return name.startswith(f"{PORTABLE_FOLDER}/") or name.endswith(fitted_name(""))
 
 
 def placement_of(report: Report | None) -> Placement | None:

@@ -45,6 +45,15 @@ class CacheInfo(Struct, frozen=True):
     bytes_per_token: int | None
 
 
+class VariantInfo(Struct, frozen=True):
+    """One of a model package's. `file` is relative to the package."""
+
+    component: str
+    name: str
+    provider: str
+    file: str
+
+
 class Description(Struct, frozen=True):
     path: str
     inputs: tuple[TensorInfo, ...]
@@ -59,3 +68,7 @@ class Description(Struct, frozen=True):
     producer: str
     compiled: CompiledFor | None
     cache: CacheInfo | None
+    variant: VariantInfo | None = None
+    """For a model package: the one that is described."""
+    variants: tuple[VariantInfo, ...] = ()
+    """All that its component has."""

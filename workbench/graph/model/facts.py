@@ -12,6 +12,8 @@ def facts(description: Description) -> list[tuple[str, str]]:
         ("Weights", f"{format_bytes(description.weight_bytes)}, in {files or 'the model file'}"),
         ("Opsets", ", ".join(f"{domain} {version}" for domain, version in description.opsets.items())),
     ]
+    if description.variant:
+        rows.insert(0, ("Variant", f"{description.variant.name}, of the component {description.variant.component}"))
     if description.producer:
         rows.append(("Made by", description.producer))
     if description.cache:

@@ -10,7 +10,7 @@ from workbench.base.errors import WorkbenchError
 from workbench.base.files import shown
 from workbench.base.shell import quote
 from workbench.graph.model.finding import GENAI_CONFIG
-from workbench.jobs.evaluation.runnable import find_runner, model_to_load
+from workbench.jobs.evaluation.runnable import chosen_model, find_runner, model_to_load, package_variant
 from workbench.jobs.outputs import Output, add_to_report
 from workbench.plans.chat.conversation import Conversation
 from workbench.plans.chat.runnable import require_emulable
@@ -33,15 +33,16 @@ _TIMED_PROMPT, _TIMED_TOKENS = "Describe a walk by the sea.", 32
 def run_check(context: Context, output: Output) -> DeviceCheck:
     """The result also goes into the output's report. Raises WorkbenchError if this machine cannot try."""
     context.progress("open")
-    runner, versions = find_runner(context, output)
+    chosen = package_variant(context, output) if output.report.members else None
+    runner, versions = (chosen.runner, chosen.versions) if chosen else find_runner(context, output)
     chips = output.folder / runner.choice.target.id
     folder = chips if (chips / CHECK_INDEX).parent.is_dir() else output.folder
     models, reasons, notes, findings = [], [], list[str](), {}
     stored = [] if (folder / CHECK_PROMPTS).is_file() else read_samples(folder)
-    checks = {
-        each.file: partial(_check, context, runner, _loadable(context, output, runner, each, notes), each)
-        for each in stored
-    }
+    checks = {}
+    for each in stored:
+        path = chosen_model(output, chosen, each.file) if chosen else _loadable(context, output, runner, each, notes)
+        checks[each.file] = partial(_check, context, runner, path, each)
     if not checks:
         checks = {GENAI_CONFIG: partial(_check_package, context, runner, output, folder, notes)}
     for file, run in checks.items():
@@ -63,8 +64,10 @@ def run_check(context: Context, output: Output) -> DeviceCheck:
         models,
         next(iter(reasons), None),
         list(dict.fromkeys([*context.notes, *notes])),
+        chosen.name if chosen else "",
     )
-    if models and models[0].timing and not output.model.is_dir():
+    is_described = not chosen or chosen.name == output.report.members[0].target
+    if models and models[0].timing and is_described and not output.report.generates_text:
         findings["estimate"] = as_estimate(models[0].timing, None)
     not_stored = []
     try:

@@ -98,6 +98,7 @@ def evaluate(context: Context, output: Output, data: SampleSettings, options: Ev
         simulated=0 if emulated is None else comparison.count - emulated,
         seconds=round(time.monotonic() - started, 1),
         reference=request.source,
+        variant=result.variant,
         notes=(*notes, *context.notes, *samples.notes()),
     )
     try:

@@ -19,6 +19,7 @@ from workbench.records.request.request import Request
 from workbench.stages.compile.fitted import build_or_fitted, survey_to_run
 from workbench.stages.context import Context
 from workbench.stages.handoff.loading import EMULATOR_FOLDER
+from workbench.stages.package_variant import ChosenVariant, choose_variant
 from workbench.stages.session import Runner, runner_for
 from workbench.targets.backend import Build
 from workbench.targets.choice import TargetChoice, options_for, remembered
@@ -31,6 +32,8 @@ from workbench.targets.status import own_chip
 class Runnable:
     runner: Runner
     model: Path
+    variant: str = ""
+    """Of a package for any PC."""
 
 
 def find_runner(context: Context, output: Output) -> tuple[Runner, dict[str, str]]:
@@ -69,6 +72,17 @@ def model_to_load(context: Context, output: Output, runner: Runner, name: str) -
     return build_or_fitted(context, runner, output.folder / found)
 
 
+def package_variant(context: Context, output: Output) -> ChosenVariant:
+    context.note(*left_out_notes(output.report))
+    return choose_variant(context, output.folder, request_of(output.report).compiler)
+
+
+def chosen_model(output: Output, chosen: ChosenVariant, name: str) -> Path:
+    if name not in chosen.models:
+        raise WorkbenchError(f"The manifest of {shown(output.folder)} has lost {name}.", "Compile the model again.")
+    return chosen.models[name]
+
+
 def largest_variant(output: Output) -> Variant:
     """It cuts the fewest samples."""
     variants = output.report.variants or [Variant(output.report.dims, shown(output.model))]
@@ -76,13 +90,17 @@ def largest_variant(output: Output) -> Variant:
 
 
 def runnable(context: Context, output: Output) -> Runnable:
-    if output.model.is_dir():
+    if output.report.generates_text:
         raise WorkbenchError(
             f"{shown(output.folder)} holds a model that generates text.",
             f"Try it with: workbench ask {quote(shown(output.folder))} PROMPT",
         )
+    name = absolute(largest_variant(output).output).name
+    if output.report.members:
+        chosen = package_variant(context, output)
+        return Runnable(chosen.runner, chosen_model(output, chosen, name), chosen.name)
     runner, _ = find_runner(context, output)
-    if model := model_to_load(context, output, runner, absolute(largest_variant(output).output).name):
+    if model := model_to_load(context, output, runner, name):
         return Runnable(runner, model)
     if absence := source_absence(output):
         raise WorkbenchError(

@@ -52,6 +52,8 @@ class Trial(Struct, frozen=True):
     notes: list[str]
     weakest: str = ""
     """The output or part that differs most, where there are several. `cosine` is the lowest of all."""
+    variant: str = ""
+    """Of a package for any PC: the one that ran."""
 
 
 def try_sample(
@@ -162,7 +164,9 @@ def _try_both(context: Context, baseline: Baseline, output: Output, result: Runn
     if wrong or outcome.changed:
         context.note(*filter(None, [padding_cause(context, baseline.original, case)]))
     original, answer = comparison.answers(case, actual)
-    return Trial(original, answer, outcome.cosine, result.runner.kind, list(context.notes), outcome.output)
+    return Trial(
+        original, answer, outcome.cosine, result.runner.kind, list(context.notes), outcome.output, result.variant
+    )
 
 
 def _try_result(context: Context, output: Output, result: Runnable, given: _Input, why: str) -> Trial:
@@ -178,4 +182,4 @@ def _try_result(context: Context, output: Output, result: Runnable, given: _Inpu
     actual = run_alone(context, result, sample.feeds, [value.name or "" for value in tensor_outputs(model)])
     labels = Labels.of_output(output.folder) or interface.labels
     answer = describe(actual, sample.feeds, main_output(interface, actual), labels)
-    return Trial([], answer, None, result.runner.kind, list(context.notes))
+    return Trial([], answer, None, result.runner.kind, list(context.notes), variant=result.variant)

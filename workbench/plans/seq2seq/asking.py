@@ -24,12 +24,13 @@ from workbench.samples.audio import read_audio
 from workbench.stages.compile.fitted import build_or_fitted, survey_to_run
 from workbench.stages.compile.refusals import runtime_words
 from workbench.stages.context import Context, open_context
-from workbench.stages.session import runner_for
+from workbench.stages.handoff.manifest import is_model_package
+from workbench.stages.package_variant import choose_variant
+from workbench.stages.session import Runner, runner_for
 from workbench.targets.choice import TargetChoice, remembered
 from workbench.targets.registry import find_target
 from workbench.targets.shortfall import shortfall
 from workbench.worker.messages.decoding import Decode, Ending, Models, Prompt, Token
-from workbench.worker.messages.providers import RunsOn
 from workbench.worker.messages.sessions import ModelFile
 from workbench.worker.process import TaskFailed, WorkerDied
 
@@ -61,7 +62,11 @@ class PipelineAnswerer(Answerer):
             text = _Text(prompter, prompts[0], clock)
             report = _report_of(folder) if is_compiled else None
             options = request_of(report).compiler if report else CompilerOptions()
-            endings, runs_on = _decode(context, manifest, options, models, prompts, prompter, max_tokens, text.add)
+            if is_compiled and is_model_package(folder):
+                runner, models = _of_package(context, folder, options, models)
+            else:
+                runner, models = _of_one_target(context, manifest, options, models)
+            endings = _decode(context, runner, models, prompts, prompter, max_tokens, text.add)
         notes = [*prompter.generation.notes, *context.notes]
         if report:
             notes += left_out_notes(report)
@@ -77,7 +82,7 @@ class PipelineAnswerer(Answerer):
             ended = "context"
         elif "max_tokens" in endings:
             ended = "max_tokens"
-        return clock.reply(ended, emulated=runs_on == "emulator", notes=tuple(notes))
+        return clock.reply(ended, emulated=runner.kind == "emulator", notes=tuple(notes))
 
     def close(self) -> None:
         """Nothing stays loaded between prompts."""
@@ -86,7 +91,7 @@ class PipelineAnswerer(Answerer):
 def _compiled(folder: Path) -> tuple[Manifest, Models, Path]:
     manifest = read_manifest(folder)
     for file in filter(None, (manifest.encoder.file if manifest.encoder else "", manifest.decoder)):
-        if Path(file).name != file or not (folder / file).is_file():
+        if Path(file).name != file or not ((folder / file).is_file() or is_model_package(folder)):
             raise WorkbenchError(f"{shown(folder)} has no file {file}.", "Compile the model again.")
     encoder = ModelFile(folder / manifest.encoder.file) if manifest.encoder else None
     return (
@@ -129,16 +134,15 @@ def _prompts(prompter: Prompter, text: str | None, audio: Path | None) -> tuple[
     return (prompter.from_tokens(list(prompter.tokenizer.encode(text).ids)),)
 
 
-def _decode(
-    context: Context,
-    manifest: Manifest,
-    options: CompilerOptions,
-    models: Models,
-    prompts: tuple[Prompt, ...],
-    prompter: Prompter,
-    max_tokens: int,
-    on_token: Callable[[Token], object],
-) -> tuple[list[Ending], RunsOn]:
+def _of_package(context: Context, folder: Path, options: CompilerOptions, models: Models) -> tuple[Runner, Models]:
+    chosen = choose_variant(context, folder, options)
+    context.note(f"The variant {chosen.name} ran.")
+    return chosen.runner, _with_paths(models, lambda path: chosen.models.get(path.name, path))
+
+
+def _of_one_target(
+    context: Context, manifest: Manifest, options: CompilerOptions, models: Models
+) -> tuple[Runner, Models]:
     target = find_target(manifest.target)
     option = TargetChoice(target).provider().device_option
     device = {option: manifest.device} if option and manifest.device else {}
@@ -153,12 +157,24 @@ def _decode(
             "Ask on the device, or ask the original folder.",
         )
     runner = runner_for(found.runs_on, choice, options.session_options)
-    encoder, decoder = (
-        each and replace(each, path=build_or_fitted(context, runner, each.path))
-        for each in (models.encoder, models.decoder)
-    )
-    models = replace(models, encoder=encoder, decoder=decoder or models.decoder)
-    with context.worker(choice.setup.python, fresh=True) as worker:
+    return runner, _with_paths(models, lambda path: build_or_fitted(context, runner, path))
+
+
+def _with_paths(models: Models, find: Callable[[Path], Path]) -> Models:
+    encoder = replace(models.encoder, path=find(models.encoder.path)) if models.encoder else None
+    return replace(models, encoder=encoder, decoder=replace(models.decoder, path=find(models.decoder.path)))
+
+
+def _decode(
+    context: Context,
+    runner: Runner,
+    models: Models,
+    prompts: tuple[Prompt, ...],
+    prompter: Prompter,
+    max_tokens: int,
+    on_token: Callable[[Token], object],
+) -> list[Ending]:
+    with context.worker(runner.choice.setup.python, fresh=True) as worker:
         try:
             task = Decode(
                 models.on(runner.choice.provider(context.scratch), dict(runner.entries)),
@@ -166,7 +182,7 @@ def _decode(
                 prompter.generation.rules,
                 max_tokens,
             )
-            return worker.call(task, on_token), found.runs_on
+            return worker.call(task, on_token)
         except (TaskFailed, WorkerDied) as error:
             advice = "Export the model again." if models.growing else "Compile it again, for this machine's chip."
             raise WorkbenchError(f"The models do not run: {runtime_words(error.message)}", advice) from error

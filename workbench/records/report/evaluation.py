@@ -4,7 +4,7 @@ from pathlib import PureWindowsPath
 
 from workbench.base.wording import counted
 from workbench.records.report.sections import Bar, Section, Table
-from workbench.records.report.wording import WHERE
+from workbench.records.report.wording import where_it_ran
 from workbench.samples.figures import Figures, Histogram
 from workbench.samples.wording import figure_lines, histogram_title, outcome_line
 from workbench.worker.messages.providers import RunsOn
@@ -44,9 +44,10 @@ def _what_ran(found: Evaluation) -> str:
     if source := PureWindowsPath(found.path).name:
         samples += f" of {source}"
     original = f"{PureWindowsPath(found.reference).name} on the CPU"
+    place = where_it_ran(found.ran_on, found.variant)
     if not found.simulated:
-        return f"{samples} ran {WHERE[found.ran_on]}, beside {original}."
-    where = f"{found.samples - found.simulated:,} {WHERE[found.ran_on]}, and {found.simulated:,} in the simulation"
+        return f"{samples} ran {place}, beside {original}."
+    where = f"{found.samples - found.simulated:,} {place}, and {found.simulated:,} in the simulation"
     return f"{samples} ran beside {original}: {where}."
 
 

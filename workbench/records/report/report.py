@@ -337,7 +337,8 @@ class Report(Struct, kw_only=True):
     @property
     def generates_text(self) -> bool:
         """Whether the output is a GenAI folder or a pipeline, as opposed to a model in one shape or several."""
-        return bool(self.variants) and not self.variants[0].entry.lower().endswith(".onnx")
+        entry = self.variants[0].entry if self.variants else self.entry
+        return self.status == "done" and not entry.lower().endswith(".onnx")
 
     def without_folder(self) -> "Report":
         """For a job whose output is gone, or was never published."""

@@ -126,6 +126,8 @@ def _simulation_sentence(check: Verification) -> str:
 def _device_check_sentence(found: DeviceCheck) -> str:
     samples = counted(sum(each.samples for each in found.models), "stored sample")
     sentence = f"The check of {samples} {WHERE[found.ran_on]} {found.status}."
+    if found.variant:
+        sentence += f" The variant {found.variant} ran."
     return f"{sentence} {found.reason}" if found.reason else sentence
 
 

@@ -26,3 +26,8 @@ def first_names(names: Sequence[str], most: int = 3) -> str:
     """As in "a, b, c and 12 more"."""
     text = ", ".join(names[:most])
     return f"{text} and {len(names) - most:,} more" if len(names) > most else text
+
+
+def where_it_ran(ran_on: RunsOn, variant: str) -> str:
+    """As in "in the emulator, as the variant qnn"."""
+    return f"{WHERE[ran_on]}, as the variant {variant}" if variant else WHERE[ran_on]

@@ -36,6 +36,8 @@ class ResultPage(QScrollArea):
     samples_requested = Signal()
     evaluate_requested = Signal(str, object)
     check_requested = Signal()
+    export_requested = Signal(bool)
+    """Whether as a zip."""
     save_page_requested = Signal()
     save_recipe_requested = Signal()
     node_chosen = Signal(str)
@@ -78,8 +80,15 @@ class ResultPage(QScrollArea):
         self.setWidget(page)
 
     def _add_actions(self, row: QHBoxLayout, model: OpenModel, report: Report) -> None:
-        if report.output and not model.makes_package and not os.path.isdir(absolute(report.output)):
+        if report.output and not model.makes_package and not report.generates_text:
             row.addWidget(button("Evaluate…", functools.partial(self._evaluate, model, report)))
+        if report.output:
+            export = QPushButton("Export")
+            row.addWidget(export)
+            self.export_menu = QMenu(export)
+            export.setMenu(self.export_menu)
+            self.export_menu.addAction("The files to ship, as a zip…", lambda: self.export_requested.emit(True))
+            self.export_menu.addAction("The files to ship, as a folder…", lambda: self.export_requested.emit(False))
         if self._folder:
             row.addWidget(button("Open folder", lambda: self._open("")))
         more = QPushButton("More")

@@ -12,7 +12,7 @@ from workbench.base.files import absolute
 from workbench.jobs.evaluation.trying import Trial, try_sample
 from workbench.jobs.outputs import Output
 from workbench.records.report.sections import Bar
-from workbench.records.report.wording import WHERE
+from workbench.records.report.wording import where_it_ran
 from workbench.records.request.request import Request
 from workbench.records.request.wording import naming_controls
 from workbench.samples.answers import AnswerLine
@@ -148,5 +148,5 @@ def _summary(trial: Trial) -> str:
     if trial.weakest:
         cosine += f" They differ most in {trial.weakest}."
     if trial.ran_on:
-        return " ".join([f"The result ran {WHERE[trial.ran_on]}.{cosine}", *trial.notes])
+        return " ".join([f"The result ran {where_it_ran(trial.ran_on, trial.variant)}.{cosine}", *trial.notes])
     return " ".join(trial.notes) or "Choose a result to see its answer too."

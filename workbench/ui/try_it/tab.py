@@ -26,7 +26,7 @@ class TryTab(QStackedWidget):
 
     def show_subject(self, model: OpenModel, report: Report | None) -> None:
         output = Output(absolute(report.folder), report) if report and report.folder else None
-        generates = os.path.isdir(output.model) if output else model.makes_package or model.is_pipeline
+        generates = output.report.generates_text if output else model.makes_package or model.is_pipeline
         if not generates:
             self.sample.show_subject(output or model.job_request())
             self.setCurrentWidget(self.sample)
