@@ -42,7 +42,7 @@ def compile_decoder(source, output):
 @pytest.mark.emulator
 def test_the_main_job_repairs_a_model_and_its_output_runs(tmp_path):
     case = DATA / "cases" / "precision-overflow-pixels-0-255.onnxtxt"
-    done = workbench("compile", case, "-o", tmp_path, "--json")
+    done = workbench("compile", case, "-o", tmp_path / "é模", "--name", "größe 模型", "--json")
     report = json.loads(done.stdout)
     assert (report["verification"]["status"], report["verification"]["ran_on"]) == ("passed", "emulator")
     assert report["repairs"]

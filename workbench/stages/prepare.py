@@ -17,6 +17,7 @@ from workbench.graph.rewrites.rewrite import Rewrite
 from workbench.graph.rewrites.run import fit
 from workbench.graph.transforms.apply import apply_edits
 from workbench.graph.transforms.edits import Edits
+from workbench.graph.transforms.functions import inline_functions
 from workbench.graph.transforms.on_cpu import ASKED, keep_on_cpu, nodes_of
 from workbench.graph.transforms.origins import origin_of
 from workbench.stages.masking import mask_padded_text
@@ -114,8 +115,10 @@ def fit_graph(
     on_cpu: Collection[str] = (),
 ) -> Fitting:
     """Rewrite in place or, without `apply`, only find out what would be rewritten. `on_cpu` are the user's names."""
-    keep_on_cpu(nodes_of(model, on_cpu), ASKED)
     user_ops = user_operators(model)
+    if rewrites:
+        inline_functions(model)
+    keep_on_cpu(nodes_of(model, on_cpu), ASKED)
     if not rewrites:
         return Fitting(user_ops)
     if apply:
@@ -123,7 +126,12 @@ def fit_graph(
         return Fitting(user_ops, result.applied, result.declined)
     fitted = model.clone()
     fit(fitted, rewrites, number_format=number_format, keep_attention=keep_attention)
-    return Fitting(user_ops, fittable=frozenset(user_ops.keys() - {node.name for node in fitted.graph.all_nodes()}))
+    return Fitting(user_ops, fittable=frozenset(_replaced(model, fitted)))
+
+
+def _replaced(model: ir.Model, fitted: ir.Model) -> set[str]:
+    left = {node.name for node in fitted.graph.all_nodes()}
+    return {origin_of(node) for node in model.graph.all_nodes() if node.name not in left}
 
 
 def user_operators(model: ir.Model) -> dict[str, str]:

@@ -245,10 +245,6 @@ class Backend:
         """Why this machine cannot compile for the target, although the provider works."""
         return None
 
-    def needs_optimising_ahead(self, model: "ir.Model") -> bool:
-        """See stages/compile/control_flow.py."""
-        return False
-
     def hide_cpu_nodes(self, model: "ir.Model", device_kind: str) -> "ir.Model | None":
         """A copy in which the provider does not take the nodes that belong on the CPU. None if there are none."""
         from workbench.targets.hiding import with_hidden_nodes

@@ -45,10 +45,28 @@ def layers(folder):
 
 
 def test_the_whole_check_runs_with_a_node_kept_on_the_cpu(openvino_python, tmp_path, out):
-    report = api.compile_model(layers(tmp_path), out, python=openvino_python, keep_on_cpu=["middle"], **ON_CPU)
+    asked = {"keep_on_cpu": ["middle"], "estimate": True, **ON_CPU}
+    report = api.compile_model(layers(tmp_path), out, python=openvino_python, **asked)
     assert (report.placement.partitions, [each.node for each in report.placement.fallbacks]) == (2, ["middle"])
     assert (report.verification.status, report.verification.ran_on) == ("passed", "cpu")
     assert report.estimate.method == "measured"
+
+
+def test_branches_and_functions_are_right(openvino_python, tmp_path, out):
+    text = """<ir_version: 10, opset_import: ["": 17, "own": 1]>
+    g (float[4, 32] x, bool c) => (float[4, 32] y) {
+        a = MatMul(x, w) [call] b = own.Choose(a, c) d = MatMul(b, w) [biased] y = Gemm(d, w, bias)
+    }
+    <domain: "own", opset_import: ["": 17]> Choose (p, c) => (r) {
+        r = If(c) <then_branch = t () => (float[4, 32] u) { q = Constant <value = float {3}> () u = Mul(p, q) },
+                   else_branch = e () => (float[4, 32] v) { q = Constant <value = float {5}> () v = Sub(p, q) }>
+    }"""
+    source = write_model(tmp_path / "m.onnx", text, w=weights(32, 32), bias=weights(32))
+    report = api.compile_model(source, out, python=openvino_python, repair=False, **ON_CPU)
+    assert report.verification.status == "passed"
+    assert (report.placement.nodes["call"], report.placement.nodes["biased"]) == ("cpu", "npu")
+    with pytest.raises(api.JobFailed, match="Use the provider's plugin"):
+        api.compile_model(source, out, python=openvino_python, keep_on_cpu=["biased"], name="kept", **ON_CPU)
 
 
 def test_rewritten_forms_are_right(openvino_python, out):

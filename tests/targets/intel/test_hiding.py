@@ -48,4 +48,4 @@ def test_intel_is_given_no_open_shape_and_no_branch():
     backend = TARGETS["intel-npu"].backend
     in_sight = {node.name for node in backend.hide_cpu_nodes(model, "NPU").graph}
     assert in_sight & {node.name for node in model.graph} == {"product", "halves", "total", "sign", "other"}
-    assert backend.hide_cpu_nodes(model, "CPU") is None
+    assert "places" in {node.name for node in backend.hide_cpu_nodes(model, "CPU").graph}

@@ -11,8 +11,9 @@ import pytest
 
 import workbench as api
 from tests.models import weights
-from tests.support import run_on_cpu, workbench, write_model
+from tests.support import DECODERS, run_on_cpu, workbench, write_model
 from tests.targets.intel.forms import odd_forms
+from tests.targets.test_structures import loop
 from workbench.records.report.figures import tone
 from workbench.targets.hardware import find_chips
 
@@ -100,6 +101,25 @@ def test_a_branch_stays_on_the_cpu_with_its_constants(tmp_path, out):
     report = api.compile_model(source := model(tmp_path, text), out, target="intel-npu", verify="none")
     assert (report.placement.partitions, report.placement.nodes["product"]) == (1, "npu")
     assert_sound(report, source, {"x": weights(4, 32), "c": np.array(False)})
+
+
+def test_a_node_with_a_small_weight_can_be_kept_on_the_cpu(tmp_path, out):
+    text = "g (float[4, 32] x) => (float[4, 32] y) { a = MatMul(x, w) [biased] y = Gemm(a, w, b) }"
+    source = write_model(tmp_path / "m.onnx", text, w=weights(32, 32), b=weights(32))
+    report = api.compile_model(source, out, target="intel-npu", keep_on_cpu=["biased"], verify="none", repair=False)
+    assert (report.placement.partitions, [each.node for each in report.placement.fallbacks]) == (1, ["biased"])
+    assert_sound(report, source, {"x": weights(4, 32)})
+
+
+def test_what_follows_a_loop_is_on_the_npu(tmp_path, out):
+    report = api.compile_model(model(tmp_path, loop("Tanh(q)")), out, target="intel-npu", verify="none")
+    assert (report.placement.nodes["loop"], report.placement.nodes["after"]) == ("cpu", "npu")
+
+
+def test_a_decoder_without_its_cache_compiles_whole(out):
+    source = DECODERS / "llama-gqa" / "model.onnx"
+    report = api.compile_model(source, out, target="intel-npu", exclude_kv_cache=True, verify="none", repair=False)
+    assert (report.placement.partitions, report.placement.cpu_nodes) == (1, 0)
 
 
 REFUSED = """g (float[4, 32] x, int8[4, 32] k) => (float[4, 32] y) {

@@ -1,5 +1,7 @@
 """GroupQueryAttention without a cache."""
 
+from functools import partial
+
 import onnx_ir as ir
 
 from workbench.graph.kv_cache.layout import head_size
@@ -17,7 +19,7 @@ _ATTRIBUTES = (
 )
 
 
-def _build(build: NodeBuilder, node: ir.Node) -> Outputs:
+def _build(build: NodeBuilder, node: ir.Node, *, joins_masks: bool = True) -> Outputs:
     require_no_cache(node)
     understand(node, inputs=(*range(_SINK + 1), _Q_NORM, _K_NORM), attributes=_ATTRIBUTES)
     setting, dtype = node.attributes, float_type(node)
@@ -31,10 +33,11 @@ def _build(build: NodeBuilder, node: ir.Node) -> Outputs:
         query, key = (_rotated(build, node, part, positions, size) for part in (query, key))
     last_key = required(node, _LAST_KEY)
     keys = positions if operand(node, 1) is None else build.positions(required(node, 1), 1)
-    mask = penalty(build, within(build, keys, build.add(last_key, build.constant(1, ir.DataType.INT32))), dtype)
+    masks = [penalty(build, within(build, keys, build.add(last_key, build.constant(1, ir.DataType.INT32))), dtype)]
     if setting.get_int("causal", 1):
         window = setting.get_int("local_window_size", -1)
-        mask = build.add(mask, penalty(build, band(build, positions, keys, back=window - 1), dtype))
+        in_order = penalty(build, band(build, positions, keys, back=window - 1), dtype)
+        masks = [build.add(masks[0], in_order)] if joins_masks else [*masks, in_order]
     sink = operand(node, _SINK)
     if sink is None and setting.get_int("smooth_softmax", 0) == 1:
         sink = build.constant([0], dtype)
@@ -47,7 +50,7 @@ def _build(build: NodeBuilder, node: ir.Node) -> Outputs:
         heads=heads,
         kv_heads=kv_heads,
         scale=setting.get_float("scale") or size**-0.5,
-        biases=[operand(node, _BIAS), mask],
+        biases=[operand(node, _BIAS), *masks],
         softcap=setting.get_float("softcap", 0.0),
         sink=sink,
     )
@@ -81,3 +84,5 @@ def _rotated(build: NodeBuilder, node: ir.Node, heads: ir.Value, positions: ir.V
 
 
 REWRITE = Rewrite("GroupQueryAttention rewritten as MatMul and Softmax", {GROUP_QUERY_ATTENTION}, _build)
+WITH_MASKS_APART = REWRITE._replace(build=partial(_build, joins_masks=False))
+"""Intel's compiler fails on one computed mask of tokens × tokens that these layers share."""

@@ -46,7 +46,7 @@ def join(graph: Editor, other: ir.Model) -> str:
 
 def _reconcile_opsets(graph: Editor, other: ir.Model) -> None:
     model = graph.model
-    inline_functions(other)
+    inline_functions(other, keep_origins=False)
     for domain, version in list(other.opset_imports.items()):
         own = model.opset_imports.setdefault(domain, version)
         if not changed_nodes(other, domain, own):

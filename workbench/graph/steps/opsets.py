@@ -8,10 +8,9 @@ import functools
 
 import onnx
 import onnx_ir as ir
-from onnx_ir.passes.common import InlinePass
 
 from workbench.base.errors import WorkbenchError
-from workbench.graph.model.naming import name_nodes
+from workbench.graph.transforms.functions import inline_functions
 from workbench.graph.transforms.origins import mark_origin
 from workbench.graph.transforms.shapes import infer_shapes
 from workbench.graph.transforms.surgery import Names
@@ -49,12 +48,6 @@ def raise_ir_version(model: ir.Model, version: int) -> None:
         # From version 4 on, an initializer among the inputs can be overridden, and so is no longer a constant.
         model.graph.inputs[:] = [value for value in model.graph.inputs if not value.is_initializer()]
     model.ir_version = max(model.ir_version, version)
-
-
-def inline_functions(model: ir.Model) -> None:
-    if model.functions:
-        InlinePass()(model)
-        name_nodes(model)
 
 
 @functools.cache

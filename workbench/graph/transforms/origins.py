@@ -13,4 +13,8 @@ def origin_of(node: ir.Node) -> str:
 
 def mark_origin(replacements: Iterable[ir.Node], original: ir.Node) -> None:
     for node in replacements:
-        node.meta[_ORIGIN] = origin_of(original)
+        set_origin(node, origin_of(original))
+
+
+def set_origin(node: ir.Node, user_name: str) -> None:
+    node.meta[_ORIGIN] = user_name

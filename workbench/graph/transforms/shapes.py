@@ -6,7 +6,7 @@ first where there is something that only it can follow: named dimensions, subgra
 """
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ import onnx_ir as ir
 from workbench.graph.model.signature import copy_types, fed_inputs
 from workbench.graph.model.weights import weightless_proto
 from workbench.graph.transforms.foreign_shapes import foreign_shapes
-from workbench.graph.transforms.surgery import bodies_of, branch_of
+from workbench.graph.transforms.surgery import all_values, bodies_of, branch_of
 from workbench.graph.transforms.values import Array, dtype_of, operand, plain_dims, shape_of, small_constant
 
 COMPARISONS = ("GreaterOrEqual", "LessOrEqual")
@@ -85,9 +85,9 @@ def _run_whole_pass(model: ir.Model) -> None:
 
 
 class _Walk:
-    def __init__(self, model: ir.Model) -> None:
+    def __init__(self, model: ir.Model, contents: Mapping[ir.Value, Array | None] | None = None) -> None:
         self._model = model
-        self._contents: dict[ir.Value, Array | None] = {}
+        self._contents = dict(contents or {})
         self._cache: dict[Hashable, list[_Fact]] = {}  # Repeated layers are inferred once.
 
     def through(self, graph: ir.Graph) -> None:
@@ -127,6 +127,8 @@ class _Walk:
         return self._cache[key]
 
     def _control_flow(self, node: ir.Node, bodies: list[ir.Graph]) -> list[_Fact]:
+        if node.op_type == "Loop":
+            return self._carried(node, bodies[0])
         condition = self._fact(operand(node, 0)).content if node.op_type == "If" else None
         if condition is None or condition.size != 1:
             node.meta[_TAKES] = None
@@ -137,6 +139,32 @@ class _Walk:
         branch = branch_of(node, node.meta[_TAKES])
         self.through(branch)
         return [self._fact(value) for value in branch.outputs]
+
+    def _carried(self, loop: ir.Node, body: ir.Graph) -> list[_Fact]:
+        """A carried value keeps its first shape if a turn that starts from it gives it again. ONNX gives it none."""
+        facts = [self._fact(value)._replace(content=None) for value in loop.inputs[2:]]
+        while any(_sizes(fact) is not None for fact in facts):
+            after = zip(facts, self._one_turn(body, facts), strict=False)
+            steady = [fact if _sizes(fact) == sizes else _Fact() for fact, sizes in after]
+            if list(map(_sizes, steady)) == list(map(_sizes, facts)):
+                return [fact if _sizes(fact) is not None else _Fact() for fact in facts]
+            facts = steady
+        return []
+
+    def _one_turn(self, body: ir.Graph, carried: Sequence[_Fact]) -> list[list[int] | None]:
+        """The shapes need not hold in a later turn, so the body is left as it was."""
+        before = [(value, value.type, value.shape) for value in all_values(body)]
+        for value, fact in zip(body.inputs[2:], carried, strict=False):
+            if _sizes(fact) is not None:
+                value.type, value.shape = value.type or ir.TensorType(fact.dtype or ir.DataType.UNDEFINED), fact.shape
+        _Walk(self._model, self._contents).through(body)
+        sizes = [_sizes(_Fact(shape=shape_of(value))) for value in body.outputs[1:]]
+        for value, kind, shape in before:
+            value.type, value.shape = kind, shape
+            value.meta.pop(_CONTENT, None)
+        for node in body.all_nodes():
+            node.meta.pop(_TAKES, None)
+        return sizes
 
     def _infer_node(self, node: onnx.NodeProto, inputs: dict[str, _Fact]) -> list[_Fact]:
         opset = self._model.opset_imports.get("", 1)

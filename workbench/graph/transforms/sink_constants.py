@@ -14,6 +14,9 @@ from workbench.graph.transforms.on_cpu import SWITCH
 from workbench.graph.transforms.origins import mark_origin
 from workbench.graph.transforms.surgery import bodies_of
 
+SUNK = "/inner_"
+"""In a copy's name, after its original's."""
+
 _READS_ONLY_THE_SHAPE = ("Shape", "Size")
 _RANDOM = ("Random", "Bernoulli", "Multinomial", "Dropout")
 
@@ -60,7 +63,7 @@ def _sink_into(body: ir.Graph, constants: set[ir.Value], serials: Iterator[int])
             if value is None or value not in constants or value.graph is body:
                 continue
             if value not in copies:
-                suffix = f"/inner_{next(serials)}"
+                suffix = f"{SUNK}{next(serials)}"
                 if (producer := value.producer()) is None:
                     copies[value] = _copy_initializer(value, body, suffix)
                 else:

@@ -108,7 +108,7 @@ def _compile(context: Context, worker: Worker, unit: CompileUnit, output: Path, 
     hidden = context.compute(lambda: with_hidden_nodes(unit))
     model = context.compute(lambda: _with_constants_sunk(hidden or unit.model))
     try:
-        if backend.needs_optimising_ahead(model):
+        if unit.choice.target.is_npu and _has_bodies(model):
             model = optimise_ahead(context, worker, model, options)
         graph, provider = hand_over(context, model, apart), unit.choice.provider(context.scratch)
         task = CompileGraph(
@@ -127,7 +127,7 @@ def _compile(context: Context, worker: Worker, unit: CompileUnit, output: Path, 
     if trace.unplaced_weights:
         finish_context(output, trace.unplaced_weights, placer.answer, model)
     embed_strings(output, trace.strings)
-    if any(True for _ in model.graph.subgraphs()):
+    if _has_bodies(model):
         drop_doubled_constants(output)
     keep_ir_version(output, unit.model.ir_version)
     for real, name in placer.kept.items():
@@ -152,11 +152,15 @@ def with_hidden_nodes(unit: CompileUnit) -> ir.Model | None:
 
 
 def _with_constants_sunk(model: ir.Model) -> ir.Model:
-    if not any(True for _ in model.graph.subgraphs()):
+    if not _has_bodies(model):
         return model
     copy = model.clone()
     sink_constants(copy)
     return copy
+
+
+def _has_bodies(model: ir.Model) -> bool:
+    return any(True for _ in model.graph.subgraphs())
 
 
 def _require_room(folder: Path) -> None:

@@ -9,9 +9,10 @@ import onnx_ir as ir
 from workbench.graph.model.loading import load_model
 from workbench.graph.transforms.sink_constants import sink_constants
 from workbench.records.request.compiler import CompilerOptions
-from workbench.stages.compile.vendor_output import embed_strings
+from workbench.stages.compile.vendor_output import drop_doubled_constants, embed_strings
 from workbench.stages.context import Context
 from workbench.stages.handover import INLINE_IN_BODY_BYTES, hand_over
+from workbench.targets.hiding import with_switch
 from workbench.worker.messages.compiling import CompileGraph, DataFile, WhereTo
 from workbench.worker.messages.providers import Provider
 from workbench.worker.process import Worker
@@ -31,6 +32,8 @@ def optimise_ahead(context: Context, worker: Worker, model: ir.Model, options: C
     graph = hand_over(context, model)
     task = CompileGraph(graph, output, context.scratch, Provider(), options.session_options, level, False)
     embed_strings(output, worker.call(task, place).strings)
+    drop_doubled_constants(output)
+    output.write_bytes(with_switch(output.read_bytes()))
     optimised = context.compute(lambda: load_model(output))
     for name, value in optimised.graph.initializers.items():
         if name in unchanged and name in model.graph.initializers:

@@ -10,6 +10,10 @@ _TOO_NEW = "Export it for an older opset, such as 21, and an older IR version, s
 _ADVICE = {
     "is not a registered function/op": "Custom operators cannot be compiled. Export the model with standard ones.",
     "Unsupported model IR version": _TOO_NEW,
+    "_ORT_MEM_ADDR_": (
+        "This old runtime cannot write a branch, or a node kept on the CPU, that holds a weight of 128 bytes or more. "
+        "Use the provider's plugin, with ONNX Runtime 1.28 or later."
+    ),
     "This is an invalid model": "Export it again; onnx.checker.check_model shows when it is valid.",
 }
 _OTHERWISE = "Check the dimensions, and that the model runs on the CPU with them. The log has the details."

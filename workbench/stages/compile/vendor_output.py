@@ -48,10 +48,13 @@ def embed_strings(output: Path, strings: Sequence[Sequence[str]]) -> None:
 
 
 def drop_doubled_constants(output: Path) -> None:
-    """WORKAROUND for ONNX Runtime 1.32: it writes a branch's Constant both as a node and as an initializer."""
+    """WORKAROUND for ONNX Runtime 1.24 to 1.32: it writes a branch's Constant twice, as a node or an initializer."""
     model = onnx.load(output, format="protobuf", load_external_data=False)
     for graph in _graphs(model.graph):
-        stored = {tensor.name for tensor in graph.initializer}
+        stored = {tensor.name: index for index, tensor in enumerate(graph.initializer)}
+        for index in reversed(range(len(graph.initializer))):
+            if stored[graph.initializer[index].name] != index:
+                del graph.initializer[index]
         for index in reversed(range(len(graph.node))):
             if graph.node[index].op_type == "Constant" and graph.node[index].output[0] in stored:
                 del graph.node[index]

@@ -13,6 +13,7 @@ import onnx
 import onnx_ir as ir
 
 from workbench.graph.transforms.on_cpu import SWITCH
+from workbench.graph.transforms.sink_constants import SUNK
 from workbench.graph.transforms.values import dtype_of
 from workbench.targets.hiding import add_switch, remove_switch
 
@@ -27,6 +28,8 @@ def hide_nodes(model: ir.Model, nodes: Collection[ir.Node]) -> None:
     """In place. They are nodes of the main graph, with their shapes inferred."""
     switch = add_switch(model, np.array([True]))
     model.opset_imports.setdefault(_MICROSOFT, 1)
+    for body in model.graph.subgraphs():
+        body.name = _BRANCH
     for number, node in enumerate(each for each in list(model.graph) if each in nodes):
         _hide(model.graph, node, switch, f"{SWITCH}/{number}")
 
@@ -83,7 +86,9 @@ def reveal_nodes(compiled: Path) -> None:
         names = {name: f"{node.name}/{name}" for name in made if name}
         _rename(branch, names | {inner.name: outer for inner, outer in zip(branch.output, node.output, strict=True)})
         for inner in (each for each in branch.node if SWITCH not in each.input):
-            if inner.name != node.name.removesuffix(_HIDDEN):  # the runtime has replaced it by its definition
+            if SUNK in inner.name:
+                inner.name += f"/{node.name}"
+            elif inner.name != node.name.removesuffix(_HIDDEN):  # the runtime has replaced it by its definition
                 inner.name = f"{node.name}/{inner.name}"
             nodes.append(inner)
         graph.initializer.extend(branch.initializer)

@@ -37,7 +37,9 @@ def imported_wrongly(node: ir.Node) -> str:
 def unfit_nodes(model: ir.Model, *, for_npu: bool) -> set[ir.Node]:
     """Those of the main graph. Its shapes must be inferred."""
     found = {node for node in model.graph if any(map(imported_wrongly, with_inner_nodes(node)))}
-    if for_npu:
+    if not for_npu:  # the provider in onnxruntime-openvino would take the nodes inside, and then fail to load them
+        found |= {node for node in model.graph if bodies_of(node)}
+    else:
         found |= open_nodes(model)
         found |= {node for node in model.graph if any(map(_decides_at_run_time, with_inner_nodes(node)))}
     return found

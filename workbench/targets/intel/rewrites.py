@@ -72,7 +72,7 @@ REWRITES: tuple[Rewrite, ...] = (
     embed_layer_norm.REWRITE,
     gelu.REWRITE.only_for(lambda node: node.op_type == "FastGelu"),
     rotary_embedding.REWRITE,
-    group_query_attention.REWRITE,
+    group_query_attention.WITH_MASKS_APART,
     multi_head_attention.REWRITE,
     packed_attention.REWRITE,
     onnx_attention.REWRITE,

@@ -100,9 +100,6 @@ class Qualcomm(Backend):
             f"Choose the target {own_chip.id}, or {_COMPILE_ELSEWHERE}.",
         )
 
-    def needs_optimising_ahead(self, model: "ir.Model") -> bool:
-        return any(True for _ in model.graph.subgraphs())
-
     def sharing_options(self, *, is_last: bool) -> dict[str, str]:
         return {"ep.share_ep_contexts": "1", "ep.stop_share_ep_contexts": str(int(is_last))}
 

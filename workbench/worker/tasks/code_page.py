@@ -1,4 +1,4 @@
-"""On Windows, a provider may read UTF-8 paths in the legacy code page, and so write to garbled ones."""
+"""On Windows, a provider may read UTF-8 paths in the legacy code page, and so write to garbled ones, or crash."""
 
 import contextlib
 import os

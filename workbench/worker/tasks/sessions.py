@@ -1,5 +1,6 @@
 """Keep one model loaded, and run, scan or time it."""
 
+import os
 import time
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from workbench.worker.messages.sessions import (
     ScanSession,
     TimeSession,
 )
+from workbench.worker.tasks.code_page import in_ascii
 from workbench.worker.tasks.providers import session_options
 
 DATA_FOLDER_KEY = "session.model_external_initializers_file_folder_path"
@@ -35,8 +37,10 @@ def open_session(model: ModelFile, provider: Provider, entries: dict[str, str], 
     options = session_options(provider, entries | folder)
     if not optimise:
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-    content = model.path.read_bytes() if model.data_folder else model.path
-    return ort.InferenceSession(content, options, enable_fallback=False)
+    if model.data_folder:
+        return ort.InferenceSession(model.path.read_bytes(), options, enable_fallback=False)
+    with in_ascii(str(model.path.parent)) as (place,):
+        return ort.InferenceSession(os.path.join(place, model.path.name), options, enable_fallback=False)
 
 
 def open_model(channel: Channel, task: OpenSession) -> float:
