@@ -10,7 +10,8 @@ import onnx_ir as ir
 from workbench.base.errors import WorkbenchError
 from workbench.graph.model.signature import fed_inputs
 from workbench.graph.steps.editor import Dim, Editor
-from workbench.graph.steps.opsets import changed_nodes, inline_functions, raise_ir_version, raise_opset
+from workbench.graph.steps.opsets import changed_nodes, raise_ir_version, raise_opset
+from workbench.graph.transforms.functions import inline_functions
 from workbench.graph.transforms.surgery import Names, all_values
 
 Link = tuple[ir.Value, ir.Value]
