@@ -23,6 +23,7 @@ _EXPORTS = {
     "dinov2": ("facebook/dinov2-small", "feature-extraction"),
     "wav2vec2": ("facebook/wav2vec2-base-960h", "automatic-speech-recognition"),
     "whisper": ("openai/whisper-tiny", "automatic-speech-recognition-with-past"),
+    "t5": ("google-t5/t5-small", "text2text-generation-with-past"),
 }
 _IN_WHEELS = {
     "silero_vad.onnx": ("silero-vad==6.3", "silero_vad.onnx"),

@@ -1,8 +1,10 @@
 """What a vendor's compiler can tell of a graph's speed without the device."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import ClassVar
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar, NamedTuple
 
 
 @dataclass(frozen=True)
@@ -14,6 +16,8 @@ class SimulatedPartition:
     spill_bytes: int | None = None
     is_complete: bool = True
     uncosted: tuple[str, ...] = ()
+    shares: Mapping[str, float] = field(default_factory=dict)
+    """Of its time, by the compiler's name for each node."""
 
 
 class Simulator:
@@ -24,5 +28,34 @@ class Simulator:
         """From the options in effect, those of a compile that simulates."""
         raise NotImplementedError
 
-    def read(self, profile: str) -> list[SimulatedPartition]:
+    def read(self, profile: Path) -> list[SimulatedPartition]:
+        """The schedules lie beside the profile, and their names begin as its own does."""
         raise NotImplementedError
+
+
+class Span(NamedTuple):
+    """One of the NPU's units works on a node."""
+
+    node: str
+    start: float
+    length: float
+
+
+def shares_of(spans: Iterable[Span]) -> dict[str, float]:
+    """Units work side by side, so each instant is shared among those that are busy."""
+    edges = sorted(
+        (time, change, span.node)
+        for span in spans
+        if span.length > 0
+        for time, change in ((span.start, 1), (span.start + span.length, -1))
+    )
+    busy: Counter[str] = Counter()
+    times: defaultdict[str, float] = defaultdict(float)
+    before = 0.0
+    for time, change, node in edges:
+        for each, units in busy.items():
+            times[each] += (time - before) * units / busy.total()
+        busy[node] += change
+        busy, before = +busy, time
+    total = sum(times.values())
+    return {node: time / total for node, time in times.items()}

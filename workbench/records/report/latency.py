@@ -1,5 +1,6 @@
 """How fast a result is, and the words for it."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Literal
 
@@ -16,6 +17,14 @@ class Measured(Struct, frozen=True):
     runs: int
     """0 for the times of an old report, which has only a median."""
     fastest_ms: float = 0
+
+
+class Layer(Struct, frozen=True):
+    node: str
+    """The user's name for it."""
+    op: str
+    share: float
+    """Of the whole time, from 0 to 1."""
 
 
 class Estimate(Struct, frozen=True):
@@ -41,6 +50,8 @@ class Estimate(Struct, frozen=True):
     others: tuple["Estimate", ...] = ()
     chip: str = ""
     """The one that was simulated. Empty for a stand-in."""
+    layers: tuple[Layer, ...] = ()
+    """The costliest first."""
 
     @property
     def span(self) -> str:
@@ -78,7 +89,18 @@ def in_sequence(parts: Sequence[Estimate]) -> Estimate:
         measured([part.device for part in parts]),
         measured([part.cpu for part in parts]),
         chip=parts[0].chip,
+        layers=_joined_layers(parts),
     )
+
+
+def _joined_layers(parts: Sequence[Estimate]) -> tuple[Layer, ...]:
+    total = sum(part.latency_ms for part in parts)
+    shares: defaultdict[tuple[str, str], float] = defaultdict(float)
+    for part in parts:
+        for layer in part.layers if total else ():
+            shares[layer.node, layer.op] += layer.share * part.latency_ms / total
+    ranked = sorted(shares.items(), key=lambda pair: (-pair[1], pair[0]))
+    return tuple(Layer(node, op, round(share, 6)) for (node, op), share in ranked)
 
 
 def latency_figure(estimate: Estimate) -> str:

@@ -89,7 +89,8 @@ def _compile_together(context: Context, units: list[CompileUnit], folder: Path, 
             choice.backend.require_built_as_asked(compiled, choice.target, choice.options_in_effect)
         requires, built = least_versions(unit, compiled, found.versions), compiled_for(compiled)
         placement = read_placement(unit, compiled, trace, log)
-        return Artifact(unit, path, placement, runner, found.versions, log, requires, built.chip if built else None)
+        chip = built.chip if built else None
+        return Artifact(unit, path, placement, runner, found.versions, log, requires, chip, trace.members)
 
     return context.compute(lambda: list(map(artifact, units, results)))
 

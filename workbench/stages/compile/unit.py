@@ -1,5 +1,6 @@
 """What is given to the compiler, and what comes back."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -54,6 +55,8 @@ class Artifact:
     """The least version of each part that loads it."""
     chip: str | None = None
     """What it was built for, by its own record."""
+    members: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """See `Trace`."""
     verification: Verification | None = None
     """Set where the check was part of the compile, since a repair compiles again."""
     repairs: tuple[Repair, ...] = ()

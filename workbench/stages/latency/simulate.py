@@ -10,6 +10,7 @@ from workbench.records.request.compiler import CompilerOptions
 from workbench.stages.compile.compiling import compile_unit
 from workbench.stages.compile.unit import CompileUnit
 from workbench.stages.context import Context
+from workbench.stages.latency.user_names import UserNames
 from workbench.targets.simulation import SimulatedPartition
 from workbench.worker.messages.compiling import PROFILE
 
@@ -38,16 +39,18 @@ def simulate(context: Context, unit: CompileUnit, stage: Stage = "verify") -> Si
     )
     artifact = compile_unit(context, alone, folder, stage)
     placement, profile = artifact.placement, folder / PROFILE
-    partitions = simulator.read(profile.read_text("utf-8", "replace")) if profile.exists() else []
+    partitions = context.compute(lambda: simulator.read(profile)) if profile.exists() else []
     size = sum(file.stat().st_size for file in folder.iterdir() if not file.name.startswith(profile.stem))
     shutil.rmtree(folder, ignore_errors=True)
     if not partitions:
         raise WorkbenchError("The compiler simulated nothing." if placement.partitions else "Nothing runs on the NPU.")
     chip = "" if simulator.stand_in else artifact.chip or choice.target.label
     left_out = Estimate(0, 0, 0, memory_bytes=0, spill_bytes=0, cpu_nodes=placement.cpu_nodes, chip=chip)
-    return Simulation(in_sequence([left_out, *map(_estimate, partitions)]), size)
+    names = context.compute(lambda: UserNames(artifact))
+    return Simulation(in_sequence([left_out, *(_estimate(each, names) for each in partitions)]), size)
 
 
-def _estimate(part: SimulatedPartition) -> Estimate:
+def _estimate(part: SimulatedPartition, names: UserNames) -> Estimate:
     times = part.microseconds / 1000, part.low / 1000, part.high / 1000
-    return Estimate(*times, not part.is_complete, "simulated", part.memory_bytes, part.spill_bytes, part.uncosted)
+    traffic, layers = (part.memory_bytes, part.spill_bytes), names.layers(part.shares)
+    return Estimate(*times, not part.is_complete, "simulated", *traffic, part.uncosted, layers=layers)

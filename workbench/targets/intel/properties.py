@@ -9,10 +9,11 @@ from workbench.base.errors import WorkbenchError
 DEVICE = "device_type"
 
 
-def with_property(options: Mapping[str, str], name: str, value: str) -> dict[str, str]:
-    """`load_config`, with one more property for the chosen device."""
+def with_property(options: Mapping[str, str], name: str, value: str, *, add: bool = False) -> dict[str, str]:
+    """`load_config`, with one more property for the chosen device. With `add`, the value joins the user's own."""
     properties = read_properties(options)
-    properties.setdefault(options[DEVICE].split(":")[0].split(".")[0], {})[name] = value
+    own = properties.setdefault(options[DEVICE].split(":")[0].split(".")[0], {})
+    own[name] = f"{own[name]} {value}" if add and name in own else value
     return {"load_config": json.dumps(properties)}
 
 

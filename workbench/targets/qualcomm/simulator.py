@@ -3,8 +3,11 @@
 import csv
 import re
 from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
 
-from workbench.targets.simulation import SimulatedPartition, Simulator
+from workbench.targets.qualcomm.schedules import read_schedules
+from workbench.targets.simulation import SimulatedPartition, Simulator, shares_of
 
 _STAND_IN_CHIP = "52"
 _TIME = "Simulated (Accelerator exec time us{})"
@@ -20,17 +23,21 @@ class QnnSimulator(Simulator):
 
     def options(self, options: Mapping[str, str]) -> dict[str, str]:
         kept = {key: value for key, value in options.items() if key != "htp_arch"}
-        return kept | {"soc_model": _STAND_IN_CHIP, "profiling_level": "detailed"}
+        return kept | {"soc_model": _STAND_IN_CHIP, "profiling_level": "optrace"}
 
-    def read(self, profile: str) -> list[SimulatedPartition]:
+    def read(self, profile: Path) -> list[SimulatedPartition]:
         blocks: list[Rows] = []
-        for row in csv.reader(profile.splitlines()):
+        for row in csv.reader(profile.read_text("utf-8", "replace").splitlines()):
             if row[1:2] == ["FINALIZE"]:
                 blocks.append(())
             if blocks and len(row) > 6 and row[2].isdigit():
                 blocks[-1] += ((row[6], int(row[2])),)
         # After each partition the earlier ones are written again. Their compile times tell equal partitions apart.
-        return [_partition(block) for block in dict.fromkeys(blocks) if _TIME.format("") in dict(block)]
+        found = [_partition(block) for block in dict.fromkeys(blocks) if _TIME.format("") in dict(block)]
+        schedules = read_schedules(profile)
+        if len(schedules) != len(found):
+            return found
+        return [replace(each, shares=shares_of(spans)) for each, spans in zip(found, schedules, strict=True)]
 
 
 def _partition(rows: Rows) -> SimulatedPartition:

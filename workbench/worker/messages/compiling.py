@@ -22,6 +22,8 @@ class Trace:
     """Holds every initializer, where the provider did not let them be placed one by one."""
     strings: list[list[str]] = field(default_factory=list)
     """The content of each tensor whose location is `STRINGS`, by its offset."""
+    members: dict[str, list[str]] = field(default_factory=dict)
+    """The nodes behind each of the provider's own, by its name for that."""
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -69,10 +70,16 @@ def compile_graph(channel: Channel, task: CompileGraph) -> Trace:
     return replace(vendor_of(provider).read_trace(task.scratch), strings=initializers.strings)
 
 
-def _profiling(provider: Provider, folder: str) -> contextlib.AbstractContextManager[object]:
+@contextlib.contextmanager
+def _profiling(provider: Provider, folder: str) -> Iterator[None]:
     if not provider.profiled:
-        return contextlib.nullcontext()
-    return vendor_of(provider).profiling(provider, os.path.join(folder, PROFILE))
+        yield
+        return
+    vendor, profile = vendor_of(provider), Path(folder, PROFILE)
+    with vendor.profiling(provider, str(profile)):
+        yield
+    for schedule in Path().glob(vendor.schedules) if vendor.schedules else ():
+        shutil.move(schedule, profile.with_name(f"{profile.stem}.{schedule.name}"))
 
 
 def _compile_in_session(task: CompileGraph, entries: dict[str, str], folder: str) -> Trace:

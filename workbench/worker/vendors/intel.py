@@ -14,6 +14,8 @@ _OLDEST = "4000"
 
 
 class Intel(Vendor):
+    schedules = "compileTimeScheduleTrace.json"
+
     def registrations(self, provider: Provider) -> list[str]:
         """One registration offers either the real devices or the virtual ones."""
         has_compiler = provider.kind == "NPU" and os.name == "nt"

@@ -28,6 +28,8 @@ class Bundled(NamedTuple):
 class Vendor:
     """`devices` are the runtime's OrtEpDevice objects for the provider."""
 
+    schedules: ClassVar[str] = ""
+    """A pattern for the files that a simulating compile leaves in the working folder."""
     bundled: ClassVar[Bundled | None] = None
 
     def versions(self, plugin: Plugin) -> dict[str, str]:

@@ -18,6 +18,7 @@ _EMULATES_ON = ("x86_64", "AMD64")
 
 class Qualcomm(Vendor):
     bundled = Bundled("QNNExecutionProvider", "onnxruntime_qnn", "qnn")
+    schedules = "*_schematic.bin"
 
     def versions(self, plugin: Plugin) -> dict[str, str]:
         if plugin.kind != "package":
@@ -61,9 +62,14 @@ class Qualcomm(Vendor):
         trace = json.loads(path.read_bytes())
         path.unlink()
         mappings = [mapping for graph in trace.get("subgraph_traces", []) for mapping in graph["op_mappings"]]
+        members = {
+            each["dst_name"]: [source["name"] for source in each["sources"] if source["type"] == "OP"]
+            for each in mappings
+        }
         return Trace(
-            {source["name"] for each in mappings for source in each["sources"] if source["type"] == "OP"},
+            {name for names in members.values() for name in names},
             {node["node_name"]: node["reason"] for node in trace.get("unsupported_nodes", [])},
+            members=members,
         )
 
 
