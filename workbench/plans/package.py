@@ -84,8 +84,7 @@ class PackagePlan:
         own_folder = self.chips[0].target.id
         if self.request.shipping.handoff and first.hand_off:
             loading = loading_of(first.artifacts, _build_of(first))
-            folders = tuple(each.target.id for each in reversed(self.chips))
-            first.hand_off(context, folder, structs.replace(loading, folders=folders, members=tuple(members)))
+            first.hand_off(context, folder, structs.replace(loading, members=tuple(members)))
         return replace(
             first,
             variants=[

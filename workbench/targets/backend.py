@@ -117,11 +117,9 @@ class TinyPartition(NamedTuple):
 class ProgramParts(NamedTuple):
     """A vendor's share of the hand-off."""
 
-    python_check: str = ""
-    """The body of a function that ends the sample program if the installed provider cannot load the model."""
     readme: str = ""
     python_start: str = ""
-    """Statements that run before the runtime is imported. They may use ctypes, os and sys."""
+    """Statements that the chat program runs before it imports the runtime. They may use ctypes, os and sys."""
 
 
 class Backend:
@@ -133,7 +131,8 @@ class Backend:
     pci_id: ClassVar[int | None] = None
     package: ClassVar[str | None] = None
     """The plugin's name for pip; its module has underscores for the hyphens."""
-    nuget: ClassVar[str] = ""
+    nuget: ClassVar[Mapping[str, str]] = {}
+    """The plugin's NuGet package, with the version that matches pip's."""
     library: ClassVar[str] = ""
     """The plugin's file name, without prefix or suffix."""
     own_python: ClassVar[str] = ""

@@ -10,9 +10,10 @@ from workbench.plans.chat.loading import chat_template, whole_number, window_of
 from workbench.plans.reply import DEFAULT_MAX_TOKENS
 from workbench.records.report.parts import part_line
 from workbench.records.report.report import Part
+from workbench.stages.handoff.csharp import CSHARP_PROJECT, csharp_project
 from workbench.stages.handoff.folder import PROGRAMS, README
 from workbench.stages.handoff.loading import Loading
-from workbench.stages.handoff.programs import CSHARP_PROJECT, csharp_project, pip_packages
+from workbench.stages.handoff.programs import pip_packages
 from workbench.stages.handoff.templates import render
 
 
@@ -36,11 +37,12 @@ def package_texts(
     name: str, chips: str, loading: Loading, chat: ChatFacts | None, parts: Sequence[Part], *, check: bool
 ) -> dict[str, str]:
     """By their names in the output. There are programs only for a folder that chats."""
-    packages = [*pip_packages(loading), f'"onnxruntime-genai>={importlib.metadata.version("onnxruntime-genai")}"']
+    version = importlib.metadata.version("onnxruntime-genai")
+    packages = [*pip_packages(loading), f'"onnxruntime-genai>={version}"']
     values = {"name": name, "chips": chips, "loading": loading, "chat": chat, "packages": packages, "check": check}
     values["parts"] = list(map(part_line, parts))
     files = [README, *PROGRAMS.values()] if chat else [README]
     texts = {file: render(f"chat/{Path(file).name}.jinja", **values) for file in files}
     if chat:
-        texts[CSHARP_PROJECT] = csharp_project(["Microsoft.ML.OnnxRuntimeGenAI", loading.nuget])
+        texts[CSHARP_PROJECT] = csharp_project(loading, {"Microsoft.ML.OnnxRuntimeGenAI": version})
     return texts

@@ -149,28 +149,20 @@ class ModelPlan:
     def _write_manifest(self, compiled: _Compiled, folder: Path, digests: Mapping[str, str]) -> Loading:
         is_joined = bool(self.choice.target.members and not compiled.chip_folders)
         build, variants = Build(self.is_shared, is_joined), Variants(folder)
-        loading = structs.replace(loading_of(compiled.artifacts, build), folders=compiled.chip_folders)
         for artifact in compiled.artifacts:
             variants.add_build(artifact, artifact.path, build)
         if is_joined and compiled.checked[0].runner:
             shutil.move(compiled.checked[0].path.parent, folder / EMULATOR_FOLDER)
-            loading = structs.replace(loading, emulator_folder=EMULATOR_FOLDER)
             for twin in compiled.checked:
                 variants.add_build(twin, folder / EMULATOR_FOLDER / twin.path.name, for_emulator=True)
         variants.add_fallbacks(compiled.artifacts, digests)
         variants.write()
-        return loading
+        return loading_of(compiled.artifacts, build)
 
     def _hand_off(self, compiled: _Compiled, context: Context, folder: Path, loading: Loading) -> None:
         interfaces = [ModelInterface.of(each.prepared.model, each.prepared.source.folder) for each in self.shapes]
         shapes = [
-            Shape(
-                each.artifact.path.name,
-                each.artifact.unit.component,
-                each.prepared.dims,
-                interface.inputs,
-                interface.outputs,
-            )
+            Shape(each.artifact.unit.component, each.prepared.dims, interface.inputs, interface.outputs)
             for each, interface in zip(compiled.shapes, interfaces, strict=True)
         ]
         samples = [each for shape in compiled.shapes for each in shape.samples_to_store()]

@@ -78,7 +78,6 @@ class PipelinePlan:
         if built.objection:
             return built
 
-        binaries = sorted({path.name for path in folder.iterdir()} - {each.path.name for each in artifacts})
         digests = {} if self.choice.in_package else write_fitted(context, artifacts, folder)
         sidecars = copy_sidecars(context, sidecar_files(self.prompter.folder), folder, request.data.samples)
         write_manifest(msgspec.structs.replace(manifest, requires=highest(each.requires for each in artifacts)), folder)
@@ -100,7 +99,7 @@ class PipelinePlan:
                 self.prompter,
                 self.graphs.decoder,
                 loading,
-                binaries,
+                folder,
                 sidecars,
                 context.compute(lambda: write_samples(folder, stored)),
             )

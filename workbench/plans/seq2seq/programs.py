@@ -9,9 +9,11 @@ from workbench.graph.model.signature import input_infos, tensor_info
 from workbench.plans.reply import DEFAULT_MAX_TOKENS
 from workbench.plans.seq2seq.manifest import Manifest
 from workbench.plans.seq2seq.prompts import Prompter
+from workbench.stages.handoff.csharp import csharp_texts, tokenizer_kind
 from workbench.stages.handoff.folder import PROGRAMS, README
 from workbench.stages.handoff.loading import Loading
-from workbench.stages.handoff.programs import CSHARP_PROJECT, csharp_project, pip_packages
+from workbench.stages.handoff.manifest import read_manifest
+from workbench.stages.handoff.programs import loader_texts, pip_packages
 from workbench.stages.handoff.templates import render
 
 
@@ -21,11 +23,11 @@ def pipeline_texts(
     prompter: Prompter,
     decoder: ir.Model,
     loading: Loading,
-    binaries: Sequence[str],
+    folder: Path,
     sidecars: Sequence[str],
     check: bool,
 ) -> dict[str, str]:
-    """By their names in the output."""
+    """By their names in the output, which is `folder`."""
     manifest, generation = prompter.manifest, prompter.generation
     tensors = {each.name: each for each in (*input_infos(decoder), *map(tensor_info, decoder.graph.outputs))}
     example, example_ids = prompter.example if manifest.takes == "text" else ("", [])
@@ -38,13 +40,15 @@ def pipeline_texts(
         packages.append('"tokenizers>=1"')
     if is_audio:
         packages.append("soundfile")
+    csharp_text = tokenizer_kind(folder) == "BPE"
     values = {
         "name": name,
         "chips": chips,
         "manifest": manifest,
         "generation": generation,
         "loading": loading,
-        "binaries": binaries,
+        "package": read_manifest(folder),
+        "csharp_text": csharp_text,
         "sidecars": sidecars,
         "check": check,
         "from_encoder_by_shape": by_shape,
@@ -60,7 +64,7 @@ def pipeline_texts(
         "example_ids": example_ids,
     }
     texts = {file: render(f"seq2seq/{Path(file).name}.jinja", **values) for file in (README, *PROGRAMS.values())}
-    return texts | {CSHARP_PROJECT: csharp_project(["Microsoft.ML.OnnxRuntime", loading.nuget])}
+    return texts | loader_texts() | csharp_texts(loading, text=csharp_text)
 
 
 def pipeline_usage(manifest: Manifest, loading: Loading) -> str:

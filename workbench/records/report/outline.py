@@ -19,6 +19,7 @@ from workbench.records.report.wording import number_cell
 from workbench.targets.registry import titled
 
 _PROGRAMS = ("usage/run.py", "usage/Program.cs", "usage/main.cpp")
+_LOADERS = ("usage/npu_loader.py", "usage/NpuLoader.cs", "usage/npu_loader.h")
 _PLACES: tuple[Place, ...] = ("npu", "cpu", "removed")
 
 
@@ -48,7 +49,7 @@ def _files(report: Report) -> Section | None:
 
 
 def _usage(report: Report) -> Section | None:
-    programs = [name for name in _PROGRAMS if any(file.name == name for file in report.files)]
+    programs = [name for name in (*_PROGRAMS, *_LOADERS) if any(file.name == name for file in report.files)]
     return Section("usage", "How to use it", code=report.usage, programs=programs) if report.usage else None
 
 

@@ -18,9 +18,8 @@ Answer = Literal["scores", "indices", "next_token"]
 
 
 class Shape(Struct, frozen=True):
-    """One model file. A size that is still a name is open, which only a CPU or a GPU allows."""
+    """One model. A size that is still a name is open, which only a CPU or a GPU allows."""
 
-    file: str
     component: str
     dims: dict[str, int]
     inputs: tuple[TensorInfo, ...]
@@ -60,7 +59,7 @@ class ImageInput(Struct, frozen=True):
 
     name: str
     format: "PixelFormat"
-    file: str
+    component: str
     """The model that pictures go to: the smallest of those that take the largest pictures."""
 
 
@@ -69,7 +68,7 @@ class AudioInput(Struct, frozen=True):
 
     name: str
     format: "SoundFormat"
-    file: str
+    component: str
     """The model that recordings go to: the smallest of those that take the longest."""
 
 
@@ -85,7 +84,6 @@ class Contents(Struct, frozen=True, kw_only=True):
     answers: dict[str, Answer] = {}
     """The outputs that mean more than their numbers."""
     labels: bool = False
-    binaries: tuple[str, ...] = ()
     sidecars: tuple[str, ...] = ()
     check: bool = False
     """Whether the folder holds samples for `workbench check`."""

@@ -7,6 +7,7 @@ README = "README.md"
 CHECK_INDEX = "check/samples.json"
 CHECK_PROMPTS = "check/prompts.json"
 PROGRAMS = {"Python": "usage/run.py", "C#": "usage/Program.cs", "C++": "usage/main.cpp"}
+LOADERS = ("usage/npu_loader.py", "usage/NpuLoader.cs", "usage/npu_loader.h")
 
 
 def write_texts(folder: Path, texts: Mapping[str, str]) -> None:

@@ -46,8 +46,8 @@ def image_input(interface: ModelInterface, shapes: Sequence[Shape]) -> ImageInpu
     except WorkbenchError:  # it takes no pictures, or nothing says how to scale them
         return None
     name = encoder.info.name
-    file = next(shape.file for shape in shapes if shape.sizes[name][-3:] == shapes[-1].sizes[name][-3:])
-    return ImageInput(name, encoder.format, file)
+    component = next(shape.component for shape in shapes if shape.sizes[name][-3:] == shapes[-1].sizes[name][-3:])
+    return ImageInput(name, encoder.format, component)
 
 
 def audio_input(interface: ModelInterface, shapes: Sequence[Shape]) -> AudioInput | None:
@@ -61,8 +61,8 @@ def audio_input(interface: ModelInterface, shapes: Sequence[Shape]) -> AudioInpu
     except WorkbenchError:  # it takes no sound, or features that cannot be made here
         return None
     name = encoder.info.name
-    file = next(shape.file for shape in shapes if shape.sizes[name][-1] == shapes[-1].sizes[name][-1])
-    return AudioInput(name, encoder.format, file)
+    component = next(shape.component for shape in shapes if shape.sizes[name][-1] == shapes[-1].sizes[name][-1])
+    return AudioInput(name, encoder.format, component)
 
 
 def answers(interface: ModelInterface, labels: int, text: TextInputs | None) -> dict[str, Answer]:

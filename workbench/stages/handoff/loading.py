@@ -27,18 +27,16 @@ class Loading(Struct, frozen=True, kw_only=True):
     session_options: dict[str, str] = {}
     library: str = ""
     """The plugin's file name without prefix or suffix, where it is known."""
-    nuget: str = ""
+    nuget: dict[str, str] = {}
+    """The plugin's package, with its version."""
+    preloads_runtime: bool = False
+    """Whether the plugin may link to onnxruntime.dll."""
     requires: dict[str, str] = {}
     """The least version of each part that loads the model."""
-    folders: tuple[str, ...] = ()
-    """One for each chip, newest first, where no one file serves them all."""
-    shared_binary: bool = False
     vendor: ProgramParts = ProgramParts()
     emulator_refusal: str = ""
     """Why the vendor's emulator cannot load the model, if it cannot."""
     emulated_chips: str = ""
-    emulator_folder: str = ""
-    """Holds a build that the emulator can run, where it cannot run the model itself."""
     members: tuple[Member, ...] = ()
     """Of a package for any PC. The other fields then describe its first."""
     has_fitted: bool = False
@@ -58,12 +56,6 @@ class Loading(Struct, frozen=True, kw_only=True):
     @property
     def least_versions(self) -> list[tuple[str, str]]:
         return titled(self.requires)
-
-    @property
-    def needs(self) -> str:
-        """For the message of a program whose session does not open."""
-        versions = ", ".join(f"{name} {version}" for name, version in self.least_versions)
-        return f"The model does not load. It needs at least: {versions}."
 
     @property
     def emulator_error(self) -> str:

@@ -1,6 +1,7 @@
 """manifest.json: ONNX Runtime's index of a model package. docs/formats.md says what the loaders read besides."""
 
 import os
+import zlib
 from collections.abc import Mapping
 from pathlib import Path, PureWindowsPath
 from typing import Literal, TypeVar
@@ -14,6 +15,8 @@ from workbench.records.report.report import Compiled
 
 MANIFEST = "manifest.json"
 PORTABLE_FOLDER = "portable"
+
+_CHUNK_BYTES = 2**20
 
 T = TypeVar("T")
 
@@ -41,6 +44,12 @@ class ForLoader(Struct, frozen=True):
     """The level at which to compile it."""
     sha256: str = ""
     """Of a model that is compiled on the device, with its weights. It is part of the cache's key."""
+    emulator_refusal: str = ""
+    """Why the provider's emulator cannot load it, if it cannot."""
+    needs: dict[str, str] = {}
+    """The least version of each part that loads a build, by the part's title."""
+    files: dict[str, str] = {}
+    """The checksum of the model and of each file that it names, by its path in the variant's folder."""
 
 
 class PackageVariant(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -66,6 +75,8 @@ class Plugin(Struct, frozen=True):
     """The Python package that holds it."""
     library: str = ""
     """Its file's name, without prefix or suffix."""
+    device_option: str = ""
+    """The option that chooses the device, for a provider that is built into the runtime."""
 
 
 class Metadata(Struct, frozen=True):
@@ -85,6 +96,15 @@ def write_manifest(folder: Path, components: Mapping[str, Component], plugins: M
         schema_version="1.0", components=dict(components), additional_metadata=Metadata(1, dict(plugins))
     )
     (folder / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
+
+
+def checksum(path: Path) -> str:
+    """The size and the CRC-32, which the loaders can compute with no library."""
+    size = crc = 0
+    with path.open("rb") as file:
+        while chunk := file.read(_CHUNK_BYTES):
+            size, crc = size + len(chunk), zlib.crc32(chunk, crc)
+    return f"{size}:{crc:08x}"
 
 
 def is_model_package(folder: Path) -> bool:

@@ -14,30 +14,25 @@ from workbench.stages.context import Context
 from workbench.stages.handoff.contents import Contents, Shape
 from workbench.stages.handoff.folder import write_texts
 from workbench.stages.handoff.interface import answers, audio_input, image_input, text_inputs
-from workbench.stages.handoff.loading import FITTED_WEIGHTS
 from workbench.stages.handoff.programs import handoff_texts
 from workbench.stages.handoff.sidecars import copy_sidecars, note_left_out, sidecar_files
 from workbench.stages.handoff.vocabularies import TOKENIZER
 
 _TOKEN_TYPES = ("int32", "int64")
-_NOT_BINARIES = (".onnx", ".json", ".npz")
 
 
 def hand_off_model(context: Context, contents: Contents, interface: ModelInterface, folder: Path) -> None:
     """`contents` has the models and how to open them; the rest is filled in from the files beside the source."""
-    models = folder / next(iter(contents.loading.folders), "")
-    binaries = sorted(path for path in models.iterdir() if path.is_file() and path.suffix not in _NOT_BINARIES)
-    binaries = [path for path in binaries if path.name != FITTED_WEIGHTS]
     sidecars = {name: path for name, path in _sidecars(interface).items() if not (folder / name).exists()}
     copied = copy_sidecars(context, sidecars, folder, interface.samples)
-    contents = msgspec.structs.replace(contents, binaries=tuple(path.name for path in binaries), sidecars=tuple(copied))
+    contents = msgspec.structs.replace(contents, sidecars=tuple(copied))
     try:
         labels = _write_labels(context, interface, folder)
         contents = msgspec.structs.replace(contents, labels=labels > 0)
         contents = context.compute(lambda: _with_meaning(contents, interface, labels))
     except WorkbenchError as error:  # the model itself is sound
         context.note(f"The programs in usage/ take plain arrays. {error.message}")
-    write_texts(folder, handoff_texts(contents))
+    write_texts(folder, handoff_texts(contents, folder))
 
 
 def smallest_first(shapes: Sequence[Shape]) -> tuple[Shape, ...]:

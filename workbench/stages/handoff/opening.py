@@ -15,7 +15,6 @@ from workbench.worker.messages.providers import Origin
 def loading_of(artifacts: Sequence[Artifact], build: Build = Build()) -> Loading:  # noqa: B008 (immutable)
     unit = max((artifact.unit for artifact in artifacts), key=lambda unit: unit.choice.target.is_npu)
     loading = loading_for(unit.choice, unit.options.session_options, highest(each.requires for each in artifacts))
-    loading = replace(loading, shared_binary=build.shared_binary)
     emulator = unit.choice.backend.emulator
     if emulator is None:
         return loading
@@ -39,7 +38,8 @@ def loading_for(choice: TargetChoice, session_options: Mapping[str, str], requir
         options=options,
         session_options=dict(session_options),
         library=backend.library,
-        nuget=backend.nuget,
+        nuget=dict(backend.nuget),
+        preloads_runtime=origin.kind != "built_in" and not (backend.bundled and origin.kind == "package"),
         vendor=backend.program_parts(origin, requires),
         requires=dict(requires),
         has_fitted=backend.ships_fitted,

@@ -1,17 +1,18 @@
 """The README and the sample programs of one compiled model."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from pathlib import Path
 
 from workbench.stages.handoff.contents import Contents
-from workbench.stages.handoff.folder import PROGRAMS, README
+from workbench.stages.handoff.csharp import csharp_texts, tokenizer_kind
+from workbench.stages.handoff.folder import LOADERS, PROGRAMS, README
 from workbench.stages.handoff.loading import Loading
-from workbench.stages.handoff.templates import render
+from workbench.stages.handoff.manifest import read_manifest
+from workbench.stages.handoff.templates import render, static_text
 
-CSHARP_PROJECT = "usage/usage.csproj"
 
-
-def handoff_texts(model: Contents) -> dict[str, str]:
-    """By their names in the output."""
+def handoff_texts(model: Contents, folder: Path) -> dict[str, str]:
+    """By their names in the output, which is `folder`."""
     loading = model.loading
     packages = pip_packages(loading)
     if model.text:
@@ -20,11 +21,17 @@ def handoff_texts(model: Contents) -> dict[str, str]:
         packages.append("pillow")
     if model.audio:
         packages.append("soundfile")
+    csharp_text = bool(model.text and tokenizer_kind(folder))
+    values = {"model": model, "loading": loading, "packages": packages, "package": read_manifest(folder)}
     texts = {
-        name: render(f"{name.rpartition('/')[2]}.jinja", model=model, loading=loading, packages=packages)
+        name: render(f"{Path(name).name}.jinja", csharp_text=csharp_text, **values)
         for name in (README, *PROGRAMS.values())
     }
-    return texts | {CSHARP_PROJECT: csharp_project(["Microsoft.ML.OnnxRuntime", loading.nuget])}
+    return texts | loader_texts() | csharp_texts(loading, text=csharp_text, pictures=bool(model.image))
+
+
+def loader_texts() -> dict[str, str]:
+    return {name: static_text(name) for name in LOADERS}
 
 
 def pip_packages(loading: Loading) -> list[str]:
@@ -37,10 +44,6 @@ def pip_packages(loading: Loading) -> list[str]:
     if loading.origin.kind == "package":
         names.append(loading.origin.name.replace("_", "-"))
     return [f'"{name}>={loading.requires[name]}"' if name in loading.requires else name for name in names]
-
-
-def csharp_project(packages: Iterable[str]) -> str:
-    return render("usage.csproj.jinja", packages=filter(None, packages))
 
 
 def usage_lines(loading: Loading, paths: Sequence[str]) -> str:

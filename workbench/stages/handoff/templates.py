@@ -18,6 +18,11 @@ def render(name: str, /, **values: object) -> str:
     return _environment().get_template(name).render(values)
 
 
+def static_text(name: str) -> str:
+    """A file that is the same in every output, by its name there."""
+    return (_FOLDER / "static" / name.rpartition("/")[2]).read_text(encoding="utf-8")
+
+
 class _SharedCode(NamedTuple):
     imports: list[str]
     body: str

@@ -30,7 +30,7 @@ _WITHOUT_A_VIRTUAL_DEVICE = {"3720": "Intel Core Ultra Series 1 and 200H"}
 _NO_CAUSE = ("Compilation failed", "Failed to create a valid MLIR module for the IR model")
 _README = """\
 Intel calls a build made without the device fit for development only, and a build loads only on the NPU and under the
-OpenVINO that it was made for. So ship the fitted model too, and open it wherever the build does not load."""
+OpenVINO that it was made for. So ship the fitted model too: the loader compiles it wherever the build does not load."""
 
 
 class Intel(Backend):
@@ -38,7 +38,7 @@ class Intel(Backend):
     genai_name = "OpenVINO"
     pci_id = 0x8086
     package = "onnxruntime-ep-openvino"
-    nuget = "Intel.ML.OnnxRuntime.EP.OpenVINO"
+    nuget = {"Intel.ML.OnnxRuntime.EP.OpenVINO": "1.8.1"}  # noqa: RUF012
     library = "onnxruntime_providers_openvino_plugin"
     own_python = "an environment that holds onnxruntime-openvino"
     needs = "an Intel Core Ultra with Intel's NPU driver"

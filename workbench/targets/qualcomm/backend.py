@@ -30,7 +30,7 @@ class Qualcomm(Backend):
     provider = "QNNExecutionProvider"
     genai_name = "qnn"
     package = "onnxruntime-qnn"
-    nuget = "Qualcomm.ML.OnnxRuntime.QNN"
+    nuget = {"Qualcomm.ML.OnnxRuntime.QNN": "2.7.0"}  # noqa: RUF012
     library = "onnxruntime_providers_qnn"
     bundled = True
     chip_options = (*_CHIP_OPTIONS, "vtcm_mb", "enable_htp_fp16_precision")

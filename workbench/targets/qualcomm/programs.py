@@ -7,8 +7,8 @@ from workbench.targets.qualcomm.versions import QNN
 from workbench.worker.messages.providers import Origin
 
 _README = """\
-A compiled model loads only under the QNN that compiled it, or a later one. Windows ML brings a QNN of its own, which
-may be older: check its version, and compile with that one if so."""
+A build that was made ahead loads only under the QNN that compiled it, or a later one. Windows ML brings a QNN of its
+own, which may be older: check its version, and compile with that one if so."""
 _PYTHON_START = """\
 if sys.platform == "win32":
     # On a Snapdragon, an x64 Python may take the PC for an x64 one, and QNN then loads its emulator.
@@ -16,13 +16,6 @@ if sys.platform == "win32":
     ctypes.windll.kernel32.IsWow64Process2(ctypes.c_void_p(-1), ctypes.byref(ctypes.c_ushort()), ctypes.byref(native))
     if native.value == 0xAA64:
         os.environ["PROCESSOR_ARCHITEW6432"] = "ARM64\""""
-_PYTHON_CHECK = """\
-installed, needed = {module}.build_and_package_info.qnn_version, {needed!r}
-if [int(part) for part in installed.split(".")[:2]] < [int(part) for part in needed.split(".")[:2]]:
-    sys.exit(
-        f"The model was compiled with QNN {{needed}}, and does not load under the older {{installed}}. "
-        "Upgrade onnxruntime-qnn, or compile the model with the older QNN."
-    )"""
 
 
 def program_parts(origin: Origin, requires: Mapping[str, str]) -> ProgramParts:
@@ -30,4 +23,4 @@ def program_parts(origin: Origin, requires: Mapping[str, str]) -> ProgramParts:
         return ProgramParts()
     if origin.kind != "package":
         return ProgramParts(readme=_README)
-    return ProgramParts(_PYTHON_CHECK.format(module=origin.name, needed=requires[QNN.name]), _README, _PYTHON_START)
+    return ProgramParts(_README, _PYTHON_START)

@@ -20,7 +20,14 @@ from workbench.ui.widgets import button, label, named
 
 _MOST_ITEMS = 8
 _MOST_LINES = 40
-_LANGUAGES = {".py": "Python program", ".cs": "C# program", ".cpp": "C++ program"}
+_LANGUAGES = {
+    "run.py": "Python program",
+    "Program.cs": "C# program",
+    "main.cpp": "C++ program",
+    "npu_loader.py": "Python loader",
+    "NpuLoader.cs": "C# loader",
+    "npu_loader.h": "C++ loader",
+}
 
 
 class FigureCard(QFrame):
@@ -116,7 +123,7 @@ class SectionCard(Card):
             for name in section.programs:
                 with contextlib.suppress(WorkbenchError, UnicodeDecodeError):
                     chooser.addItem(
-                        _LANGUAGES.get(Path(name).suffix, name), read_small(folder / name).decode("utf-8-sig")
+                        _LANGUAGES.get(Path(name).name, name), read_small(folder / name).decode("utf-8-sig")
                     )
             chooser.currentIndexChanged.connect(lambda: view.show_code(chooser.currentData()))
         self.add_action(
