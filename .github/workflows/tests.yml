@@ -24,9 +24,13 @@ jobs:
     timeout-minutes: 60
     env:
       WORKBENCH_TEST_SHARE: \\localhost\C$\Windows\Temp
+      WORKBENCH_TEST_DOTNET: 1 # builds and runs the C# samples with their NuGet packages
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
           python-version: "3.13" # the installer's
+      - uses: actions/setup-dotnet@v4
+        with:
+          dotnet-version: "8.0"
       - run: python installer/bootstrap.py test

@@ -27,7 +27,7 @@ class Acme(Backend):
         return Explanation(f"Acme has no {node.op_type}.")
 
     def program_parts(self, origin, requires):
-        return ProgramParts('print("Acme is ready.")', "Install Acme's driver first.")
+        return ProgramParts("Install Acme's driver first.")
 
 
 class AcmeInTheWorker(Vendor):

@@ -46,8 +46,7 @@ def test_a_new_vendor_takes_a_model_through_the_job_and_the_hand_off(acme, tmp_p
     texts = {path.name: path.read_text("utf-8") for path in files}
     assert {"README.md", "run.py", "Program.cs", "main.cpp", "report.json", "report.html"} <= texts.keys()
     assert {name: QUALCOMM.findall(text) for name, text in texts.items() if QUALCOMM.search(text)} == {}
-    assert all("AcmeExecutionProvider" in texts[name] for name in ("run.py", "Program.cs", "main.cpp"))
-    assert "Acme is ready." in texts["run.py"]
+    assert all("AcmeExecutionProvider" in texts[name] for name in ("manifest.json", "README.md"))
     assert "Install Acme's driver first." in texts["README.md"]
     assert "bfloat16" in texts["report.html"]
     assert "half precision" not in texts["report.html"].lower()

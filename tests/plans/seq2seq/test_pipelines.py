@@ -45,7 +45,7 @@ def test_ask_and_the_moved_program_give_the_originals_text(t5, tmp_path):
     expected = api.ask(T5, TEXT, max_tokens=2)  # with random weights, a near tie soon parts the two
     folder = shutil.copytree(t5.output, tmp_path / "moved é")
     assert workbench("ask", folder, TEXT, "--max-tokens", 2).stdout == f"{expected}\n" != "\n"
-    assert run_python(folder, TEXT, 2).stdout == f"{expected}\n"
+    assert run_python(folder, TEXT, 2).stdout == f"Provider: QNNExecutionProvider\n{expected}\n"
 
 
 @pytest.mark.emulator
@@ -71,7 +71,7 @@ def test_a_long_recording_goes_in_pieces(tmp_path):
     assert whole == api.ask(WHISPER, audio=long, max_tokens=3)
     assert whole.startswith(first)
     assert len(whole) > len(first) > 0
-    assert run_python(Path(report.output), long, 3).stdout.strip() == whole.strip()
+    assert run_python(Path(report.output), long, 3).stdout.partition("\n")[2].strip() == whole.strip()
     with pytest.raises(api.UsageError, match="takes a recording"):
         api.ask(report.output, "Hello")
 

@@ -63,7 +63,10 @@ def test_a_build_that_does_not_load_is_compiled_again(openvino_python, tmp_path,
     for binary in folder.glob("*.bin"):
         binary.write_bytes(b"from another driver")
     again = run(openvino_python, folder / "usage/run.py")
-    assert again.stdout == sound.stdout != ""
+    cached = run(openvino_python, folder / "usage/run.py")
+    assert again.stdout == cached.stdout == sound.stdout.replace("_ctx.onnx", "_fitted.onnx")
+    assert "Provider: OpenVINOExecutionProvider" in sound.stdout
+    assert "from the cache" in cached.stderr
     assert "compiled on this device" in again.stderr
     assert "compiled on this device" not in sound.stderr
     checked = api.check_output(folder)
