@@ -116,8 +116,8 @@ public static class Picture
             var centre = (own - used) / 2 + (place + 0.5) * step;
             if (place < 0 || place >= full)
                 return (0, []);
-            if (resample == 0)
-                return (Math.Min((int)centre, own - 1), [1]);
+            if (resample == 0)  // Pillow adds step by step, which decides a tie
+                return ((int)Enumerable.Repeat(step, place).Aggregate((own - used + step) / 2, (a, b) => a + b), [1]);
             int first = Math.Max((int)(centre - reach + 0.5), 0), end = Math.Min((int)(centre + reach + 0.5), own);
             var weights = Enumerable.Range(first, end - first).Select(at => Weight((at - centre + 0.5) / stretch)).ToArray();
             var total = weights.Sum();

@@ -51,6 +51,7 @@ _HOW = {
     "compiled": "compiled on this device just now",
     "direct": "opened without a cache",
 }
+_NO_NODES = "Unable to compile any nodes"  # the runtime's words
 _DAY = 24 * 60 * 60
 
 _registered: dict[str, str] = {}  # each plugin's file, by its provider
@@ -355,15 +356,27 @@ class _Variant:
         return ort.InferenceSession(str(path), options, enable_fallback=False)
 
     def compile(self, output: Path) -> None:
-        ort.ModelCompiler(
-            self.session_options(),
-            str(self.path),
-            embed_compiled_data_into_model=not str(output).isascii(),  # a provider may garble its binary's path
-            external_initializers_file_path="weights.data",
-            external_initializers_size_threshold=128,  # the runtime cannot write a larger tensor into a subgraph
-            flags=ort.OrtCompileApiFlags.ERROR_IF_NO_NODES_COMPILED,
-            graph_optimization_level=getattr(ort.GraphOptimizationLevel, f"ORT_{_LEVELS[self.about['optimize']]}"),
-        ).compile_to_file(str(output))
+        options = self.session_options()
+        level = getattr(ort.GraphOptimizationLevel, f"ORT_{_LEVELS[self.about['optimize']]}")
+        if f"{self.path}{output}".isascii():
+            ort.ModelCompiler(
+                options,
+                str(self.path),
+                external_initializers_file_path="weights.data",
+                external_initializers_size_threshold=128,  # the runtime cannot write a larger tensor into a subgraph
+                flags=ort.OrtCompileApiFlags.ERROR_IF_NO_NODES_COMPILED,
+                graph_optimization_level=level,
+            ).compile_to_file(str(output))
+            return
+        # On Windows, ModelCompiler garbles any other path, and a provider may garble that of its binary.
+        options.graph_optimization_level = level
+        options.add_session_config_entry("ep.context_enable", "1")
+        options.add_session_config_entry("ep.context_file_path", str(output))
+        options.add_session_config_entry("ep.context_embed_mode", str(int(not str(output).isascii())))
+        options.add_session_config_entry("ep.context_model_external_initializers_file_name", "weights.data")
+        ort.InferenceSession(str(self.path), options, enable_fallback=False)
+        if not output.exists():
+            raise LoadError(_NO_NODES)
 
     def cache_key(self) -> str:
         """A plugin may report one version in every release, so its file's checksum counts too."""
@@ -426,7 +439,7 @@ def _open_through_cache(variant: _Variant, cache: Path, notes: list[str]) -> tup
             failure = f"It could not be compiled into the cache: {error}"
             _remember(entry, variant.path, failure=failure)
     try:
-        if "Unable to compile any nodes" in failure:
+        if _NO_NODES in failure:
             raise LoadError(f"{variant.provider.name} takes none of its nodes.")
         session = variant.session(variant.path)
     except Exception as error:

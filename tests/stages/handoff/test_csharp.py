@@ -32,7 +32,13 @@ def tokenizer(**parts):
 
 
 BERT = tokenizer(
-    normalizer={"type": "BertNormalizer", "clean_text": True, "handle_chinese_chars": True, "lowercase": True},
+    normalizer={
+        "type": "BertNormalizer",
+        "clean_text": True,
+        "handle_chinese_chars": True,
+        "lowercase": True,
+        "strip_accents": None,
+    },
     pre_tokenizer={"type": "BertPreTokenizer"},
     post_processor={"type": "BertProcessing", "cls": ["[CLS]", 1], "sep": ["[SEP]", 2]},
     model={

@@ -13,6 +13,7 @@ import onnxruntime as ort
 import pytest
 
 import workbench as api
+from tests.models import weights
 from tests.stages.handoff.toolchains import (
     build_cpp,
     build_csharp,
@@ -23,27 +24,34 @@ from tests.stages.handoff.toolchains import (
     run,
     run_python,
 )
-from tests.support import DATA
+from tests.support import write_model
 
 pytestmark = pytest.mark.emulator
 
-SOURCE = DATA / "cases" / "fusion-softmax-of-negative-scale.onnx"
-"""QNN gets it wrong, unless a repair keeps a node on the CPU."""
 QNN, CPU = "QNNExecutionProvider", "CPUExecutionProvider"
 LANGUAGES = ["Python", pytest.param("C++", marks=needs_cpp), pytest.param("C#", marks=needs_dotnet)]
 
 
 @pytest.fixture(scope="module")
-def original(tmp_path_factory):
-    report = api.compile_model(SOURCE, tmp_path_factory.mktemp("package"), target="any-npu", estimate=False)
+def source(tmp_path_factory):
+    """QNN fuses a negative scale into the Softmax and gets it wrong, unless a repair keeps a node on the CPU."""
+    text = """g (float[1, 4, 32] x) => (float[1, 4, 32] y) <float k = {-2}> {
+        a = MatMul(x, w)  b = Relu(a)  c = MatMul(b, w)  s = Mul(c, k)  y = Softmax(s)
+    }"""
+    return write_model(tmp_path_factory.mktemp("source") / "m.onnx", text, w=weights(32, 32))
+
+
+@pytest.fixture(scope="module")
+def original(source, tmp_path_factory):
+    report = api.compile_model(source, tmp_path_factory.mktemp("package"), target="any-npu", estimate=False)
     assert [each.action for each in report.repairs] == ["cpu"]
     return Path(report.folder)
 
 
 @pytest.fixture(scope="module")
-def sample(tmp_path_factory):
+def sample(source, tmp_path_factory):
     """A folder with one input in each program's form, and the start of the source's answer to it."""
-    folder, session = tmp_path_factory.mktemp("sample"), ort.InferenceSession(SOURCE)
+    folder, session = tmp_path_factory.mktemp("sample"), ort.InferenceSession(source)
     [tensor] = session.get_inputs()
     array = np.random.default_rng(0).normal(size=tensor.shape).astype("f")
     np.savez(folder / "x.npz", **{tensor.name: array})
@@ -133,7 +141,7 @@ def test_damaged_binaries_are_compiled_again_once_and_the_package_stays_as_it_is
     assert (contents(package), contents(cache())) == (before, cached)
 
 
-def test_a_damaged_or_stale_entry_is_replaced(answer, package):
+def test_a_damaged_or_stale_entry_is_replaced(answer, package, source):
     shutil.rmtree(package / "snapdragon-x-elite")
     flip_a_byte(package)
     answer(QNN)
@@ -144,7 +152,7 @@ def test_a_damaged_or_stale_entry_is_replaced(answer, package):
     assert "compiled on this device" in answer(QNN)
 
     other = shutil.copytree(entry, cache() / "npu-of-another-model")
-    (other / "entry.json").write_text(json.dumps({"source": str(SOURCE)}))
+    (other / "entry.json").write_text(json.dumps({"source": str(source)}))
     (abandoned := cache() / "npu-1.tmp").mkdir()
     os.utime(abandoned, (0, 0))
     set_option(package, "provider_options", "htp_performance_mode", "balanced")
@@ -177,6 +185,18 @@ def test_a_compile_that_fails_is_not_tried_on_every_start(answer, package):
     assert entry.stat().st_mtime_ns == written
 
 
+def test_after_a_failed_compile_the_model_is_opened_as_it_is_for_a_day(answer, package):
+    flip_a_byte(package)
+    answer(QNN)
+    [entry] = cache().iterdir()
+    (entry / "entry.json").write_text(json.dumps({"failure": "The compiler failed."}))
+    account = answer(QNN)
+    assert "opened without a cache" in account
+    assert "qnn: The compiler failed." in account
+    os.utime(entry, (0, 0))
+    assert "compiled on this device" in answer(QNN)
+
+
 def test_with_nothing_left_each_reason_is_given(answer, package):
     refusal = {"emulator": "never", "emulator_refusal": "Run this on the chip."}
     edit_variants(package, lambda each: each["snapdragon-x-elite"]["additional_metadata"].update(refusal))
@@ -191,6 +211,22 @@ def test_with_nothing_left_each_reason_is_given(answer, package):
 def test_an_app_gets_the_cpu_in_place_of_the_emulator(original):
     code = api.read_report(original).usage + "\nprint(session.get_providers())"
     assert run(sys.executable, "-B", "-c", code).stdout == f"{[CPU]}\n"
+
+
+def test_a_branch_that_reads_outer_weights_compiles_on_the_device(tmp_path):
+    text = """g (float[4, 32] x, bool c) => (float[4, 32] y) {
+        a = MatMul(x, w)
+        b = Relu(a)
+        z = If(c) <then_branch = t () => (float[4, 32] p) { p = MatMul(b, v) },
+                   else_branch = e () => (float[4, 32] q) { q = Neg(b) }>
+        y = MatMul(z, w)
+    }"""
+    model = write_model(tmp_path / "m.onnx", text, w=weights(32, 32), v=weights(32, 32) * 2)
+    folder = Path(api.compile_model(model, tmp_path, target="any-npu", estimate=False, verify="none").folder)
+    ahead = run_python(folder).stdout.splitlines()
+    flip_a_byte(folder)
+    again = run_python(folder).stdout.splitlines()
+    assert again == [f"Provider: {QNN}", "Model: portable/model.qnn.onnx", ahead[-1]]
 
 
 def test_an_older_plugin_is_named(package):
@@ -212,8 +248,8 @@ def test_the_readme_names_every_variant_and_file(original):
     assert "System32" in readme
 
 
-def test_the_jobs_own_plugin_is_found_again(tmp_path):
-    report = api.compile_model(SOURCE, tmp_path, provider_library=plugin(), verify="none", estimate=False)
+def test_the_jobs_own_plugin_is_found_again(source, tmp_path):
+    report = api.compile_model(source, tmp_path, provider_library=plugin(), verify="none", estimate=False)
     assert f"Provider: {QNN}" in run_python(Path(report.folder), without=["onnxruntime_qnn"]).stdout
 
 

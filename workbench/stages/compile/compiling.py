@@ -106,7 +106,7 @@ def _compile(context: Context, worker: Worker, unit: CompileUnit, output: Path, 
     if apart:
         apart.mkdir()
     hidden = context.compute(lambda: with_hidden_nodes(unit))
-    model = context.compute(lambda: _with_constants_sunk(hidden or unit.model))
+    model = context.compute(lambda: with_constants_sunk(hidden or unit.model))
     try:
         if backend.needs_optimising_ahead(model):
             model = optimise_ahead(context, worker, model, options)
@@ -151,7 +151,7 @@ def with_hidden_nodes(unit: CompileUnit) -> ir.Model | None:
     return choice.backend.hide_cpu_nodes(unit.model, choice.device_kind) if choice.target.is_npu else None
 
 
-def _with_constants_sunk(model: ir.Model) -> ir.Model:
+def with_constants_sunk(model: ir.Model) -> ir.Model:
     if not any(True for _ in model.graph.subgraphs()):
         return model
     copy = model.clone()

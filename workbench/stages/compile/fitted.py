@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from workbench.graph.model.weight_store import WeightStore
-from workbench.stages.compile.compiling import with_hidden_nodes
+from workbench.stages.compile.compiling import with_constants_sunk, with_hidden_nodes
 from workbench.stages.compile.unit import Artifact, CompileUnit
 from workbench.stages.context import Context
 from workbench.stages.handoff.loading import FITTED_WEIGHTS, Loading, fitted_name
@@ -26,7 +25,7 @@ def write_fitted(context: Context, artifacts: Sequence[Artifact], folder: Path) 
 
 def save_fitted(context: Context, store: WeightStore, unit: CompileUnit, name: str) -> str:
     """With its rewrites and repairs, and with its nodes for the CPU hidden from the provider. Returns its digest."""
-    return store.save(context.compute(partial(with_hidden_nodes, unit)) or unit.model, name)
+    return store.save(context.compute(lambda: with_constants_sunk(with_hidden_nodes(unit) or unit.model)), name)
 
 
 def survey_to_run(context: Context, choice: TargetChoice) -> tuple[TargetChoice, Survey]:
