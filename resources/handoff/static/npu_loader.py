@@ -151,7 +151,7 @@ def _find_provider(name: str, plugins: dict[str, Any], libraries: Mapping[str, s
         return _Provider(name, plugin, [])
     is_built_in = name in ort.get_available_providers()
     file = plugin.get("library", "") + ".dll" if sys.platform == "win32" else f"lib{plugin.get('library')}.so"
-    places = [
+    places: list[Callable[[], str | None]] = [
         lambda: libraries.get(name),
         lambda: None if is_built_in else _from_environment(name, plugins),
         lambda: _from_windows_ml(name, download),
@@ -186,7 +186,7 @@ def _from_windows_ml(name: str, download: bool) -> str | None:
     for entry in _catalogue().find_all_providers() if _catalogue() else ():
         if entry.name.lower() == name.lower() and (download or entry.ready_state.name != "NotPresent"):
             entry.ensure_ready()  # each process must, to be allowed into the provider's package
-            return entry.library_path
+            return str(entry.library_path)
     return None
 
 
@@ -244,10 +244,11 @@ def _is_device(device: Any, wanted: str) -> bool:
 def _driver_versions(kind: str) -> str:
     """The runtime does not tell them."""
     versions = ""
-    for number in range(16) if sys.platform == "win32" and kind in _DRIVER_CLASSES else ():
-        key = rf"SYSTEM\CurrentControlSet\Control\Class\{_DRIVER_CLASSES[kind]}\{number:04}"
-        with contextlib.suppress(OSError), winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, key) as opened:
-            versions += f"{winreg.QueryValueEx(opened, 'DriverVersion')[0]} "
+    if sys.platform == "win32" and kind in _DRIVER_CLASSES:
+        for number in range(16):
+            key = rf"SYSTEM\CurrentControlSet\Control\Class\{_DRIVER_CLASSES[kind]}\{number:04}"
+            with contextlib.suppress(OSError), winreg.OpenKey(winreg.HKEY_LOCAL_MACHINE, key) as opened:
+                versions += f"{winreg.QueryValueEx(opened, 'DriverVersion')[0]} "
     return versions
 
 
@@ -373,7 +374,6 @@ class _Variant:
         options.add_session_config_entry("ep.context_enable", "1")
         options.add_session_config_entry("ep.context_file_path", str(output))
         options.add_session_config_entry("ep.context_embed_mode", str(int(not str(output).isascii())))
-        options.add_session_config_entry("ep.context_model_external_initializers_file_name", "weights.data")
         ort.InferenceSession(str(self.path), options, enable_fallback=False)
         if not output.exists():
             raise LoadError(_NO_NODES)

@@ -56,9 +56,17 @@ def test_rewritten_forms_are_right(openvino_python, out):
     assert (report.verification.status, report.placement.cpu_nodes) == ("passed", 0)
 
 
-def test_a_build_that_does_not_load_is_compiled_again(openvino_python, tmp_path, out):
+@pytest.mark.parametrize(
+    ("kept", "first", "later"),
+    [
+        ([], "compiled on this device", "from the cache"),
+        # The runtime omits the type of a partition's result that only a branch reads, and then refuses its own file.
+        (["middle"], "opened without a cache", "opened without a cache"),
+    ],
+)
+def test_a_build_that_does_not_load_is_compiled_again(openvino_python, tmp_path, out, kept, first, later):
     set_up_target("intel-npu", python=openvino_python)
-    folder = Path(api.compile_model(layers(tmp_path), out, keep_on_cpu=["middle"], **ON_CPU).folder)
+    folder = Path(api.compile_model(layers(tmp_path), out, keep_on_cpu=kept, **ON_CPU).folder)
     sound = run(openvino_python, folder / "usage/run.py")
     for binary in folder.glob("*.bin"):
         binary.write_bytes(b"from another driver")
@@ -66,9 +74,9 @@ def test_a_build_that_does_not_load_is_compiled_again(openvino_python, tmp_path,
     cached = run(openvino_python, folder / "usage/run.py")
     assert again.stdout == cached.stdout == sound.stdout.replace("_ctx.onnx", "_fitted.onnx")
     assert "Provider: OpenVINOExecutionProvider" in sound.stdout
-    assert "from the cache" in cached.stderr
-    assert "compiled on this device" in again.stderr
-    assert "compiled on this device" not in sound.stderr
+    assert "built ahead of time" in sound.stderr
+    assert first in again.stderr
+    assert later in cached.stderr
     checked = api.check_output(folder)
     assert checked.status == "passed"
     assert "compiled on this device" in checked.notes[0]

@@ -31,7 +31,8 @@ class _Tokenizer(msgspec.Struct):
 
 def csharp_texts(loading: Loading, *, text: bool = False, pictures: bool = False) -> dict[str, str]:
     """By their names in the output."""
-    texts, packages = {}, {}
+    texts: dict[str, str] = {}
+    packages: dict[str, str] = {}
     for (name, needed), is_wanted in ((_TEXT, text), (_PICTURES, pictures)):
         if is_wanted:
             texts[name] = static_text(name)
