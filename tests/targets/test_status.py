@@ -29,6 +29,7 @@ def test_the_list_says_what_is_ready_and_what_to_install():
         "snapdragon-x-elite",
         "snapdragon-x2-elite",
         "snapdragon-x",
+        "any-npu",
         "cpu",
     ]
     assert [key for key, each in listed.items() if each["default"]] == ["snapdragon-x-elite"]

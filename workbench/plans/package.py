@@ -1,4 +1,4 @@
-"""One model package for any PC: builds for the Snapdragons, and a portable model for each vendor to compile itself.
+"""One model package for any PC: builds for the chips that take them, and a portable model for each vendor to compile itself.
 
 Each member is fitted, quantized and checked by the plan for its own target. Only the first can fail the job.
 """
@@ -149,7 +149,7 @@ class PackagePlan:
 
 
 def plan_package(request: Request, choice: TargetChoice, plan_member: PlanMember) -> PackagePlan:
-    """On a Snapdragon the compiler builds for that chip alone. The others then compile on the device."""
+    """On one of the chips, the compiler builds for that chip alone. The others then compile on the device."""
     own = own_chip(choice.backend)
     chips = [each for each in choice.for_chips() if own in (None, each.target)]
     return PackagePlan(request, choice.target, chips, plan_member(_of_member(request, chips[0]), chips[0]), plan_member)

@@ -1,6 +1,6 @@
 """Tell an x64 Python that it runs on an Arm PC.
 
-Qualcomm's plugin picks the libraries that reach the NPU by `platform.machine()`. That says AMD64 in Python 3.11, and in
+A plugin may pick the libraries that reach the NPU by `platform.machine()`. That says AMD64 in Python 3.11, and in
 later ones whenever WMI is slow to answer. Both then read the variable that is set here.
 """
 

@@ -397,7 +397,20 @@ public static class NpuLoader
             // The optimiser would uncover the nodes that must stay on the CPU, and a built-in provider then takes them.
             if (isCached && device is null)
                 made.GraphOptimizationLevel = GraphOptimizationLevel.ORT_DISABLE_ALL;
-            return new InferenceSession(model, made);
+            var folder = System.IO.Path.GetDirectoryName(model)!;
+            if (!OperatingSystem.IsWindows() || Ascii.IsValid(folder) || About("compiled") != "ahead")
+                return new InferenceSession(model, made);
+            // A provider crashes on a binary whose folder the code page cannot spell, so it is named from within.
+            var before = Environment.CurrentDirectory;
+            Environment.CurrentDirectory = folder;
+            try
+            {
+                return new InferenceSession(System.IO.Path.GetFileName(model), made);
+            }
+            finally
+            {
+                Environment.CurrentDirectory = before;
+            }
         }
 
         void Compile(string output)

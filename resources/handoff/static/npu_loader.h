@@ -496,10 +496,26 @@ struct Variant {
     return made;
   }
 
+  static bool IsAscii(const fs::path& file) {
+    const std::string text = Utf8(file);
+    return std::all_of(text.begin(), text.end(), [](unsigned char c) { return c < 128; });
+  }
+
   Ort::Session Open(const fs::path& model, bool is_cached = false) const {
     Ort::SessionOptions made = SessionOptions();
     // The optimiser would uncover the nodes that must stay on the CPU, and a built-in provider then takes them.
     if (is_cached && !device) made.SetGraphOptimizationLevel(ORT_DISABLE_ALL);
+#ifdef _WIN32
+    // A provider crashes on a binary whose folder the code page cannot spell, so it is named from within.
+    if (!IsAscii(model.parent_path()) && about["compiled"].text == "ahead") {
+      struct Back {
+        fs::path folder = fs::current_path();
+        ~Back() { SetCurrentDirectoryW(folder.c_str()); }
+      } back;
+      fs::current_path(model.parent_path());
+      return Ort::Session(env, model.filename().c_str(), made);
+    }
+#endif
     return Ort::Session(env, model.c_str(), made);
   }
 
@@ -508,13 +524,12 @@ struct Variant {
                                                                   {"basic", ORT_ENABLE_BASIC},
                                                                   {"extended", ORT_ENABLE_EXTENDED},
                                                                   {"all", ORT_ENABLE_ALL}};
-    const std::string name = Utf8(output);
     const Ort::SessionOptions made = SessionOptions();
     Ort::ModelCompilationOptions compiler(env, made);
     compiler.SetInputModelPath(path.c_str());
     compiler.SetOutputModelPath(output.c_str());
     // A provider may garble its binary's path, unless that is ASCII.
-    compiler.SetEpContextEmbedMode(std::any_of(name.begin(), name.end(), [](unsigned char c) { return c > 127; }));
+    compiler.SetEpContextEmbedMode(!IsAscii(output));
     // The runtime cannot write a larger tensor into a subgraph.
     compiler.SetOutputModelExternalInitializersFile(ORT_TSTR("weights.data"), 128);
     compiler.SetFlags(OrtCompileApiFlags_ERROR_IF_NO_NODES_COMPILED);

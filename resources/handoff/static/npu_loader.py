@@ -354,7 +354,15 @@ class _Variant:
         if is_cached and not self.device:
             # The optimiser would uncover the nodes that must stay on the CPU, and a built-in provider then takes them.
             options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-        return ort.InferenceSession(str(path), options, enable_fallback=False)
+        if sys.platform != "win32" or str(path.parent).isascii() or self.about["compiled"] != "ahead":
+            return ort.InferenceSession(str(path), options, enable_fallback=False)
+        # A provider crashes on a binary whose folder the code page cannot spell, so it is named from within.
+        before = os.getcwd()
+        os.chdir(path.parent)
+        try:
+            return ort.InferenceSession(path.name, options, enable_fallback=False)
+        finally:
+            os.chdir(before)
 
     def compile(self, output: Path) -> None:
         options = self.session_options()

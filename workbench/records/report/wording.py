@@ -29,5 +29,5 @@ def first_names(names: Sequence[str], most: int = 3) -> str:
 
 
 def where_it_ran(ran_on: RunsOn, variant: str) -> str:
-    """As in "in the emulator, as the variant qnn"."""
+    """As in "on the CPU, as the variant cpu"."""
     return f"{WHERE[ran_on]}, as the variant {variant}" if variant else WHERE[ran_on]

@@ -55,6 +55,8 @@ class ForLoader(Struct, frozen=True):
 class PackageVariant(Struct, frozen=True, kw_only=True, omit_defaults=True):
     variant_directory: str = ""
     ep: str = ""
+    device: str = ""
+    """Keeps the runtime from asking an emulator about a build, which crashes ONNX Runtime 1.32."""
     compatibility_string: str = ""
     executor_info: Executors
     additional_metadata: ForLoader = ForLoader()

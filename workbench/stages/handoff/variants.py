@@ -93,11 +93,13 @@ class Variants:
             device_option = unit.choice.provider().device_option
             self.plugins[backend.provider] = Plugin(backend.module or "", backend.library, device_option or "")
         place = PurePosixPath(path.relative_to(self.folder).as_posix())
+        compatibility = model.metadata_props.get(f"ep_compatibility_info.{backend.provider}", "")
         runtime = ForRuntime(place.name, dict(options), loading_options(unit.options.session_options))
         self.components.setdefault(unit.component, {})[name] = PackageVariant(
             variant_directory=str(place.parent),
             ep=backend.provider,
-            compatibility_string=model.metadata_props.get(f"ep_compatibility_info.{backend.provider}", ""),
+            device="npu" if compatibility and loader.device == "NPU" and loader.emulator != "only" else "",
+            compatibility_string="" if loader.emulator == "only" else compatibility,
             executor_info=Executors(runtime),
             additional_metadata=structs.replace(loader, files=dict.fromkeys([place.name, *_named_files(model)], "")),
         )
