@@ -1,4 +1,4 @@
-"""One model package for any PC: builds for the chips that take them, and a portable model for each vendor to compile itself.
+"""One model package for any PC: builds made ahead, and a portable model for each vendor to compile itself.
 
 Each member is fitted, quantized and checked by the plan for its own target. Only the first can fail the job.
 """

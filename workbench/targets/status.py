@@ -103,8 +103,8 @@ def read_status(choice: TargetChoice, survey: Callable[[TargetChoice], Survey]) 
         status.ready, status.runs_on = True, found.runs_on
         status.reason = _ABILITIES[found.runs_on].format(emulator=backend.emulator.label if backend.emulator else "")
         if target.others:
-            chips = " and ".join(each.label for each in target.chips)
-            status.reason = f"Compiles for the {chips}. Other PCs compile the package's portable model themselves."
+            labels = " and ".join(each.label for each in target.chips)
+            status.reason = f"Compiles for the {labels}. Other PCs compile the package's portable model themselves."
     return status
 
 

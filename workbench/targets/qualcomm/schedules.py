@@ -39,7 +39,9 @@ class _Schematic:
     def __init__(self, path: Path) -> None:
         text = path.read_text("utf-8", "replace") if path.exists() else ""
         names = _NAME.findall(_table(text, "qnn_name_translations"))
-        self._names = {int(number, 16): name for number, name in names if not _FOR_THE_LAYOUT.fullmatch(name)}
+        self._names: dict[int, str] = {
+            int(number, 16): name for number, name in names if not _FOR_THE_LAYOUT.fullmatch(name)
+        }
         self._operands = {
             int(number, 16): [int(each, 16) for each in _OPERAND.findall(operands)]
             for number, operands in _OPERATION.findall(_table(text, "graph_after_optimization"))
