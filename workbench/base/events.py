@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-Stage = Literal["open", "edit", "fit", "quantize", "compile", "verify", "publish"]
+Stage = Literal["open", "edit", "fit", "quantize", "tune", "compile", "verify", "publish"]
 
 
 class Progress(Struct, frozen=True):

@@ -54,14 +54,20 @@ def make_plan(
 
 
 def with_plan(report: Report, plan: Plan, request: Request) -> Report:
-    report = replace(report, dims=plan.dims, edits=list(plan.changes))
-    if not (plan.settled and report.request):
+    return _settled(replace(report, dims=plan.dims, edits=list(plan.changes)), request, plan.settled)
+
+
+def _settled(report: Report, request: Request, options: Mapping[str, object]) -> Report:
+    """With the options that a repeat of the job must be given."""
+    if not (options and report.request):
         return report
-    repeat = request.replace(overwrite=False, force=False, **plan.settled)
+    repeat = request.replace(overwrite=False, force=False, **options)
     return replace(report, command=command_line(with_remembered(repeat)), request=repeat.flat())
 
 
-def with_built(report: Report, built: Built) -> Report:
+def with_built(report: Report, built: Built, request: Request) -> Report:
+    if built.tuning:
+        report = _settled(report, request, {"pinned_forms": built.tuning.pins})
     artifacts = built.artifacts
     return replace(
         report,
@@ -76,6 +82,7 @@ def with_built(report: Report, built: Built) -> Report:
         verification=built.verification or report.verification,
         repairs=list({repair.node: repair for each in artifacts for repair in each.repairs}.values()),
         quantization=built.quantization,
+        tuning=built.tuning,
         estimate=built.estimate,
         usage_template=built.usage_template,
     )

@@ -121,7 +121,7 @@ class Job:
             yield report
             built = plan.build(context, staging.output)
             context.note(*building.unknown_node_notes(request, built))
-            report = building.with_built(report, built)
+            report = building.with_built(report, built, request)
             yield report
             if built.objection:
                 raise built.objection

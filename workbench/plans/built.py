@@ -12,6 +12,7 @@ from workbench.plans.placed import Placed
 from workbench.records.report.latency import Estimate
 from workbench.records.report.quantization import Quantization
 from workbench.records.report.report import Member, Timing, Variant, Verification
+from workbench.records.report.tuning import Tuning, joined_tuning
 from workbench.records.request.request import Request
 from workbench.stages.compile.unit import Artifact
 from workbench.stages.context import Context
@@ -35,6 +36,7 @@ class Built:
     usage_template: str = ""
     verification: Verification | None = None
     estimate: Estimate | None = None
+    tuning: Tuning | None = None
     members: Sequence[Member] = ()
     hand_off: HandOff | None = field(default=None, repr=False)
     """What `build` has done already, unless the request turned that off. A package does it for all its variants."""
@@ -68,13 +70,14 @@ class Plan(Protocol):
 def with_latency(context: Context, request: Request, built: Built, runs: Mapping[str, Sequence[Artifact]]) -> Built:
     """`runs` holds what each kind of run passes through. A key completes "for ...", and the first leads.
 
-    What was checked on the device is timed there unasked.
+    What was tuned, or checked on the device, is timed unasked.
     """
     checked = built.verification
     artifacts = [artifact for run in runs.values() for artifact in run]
     is_on_device = all(each.runner and each.runner.kind == "device" for each in artifacts)
     was_run = bool(is_on_device and checked and checked.outputs)
-    if not (built.is_sound and (request.estimate or was_run)):
+    tuning = joined_tuning({label: each.tuning for label, run in runs.items() for each in run if each.tuning})
+    if not (built.is_sound and (request.estimate or was_run or tuning)):
         return built
     from workbench.stages.latency.stage import find_latency
 
@@ -82,4 +85,4 @@ def with_latency(context: Context, request: Request, built: Built, runs: Mapping
     if checked and was_run and estimate and estimate.device and estimate.cpu:
         device, cpu = (Timing(each.load_ms, each.median_ms) for each in (estimate.device, estimate.cpu))
         checked = structs.replace(checked, device_timing=device, cpu_timing=cpu)
-    return replace(built, estimate=estimate, verification=checked)
+    return replace(built, estimate=estimate, tuning=tuning, verification=checked)

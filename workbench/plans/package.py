@@ -74,10 +74,12 @@ class PackagePlan:
                 )
 
         add_portable(self.target.backend.genai_name or "", first.artifacts)
+        pins = dict(first.tuning.pins) if first.tuning else {}
         for target in self.target.others:
             member, built = self._try_member(context, target, first)
             members.append(member)
             if built:
+                pins |= built.tuning.pins if built.tuning else {}
                 add_portable(target.id, built.artifacts)
         variants.write()
 
@@ -94,6 +96,7 @@ class PackagePlan:
             entry="",
             usage_template=package_usage(list(variants.components)) if self.request.shipping.handoff else "",
             members=members,
+            tuning=first.tuning and structs.replace(first.tuning, pins=pins),
         )
 
     def _build_ahead(self, context: Context, first: Built, variants: Variants) -> list[Member]:

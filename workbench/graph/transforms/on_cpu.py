@@ -13,7 +13,7 @@ SWITCH = "workbench.on_cpu"
 
 _KEPT = "workbench.on_cpu"
 
-KeptFor = Literal["asked", "repair", "crumb", "tail", "exact"]
+KeptFor = Literal["asked", "repair", "crumb", "tail", "exact", "lookup"]
 """As reports store it. A "crumb" is a tiny partition, and "exact" is arithmetic that the NPU would round."""
 
 

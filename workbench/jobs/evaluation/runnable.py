@@ -110,7 +110,7 @@ def runnable(context: Context, output: Output) -> Runnable:
     context.note("The emulator cannot load this output, so a twin was compiled from the source and ran in its place.")
     request = source_request(output, None)
     found = {node: cure for repair in output.report.repairs for node, cure in repair.pins.items()}
-    request = request.replace(verify="none", pinned_repairs=request.compiler.pinned_repairs | found)
+    request = request.replace(verify="none", tune=False, pinned_repairs=request.compiler.pinned_repairs | found)
     if quantized := output.report.quantization:
         request = request.replace(quantize=None if quantized.scheme == "float" else quantized.scheme)
     [choice] = target_choices(request).values()

@@ -93,6 +93,32 @@ class ShapePlan:
     ) -> CompiledShape:
         prepared = quantized.prepared if quantized else self.prepared
         unit = replace(self.unit, model=prepared.model, fitting=prepared.fitting)
+        compile_as = functools.partial(self._compile_unit, context, folder, reference, quantized)
+        if not (self.request.tuning.tune or self.request.tuning.pinned_forms):
+            return compile_as(unit, prepared)
+        from workbench.stages.tune import tune
+
+        tuned, others = tune(context, unit, self.request.tuning), set(folder.iterdir())
+        changed = replace(prepared, changes=[*prepared.changes, *tuned.changes])
+        compiled = compile_as(replace(unit, model=tuned.model), changed)
+        artifact, record = compiled.artifact, tuned.record
+        if tuned.changes and artifact.verification and artifact.verification.status == "failed":
+            context.note("The tuned graph failed verification, so it was compiled without tuning.")
+            clear_folder(folder, others)
+            return compile_as(unit, prepared)
+        is_as_timed = not artifact.repairs and artifact.unit.model is tuned.model
+        artifact = replace(artifact, tuning=record, estimate=tuned.estimate if is_as_timed else None)
+        return replace(compiled, artifact=artifact)
+
+    def _compile_unit(
+        self,
+        context: Context,
+        folder: Path,
+        reference: FindReference,
+        quantized: "Quantized | None",
+        unit: CompileUnit,
+        prepared: Prepared,
+    ) -> CompiledShape:
         options = self.request.verification
         is_quantized = bool(quantized and quantized.record.scheme != "float")
 

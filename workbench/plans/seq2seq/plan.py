@@ -59,7 +59,10 @@ class PipelinePlan:
 
     @property
     def changes(self) -> list[str]:
-        own = [self._prefix(name) + change for name, part in self.parts.items() for change in part.prepared.changes]
+        return self._changes(self.parts)
+
+    def _changes(self, parts: Mapping[str, ShapePlan | CompiledShape]) -> list[str]:
+        own = [self._prefix(name) + change for name, part in parts.items() for change in part.prepared.changes]
         return self.graphs.applied.changes + own
 
     def build(self, context: Context, folder: Path) -> Built:
@@ -73,7 +76,9 @@ class PipelinePlan:
             for name, each in compiled.items()
         ]
         built = Built(
-            artifacts=artifacts, changes=self.changes, placed=judge_placement(request, context.log, placements)
+            artifacts=artifacts,
+            changes=self._changes(compiled),
+            placed=judge_placement(request, context.log, placements),
         )
         if built.objection:
             return built

@@ -15,6 +15,7 @@ from workbench.records.request.remedy import NAMED_REMEDIES, Remedy
 
 ESTIMATE = Remedy("Estimate it", "Estimate the latency.", {"estimate": True})
 UNSHARED = Remedy("Build an unshared copy", "Give each graph a binary of its own.", {"share_weights": False})
+_TUNE = Remedy("Tune for speed", "Try equal forms, and keep the faster ones.", {"tune": True})
 _AGAIN = Remedy("Compile it again", "Compile the source as it is now.")
 _NAMES_SHOWN = 5
 
@@ -77,6 +78,13 @@ def _fallbacks(report: Report) -> Iterator[Attention]:
             )
 
 
+def _cures(report: Report) -> Iterator[Attention]:
+    estimates = (report.estimate, *report.estimate.others) if report.estimate else ()
+    cures = list(dict.fromkeys(cure for each in estimates for cure in each.cures))
+    if cures and not (report.tuning or report.error):
+        yield Attention("It may run faster", f"Tuning would try this on costly nodes: {'; '.join(cures)}.", "", _TUNE)
+
+
 FINDERS: tuple[Callable[[Report], Iterable[Attention]], ...] = (
     _source,
     wrong_number_items,
@@ -84,4 +92,5 @@ FINDERS: tuple[Callable[[Report], Iterable[Attention]], ...] = (
     _fallbacks,
     _repairs,
     unchecked_items,
+    _cures,
 )

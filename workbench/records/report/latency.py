@@ -52,6 +52,8 @@ class Estimate(Struct, frozen=True):
     """The one that was simulated. Empty for a stand-in."""
     layers: tuple[Layer, ...] = ()
     """The costliest first."""
+    cures: tuple[str, ...] = ()
+    """The forms that tuning would try on a large share of the time."""
 
     @property
     def span(self) -> str:
@@ -90,6 +92,7 @@ def in_sequence(parts: Sequence[Estimate]) -> Estimate:
         measured([part.cpu for part in parts]),
         chip=parts[0].chip,
         layers=_joined_layers(parts),
+        cures=tuple(dict.fromkeys(cure for part in parts for cure in part.cures)),
     )
 
 

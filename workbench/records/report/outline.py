@@ -11,9 +11,11 @@ from workbench.records.report.figures import shipped_files
 from workbench.records.report.latency import latency_details, latency_sentence
 from workbench.records.report.members import members_section
 from workbench.records.report.parts import parts_table
+from workbench.records.report.profile import profile_sections
 from workbench.records.report.quantization import quantization_section
 from workbench.records.report.report import Place, Report
 from workbench.records.report.sections import Section, Table
+from workbench.records.report.tuning import tuning_section
 from workbench.records.report.verification import device_check_section, verification_section
 from workbench.records.report.wording import number_cell
 from workbench.targets.registry import titled
@@ -25,7 +27,7 @@ _PLACES: tuple[Place, ...] = ("npu", "cpu", "removed")
 
 def sections(report: Report) -> list[Section]:
     made = (make(report) for make in SECTIONS)
-    return [section for section in made if section]
+    return [section for each in made for section in (each if isinstance(each, list) else [each]) if section]
 
 
 def _changes(report: Report) -> Section | None:
@@ -110,13 +112,15 @@ def _versions(report: Report) -> Section:
     return Section("versions", "Versions", lines)
 
 
-SECTIONS: tuple[Callable[[Report], Section | None], ...] = (
+SECTIONS: tuple[Callable[[Report], Section | list[Section] | None], ...] = (
     lambda report: members_section(report.members) if report.members else None,
     _parts,
     lambda report: device_check_section(report.device_check) if report.device_check else None,
     lambda report: evaluation_section(report.evaluation) if report.evaluation else None,
     lambda report: worst_section(report.evaluation) if report.evaluation else None,
     lambda report: quantization_section(report.quantization) if report.quantization else None,
+    lambda report: tuning_section(report.tuning) if report.tuning else None,
+    lambda report: list(profile_sections(report.estimate)) if report.estimate else None,
     _shapes,
     _repairs,
     _changes,

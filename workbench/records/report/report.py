@@ -13,6 +13,7 @@ from workbench.base.files import shown
 from workbench.records.report.evaluation import Evaluation
 from workbench.records.report.latency import Estimate, Measured
 from workbench.records.report.quantization import Precision, Quantization
+from workbench.records.report.tuning import Tuning
 from workbench.records.report.usage import fill_slots
 from workbench.records.request.remedy import Remedy, RemedyName
 from workbench.records.request.verification import Level
@@ -298,6 +299,7 @@ class Report(Struct, kw_only=True):
     verification: Verification = field(default_factory=Verification)
     repairs: list[Repair] = []
     quantization: Quantization | None = None
+    tuning: Tuning | None = None
     estimate: Estimate | None = None
     evaluation: Evaluation | None = None
     device_check: DeviceCheck | None = None

@@ -18,6 +18,7 @@ _STAGES = {
     "edit": "Editing",
     "fit": "Fitting",
     "quantize": "Quantizing",
+    "tune": "Tuning",
     "compile": "Compiling",
     "verify": "Verifying",
     "publish": "Publishing",

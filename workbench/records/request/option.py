@@ -22,6 +22,8 @@ Scope = Literal[
     "model",
     "quantizing",
     "choosing",
+    "tunable",
+    "tuning",
     "comparison",
     "inputs",
     "data",

@@ -14,6 +14,7 @@ from workbench.records.request.option import Option, Options, options_of
 from workbench.records.request.package import PackageOptions
 from workbench.records.request.quantization import QuantizeOptions
 from workbench.records.request.samples import SampleSettings
+from workbench.records.request.tuning import TuneOptions
 from workbench.records.request.verification import VerifyOptions
 from workbench.targets.registry import FALLBACK_TARGET, TARGETS
 
@@ -44,6 +45,7 @@ class Request(Options, frozen=True):
     compiler: CompilerOptions = CompilerOptions()
     package: PackageOptions = PackageOptions()
     quantization: QuantizeOptions = QuantizeOptions()
+    tuning: TuneOptions = TuneOptions()
     verification: VerifyOptions = VerifyOptions()
     shipping: HandoffOptions = HandoffOptions()
     data: SampleSettings = SampleSettings()

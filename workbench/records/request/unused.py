@@ -132,6 +132,14 @@ def _choosing(job: _Job) -> str:
     return _not_a_pipeline(job) if job.request.quantization.quantize == "auto" else "--quantize auto is not given"
 
 
+def _tunable(job: _Job) -> str:
+    return "a GenAI package is not tuned" if job.is_package else _npu(job)
+
+
+def _tuning(job: _Job) -> str:
+    return _tunable(job) if job.request.tuning.tune else "--tune is not given"
+
+
 def _comparison(job: _Job) -> str:
     verify = job.request.verification.verify
     return f"--verify {verify} compares no numbers" if verify in ("none", "load") else ""
@@ -181,6 +189,8 @@ _RULES: dict[Scope, Callable[[_Job], str]] = {
     "model": _model,
     "quantizing": _quantizing,
     "choosing": _choosing,
+    "tunable": _tunable,
+    "tuning": _tuning,
     "comparison": _comparison,
     "inputs": _inputs,
     "data": _data,

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import onnx_ir as ir
 
+from workbench.records.report.latency import Estimate
 from workbench.records.report.report import Placement, Repair, Verification
+from workbench.records.report.tuning import Tuning
 from workbench.records.request.compiler import CompilerOptions
 from workbench.stages.compile.weights import PlaceInitializer
 from workbench.stages.prepare import Fitting
@@ -60,3 +62,6 @@ class Artifact:
     verification: Verification | None = None
     """Set where the check was part of the compile, since a repair compiles again."""
     repairs: tuple[Repair, ...] = ()
+    tuning: Tuning | None = None
+    estimate: Estimate | None = None
+    """Where tuning has simulated this very graph."""

@@ -3,9 +3,13 @@
 import shutil
 from dataclasses import dataclass, replace
 
+import onnx_ir as ir
+
 from workbench.base.errors import WorkbenchError
 from workbench.base.events import Stage
-from workbench.records.report.latency import Estimate, in_sequence
+from workbench.graph.forms.lookups import lookup_costs
+from workbench.graph.transforms.origins import origin_of
+from workbench.records.report.latency import Estimate, Layer, in_sequence
 from workbench.records.request.compiler import CompilerOptions
 from workbench.stages.compile.compiling import compile_unit
 from workbench.stages.compile.unit import CompileUnit
@@ -45,9 +49,15 @@ def simulate(context: Context, unit: CompileUnit, stage: Stage = "verify") -> Si
     if not partitions:
         raise WorkbenchError("The compiler simulated nothing." if placement.partitions else "Nothing runs on the NPU.")
     chip = "" if simulator.stand_in else artifact.chip or choice.target.label
-    left_out = Estimate(0, 0, 0, memory_bytes=0, spill_bytes=0, cpu_nodes=placement.cpu_nodes, chip=chip)
+    cpu_nodes = sum(each.kept_for != "lookup" for each in placement.fallbacks)
+    left_out = Estimate(0, 0, 0, memory_bytes=0, spill_bytes=0, cpu_nodes=cpu_nodes, chip=chip)
+    lookups = [_charged(node, ms) for node, ms in context.compute(lambda: lookup_costs(unit.model)).items()]
     names = context.compute(lambda: UserNames(artifact))
-    return Simulation(in_sequence([left_out, *(_estimate(each, names) for each in partitions)]), size)
+    return Simulation(in_sequence([left_out, *lookups, *(_estimate(each, names) for each in partitions)]), size)
+
+
+def _charged(node: ir.Node, ms: float) -> Estimate:
+    return Estimate(ms, ms, ms, memory_bytes=0, spill_bytes=0, layers=(Layer(origin_of(node), node.op_type, 1),))
 
 
 def _estimate(part: SimulatedPartition, names: UserNames) -> Estimate:

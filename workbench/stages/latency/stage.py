@@ -12,6 +12,7 @@ from workbench.stages.compile.compiling import compile_unit
 from workbench.stages.compile.repairs import with_repairs
 from workbench.stages.compile.unit import Artifact, CompileUnit
 from workbench.stages.context import Context
+from workbench.stages.latency.cures import cures_for
 from workbench.stages.latency.measure import measure
 from workbench.stages.latency.simulate import simulate
 
@@ -51,4 +52,9 @@ def time_unit(context: Context, unit: CompileUnit, stage: Stage) -> tuple[Estima
 def _latency(context: Context, artifact: Artifact) -> Estimate:
     if artifact.runner and artifact.runner.kind != "emulator":
         return measure(context, artifact)
-    return simulate(context, artifact.unit).estimate
+    if artifact.estimate:
+        return artifact.estimate
+    found = simulate(context, artifact.unit).estimate
+    if artifact.unit.group:  # a chunk of a chat package, which is not tuned
+        return found
+    return replace(found, cures=context.compute(lambda: cures_for(artifact.unit.model, found)))
