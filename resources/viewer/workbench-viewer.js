@@ -112,6 +112,8 @@ class Viewer {
       else delete shape.element.dataset.place;
       if (drawn?.mark) shape.element.dataset.mark = drawn.mark;
       else delete shape.element.dataset.mark;
+      if (Number.isInteger(drawn?.heat)) shape.element.dataset.heat = drawn.heat;
+      else delete shape.element.dataset.heat;
       for (const block of shape.blocks) if (block.target) this.paint(block.target);
     }
   }

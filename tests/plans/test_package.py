@@ -146,3 +146,34 @@ def test_a_genai_folder_is_refused_with_the_ways_out(out):
     with pytest.raises(api.JobFailed, match="cannot be packaged for Any Windows PC") as raised:
         api.compile_model(DECODERS / "llama-gqa", out, target="any-npu")
     assert "--exclude-kv-cache" in raised.value.advice
+
+
+def test_check_passes_over_what_the_loader_would(moved):
+    [binary] = (moved / "snapdragon-x-elite").glob("*.bin")
+    content = bytearray(binary.read_bytes())
+    content[-3000] ^= 1
+    binary.write_bytes(content)
+    checked = api.check_output(moved)
+    assert checked.variant != "snapdragon-x-elite"
+    assert "no PC takes the variant snapdragon-x-elite" in checked.notes[0]
+
+
+def test_a_damaged_manifest_is_not_exported(moved, tmp_path):
+    (moved / "manifest.json").write_bytes((moved / "manifest.json").read_bytes().replace(b"burst", b"bursts"))
+    with pytest.raises(api.WorkbenchError, match=r"manifest\.json is not as the job wrote"):
+        api.export_output(moved, tmp_path / "app.zip")
+
+
+def test_an_export_fills_the_users_own_folder_and_says_what_it_lacks(moved, tmp_path):
+    (own := tmp_path / "own").mkdir()
+    identity = own.stat().st_ino
+    api.export_output(moved, own)
+    assert own.stat().st_ino == identity
+    for command in (["check", own], ["try", own, "text"]):
+        assert "as an export is" in workbench(*command).stderr
+
+
+def test_the_cpu_has_its_variant_although_the_npu_may_not_fall_back(tmp_path, out):
+    options = {"session_options": {"session.disable_cpu_ep_fallback": "1"}, "dims": {"n": 1}, "verify": "load"}
+    report = api.compile_model(layers(tmp_path), out, target="any-npu", **options)
+    assert "cpu" in manifest_of(report)["components"]["model"]["variants"]

@@ -19,6 +19,8 @@ def export_command(output: str, destination: str, overwrite: bool, as_json: bool
     """Write only the files of an output that an app ships, as a folder or a zip."""
     with terminal_context("export") as context:
         done = export_shipped(context, open_output(output), destination, overwrite=overwrite)
+    for note in done.notes:
+        say(f"Note: {note}", colour="yellow", err=True)
     if as_json:
         say_json(done)
     else:

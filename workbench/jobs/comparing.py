@@ -9,11 +9,14 @@ from msgspec import Struct
 from workbench.jobs.outputs import settled_settings
 from workbench.records.report.figures import LatencyKind, figures, measures
 from workbench.records.report.latency import Estimate
+from workbench.records.report.profile import time_by_place
 from workbench.records.report.report import Report
 from workbench.records.report.sections import Tone
 from workbench.records.report.verdict import SOURCE_CHANGED
-from workbench.records.report.wording import NO_VALUE
+from workbench.records.report.wording import NO_VALUE, format_ms
 from workbench.records.request.differences import differing, variant_titles
+
+_MOST_PLACES, _LEAST_CHANGE = 5, 0.02
 
 
 class Compared(Struct, frozen=True):
@@ -76,7 +79,23 @@ def comparison_rows(reports: Sequence[Report], results: Sequence[Compared]) -> l
             rows.append(Row("  measured as", [figure.detail for figure in alike], is_aside=True))
             if any(each.weakest for each in results):
                 rows.append(Row("  weakest", [each.weakest or NO_VALUE for each in results], is_aside=True))
-    return [*rows, Row("Partitions", [f"{each.partitions:,}" for each in results])]
+    return [*rows, Row("Partitions", [f"{each.partitions:,}" for each in results]), *_changed_nodes(reports)]
+
+
+def _changed_nodes(reports: Sequence[Report]) -> list[Row]:
+    """The places whose simulated time differs most, where each result has a profile."""
+    estimates = [report.estimate for report in reports if report.estimate and report.estimate.layers]
+    if len(estimates) < len(reports):
+        return []
+    times = [time_by_place(each) for each in estimates]
+    places = {place: [each.get(place, 0) for each in times] for profile in times for place in profile}
+    least = _LEAST_CHANGE * max(each.latency_ms for each in estimates)
+    changed = sorted(places.items(), key=lambda pair: min(pair[1]) - max(pair[1]))[:_MOST_PLACES]
+    return [
+        Row(f"Time in {place}", [format_ms(ms) if ms else NO_VALUE for ms in cells], is_aside=True)
+        for place, cells in changed
+        if max(cells) - min(cells) >= least
+    ]
 
 
 def letter(index: int) -> str:

@@ -19,6 +19,7 @@ from workbench.records.report.report import Report
 from workbench.records.report.sharing import shareable
 from workbench.records.report.stored_request import request_of
 from workbench.records.report.verdict import SOURCE_CHANGED
+from workbench.stages.handoff.manifest import is_model_package
 
 
 @dataclass(frozen=True)
@@ -47,11 +48,20 @@ def open_output(path: StrPath) -> Output:
     if not os.path.exists(path):
         raise WorkbenchError(f"{shown(path)} is not there.", "It was moved or deleted. Give its new place.")
     if not os.path.isfile(folder / REPORT):
+        require_not_exported(folder)
         raise WorkbenchError(
             f"{shown(path)} is not an output of this app: there is no {REPORT}.", "Give a folder that a compile wrote."
         )
     follow_output(folder)
     return Output(folder, with_source_changes(read_report(folder / REPORT).at(folder)))
+
+
+def require_not_exported(folder: Path) -> None:
+    if is_model_package(folder) and not os.path.isfile(folder / REPORT):
+        raise WorkbenchError(
+            f"{shown(folder)} is a model package without its {REPORT}, as an export is.",
+            "Give the folder that the compile wrote.",
+        )
 
 
 def open_report(path: StrPath) -> Report:

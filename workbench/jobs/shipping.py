@@ -15,8 +15,10 @@ from workbench.jobs.publishing import MODEL_SUFFIXES
 from workbench.jobs.staging import Staging, clear_abandoned
 from workbench.records.report.figures import shipped_files
 from workbench.stages.context import Context
+from workbench.stages.handoff.manifest import MANIFEST, read_manifest
 
 _CHUNK_BYTES = 8 * 2**20
+_OTHER_ARCHIVES = (".tar", ".gz", ".tgz", ".xz", ".bz2", ".7z", ".rar")
 
 
 class Exported(Struct, frozen=True):
@@ -35,6 +37,8 @@ def export_shipped(context: Context, output: Output, destination: StrPath, *, ov
     require_allowed_names(path)
     if Path(os.path.realpath(path)).is_relative_to(os.path.realpath(output.folder)):
         raise UsageError(f"{shown(path)} is inside the output.", "Choose a place outside it.")
+    if path.suffix.lower() in _OTHER_ARCHIVES and not path.is_dir():
+        raise UsageError(f"{path.name} names a kind of archive that the app does not write.", "Name a .zip file.")
     names = _names(context, output)
     if path.suffix.lower() == ".zip" and not path.is_dir():
         _write_zip(context, output.folder, names, path, overwrite)
@@ -49,19 +53,28 @@ def _names(context: Context, output: Output) -> list[str]:
         raise WorkbenchError(f"{output.folder.name} is the output of a job that failed.", "It is not for shipping.")
     # Only what is really in the folder counts: a name in the report may lead out of it, or through a link.
     present = {each.relative_to(output.folder).as_posix() for each in entries(output.folder) if not each.is_symlink()}
-    files = shipped_files(output.report)
+    files, loaded = shipped_files(output.report), _read_by_loaders(output.folder)
     for file in files:
         context.progress("publish", f"checking {file.name}")
         if file.name not in present:
             raise WorkbenchError(f"{shown(output.folder)} has lost {file.name}.", "Compile the model again.")
         if describe_file(output.folder, output.folder / file.name) == file:
             continue
-        if Path(file.name).suffix in MODEL_SUFFIXES:
+        if Path(file.name).suffix in MODEL_SUFFIXES or file.name in loaded:
             raise WorkbenchError(f"{file.name} is not as the job wrote and checked it.", "Compile the model again.")
         context.note(f"{file.name} was changed after the job, and is exported as it is now.")
     if output.report.changed_sources:
         context.note("The source has changed since it was compiled.")
     return [file.name for file in files]
+
+
+def _read_by_loaders(folder: Path) -> set[str]:
+    """Weights may have any suffix."""
+    components = read_manifest(folder).components.values() if (folder / MANIFEST).is_file() else ()
+    return {
+        MANIFEST,
+        *(name for each in components for key, one in each.variants.items() for name in one.checksums(key)),
+    }
 
 
 def _write_zip(context: Context, folder: Path, names: Sequence[str], path: Path, overwrite: bool) -> None:
@@ -85,14 +98,18 @@ def _write_folder(context: Context, folder: Path, names: Sequence[str], path: Pa
             f"{shown(path)} is not empty, so replacing it would delete what is yours.",
             "Choose a new or an empty folder.",
         )
+    path = Path(os.path.realpath(path))
     clear_abandoned(path.parent)
     with Staging(path.parent) as staging:
         try:
             for name in names:
                 context.progress("publish", name)
                 context.copy(folder / name, staging.output / name)
-            if path.is_dir():
-                path.rmdir()
-            move(staging.output, path)
+            if not path.is_dir():
+                move(staging.output, path)
+                return
+            # The user's own folder stays. Nothing loads from it until the manifest is there.
+            for entry in sorted(staging.output.iterdir(), key=lambda each: each.name == MANIFEST):
+                move(entry, path / entry.name)
         except OSError as error:
             raise file_error(error, f"write {shown(path)}") from error

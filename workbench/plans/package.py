@@ -34,6 +34,7 @@ from workbench.targets.status import own_chip, read_status
 PlanMember = Callable[[Request, TargetChoice], Plan]
 
 _WEIGHTS = "weights.data"
+_NEVER_THE_CPU = "session.disable_cpu_ep_fallback"
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,8 @@ class PackagePlan:
         pins = dict(first.tuning.pins) if first.tuning else {}
         for target in self.target.others:
             member, built = self._try_member(context, target, first)
+            if not (built or target.is_npu):
+                raise WorkbenchError(f"The model does not run on the CPU, which every package needs. {member.left_out}")
             members.append(member)
             if built:
                 pins |= built.tuning.pins if built.tuning else {}
@@ -142,6 +145,9 @@ class PackagePlan:
         """In the first member's precision, where the vendor takes that and it passes the guard."""
         estimates = self.request.estimate and choice.places_nodes
         request = _of_member(self.request, choice).replace(estimate=estimates, require_full_npu=False)
+        if not choice.target.is_npu:
+            options = {key: value for key, value in request.compiler.session_options.items() if key != _NEVER_THE_CPU}
+            request = request.replace(session_options=options)
         if first.quantization and first.quantization.scheme != "float":
             quantized = request.replace(quantize=first.quantization.scheme)
             try:

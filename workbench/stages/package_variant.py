@@ -1,5 +1,6 @@
 """Choose the variant of a package for any PC that this machine runs, as the package's loaders do."""
 
+import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,7 @@ from workbench.base.errors import WorkbenchError
 from workbench.base.files import shown
 from workbench.records.request.compiler import CompilerOptions
 from workbench.stages.context import Context
-from workbench.stages.handoff.manifest import ForLoader, Manifest, read_manifest
+from workbench.stages.handoff.manifest import ForLoader, Manifest, checksum, read_manifest
 from workbench.stages.session import Runner, open_session, runner_for
 from workbench.targets.choice import TargetChoice, options_for, remembered
 from workbench.targets.registry import TARGETS
@@ -31,7 +32,13 @@ class ChosenVariant:
 def choose_variant(context: Context, folder: Path, options: CompilerOptions) -> ChosenVariant:
     """The manifest only names files here. The providers and their options are the app's own."""
     manifest = read_manifest(folder)
-    candidates = [each for each in _candidates(context, manifest, options) if each[2].runs_on]
+    damaged = context.compute(lambda: _damaged(folder, manifest))
+    context.note(
+        *(f"{file} is missing or damaged, so no PC takes the variant {name}." for name, file in damaged.items())
+    )
+    candidates = [
+        each for each in _candidates(context, manifest, options) if each[2].runs_on and each[0] not in damaged
+    ]
     for name, choice, found in sorted(candidates, key=lambda each: _PREFERENCE.index(str(each[2].runs_on))):
         assert found.runs_on
         runner = runner_for(found.runs_on, choice, options.session_options)
@@ -40,6 +47,18 @@ def choose_variant(context: Context, folder: Path, options: CompilerOptions) -> 
             return chosen
         context.note(f"The variant {name} does not load here, so it was passed over.")
     raise WorkbenchError(f"No variant of {shown(folder)} loads on this machine.", "Copy the whole package again.")
+
+
+def _damaged(folder: Path, manifest: Manifest) -> dict[str, str]:
+    """One such file for each variant that has any."""
+    checksum_of = functools.cache(lambda file: checksum(folder / file) if (folder / file).is_file() else "")
+    variants = (pair for component in manifest.components.values() for pair in component.variants.items())
+    return {
+        name: file
+        for name, variant in variants
+        for file, expected in variant.checksums(name).items()
+        if checksum_of(file) != expected
+    }
 
 
 def _variants(manifest: Manifest) -> dict[str, ForLoader]:
@@ -73,8 +92,6 @@ def _models(folder: Path, manifest: Manifest, name: str) -> dict[str, Path]:
 
 def _loads(context: Context, chosen: ChosenVariant, *, is_ahead: bool) -> bool:
     """A portable model is not tried, since that would compile it twice."""
-    if not all(path.is_file() for path in chosen.models.values()):
-        return False
     try:
         for path in chosen.models.values() if is_ahead else ():
             with open_session(context, chosen.runner, path, brief=True):

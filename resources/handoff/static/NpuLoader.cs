@@ -114,8 +114,14 @@ public static class NpuLoader
     {
         foreach (var start in new[] { AppContext.BaseDirectory, Environment.CurrentDirectory })
             for (var folder = new DirectoryInfo(start); folder != null; folder = folder.Parent)
-                if (ReadJson(Path.Combine(folder.FullName, "manifest.json")).ContainsKey("components"))
+            {
+                var file = Path.Combine(folder.FullName, "manifest.json");
+                var manifest = ReadJson(file);
+                if (manifest.ContainsKey("components"))
                     return folder.FullName;
+                if (manifest.Count == 0 && File.Exists(file))
+                    throw new LoadException($"Cannot read {file}");
+            }
         throw new LoadException("No folder above the program holds the model's manifest.json.");
     }
 
@@ -315,8 +321,6 @@ public static class NpuLoader
         {
             var cached = Path.Combine(Path.GetFullPath(given.Cache ?? UsualCache()), CacheKey());
             var record = IsRecent(cached) ? Record(cached) : [];  // a failed compile is tried again after a day
-            if (record.ContainsKey("unusable"))
-                throw new LoadException(Text(record["unusable"]));
             var failure = Text(record["failure"]);
             if (failure == "" && Directory.Exists(cached))
             {
@@ -327,7 +331,7 @@ public static class NpuLoader
                     Discard(cached);
                 }
             }
-            RequireIntact(Path.GetDirectoryName(Model)!, about["files"]);
+            RequireIntact(Path.GetDirectoryName(Model)!, about["files"], always: true);  // or the cache keeps the damage
             if (failure == "")
             {
                 try
@@ -341,19 +345,11 @@ public static class NpuLoader
                     Remember(cached, Model, "failure", failure);
                 }
             }
-            try
-            {
-                if (failure.Contains("Unable to compile any nodes"))
-                    throw new LoadException($"{Provider.Name} takes none of its nodes.");
-                var session = Session(Model);
-                notes.Add($"{Name}: {failure}");
-                return (session, "direct");
-            }
-            catch (Exception error)
-            {
-                Remember(cached, Model, "unusable", error.Message);
-                throw;
-            }
+            if (failure.Contains("Unable to compile any nodes"))
+                throw new LoadException($"{Provider.Name} takes none of its nodes.");
+            var session = Session(Model);
+            notes.Add($"{Name}: {failure}");
+            return (session, "direct");
         }
 
         InferenceSession OpenEntry(string cached)
@@ -372,11 +368,11 @@ public static class NpuLoader
             return versions == "" ? "" : $"It needs at least: {versions}.";
         }
 
-        void RequireIntact(string folder, JsonNode? files)
+        void RequireIntact(string folder, JsonNode? files, bool always = false)
         {
             foreach (var (name, expected) in Texts(files))
-                if (given.CheckFiles && Checksum(Path.Combine(folder, name)) != expected)
-                    throw new LoadException($"{name} is missing or damaged.");
+                if ((always || given.CheckFiles) && Checksum(Path.Combine(folder, name)) != expected)
+                    throw new LoadException($"{Path.GetFileName(folder)}/{name} is missing or damaged.");
         }
 
         void SetUp(SessionOptions made)

@@ -473,10 +473,10 @@ struct Variant {
     return text.empty() ? text : text + ".";
   }
 
-  void RequireIntact(const fs::path& folder, const Json& files) const {
+  void RequireIntact(const fs::path& folder, const Json& files, bool always = false) const {
     for (const auto& each : files.members) {
-      if (given.check_files && Checksum(folder / PathOf(each.key)) != each.text) {
-        throw LoadError(each.key + " is missing or damaged.");
+      if ((always || given.check_files) && Checksum(folder / PathOf(each.key)) != each.text) {
+        throw LoadError(Utf8(folder.filename()) + "/" + each.key + " is missing or damaged.");
       }
     }
   }
@@ -638,7 +638,6 @@ inline std::pair<Ort::Session, std::string> OpenThroughCache(const Variant& vari
       fs::absolute(variant.given.cache.empty() ? UsualCache() : variant.given.cache) / variant.CacheKey();
   // A failed compile is tried again after a day.
   const Json record = IsRecent(entry) ? Json::Read(entry / "entry.json") : Json();
-  if (!record["unusable"].text.empty()) throw LoadError(record["unusable"].text);
   std::string failure = record["failure"].text;
   if (failure.empty() && Exists(entry)) {
     try {
@@ -648,7 +647,7 @@ inline std::pair<Ort::Session, std::string> OpenThroughCache(const Variant& vari
       Discard(entry);
     }
   }
-  variant.RequireIntact(variant.path.parent_path(), variant.about["files"]);
+  variant.RequireIntact(variant.path.parent_path(), variant.about["files"], true);  // or the cache keeps the damage
   if (failure.empty()) {
     try {
       AddEntry(entry, variant.path, "", [&](const fs::path& staging) { variant.Compile(staging / "model.onnx"); });
@@ -658,17 +657,12 @@ inline std::pair<Ort::Session, std::string> OpenThroughCache(const Variant& vari
       Remember(entry, variant.path, "failure", failure);
     }
   }
-  try {
-    if (failure.find("Unable to compile any nodes") != std::string::npos) {
-      throw LoadError(variant.provider.name + " takes none of its nodes.");
-    }
-    Ort::Session session = variant.Open(variant.path);
-    notes.push_back(variant.entry.key + ": " + failure);
-    return {std::move(session), "direct"};
-  } catch (const std::exception& error) {
-    Remember(entry, variant.path, "unusable", error.what());
-    throw;
+  if (failure.find("Unable to compile any nodes") != std::string::npos) {
+    throw LoadError(variant.provider.name + " takes none of its nodes.");
   }
+  Ort::Session session = variant.Open(variant.path);
+  notes.push_back(variant.entry.key + ": " + failure);
+  return {std::move(session), "direct"};
 }
 
 inline std::pair<Ort::Session, std::string> OpenVariant(const Variant& variant, Notes& notes) {
@@ -695,7 +689,10 @@ inline void RequireRuntime() {
 inline fs::path FindFolder() {
   for (fs::path folder : {detail::ProgramFolder(), fs::current_path()}) {
     for (; !folder.empty(); folder = folder.parent_path()) {
-      if (!detail::Json::Read(folder / "manifest.json")["components"].members.empty()) return folder;
+      const fs::path file = folder / "manifest.json";
+      const detail::Json manifest = detail::Json::Read(file);
+      if (!manifest["components"].members.empty()) return folder;
+      if (manifest.members.empty() && detail::Exists(file)) throw LoadError("Cannot read " + detail::Utf8(file));
       if (folder == folder.parent_path()) break;
     }
   }

@@ -107,6 +107,8 @@ def load(
             ranked.append((variant.rank(index, emulator), variant))
         except LoadError as error:
             notes.append(f"{name}: {error}")
+        except (KeyError, TypeError) as error:
+            notes.append(f"{name}: Its entry in manifest.json is damaged: {error}")
     for _, variant in sorted(ranked, key=lambda pair: pair[0]):
         try:
             session, how = variant.open(cache, notes)
@@ -332,10 +334,10 @@ class _Variant:
         except Exception as error:
             raise LoadError(f"It does not load. {self.needs()} {error}") from error
 
-    def require_intact(self, folder: Path, files: Mapping[str, str]) -> None:
-        for name, expected in files.items() if self.check_files else ():
+    def require_intact(self, folder: Path, files: Mapping[str, str], always: bool = False) -> None:
+        for name, expected in files.items() if always or self.check_files else ():
             if _checksum(folder / name) != expected:
-                raise LoadError(f"{name} is missing or damaged.")
+                raise LoadError(f"{folder.name}/{name} is missing or damaged.")
 
     def session_options(self) -> ort.SessionOptions:
         options = ort.SessionOptions()
@@ -428,8 +430,6 @@ def _usual_cache() -> Path:
 def _open_through_cache(variant: _Variant, cache: Path, notes: list[str]) -> tuple[ort.InferenceSession, str]:
     entry = cache / variant.cache_key()
     record = _record(entry) if _is_recent(entry) else {}  # a failed compile is tried again after a day
-    if "unusable" in record:
-        raise LoadError(record["unusable"])
     failure = record.get("failure")
     if not failure and os.path.exists(entry):
         try:
@@ -437,7 +437,7 @@ def _open_through_cache(variant: _Variant, cache: Path, notes: list[str]) -> tup
         except Exception as error:
             notes.append(f"{variant.name}: Its entry in the cache is made again. {error}")
             _discard(entry)
-    variant.require_intact(variant.path.parent, variant.about["files"])
+    variant.require_intact(variant.path.parent, variant.about["files"], always=True)  # or the cache keeps the damage
     if not failure:
         try:
             with _new_entry(entry, variant.path) as staging:
@@ -446,13 +446,9 @@ def _open_through_cache(variant: _Variant, cache: Path, notes: list[str]) -> tup
         except Exception as error:
             failure = f"It could not be compiled into the cache: {error}"
             _remember(entry, variant.path, failure=failure)
-    try:
-        if _NO_NODES in failure:
-            raise LoadError(f"{variant.provider.name} takes none of its nodes.")
-        session = variant.session(variant.path)
-    except Exception as error:
-        _remember(entry, variant.path, unusable=str(error))
-        raise
+    if _NO_NODES in failure:
+        raise LoadError(f"{variant.provider.name} takes none of its nodes.")
+    session = variant.session(variant.path)
     notes.append(f"{variant.name}: {failure}")
     return session, "direct"
 

@@ -258,3 +258,34 @@ def test_the_jobs_own_plugin_is_found_again(source, tmp_path):
 def test_the_csharp_program_runs_under_windows_ml(package):
     result = run(*build_csharp(package, "-p:UseWindowsML=true"), PROVIDER_LIBRARY="")
     assert "Provider: " in result.stdout
+
+
+def load_in_a_process(package, arguments):
+    script = (
+        f"import npu_loader; found = npu_loader.load('..', emulator=True, {arguments}); print(found.variant, found.how)"
+    )
+    return run(sys.executable, "-B", "-c", script, cwd=package / "usage").stdout.split()
+
+
+def test_damage_never_reaches_the_cache(package):
+    flip_a_byte(package)
+    for build in package.glob("snapdragon-*/*.onnx"):
+        build.unlink()
+    sound = (weights_file := package / "portable" / "weights.data").read_bytes()
+    weights_file.write_bytes(bytes(len(sound)))
+    assert load_in_a_process(package, "check_files=False")[0] == "cpu"
+    weights_file.write_bytes(sound)
+    assert load_in_a_process(package, "") == ["qnn", "compiled"]
+
+
+def test_a_passing_error_does_not_turn_the_npu_off(package):
+    flip_a_byte(package)
+    assert load_in_a_process(package, "configure=lambda _, calls=[0, 0]: calls and 1 / calls.pop()")[0] == "cpu"
+    assert load_in_a_process(package, "")[0] == "qnn"
+
+
+def test_a_damaged_entry_of_the_manifest_spoils_only_its_variant(package):
+    manifest = json.loads((package / "manifest.json").read_bytes())
+    del manifest["components"]["model"]["variants"]["amd-npu"]["executor_info"]
+    (package / "manifest.json").write_text(json.dumps(manifest))
+    assert load_in_a_process(package, "") == ["snapdragon-x-elite", "ahead"]

@@ -14,6 +14,7 @@ from workbench.base.errors import WorkbenchError
 from workbench.base.files import absolute, shown
 from workbench.plans.seq2seq.export import find_export
 from workbench.records.report.marks import node_marks
+from workbench.records.report.profile import heat_of_nodes
 from workbench.records.report.report import Place, Placement, Report
 from workbench.records.request.request import Request
 from workbench.stages.handoff.loading import fitted_name
@@ -44,6 +45,8 @@ class DrawnNode(Struct, frozen=True):
     place: Place | None = None
     mark: str = ""
     """Its kind, if the job did something to the node or found something in it."""
+    heat: int | None = None
+    """While the graph is coloured by time: from 0 for none of it, to 4 for the costliest."""
 
 
 class Drawing(Struct, frozen=True):
@@ -59,6 +62,10 @@ class Drawing(Struct, frozen=True):
             return self.nodes
         located, marks = (_locate(node, placement.nodes) for node in self.nodes), node_marks(report)
         return [replace(node, mark=marks[node.origin].kind) if node.origin in marks else node for node in located]
+
+    def timed(self, report: Report) -> list[DrawnNode]:
+        heats = heat_of_nodes(report.estimate) if report.estimate else {}
+        return [replace(node, heat=heats.get(node.origin, 0)) for node in self.placed(report)]
 
 
 @dataclass(frozen=True)

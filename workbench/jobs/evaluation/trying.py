@@ -22,7 +22,7 @@ from workbench.jobs.evaluation.pair import (
     run_alone,
 )
 from workbench.jobs.evaluation.runnable import Runnable, runnable, source_request
-from workbench.jobs.outputs import Output, find_outputs, open_output
+from workbench.jobs.outputs import Output, find_outputs, open_output, require_not_exported
 from workbench.records.report.stored_request import request_of
 from workbench.records.request.recipe import is_recipe, read_recipe
 from workbench.records.request.request import Request
@@ -101,6 +101,7 @@ def try_path(
     place = absolute(path)
     subject: Output | Request = Request(source=shown(place))
     folder = place if place.is_dir() else place.parent
+    require_not_exported(place)
     if folder in find_outputs(place):
         subject = open_output(place)
     elif is_recipe(place):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
+from workbench.records.report.profile import time_text
 from workbench.records.report.report import Report
 from workbench.records.report.verification import wrong_node, wrong_node_sentence
 
@@ -22,6 +23,22 @@ def node_marks(report: Report) -> dict[str, Mark]:
         for node, mark in finder(report):
             marks.setdefault(node, mark)
     return marks
+
+
+def node_cost(report: Report, node: str) -> str:
+    """A node's precision and time, in sentences. Empty for one that is not on the NPU."""
+    if report.placement.nodes.get(node) != "npu":
+        return ""
+    quantized, estimate = report.quantization, report.estimate
+    raised = {layer.node: layer.raised_to for layer in quantized.ranking} if quantized else {}
+    precision = raised.get(node) or (quantized.scheme if quantized else "float")
+    if precision == "float":
+        precision = report.verification.number_format or precision
+    share = sum(layer.share for layer in estimate.layers if layer.node == node) if estimate else 0
+    if estimate and share:
+        return f"Precision: {precision}. Simulated time: {time_text(estimate, share)}."
+    fused = " It has no time of its own, and may be fused with a neighbour." if estimate and estimate.layers else ""
+    return f"Precision: {precision}.{fused}"
 
 
 def _wrong(report: Report) -> Iterator[tuple[str, Mark]]:

@@ -11,6 +11,7 @@ from workbench.records.report.wording import NO_VALUE, WHERE, cosine_text
 from workbench.targets.registry import target_label
 
 _COMPILED = {"ahead": "Ahead", "on_device": "On the device"}
+_CPU = "cpu"
 _HEADERS = ("Target", "Compiled", "Precision", "Placement", "Check", "Latency")
 
 
@@ -29,7 +30,7 @@ def members_sentence(members: Sequence[Member]) -> str:
 def members_section(members: Sequence[Member]) -> Section:
     lines = [f"The figures above are those of the {target_label(members[0].target)}."]
     if any(each.placement is None and not each.left_out for each in members):
-        lines.append("Not tried: this machine has no compiler for that target, so only the CPU simulated its numbers.")
+        lines.append("Not tried: this machine has no compiler for that target.")
     for each in members[1:]:
         remarks = [each.left_out] if each.left_out else each.verification.unchecked
         if each.compiled == "on_device":
@@ -47,7 +48,8 @@ def _row(member: Member) -> tuple[str, ...]:
     if member.estimate:
         sign = "" if member.estimate.method == "measured" else "≈ "
         latency = sign + latency_figure(member.estimate)
-    return label, _COMPILED[member.compiled], member.precision, _placement(member), check, latency
+    compiled = "No" if member.target == _CPU else _COMPILED[member.compiled]
+    return label, compiled, member.precision, _placement(member), check, latency
 
 
 def _placement(member: Member) -> str:

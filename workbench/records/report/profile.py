@@ -1,5 +1,6 @@
 """Where a result's time goes, in words and bars."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -7,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from workbench.records.report.latency import Estimate, Layer
 from workbench.records.report.sections import Bar, Section, Table
 from workbench.records.report.wording import format_ms
+
+HOTTEST = 4
 
 _NUMBER = re.compile(r"(?<=[./])\d+(?=[./])")
 _BARS, _OPERATORS = 10, 5
@@ -31,6 +34,21 @@ def share_of(layers: Sequence[Layer]) -> float:
 
 def time_text(estimate: Estimate, share: float) -> str:
     return f"{format_ms(estimate.latency_ms * share)}, {share:.0%}"
+
+
+def heat_of_nodes(estimate: Estimate) -> dict[str, int]:
+    """From 1 to 4. Each step down is a quarter of the time, so that repeated layers still differ."""
+    most = max((layer.share for layer in estimate.layers), default=0)
+    timed = (layer for layer in estimate.layers if layer.share)
+    return {layer.node: max(HOTTEST - round(math.log(most / layer.share, 4)), 1) for layer in timed}
+
+
+def time_by_place(estimate: Estimate) -> dict[str, float]:
+    """In milliseconds."""
+    times: defaultdict[str, float] = defaultdict(float)
+    for layer in estimate.layers:
+        times[_NUMBER.sub("*", layer.node)] += estimate.latency_ms * layer.share
+    return times
 
 
 def profile_sections(estimate: Estimate) -> Iterator[Section]:

@@ -3,7 +3,7 @@
 import os
 import zlib
 from collections.abc import Mapping
-from pathlib import Path, PureWindowsPath
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Literal, TypeVar
 
 import msgspec
@@ -66,6 +66,11 @@ class PackageVariant(Struct, frozen=True, kw_only=True, omit_defaults=True):
         folder = self.variant_directory or name
         return "/".join(part for part in (folder, self.executor_info.ort.model_file) if part != ".")
 
+    def checksums(self, name: str) -> dict[str, str]:
+        """Of each file that it needs, by its path in the package."""
+        folder = PurePosixPath(self.variant_directory or name)
+        return {str(folder / file): value for file, value in self.additional_metadata.files.items()}
+
 
 class Component(Struct, frozen=True):
     variants: dict[str, PackageVariant]
@@ -123,8 +128,8 @@ def read_manifest(folder: Path) -> Manifest:
     manifest = _read(folder, Manifest)
     for component in manifest.components.values():
         for name, variant in component.variants.items():
-            path = PureWindowsPath(variant.path(name))
-            if path.anchor or ".." in path.parts:
+            paths = map(PureWindowsPath, [variant.path(name), *variant.checksums(name)])
+            if any(path.anchor or ".." in path.parts for path in paths):
                 raise WorkbenchError(
                     f"The variant {name} lies outside {shown(folder)}.", "Copy the whole package again."
                 )

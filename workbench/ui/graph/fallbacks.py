@@ -1,7 +1,7 @@
 """The list beside the graph: fallbacks by cause, and what is known of the chosen node."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import QScrollArea, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
@@ -30,6 +30,7 @@ class FallbackPanel(QWidget):
         self._fallbacks: dict[str, Fallback] = {}
         self._marks: Mapping[str, Mark] = {}
         self._remedy: Remedy | None = None
+        self._cost_of: Callable[[str], str] = lambda _: ""
         self.heading = label(role="heading", wrap=True)
         self.basis = label(role="muted", wrap=True)
         self.tree = QTreeWidget()
@@ -63,7 +64,10 @@ class FallbackPanel(QWidget):
         self.setMinimumWidth(170)
         self.setMaximumWidth(420)
 
-    def show_placement(self, placement: Placement, marks: Mapping[str, Mark], target: str) -> None:
+    def show_placement(
+        self, placement: Placement, marks: Mapping[str, Mark], target: str, cost_of: Callable[[str], str]
+    ) -> None:
+        self._cost_of = cost_of
         self._placement, groups = placement, by_cause(placement)
         # One of the user's nodes can stand for several on the CPU, as in a package's two graphs.
         self._groups = [list(dict.fromkeys(each.node for each in group)) for group in groups]
@@ -128,7 +132,7 @@ class FallbackPanel(QWidget):
         where = legend(self._placement.device)[place][1] if place else "It was not in this compile."
         show_text(self.name, name)
         self.name.setToolTip(tooltip(name))
-        sentences = [where] if name else []
+        sentences = [where, self._cost_of(name)] if name else []
         advice, self._remedy = "", None
         if fallback:
             sentences.append(fallback.reason)

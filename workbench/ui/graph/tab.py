@@ -1,16 +1,17 @@
 """The Graph tab: a model's views, coloured by where each node runs, beside the list of fallbacks."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeySequence, QShortcut, QShowEvent
-from PySide6.QtWidgets import QComboBox, QHBoxLayout, QSplitter, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QCheckBox, QComboBox, QHBoxLayout, QSplitter, QVBoxLayout, QWidget
 
 from workbench.app.preview.drawings import Drawings
 from workbench.app.preview.views import Drawing, DrawnNode, View, placement_of, views_of
 from workbench.base.errors import WorkbenchError
 from workbench.base.wording import counted
-from workbench.records.report.marks import node_marks
+from workbench.records.report.marks import node_cost, node_marks
 from workbench.records.report.report import Placement, Report
 from workbench.records.request.request import Request
 from workbench.targets.registry import target_label
@@ -52,6 +53,7 @@ class GraphTab(QWidget):
         self.view_box.setAccessibleName("View")
         self.view_box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.view_box.setMinimumWidth(110)
+        self.by_time = QCheckBox("Colour by time")
         self.find_button = button("Find", self._find)
         self.export_button = button("Export…", self._export)
         self.browser_button = button("Open in browser", self._browser.open)
@@ -61,6 +63,7 @@ class GraphTab(QWidget):
         self._lay_out()
 
         self.view_box.activated.connect(self._refresh)
+        self.by_time.toggled.connect(self._recolour)
         self.stage.started.connect(self._adopt)
         self.stage.lost.connect(self._forget_drawing)
         self.stage.browser_wanted.connect(self._browser.open)
@@ -105,6 +108,7 @@ class GraphTab(QWidget):
         tools, footer = QHBoxLayout(), QHBoxLayout()
         tools.addWidget(self.view_box)
         tools.addWidget(self.find_button)
+        tools.addWidget(self.by_time)
         tools.addStretch()
         tools.addWidget(self.export_button)
         tools.addWidget(self.browser_button)
@@ -132,11 +136,19 @@ class GraphTab(QWidget):
         self._views = views
         self.browser_button.setEnabled(bool(views))
         self._list_fallbacks()
+        self.by_time.setVisible(self._has_profile())
         if not views:
             self._forget_drawing()
             self.stage.say("No model is open.")
         elif self.isVisible():
             self._draw(views[self.view_box.currentIndex()])
+
+    def _has_profile(self) -> bool:
+        return bool(self._report and self._report.estimate and self._report.estimate.layers)
+
+    def _recolour(self) -> None:
+        self._shown = None
+        self._refresh()
 
     def _list_fallbacks(self) -> None:
         if self._report is self._listed:
@@ -148,7 +160,7 @@ class GraphTab(QWidget):
         self.legend.name_device((placement or Placement()).device)
         self.legend.name_marks({mark.kind for mark in marks.values()})
         if report and placement:
-            self.panel.show_placement(placement, marks, target_label(report.target))
+            self.panel.show_placement(placement, marks, target_label(report.target), partial(node_cost, report))
             if self._selected is not None:
                 self.panel.show_node(self._selected)
 
@@ -159,17 +171,18 @@ class GraphTab(QWidget):
         self._shown = view, self._report
         self._set_drawn(False)
         self._tell("Drawing…")
-        report = self._report
+        report, by_time = self._report, self.by_time.isChecked() and self._has_profile()
 
         def prepare() -> tuple[View, Drawing, list[DrawnNode]]:
             drawing = self._drawings.get(view)
-            return view, drawing, drawing.placed(report)
+            return view, drawing, drawing.timed(report) if report and by_time else drawing.placed(report)
 
         self._background.run(prepare, lambda prepared: self._show(*prepared), self._fail)
 
     def _show(self, view: View, drawing: Drawing, nodes: list[DrawnNode]) -> None:
         if canvas := self.stage.canvas:
             self._note = drawing.note
+            self.legend.show_time(any(node.heat is not None for node in nodes))
             self.legend.setVisible(any(node.place for node in nodes))
             self._tell(f"Drawing {counted(len(nodes), 'node')}…")
             self.stage.show_canvas()
