@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 import psutil
 
-from benchmark import checking, compiling, intel, latency, packaging, placement, quantizing, scaling, window
+from benchmark import checking, compiling, intel, latency, packaging, placement, quantizing, scaling, tuning, window
 from benchmark.measuring import Setting
 
 SECTIONS = {
@@ -18,6 +18,7 @@ SECTIONS = {
     "checking": checking.measure,
     "quantizing": quantizing.measure,
     "latency": latency.measure,
+    "tuning": tuning.measure,
     "window": window.measure,
     "scaling": scaling.measure,
     "packages": packaging.measure,

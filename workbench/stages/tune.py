@@ -8,7 +8,7 @@ from functools import partial
 import onnx_ir as ir
 
 from workbench.base.errors import WorkbenchError
-from workbench.graph.forms.catalogue import CPU_LOOKUP, FORMS, Formed, in_form
+from workbench.graph.forms.catalogue import CPU_LOOKUP, FORMS, Formed, in_form, ready_for_forms
 from workbench.records.report.latency import Estimate
 from workbench.records.report.tuning import Tuning
 from workbench.records.report.wording import format_ms
@@ -63,10 +63,10 @@ def _with_forms(unit: CompileUnit, pinned: str) -> Tuned:
     names = [name.strip() for name in pinned.split(",") if name.strip()]
     if unknown := [name for name in names if name not in FORMS]:
         raise WorkbenchError(f"There is no form {unknown[0]}.", f"Pin some of these: {', '.join(FORMS)}.")
-    tuned = Tuned(unit.model)
+    tuned, ready = Tuned(unit.model), ready_for_forms(unit.model)
     for name in _allowed(unit, names):
-        if formed := in_form(tuned.model, name):
-            tuned = Tuned(formed.model, tuned.changes + formed.changes)
+        if formed := in_form(ready, name):
+            tuned, ready = Tuned(formed.model, tuned.changes + formed.changes), formed.model
     return tuned
 
 
@@ -75,9 +75,10 @@ def _search(context: Context, unit: CompileUnit, before: Estimate, deadline: flo
     tuned, best, kept = Tuned(unit.model), before, []
     applied: list[str] = []
     rejected: list[str] = []
-    ranked = context.compute(partial(ranked_forms, unit.model, before))
+    ready = context.compute(partial(ready_for_forms, unit.model))
+    ranked = context.compute(partial(ranked_forms, ready, before))
     for name in _allowed(unit, (name for name, share in ranked.items() if share >= _LEAST_SHARE)):
-        formed = context.compute(partial(in_form, tuned.model, name))
+        formed = context.compute(partial(in_form, ready, name))
         if formed is None:
             continue
         if time.monotonic() > deadline:
@@ -86,7 +87,7 @@ def _search(context: Context, unit: CompileUnit, before: Estimate, deadline: flo
         found = _time(context, unit, formed.model, name)
         if found and _is_better(found, best):
             applied.append(f"{_text(formed)}: {format_ms(best.latency_ms - found.latency_ms)} less.")
-            tuned, best = Tuned(formed.model, tuned.changes + formed.changes), found
+            tuned, best, ready = Tuned(formed.model, tuned.changes + formed.changes), found, formed.model
             kept.append(name)
         else:
             rejected.append(f"No faster: {_text(formed)}.")

@@ -14,6 +14,8 @@ from workbench.records.request.request import Request
 from workbench.targets.registry import TARGETS
 
 _SAVE_AFTER_MS = 1000
+_WINDOW_DEFAULTS: dict[str, Any] = {"estimate": True}
+"""Where the window differs from the command line. They are stored even when they are turned off."""
 
 
 class Preferences(QObject):
@@ -36,14 +38,18 @@ class Preferences(QObject):
     @property
     def defaults(self) -> Request:
         """What a newly opened model starts from."""
-        job = Request.of(**self.settings.job)
+        job = self._job()
         output = job.output or shown(platformdirs.user_documents_path() / "NPU Workbench")
         return replace(job, output=output, target=self.settings.target or self.own_target)
 
     def set_defaults(self, **fields: Any) -> None:
         self.settings.target = fields.pop("target", self.settings.target)
-        self.settings.job = Request.of(**self.settings.job).replace(**fields).flat()
+        job = self._job().replace(**fields)
+        self.settings.job = job.flat() | {name: job.get(name) for name in _WINDOW_DEFAULTS}
         self._timer.start()
+
+    def _job(self) -> Request:
+        return Request.of(**_WINDOW_DEFAULTS | self.settings.job)
 
     def remember(self, paths: Sequence[str]) -> None:
         for path in reversed(paths):

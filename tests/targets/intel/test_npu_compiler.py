@@ -11,6 +11,7 @@ import pytest
 
 import workbench as api
 from tests.models import weights
+from tests.stages.test_tuning import heavy
 from tests.support import DECODERS, run_on_cpu, workbench, write_model
 from tests.targets.intel.forms import odd_forms
 from tests.targets.test_structures import loop
@@ -141,6 +142,12 @@ def test_without_repairs_the_error_names_the_node(tmp_path, out):
 def test_forms_that_it_refuses_or_misreads_are_rewritten(out):
     report = api.compile_model(odd_forms(), out, target="intel-npu", verify="none", repair=False)
     assert (report.placement.partitions, report.placement.cpu_nodes) == (1, 0)
+
+
+def test_the_profile_finds_the_heavy_node(tmp_path, out):
+    report = api.compile_model(heavy(tmp_path), out, target="intel-npu", tune=True, verify="none")
+    assert report.estimate.layers[0].node == "heavy"
+    assert report.tuning.before_ms == report.estimate.latency_ms
 
 
 def test_the_simulation_repairs_an_overflow(tmp_path, out):

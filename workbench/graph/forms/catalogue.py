@@ -10,7 +10,7 @@ from workbench.graph.rewrites.rewrite import Needless, Outputs, Rewrite, standar
 from workbench.graph.rewrites.run import rewrite_nodes
 from workbench.graph.transforms.builder import NodeBuilder
 from workbench.graph.transforms.origins import origin_of
-from workbench.graph.transforms.shapes import content_of
+from workbench.graph.transforms.shapes import content_of, infer_shapes
 
 CPU_LOOKUP = "cpu-lookup"
 FORMS: Mapping[str, Sequence[Rewrite]] = {
@@ -42,10 +42,17 @@ class Formed(NamedTuple):
     """The user's nodes that it changes, and their neighbours, with which a compiler may fuse them."""
 
 
-def in_form(model: ir.Model, name: str) -> Formed | None:
-    """A copy that computes the same function. None if the form has no place in the model."""
+def ready_for_forms(model: ir.Model) -> ir.Model:
+    """A copy whose shapes are inferred."""
     copy = model.clone()
+    infer_shapes(copy)
     _apply(copy, _KNOWN_SHAPES)
+    return copy
+
+
+def in_form(ready: ir.Model, name: str) -> Formed | None:
+    """A copy that computes the same function, and is ready for the next form. None if this one has no place."""
+    copy = ready.clone()
     neighbours = {node: [*node.predecessors(), *node.successors()] for node in copy.graph}
     changes = [_apply(copy, rewrite) for rewrite in FORMS[name]]
     if not changes[-1]:
@@ -55,4 +62,7 @@ def in_form(model: ir.Model, name: str) -> Formed | None:
 
 
 def _apply(model: ir.Model, rewrite: Rewrite) -> tuple[str, ...]:
-    return rewrite_nodes(model, [rewrite], {node.name or "" for node in model.graph}).applied
+    applied = rewrite_nodes(model, [rewrite], {node.name or "" for node in model.graph}, is_inferred=True).applied
+    if applied:
+        infer_shapes(model)
+    return applied

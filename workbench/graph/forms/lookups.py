@@ -8,7 +8,7 @@ from workbench.graph.rewrites.rewrite import FLOATS, Needless, Outputs, required
 from workbench.graph.transforms.builder import NodeBuilder
 from workbench.graph.transforms.on_cpu import Kept, keep_on_cpu, kept
 from workbench.graph.transforms.shapes import infer_shapes
-from workbench.graph.transforms.values import dtype_of, made_by, operand, rank_of, stored_tensor
+from workbench.graph.transforms.values import dtype_of, made_by, stored_tensor
 from workbench.graph.transforms.work import elements_of
 
 LOOKUP = Kept("lookup", "The CPU picks a few rows of a large table faster than the NPU streams it in.")
@@ -53,18 +53,10 @@ def _on_cpu(build: NodeBuilder, node: ir.Node) -> Outputs:
     if node.attributes.get_int("axis", 0) or (elements_of(table) or 0) < _LEAST_ELEMENTS:
         raise Needless
     sizes(indices)
-    on_the_way, dequantize = _from_an_input(indices), made_by(table, "DequantizeLinear")
-    if dequantize:
-        integers = required(dequantize, 0)
-        if stored_tensor(integers) is None or rank_of(required(dequantize, 1)) != 0:
-            raise Needless
-        rows = build.op("Gather", integers, indices)
-        result = build.copy(dequantize, [rows, operand(dequantize, 1), operand(dequantize, 2)])
-    else:
-        rows = build.op("Gather", _in_half_precision(build, table), indices)
-        result = build.cast(rows, dtype_of(table) or ir.DataType.FLOAT)
+    on_the_way = _from_an_input(indices)
+    rows = build.op("Gather", _in_half_precision(build, table), indices)
     keep_on_cpu(filter(None, [*on_the_way, rows.producer()]), LOOKUP)
-    return [result]
+    return [build.cast(rows, dtype_of(table) or ir.DataType.FLOAT)]
 
 
 def lookup_costs(model: ir.Model) -> dict[ir.Node, float]:

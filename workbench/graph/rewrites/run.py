@@ -51,10 +51,13 @@ def fit(
     return _result(counts, declined)
 
 
-def rewrite_nodes(model: ir.Model, rewrites: Sequence[Rewrite], names: Collection[str]) -> FitResult:
+def rewrite_nodes(
+    model: ir.Model, rewrites: Sequence[Rewrite], names: Collection[str], *, is_inferred: bool = False
+) -> FitResult:
     """Rewrite only the nodes with these names, as a repair does."""
     counts: Counter[str] = Counter()
-    infer_shapes(model)
+    if not is_inferred:
+        infer_shapes(model)
     work = [(rewrite, node) for rewrite, node in _find_work(model, rewrites) if node.name in names]
     return _result(counts, _apply_all(model, work, counts))
 

@@ -94,21 +94,36 @@ class ShapePlan:
         prepared = quantized.prepared if quantized else self.prepared
         unit = replace(self.unit, model=prepared.model, fitting=prepared.fitting)
         compile_as = functools.partial(self._compile_unit, context, folder, reference, quantized)
-        if not (self.request.tuning.tune or self.request.tuning.pinned_forms):
+        if self.request.tuning.tune or self.request.tuning.pinned_forms:
+            return self._compile_tuned(context, folder, unit, prepared, compile_as)
+        if not self.request.estimate or unit.options.pinned_repairs or not unit.choice.places_nodes:
             return compile_as(unit, prepared)
+        from workbench.stages.latency.stage import simulating_beside
+
+        with simulating_beside(context, unit) as estimate:
+            compiled = compile_as(unit, prepared)
+            return _with_estimate(compiled, unit.model, estimate)
+
+    def _compile_tuned(
+        self,
+        context: Context,
+        folder: Path,
+        unit: CompileUnit,
+        prepared: Prepared,
+        compile_as: Callable[[CompileUnit, Prepared], CompiledShape],
+    ) -> CompiledShape:
         from workbench.stages.tune import tune
 
         tuned, others = tune(context, unit, self.request.tuning), set(folder.iterdir())
         changed = replace(prepared, changes=[*prepared.changes, *tuned.changes])
         compiled = compile_as(replace(unit, model=tuned.model), changed)
-        artifact, record = compiled.artifact, tuned.record
-        if tuned.changes and artifact.verification and artifact.verification.status == "failed":
+        check = compiled.artifact.verification
+        if tuned.changes and check and check.status == "failed":
             context.note("The tuned graph failed verification, so it was compiled without tuning.")
             clear_folder(folder, others)
             return compile_as(unit, prepared)
-        is_as_timed = not artifact.repairs and artifact.unit.model is tuned.model
-        artifact = replace(artifact, tuning=record, estimate=tuned.estimate if is_as_timed else None)
-        return replace(compiled, artifact=artifact)
+        compiled = replace(compiled, artifact=replace(compiled.artifact, tuning=tuned.record))
+        return _with_estimate(compiled, tuned.model, lambda: tuned.estimate)
 
     def _compile_unit(
         self,
@@ -148,6 +163,14 @@ class ShapePlan:
             return to_store(context, artifact, found, limits_for, self.request) if found else []
 
         return CompiledShape(artifact, prepared, quantized.record if quantized else None, samples_to_store)
+
+
+def _with_estimate(compiled: CompiledShape, timed: ir.Model, estimate: Callable[[], Estimate | None]) -> CompiledShape:
+    """Unless a repair has changed the graph since."""
+    artifact = compiled.artifact
+    if artifact.unit.model is not timed:
+        return compiled
+    return replace(compiled, artifact=replace(artifact, estimate=estimate()))
 
 
 def _find_reference(

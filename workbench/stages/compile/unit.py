@@ -64,4 +64,4 @@ class Artifact:
     repairs: tuple[Repair, ...] = ()
     tuning: Tuning | None = None
     estimate: Estimate | None = None
-    """Where tuning has simulated this very graph."""
+    """Where this very graph has been simulated already."""

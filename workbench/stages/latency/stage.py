@@ -1,12 +1,17 @@
 """The stage behind --estimate."""
 
+import contextlib
 import dataclasses
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from msgspec.structs import replace
 
-from workbench.base.errors import WorkbenchError
+from workbench.base.errors import Cancelled, WorkbenchError
 from workbench.base.events import Stage
+from workbench.graph.model.summary import weight_bytes
 from workbench.records.report.latency import Estimate, in_sequence
 from workbench.stages.compile.compiling import compile_unit
 from workbench.stages.compile.repairs import with_repairs
@@ -15,6 +20,10 @@ from workbench.stages.context import Context
 from workbench.stages.latency.cures import cures_for
 from workbench.stages.latency.measure import measure
 from workbench.stages.latency.simulate import simulate
+from workbench.stages.verify.memory import memory_free
+
+_COMPILE_FACTOR = 16
+"""Two compiles and a check take about this many times the weights' size."""
 
 
 def find_latency(context: Context, runs: Mapping[str, Sequence[Artifact]]) -> Estimate | None:
@@ -52,9 +61,35 @@ def time_unit(context: Context, unit: CompileUnit, stage: Stage) -> tuple[Estima
 def _latency(context: Context, artifact: Artifact) -> Estimate:
     if artifact.runner and artifact.runner.kind != "emulator":
         return measure(context, artifact)
-    if artifact.estimate:
-        return artifact.estimate
-    found = simulate(context, artifact.unit).estimate
-    if artifact.unit.group:  # a chunk of a chat package, which is not tuned
+    return artifact.estimate or _simulated(context, artifact.unit)
+
+
+def _simulated(context: Context, unit: CompileUnit) -> Estimate:
+    found = simulate(context, unit).estimate
+    if unit.group:  # a chunk of a chat package, which is not tuned
         return found
-    return replace(found, cures=context.compute(lambda: cures_for(artifact.unit.model, found)))
+    return replace(found, cures=context.compute(lambda: cures_for(unit.model, found)))
+
+
+@contextlib.contextmanager
+def simulating_beside(context: Context, unit: CompileUnit) -> Iterator[Callable[[], Estimate | None]]:
+    """Simulate the unit while the block compiles and checks it. Gives a function that waits for the figure.
+
+    A device is timed alone, and so is a model too large for two compiles at once.
+    """
+    has_room = _COMPILE_FACTOR * weight_bytes(unit.model) < memory_free()
+    if not (unit.choice.backend.simulator and has_room) or context.survey(unit.choice).runs_on in ("device", "cpu"):
+        yield lambda: None
+        return
+    stop, copy = threading.Event(), dataclasses.replace(unit, model=context.compute(unit.model.clone))
+
+    def attempt() -> Estimate | None:
+        with contextlib.suppress(WorkbenchError, Cancelled):  # the later attempt gives the reason
+            return _simulated(context.branch(stop), copy)
+        return None
+
+    with ThreadPoolExecutor(1, "estimate") as threads:
+        try:
+            yield partial(context.compute, threads.submit(attempt).result)
+        finally:
+            stop.set()

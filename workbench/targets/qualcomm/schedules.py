@@ -15,7 +15,7 @@ from workbench.targets.simulation import Span
 _GRAPH = re.compile(rb"QNNExecutionProvider_\w+")
 _EVENT = re.compile(rb'{"name":"([^"]*)","ph":"X","tid":\d+,"pid":\d+,"ts":(\d+),"dur":(\d+),"args":{"id":"0x(\w+)"')
 _NAME = re.compile(r"^0x(\w+): '(.*)',$", re.MULTILINE)
-_OPERATION = re.compile(r"^\t0x(\w+): {\n.*\n\t\t'inputs' : \[([^]]*)]", re.MULTILINE)
+_OPERATION = re.compile(r"^\t0x(\w+): {\n(?:.*\n)*?\t\t'inputs' : \[([^]]*)]", re.MULTILINE)
 _OPERAND = re.compile(r"\(0x(\w+),")
 _FOR_THE_LAYOUT = re.compile(r"Transpose(_token_\d+)?")
 """The runtime adds these itself."""
