@@ -56,6 +56,19 @@ def test_the_cpp_program_stops_at_a_full_cache(t5, tmp_path):
     assert "is full" in result.stderr
 
 
+@pytest.mark.emulator
+def test_a_quantized_pipeline_is_judged_by_its_tokens_and_keeps_no_sample(tmp_path):
+    (tmp_path / "speech").mkdir()
+    for index in range(12):
+        write_recording(tmp_path / "speech" / f"private-{index}.wav", 0.3 + index / 20)
+    options = {"pipeline": True, "context_length": 10, "quantize": "w8a16", "samples": tmp_path / "speech"}
+    report = api.compile_model(WHISPER, tmp_path / "out", guard=0.5, **options)
+    assert [each.partition(":")[0] for each in report.edits if "Quantized" in each] == ["encoder", "decoder"]
+    assert report.quantization.figures.samples > report.quantization.held_out
+    assert (report.verification.status, report.verification.ran_on) == ("passed", "emulator")
+    assert not any(b"private-" in each.read_bytes() for each in Path(report.folder).rglob("*") if each.is_file())
+
+
 def test_a_full_cache_ends_the_reply_with_a_message(tmp_path):
     report = api.compile_model(T5, tmp_path, pipeline=True, context_length=5, target="cpu")
     result = workbench("ask", report.output, TEXT)

@@ -34,7 +34,7 @@ from workbench.stages.verify.to_store import to_store
 from workbench.targets.choice import TargetChoice
 
 if TYPE_CHECKING:
-    from workbench.stages.quantize.stage import Quantized
+    from workbench.stages.quantize.stage import Quantized, QuantizeSamples
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,10 @@ class ShapePlan:
     unit: CompileUnit
     request: Request
 
-    def build(self, context: Context, folder: Path, given: Given | None = None) -> CompiledShape:
-        """`given` are inputs to check it on, in place of the request's."""
+    def build(
+        self, context: Context, folder: Path, given: Given | None = None, samples: "QuantizeSamples | None" = None
+    ) -> CompiledShape:
+        """`given` are inputs to check it on, and `samples` those to quantize it on, in place of the request's."""
         request, options = self.request, self.request.verification
         if options.verify == "full":
             require_memory(self.prepared.model)
@@ -64,7 +66,7 @@ class ShapePlan:
                     given = context.compute(lambda: given_inputs(context, self.prepared, options, request.data))
             return self._compile(context, folder, self._reference_for(context, given), None)
 
-        quantized, others = self._quantize(context), set(folder.iterdir())
+        quantized, others = self._quantize(context, samples), set(folder.iterdir())
         held_out = [Probe(sample, "real") for sample in quantized.held_out]
         reference = self._reference_for(context, Given(held_out, len(held_out)))
         compiled = self._compile(context, folder, reference, quantized)
@@ -75,7 +77,7 @@ class ShapePlan:
         clear_folder(folder, others)
         return self._compile(context, folder, reference, with_floats)
 
-    def _quantize(self, context: Context) -> "Quantized":
+    def _quantize(self, context: Context, samples: "QuantizeSamples | None") -> "Quantized":
         from workbench.stages.latency.stage import time_unit
         from workbench.stages.quantize.stage import quantize
 
@@ -83,7 +85,7 @@ class ShapePlan:
             return time_unit(context, replace(self.unit, model=model.clone(), place=None, group=None), "quantize")
 
         request = self.request
-        return quantize(context, self.prepared, request.quantization, request.data, self.unit.choice, timing)
+        return quantize(context, self.prepared, request.quantization, samples or request.data, self.unit.choice, timing)
 
     def _reference_for(self, context: Context, given: Given | None) -> FindReference:
         return functools.cache(lambda: _find_reference(context, self.prepared, self.request, given))

@@ -21,6 +21,7 @@ from workbench.plans.seq2seq.original import OpenedExport, describe_encoder, wha
 from workbench.plans.seq2seq.programs import pipeline_texts, pipeline_usage
 from workbench.plans.seq2seq.prompts import Prompter
 from workbench.plans.seq2seq.verification import OriginalTrace, trace_original, verify_pipeline
+from workbench.records.report.quantization import Quantization
 from workbench.records.report.report import Variant
 from workbench.records.request.request import Request
 from workbench.samples.sample import Sample
@@ -69,7 +70,8 @@ class PipelinePlan:
         request, manifest = self.request, self.prompter.manifest
         trace = trace_original(context, self.graphs, self.original, self.prompter, request)
         given = self._given(context, trace) if trace else {}
-        compiled = {name: part.build(context, folder, given.get(name)) for name, part in self.parts.items()}
+        compiled = self._compile(context, folder, given)
+        quantization = _of_the_whole(compiled.values())
         artifacts = [each.artifact for each in compiled.values()]
         placements = [
             PartPlacement(each.artifact.placement, self.choice, self._prefix(name), name)
@@ -80,6 +82,7 @@ class PipelinePlan:
             changes=self._changes(compiled),
             placed=judge_placement(request, context.log, placements),
         )
+        built = replace(built, quantization=quantization)
         if built.objection:
             return built
 
@@ -92,7 +95,9 @@ class PipelinePlan:
             usage_template=pipeline_usage(manifest, loading_for(self.choice, request.compiler.session_options, {})),
         )
         if request.verification.verify != "none":
-            built = replace(built, verification=verify_pipeline(context, artifacts, trace, request.verification))
+            is_quantized = bool(quantization and quantization.scheme != "float")
+            checked = verify_pipeline(context, artifacts, trace, request.verification, is_quantized)
+            built = replace(built, verification=checked)
         runs = {"a token": artifacts[-1:]} | ({"the encoder": artifacts[:1]} if manifest.encoder else {})
         built = with_latency(context, request, built, runs)
 
@@ -118,6 +123,17 @@ class PipelinePlan:
             variants.write()
             hand_off(context, folder, loading_of(artifacts))
         return replace(built, hand_off=hand_off)
+
+    def _compile(self, context: Context, folder: Path, given: Mapping[str, Given | None]) -> dict[str, CompiledShape]:
+        if not self.request.quantization.quantize:
+            return {name: part.build(context, folder, given.get(name)) for name, part in self.parts.items()}
+        from workbench.plans.seq2seq.quantizing import PipelineSamples
+
+        with context.privately():
+            samples = PipelineSamples(context, self.graphs, self.prompter, self.request)
+        encoder = self.parts[ENCODER].build(context, folder, samples=samples.for_encoder())
+        decoder = self.parts[DECODER].build(context, folder, samples=samples.for_decoder(encoder.prepared.model))
+        return {ENCODER: encoder, DECODER: decoder}
 
     def _given(self, context: Context, trace: OriginalTrace) -> dict[str, Given | None]:
         """The encoder gets all the user's samples, or else the probes of any model."""
@@ -171,7 +187,7 @@ def plan_pipeline(
     if encoder:
         prompter.start()  # refuses settings that the loop cannot start from
 
-    of_parts = request.replace(edits=Edits(), quantize=None, samples=None, inputs=None, store_samples=True)
+    of_parts = request.replace(edits=Edits(), samples=None, inputs=None, store_samples=True)
     parts = {}
     for name, model in {ENCODER: graphs.encoder, DECODER: graphs.decoder}.items():
         if model:
@@ -179,6 +195,12 @@ def plan_pipeline(
             unit = CompileUnit(_filename(name), prepared.model, prepared.fitting, choice, request.compiler, name)
             parts[name] = ShapePlan(prepared, replace(unit, place=place, component=name), of_parts)
     return PipelinePlan(request, choice, graphs, opened.models(graphs.context_length), prompter, parts)
+
+
+def _of_the_whole(parts: Iterable[CompiledShape]) -> Quantization | None:
+    """The last part that was quantized was judged with all before it as they are."""
+    records = [each.quantization for each in parts if each.quantization]
+    return next((each for each in reversed(records) if each.scheme != "float"), records[0] if records else None)
 
 
 def _filename(part: str) -> str:

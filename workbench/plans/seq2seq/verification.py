@@ -9,6 +9,7 @@ from workbench.base.errors import WorkbenchError
 from workbench.base.files import absolute
 from workbench.graph.transforms.rounding import npu_nodes
 from workbench.graph.transforms.values import Array
+from workbench.plans.seq2seq import tracing
 from workbench.plans.seq2seq.graphs import Graphs
 from workbench.plans.seq2seq.prompts import Prompter
 from workbench.records.report.report import OutputCheck, Verification
@@ -18,6 +19,7 @@ from workbench.stages.compile.refusals import runtime_words
 from workbench.stages.compile.unit import Artifact
 from workbench.stages.context import Context
 from workbench.stages.handover import hand_over
+from workbench.stages.quantize.tolerance import loosest
 from workbench.stages.session import REFERENCE, Arrays, Runner
 from workbench.stages.verify import durations
 from workbench.stages.verify.compare import SCORES, compare
@@ -28,7 +30,7 @@ from workbench.stages.verify.probe import Trust
 from workbench.stages.verify.realistic import speech
 from workbench.stages.verify.simulation import placed_on_cpu
 from workbench.stages.verify.subject import first_wrong
-from workbench.worker.messages.decoding import Models, Prompt, Rules, Trace
+from workbench.worker.messages.decoding import Models, Prompt, Rules
 from workbench.worker.messages.sessions import ModelFile
 from workbench.worker.process import TaskFailed, WorkerDied
 
@@ -72,7 +74,9 @@ def trace_original(
         tokens, logits, _ = _trace(context, REFERENCE, original, prompt, steps, prompter.generation.rules)
         prompt = replace(prompt, tokens=tokens)
         _, on_cpu, last = _trace(context, REFERENCE, fixed, prompt, steps)
-        *_, first = _trace(context, REFERENCE, replace(fixed, encoder=None), _encoded(context, fixed, prompt, last), 1)
+        *_, first = _trace(
+            context, REFERENCE, replace(fixed, encoder=None), tracing.encoded(context, fixed, prompt, last), 1
+        )
     except (TaskFailed, WorkerDied) as error:
         raise WorkbenchError(
             f"The export does not generate on the CPU: {runtime_words(error.message)}",
@@ -85,7 +89,11 @@ def trace_original(
 
 
 def verify_pipeline(
-    context: Context, artifacts: Sequence[Artifact], trace: OriginalTrace | None, options: VerifyOptions
+    context: Context,
+    artifacts: Sequence[Artifact],
+    trace: OriginalTrace | None,
+    options: VerifyOptions,
+    is_quantized: bool,
 ) -> Verification:
     """Each model was checked on its own as it was compiled. This follows them together."""
     found = weakest([each.verification or Verification() for each in artifacts])
@@ -95,6 +103,8 @@ def verify_pipeline(
     checks, runner = _compared(trace.logits, trace.on_cpu, options), artifacts[0].runner
     if _fail_on(found, checks, "With the fixed cache, on the CPU") or not runner:
         return found
+    if is_quantized:  # the guard has judged the rounding
+        options = loosest(options)
     *encoder, decoder = artifacts
     steps, prompt = len(trace.logits), trace.prompt
     models = replace(
@@ -107,7 +117,10 @@ def verify_pipeline(
         elif of_step:
             steps = min(steps, max(int(durations.SPARE_SECONDS / of_step), _FEWEST_STEPS))
         if steps and sum(of_encoder) > durations.SPARE_SECONDS:  # it was checked on its own
-            models, prompt = replace(models, encoder=None), _encoded(context, models, prompt, trace.steps[_LAST_STEP])
+            models, prompt = (
+                replace(models, encoder=None),
+                tracing.encoded(context, models, prompt, trace.steps[_LAST_STEP]),
+            )
             context.note("The decoder's steps were fed from the encoder on the CPU, since emulating it is slow.")
     if not steps:
         return found
@@ -151,24 +164,16 @@ def _trace(
     context: Context, runner: Runner, models: Models, prompt: Prompt, steps: int, rules: Rules | None = None
 ) -> tuple[tuple[int, ...], Array, Arrays]:
     """The tokens that were fed, each step's logits, and the last step's inputs."""
-    folder = context.new_folder()
-    logits, inputs = folder / "logits.npy", folder / "inputs.npz"
-    models = models.on(runner.choice.provider(context.scratch), runner.exact_entries)
-    task = Trace(models, prompt, rules or Rules(), steps, logits, inputs)
-    with context.worker(runner.choice.setup.python, fresh=True) as worker:
-        tokens = worker.call(task, lambda step: context.progress("verify", f"step {step} of {steps}"))
-    with np.load(inputs) as arrays:
-        return tokens, np.load(logits), dict(arrays)
-
-
-def _encoded(context: Context, models: Models, prompt: Prompt, step_inputs: Arrays) -> Prompt:
-    """The prompt with the encoder's outputs in place of its inputs, so that the decoder can run alone."""
-    if not prompt.encoder_inputs:
-        return prompt
-    outputs = {source: step_inputs[name] for name, source in models.wiring.from_encoder.items()}
-    path = context.new_folder() / "encoded.npz"
-    np.savez(path, allow_pickle=False, **outputs)
-    return replace(prompt, encoder_inputs=path)
+    [found] = tracing.trace(
+        context,
+        runner,
+        models,
+        [prompt],
+        lambda step: context.progress("verify", f"step {step} of {steps}"),
+        steps,
+        rules,
+    )
+    return found.prompt.tokens, found.logits(), found.inputs()
 
 
 def _compared(expected: Array, actual: Array, options: VerifyOptions) -> list[OutputCheck]:

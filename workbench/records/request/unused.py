@@ -116,20 +116,12 @@ def _not_a_package(job: _Job) -> str:
     return "a GenAI package keeps its precision, and is checked on prompts" if job.is_package else ""
 
 
-def _not_a_pipeline(job: _Job) -> str:
-    return "a pipeline keeps its precision" if job.is_pipeline else ""
-
-
-def _model(job: _Job) -> str:
-    return _not_a_pipeline(job) or _not_a_package(job)
-
-
 def _quantizing(job: _Job) -> str:
-    return _not_a_pipeline(job) if job.request.quantization.quantize else "--quantize is not given"
+    return "" if job.request.quantization.quantize else "--quantize is not given"
 
 
 def _choosing(job: _Job) -> str:
-    return _not_a_pipeline(job) if job.request.quantization.quantize == "auto" else "--quantize auto is not given"
+    return "" if job.request.quantization.quantize == "auto" else "--quantize auto is not given"
 
 
 def _tunable(job: _Job) -> str:
@@ -163,7 +155,7 @@ def _samples(job: _Job) -> str:
 
 def _preprocessing(job: _Job) -> str:
     """A plain model's README and sample programs follow these options too."""
-    return "" if job.request.shipping.handoff and not _model(job) else _samples(job)
+    return "" if job.request.shipping.handoff and not (job.is_pipeline or job.is_package) else _samples(job)
 
 
 def _storing(job: _Job) -> str:
@@ -186,7 +178,7 @@ _RULES: dict[Scope, Callable[[_Job], str]] = {
     "generating": _generating,
     "decoder": _decoder,
     "graphs": _graphs,
-    "model": _model,
+    "model": _not_a_package,
     "quantizing": _quantizing,
     "choosing": _choosing,
     "tunable": _tunable,

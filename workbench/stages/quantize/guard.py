@@ -1,6 +1,6 @@
 """Judge a quantized model against the float one, on samples that did not calibrate it."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
 import msgspec
@@ -18,15 +18,25 @@ from workbench.stages.context import Context
 from workbench.stages.session import REFERENCE, open_session, save_arrays, taken_by
 from workbench.stages.verify.original import Original, open_original, padding_cause
 
+Judge = Callable[[ir.Model, str], Figures]
+"""It gets a candidate and its title."""
+
 
 class Guard:
     """The samples and the float model's answers are kept on disk, and read one at a time."""
 
     def __init__(
-        self, context: Context, original: Original, held_out: SampleSet, seen: Collection[bytes], least: float | None
+        self,
+        context: Context,
+        original: Original,
+        held_out: SampleSet,
+        seen: Collection[bytes],
+        least: float | None,
+        judge: Judge | None = None,
     ) -> None:
         """`seen` are the digests of the samples that calibrated. Raises WorkbenchError."""
         self._context, self._interface, self._least = context, held_out.interface, least
+        self._judge = judge
         self.outputs = list(original.meanings)
         self._stored = []
         comparison, scores = Comparison(self._interface), set(map(scores_key, self.outputs))
@@ -56,6 +66,8 @@ class Guard:
 
     def judge(self, model: ir.Model, title: str) -> Figures:
         """Raises TaskFailed or WorkerDied."""
+        if self._judge:
+            return _without_samples(self._judge(model, title))
         comparison = Comparison(self._interface)
         with open_session(self._context, REFERENCE, model) as session:
             for number, (sample, expected) in enumerate(self.cases(), 1):

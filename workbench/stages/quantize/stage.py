@@ -1,8 +1,9 @@
 """The stage behind --quantize: a prepared float graph and samples in, a guarded QDQ graph out."""
 
 import itertools
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import onnx_ir as ir
@@ -16,12 +17,13 @@ from workbench.records.report.quantization import Candidate, GuardMissed, Layer,
 from workbench.records.request.quantization import QuantizeOptions, Scheme
 from workbench.records.request.samples import SampleSettings
 from workbench.samples.sample import Sample
+from workbench.samples.sample_set import SampleSet
 from workbench.stages.compile.refusals import runtime_words
 from workbench.stages.context import Context
 from workbench.stages.prepare import Prepared
 from workbench.stages.quantize.calibration import calibrate
 from workbench.stages.quantize.float_graph import float_graph, fusion_targets
-from workbench.stages.quantize.guard import Guard
+from workbench.stages.quantize.guard import Guard, Judge
 from workbench.stages.quantize.layers import FLOAT, Layers
 from workbench.stages.quantize.quantizer import Quantizer
 from workbench.stages.quantize.search import JudgedModel, Search
@@ -51,6 +53,26 @@ class Quantized:
     """The same with these nodes of the user's in float, if that changes anything and passes."""
 
 
+@dataclass(frozen=True)
+class QuantizeSamples:
+    calibrating: Iterable[Sample]
+    count: int
+    held_out: SampleSet
+    judge: Judge | None = None
+    """In place of comparing the model's own outputs."""
+
+
+def split_samples(samples: SampleSet, most_held_out: int = _MOST_HELD_OUT) -> QuantizeSamples:
+    fewest = FEWEST_CALIBRATING + FEWEST_HELD_OUT
+    if samples.runs < fewest:
+        raise WorkbenchError(
+            f"{samples.path.name} holds {samples.counted}, and quantizing needs {fewest}.", _MORE_SAMPLES
+        )
+    rest, held_out = samples.split(min(len(samples) // 3, most_held_out))
+    calibrating = rest.spread(_MOST_CALIBRATING)
+    return QuantizeSamples(calibrating, calibrating.runs, held_out)
+
+
 class SchemeRefused(WorkbenchError):
     """The vendor does not take the model in that scheme."""
 
@@ -59,7 +81,7 @@ def quantize(
     context: Context,
     prepared: Prepared,
     options: QuantizeOptions,
-    data: SampleSettings,
+    data: SampleSettings | QuantizeSamples,
     choice: TargetChoice,
     timing: Timing,
 ) -> Quantized:
@@ -97,29 +119,29 @@ def _schemes_for(context: Context, model: ir.Model, options: QuantizeOptions, ch
 
 
 def _begin(
-    context: Context, prepared: Prepared, options: QuantizeOptions, data: SampleSettings, target: Target
+    context: Context,
+    prepared: Prepared,
+    options: QuantizeOptions,
+    data: SampleSettings | QuantizeSamples,
+    target: Target,
 ) -> tuple[Search, int]:
     context.progress("quantize", "preparing the graph")
     original = context.compute(lambda: original_of(prepared))
     if is_quantized(original.model):
         raise WorkbenchError("The model is quantized already.", "Leave out --quantize, or give the float model.")
-    samples = context.compute(lambda: data.open(original.edited, prepared.source.folder))
-    assert samples is not None
-    fewest = FEWEST_CALIBRATING + FEWEST_HELD_OUT
-    if samples.runs < fewest:
-        raise WorkbenchError(
-            f"{samples.path.name} holds {samples.counted}, and quantizing needs {fewest}.", _MORE_SAMPLES
-        )
+    if isinstance(data, SampleSettings):
+        opened = context.compute(partial(data.open, original.edited, prepared.source.folder))
+        assert opened is not None
+        data = split_samples(opened)
+    samples = data.held_out
     layers = Layers(float_graph(context, prepared.model))
     if not (layers.body or layers.tables):
         raise WorkbenchError(
             "The model has no float32 convolution, matrix product or table, so there is nothing to quantize.",
             "Leave out --quantize. For a float16 model, give its float32 form.",
         )
-    rest, held_out = samples.split(min(len(samples) // 3, _MOST_HELD_OUT))
-    calibrating = rest.spread(_MOST_CALIBRATING)
-    found = calibrate(context, layers, calibrating, calibrating.runs)
-    guard = Guard(context, original, held_out, found.digests, options.guard)
+    found = calibrate(context, layers, data.calibrating, data.count)
+    guard = Guard(context, original, samples, found.digests, options.guard, data.judge)
     context.note(*samples.notes())
     if len(found.digests) < FEWEST_CALIBRATING or len(guard) < FEWEST_HELD_OUT:
         raise WorkbenchError(

@@ -93,15 +93,20 @@ class Decode(Task[list[Ending]]):
 
 
 @dataclass(frozen=True)
-class Trace(Task[tuple[int, ...]]):
-    """Run `steps` steps, past any end token, telling the number of each. Returns the tokens that were fed."""
+class Trace(Task[list[tuple[int, ...]]]):
+    """Follow each prompt, telling the number of each step. Returns the tokens that were fed for each.
+
+    For prompt N, the folder gets N.npy with a row of logits for each step, and N.npz with the last step's inputs.
+    """
 
     handler = "decoding.trace"
     models: Models
-    prompt: Prompt
+    prompts: tuple[Prompt, ...]
     rules: Rules
-    steps: int
-    logits: Path
-    """Gets a row for each step."""
-    last_inputs: Path | None = None
-    """Gets the decoder's inputs of the last step, as an .npz file."""
+    steps: int | None
+    """None for as many as the prompt has tokens."""
+    folder: Path
+    until_end: bool = False
+    """Whether an end token ends it sooner."""
+    keeps_steps: bool = False
+    """Whether N-STEP.npz gets each step's inputs, less those that come from the encoder."""

@@ -33,16 +33,25 @@ def decode(channel: Channel, task: Decode) -> list[Ending]:
     return endings
 
 
-def trace(channel: Channel, task: Trace) -> tuple[int, ...]:
-    loop, fed, rows = _Loop(task.models), [], []
-    for token, logits, _ in itertools.islice(loop.steps(task.prompt, task.rules), task.steps):
-        fed.append(token)
-        rows.append(logits)
-        channel.tell(len(fed))
-    np.save(task.logits, np.stack(rows))
-    if task.last_inputs:
-        np.savez(task.last_inputs, **loop.last_inputs)
-    return tuple(fed)
+def trace(channel: Channel, task: Trace) -> list[tuple[int, ...]]:
+    loop, found = _Loop(task.models), []
+    for index, prompt in enumerate(task.prompts):
+        fed, rows = [], []
+        for token, logits, chosen in itertools.islice(loop.steps(prompt, task.rules), task.steps or len(prompt.tokens)):
+            if task.keeps_steps:
+                own = {
+                    name: each for name, each in loop.last_inputs.items() if name not in task.models.wiring.from_encoder
+                }
+                np.savez_compressed(task.folder / f"{index}-{len(fed)}.npz", **own)
+            fed.append(token)
+            rows.append(logits)
+            channel.tell(len(fed))
+            if task.until_end and chosen in task.rules.end and len(fed) >= len(prompt.tokens):
+                break
+        np.save(task.folder / f"{index}.npy", np.stack(rows))
+        np.savez(task.folder / f"{index}.npz", **loop.last_inputs)
+        found.append(tuple(fed))
+    return found
 
 
 class _Loop:

@@ -1,0 +1,113 @@
+"""Samples and a guard for quantizing a pipeline's parts. Each candidate is judged by the tokens that it leads to."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import onnx_ir as ir
+
+from workbench.base.errors import UsageError, WorkbenchError
+from workbench.plans.seq2seq.graphs import Graphs
+from workbench.plans.seq2seq.prompts import Prompter
+from workbench.plans.seq2seq.tracing import Traced, encoded, trace
+from workbench.records.request.request import Request
+from workbench.samples.comparison import Comparison
+from workbench.samples.figures import Figures
+from workbench.samples.interface import ModelInterface
+from workbench.samples.sample import Sample
+from workbench.samples.sample_set import SampleSet, open_samples
+from workbench.stages.compile.refusals import runtime_words
+from workbench.stages.context import Context
+from workbench.stages.handover import hand_over
+from workbench.stages.quantize.stage import FEWEST_HELD_OUT, QuantizeSamples, split_samples
+from workbench.stages.session import REFERENCE
+from workbench.worker.messages.decoding import Models, Prompt
+from workbench.worker.process import TaskFailed, WorkerDied
+
+_MOST_REPLIES, _MOST_HELD_OUT = 24, 16
+_LONGEST_REPLY = 32
+_MOST_STEPS = 200
+
+
+class PipelineSamples:
+    def __init__(self, context: Context, graphs: Graphs, prompter: Prompter, request: Request) -> None:
+        """Decodes the user's samples with the float models. Its errors may name samples."""
+        encoder = graphs.encoder
+        samples = context.compute(lambda: request.data.open(encoder, prompter.folder)) if encoder else None
+        if not (encoder and samples):
+            raise UsageError("Only a pipeline with an encoder can be quantized.", "Leave out --quantize.")
+        self._context, self._graphs, self._least = context, graphs, request.quantization.guard
+        self._of_encoder = split_samples(samples, _MOST_HELD_OUT)
+        files = hand_over(context, encoder), hand_over(context, graphs.decoder)
+        self._float = Models(*files, graphs.wiring, graphs.context_length)
+        self._start = len(prompter.start()) - 1
+        self._calibrating = self._replies(prompter, itertools.islice(self._of_encoder.calibrating, _MOST_REPLIES))
+        self._held_out = self._replies(prompter, self._of_encoder.held_out)
+
+    def for_encoder(self) -> QuantizeSamples:
+        def judge(model: ir.Model, title: str) -> Figures:
+            models = replace(self._float, encoder=hand_over(self._context, model))
+            return self._judge(models, [each.prompt for each in self._held_out], title)
+
+        return replace(self._of_encoder, judge=judge)
+
+    def for_decoder(self, encoder: ir.Model) -> QuantizeSamples:
+        """It is judged behind the encoder as that was quantized, so its figures are those of the whole pipeline."""
+        context, models = self._context, replace(self._float, encoder=hand_over(self._context, encoder))
+        first_steps = self._trace(models, [each.prompt for each in self._held_out], "encoding", steps=1)
+        prompts = [
+            encoded(context, models, reply.prompt, first.inputs())
+            for reply, first in zip(self._held_out, first_steps, strict=True)
+        ]
+
+        def judge(model: ir.Model, title: str) -> Figures:
+            return self._judge(replace(models, encoder=None, decoder=hand_over(context, model)), prompts, title)
+
+        steps = [(reply, step) for reply in self._calibrating for step in range(len(reply.prompt.tokens))]
+        chosen = sorted(np.random.default_rng(0).permutation(len(steps))[:_MOST_STEPS])
+        return QuantizeSamples(
+            _step_samples([steps[index] for index in chosen]), len(chosen), self._held_out_steps(), judge
+        )
+
+    def _replies(self, prompter: Prompter, samples: Iterable[Sample]) -> list[Traced]:
+        prompts = self._context.compute(lambda: [prompter.from_feeds(dict(each.feeds)) for each in samples])
+        steps = min(self._start + _LONGEST_REPLY, self._graphs.context_length)
+        rules = prompter.generation.rules
+        return self._trace(
+            self._float, prompts, "decoding the samples", steps=steps, rules=rules, until_end=True, keeps_steps=True
+        )
+
+    def _held_out_steps(self) -> SampleSet:
+        """For ranking the layers, and for checking the compiled decoder."""
+        folder = self._context.new_folder()
+        for index, reply in enumerate(self._held_out[: FEWEST_HELD_OUT + 2]):
+            np.savez(folder / f"reply-{index}.npz", allow_pickle=False, **reply.inputs(len(reply.prompt.tokens) // 2))
+        return open_samples(folder, ModelInterface.of(self._graphs.decoder, None))
+
+    def _judge(self, models: Models, prompts: Sequence[Prompt], title: str) -> Figures:
+        """Each token of each reply counts as a label."""
+        interface, name = ModelInterface.of(self._graphs.decoder, None), models.wiring.logits
+        logits = tuple(each for each in interface.outputs if each.name == name)
+        comparison = Comparison(replace(interface, outputs=logits, output_kind="classes", graph_meanings={}))
+        for expected, actual in zip(self._held_out, self._trace(models, prompts, f"judging {title}"), strict=True):
+            for before, after in zip(expected.logits()[self._start :], actual.logits()[self._start :], strict=True):
+                comparison.add(Sample("a token", {}), {name: before[np.newaxis]}, {name: after[np.newaxis]})
+        return comparison.figures(self._least)
+
+    def _trace(self, models: Models, prompts: Sequence[Prompt], doing: str, **options: Any) -> list[Traced]:
+        def tell(_: int) -> None:
+            self._context.progress("quantize", doing)
+
+        try:
+            return trace(self._context, REFERENCE, models, prompts, tell, **options)
+        except (TaskFailed, WorkerDied) as error:
+            words = runtime_words(error.message)
+            self._context.private.append(words)
+            raise WorkbenchError(f"The pipeline does not decode the samples: {words}", see_log=True) from error
+
+
+def _step_samples(steps: Sequence[tuple[Traced, int]]) -> Iterator[Sample]:
+    for reply, step in steps:
+        yield Sample(f"step {step + 1} of a reply", dict(reply.inputs(step)))
