@@ -103,5 +103,5 @@ def test_a_missing_tool_is_named_before_anything_is_fetched(tmp_path):
     done = subprocess.run(
         command, cwd=PROJECT, env={**os.environ, "PATH": "", "PYTHONPATH": str(PROJECT)}, capture_output=True, text=True
     )
-    assert (done.returncode, done.stderr.strip()) == (1, "micromamba is not on the PATH. Install micromamba.")
+    assert (done.returncode, done.stderr.strip()) == (1, "makensis is not on the PATH. Install NSIS (Debian: nsis).")
     assert not (tmp_path / "work").exists()

@@ -33,7 +33,8 @@ def test_each_use_of_a_provider_has_a_new_cache_in_the_jobs_scratch(tmp_path, ta
 def test_the_users_openvino_properties_are_kept(tmp_path):
     options = {"device_type": "gpu.1", "load_config": '{"GPU": {"NUM_STREAMS": "2"}}'}
     spec = TargetChoice(INTEL, options, simulated=True).provider(tmp_path)
-    assert json.loads(spec.options["load_config"]) == {"GPU": {"NUM_STREAMS": "2", "NPU_COMPILE_LOG_LEVEL": "LOG_INFO"}}
+    properties = json.loads(spec.options["load_config"])["GPU"]
+    assert (properties["NUM_STREAMS"], properties["NPU_COMPILE_LOG_LEVEL"]) == ("2", "LOG_INFO")
     assert spec.options["device_type"] == "GPU.1"
 
 

@@ -26,10 +26,10 @@ def test_the_list_says_what_is_ready_and_what_to_install():
     listed = {each["id"]: each for each in json.loads(workbench("targets", "--json").stdout)["targets"]}
     assert list(listed) == list(TARGETS)
     assert [key for key, each in listed.items() if each["ready"]] == [
+        "any-npu",
         "snapdragon-x-elite",
         "snapdragon-x2-elite",
         "snapdragon-x",
-        "any-npu",
         "cpu",
     ]
     assert [key for key, each in listed.items() if each["default"]] == ["snapdragon-x-elite"]

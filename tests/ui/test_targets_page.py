@@ -6,6 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog
 
 from workbench.targets.choice import Setup, remembered
+from workbench.targets.registry import TARGETS
 from workbench.ui import targets_page
 from workbench.ui.targets_page import TargetsDialog
 
@@ -31,7 +32,7 @@ def test_a_target_is_explained_tested_and_set_up(qtbot, dialog, monkeypatch):
     settle(qtbot, dialog)
     assert "on the NPU, in 1 partition" in details.outcome.text()
 
-    for _ in range(4):
+    for _ in range(list(TARGETS).index("amd-npu")):
         qtbot.keyClick(dialog.list, Qt.Key.Key_Down)
     assert "Ryzen AI Software" in details.advice.text()
     assert not (details.test.isEnabled() or details.outcome.isVisible() or details.forget.isVisible())

@@ -13,7 +13,7 @@ import onnx
 import onnx_ir as ir
 
 from workbench.base.errors import WorkbenchError
-from workbench.graph.transforms.on_cpu import SWITCH, kept
+from workbench.graph.transforms.on_cpu import KEEPER, SWITCH, kept
 from workbench.graph.transforms.shapes import infer_shapes
 from workbench.graph.transforms.sink_constants import foldable_values
 from workbench.graph.transforms.values import Array
@@ -63,7 +63,11 @@ def with_hidden_nodes(model: ir.Model) -> ir.Model | None:
     shape = add_switch(model, np.zeros(0, np.int64))
     constants = foldable_values(model)
     op_type = "Expand" if model.opset_imports.get("", 0) >= _FIRST_WITH_EXPAND else "Reshape"
-    for node in list(filter(kept, model.graph.all_nodes())):
+    hidden = list(filter(kept, model.graph.all_nodes()))
+    if any(node.graph is not model.graph for node in hidden):
+        # The compile API drops an initializer that only a subgraph reads; see sink_constants.py.
+        model.graph.append(ir.node("Abs", [shape], outputs=[ir.Value(name=KEEPER)], name=KEEPER))
+    for node in hidden:
         for index, value in enumerate(node.inputs):
             if value and value not in constants and isinstance(value.type, ir.TensorType | None):
                 opening = ir.node(op_type, [value, shape], name=f"{SWITCH}/{node.name}")
@@ -84,7 +88,7 @@ def reveal_nodes(compiled: Path) -> None:
 def _reveal_in(graph: onnx.GraphProto, outer: Mapping[str, str]) -> None:
     sources = dict(outer)
     for node in [node for node in graph.node if SWITCH in node.input]:
-        if node.op_type not in ("Expand", "Reshape"):
+        if node.op_type not in ("Expand", "Reshape", "Abs"):
             raise WorkbenchError(
                 "This provider takes open shapes, so a node cannot be kept from it.",
                 "Remove --keep-on-cpu, and add --no-repair.",

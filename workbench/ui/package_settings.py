@@ -72,7 +72,7 @@ class PackageSettings(QWidget):
         picker.setAccessibleName(f"Target for {part}")
         picker.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         picker.addItem("Keep as it is", None)
-        for target in TARGETS.values():
+        for target in (each for each in TARGETS.values() if not each.others):
             picker.addItem(target.label, target.id)
         picker.activated.connect(self._pick)
         name = widgets.ElidedLabel()

@@ -39,7 +39,7 @@ def test_the_output_is_a_context_for_the_chip_and_the_source_is_untouched(sample
     assert report.dims == {"batch_size": 1}
     assert "proposed value 1" in report.notes[0]
     names = [file.name for file in report.files if not file.name.startswith("usage/")]
-    assert names == ["sample_ctx.onnx", "sample_ctx_qnn.bin", "README.md"]
+    assert names == ["sample_ctx.onnx", "sample_ctx_qnn.bin", "README.md", "manifest.json"]
     assert all(hashlib.sha256((folder / file.name).read_bytes()).hexdigest() == file.sha256 for file in report.files)
     assert json.loads((folder / "report.json").read_bytes()) == json.loads(report.to_json())
     built = api.inspect_model(report.output).compiled

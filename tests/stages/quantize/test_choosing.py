@@ -16,6 +16,7 @@ from workbench.records.request.request import Request
 from workbench.stages.context import open_context
 from workbench.stages.prepare import prepare
 from workbench.stages.quantize.stage import quantize
+from workbench.targets.choice import TargetChoice
 from workbench.targets.registry import TARGETS
 
 
@@ -36,7 +37,7 @@ def quantized(tmp_path):
     def run(timing=lambda _: None, **options):
         request = Request.of(source=str(model), samples=str(samples), **options)
         prepared = prepare(source_of(model), request.edits, ())
-        return quantize(context, prepared, request.quantization, request.data, TARGETS["cpu"], timing)
+        return quantize(context, prepared, request.quantization, request.data, TargetChoice(TARGETS["cpu"]), timing)
 
     with open_context() as context:
         run.notes = context.notes

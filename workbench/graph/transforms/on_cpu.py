@@ -10,6 +10,8 @@ from workbench.graph.transforms.work import is_heavy
 
 SWITCH = "workbench.on_cpu"
 """The input through which nodes are hidden from a provider. It has a default, and the runtime does not fold it."""
+KEEPER = f"{SWITCH}.keeper"
+"""A node whose result nothing reads. It keeps the switch in the main graph."""
 
 _KEPT = "workbench.on_cpu"
 

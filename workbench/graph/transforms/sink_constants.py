@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import onnx_ir as ir
 from onnx_ir.passes.common import RemoveUnusedNodesPass
 
-from workbench.graph.transforms.on_cpu import SWITCH
+from workbench.graph.transforms.on_cpu import KEEPER, SWITCH
 from workbench.graph.transforms.origins import mark_origin
 from workbench.graph.transforms.surgery import bodies_of
 
@@ -29,7 +29,11 @@ def sink_constants(model: ir.Model) -> None:
     serials = itertools.count()
     for body in bodies:
         _sink_into(body, constants, serials)
+    keepers = [node.outputs[0] for node in model.graph if node.name == KEEPER]
+    model.graph.outputs.extend(keepers)
     RemoveUnusedNodesPass()(model)
+    for value in keepers:
+        model.graph.outputs.remove(value)
 
 
 def foldable_values(model: ir.Model) -> set[ir.Value]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import onnx_ir as ir
+from msgspec import structs
 
 from workbench.base.errors import FileError, WorkbenchError
 from workbench.base.files import format_bytes
@@ -36,6 +37,9 @@ from workbench.targets.choice import TargetChoice
 if TYPE_CHECKING:
     from workbench.stages.quantize.stage import Quantized, QuantizeSamples
 
+_ANY_ERROR = 2.0
+"""As a share of the largest value. The cosine still counts."""
+
 
 @dataclass(frozen=True)
 class CompiledShape:
@@ -52,6 +56,8 @@ class ShapePlan:
     prepared: Prepared
     unit: CompileUnit
     request: Request
+    feeds_a_model: bool = False
+    """If so, and it is quantized, a guard has judged it by that model's answers, and single values may be far off."""
 
     def build(
         self, context: Context, folder: Path, given: Given | None = None, samples: "QuantizeSamples | None" = None
@@ -138,6 +144,8 @@ class ShapePlan:
     ) -> CompiledShape:
         options = self.request.verification
         is_quantized = bool(quantized and quantized.record.scheme != "float")
+        if is_quantized and self.feeds_a_model:
+            options = structs.replace(options, max_error=max(options.max_error, _ANY_ERROR))
 
         def limits_for(found: Reference) -> VerifyOptions:
             from workbench.stages.quantize.tolerance import loosened

@@ -193,7 +193,7 @@ def plan_pipeline(
         if model:
             prepared = prepare_for(context, of_parts, Source(model, export.folder), choice)
             unit = CompileUnit(_filename(name), prepared.model, prepared.fitting, choice, request.compiler, name)
-            parts[name] = ShapePlan(prepared, replace(unit, place=place, component=name), of_parts)
+            parts[name] = ShapePlan(prepared, replace(unit, place=place, component=name), of_parts, name == ENCODER)
     return PipelinePlan(request, choice, graphs, opened.models(graphs.context_length), prompter, parts)
 
 
