@@ -124,7 +124,7 @@ def out(tmp_path):
 
 @pytest.fixture
 def user(qtbot, out):
-    save_settings(Settings(job={"output": str(out)}))
+    save_settings(Settings(job={"output": str(out), "estimate": False}))  # it takes a compile of its own
     user = User(qtbot)
     yield user
     user.view.shutdown()

@@ -30,6 +30,16 @@ def will_save_to(monkeypatch, path):
     monkeypatch.setattr(QFileDialog, "selectedFiles", lambda _: [str(path)])
 
 
+def test_it_estimates_unasked_and_remembers_when_that_is_turned_off(user, tmp_path):
+    del user.window.preferences.settings.job["estimate"]  # as for a new user
+    user.drop(dense(tmp_path / "net.onnx"))
+    assert user.compile().estimate.layers
+    assert user.view.tabs.result.findChild(QWidget, "profile").isVisible()
+    user.window.preferences.set_defaults(estimate=False)
+    user.restart()
+    assert not user.window.preferences.defaults.estimate
+
+
 def test_drop_and_compile_give_a_real_context_that_reloads(user, tmp_path, out):
     user.drop(dense(tmp_path / "é dossier" / "net.onnx"))
     assert names_in(user.view.tabs.overview.before) == ["x"]

@@ -46,7 +46,7 @@ def tune(context: Context, unit: CompileUnit, options: TuneOptions) -> Tuned:
     if pinned is None:
         return _search(context, unit, before, time.monotonic() + options.tune_time)
     after = _time(context, unit, tuned.model, "in its pinned forms") if tuned.changes else before
-    record = after and Tuning(before.latency_ms, after.latency_ms, tuned.changes, pins={graph: pinned})
+    record = Tuning(before.latency_ms, after.latency_ms, tuned.changes, pins={graph: pinned}) if after else None
     return replace(tuned, record=record, estimate=after)
 
 

@@ -15,6 +15,7 @@ from tests.app.preview.models import HOSTILE_INPUT, REFUSED
 from tests.support import write_model
 from workbench.graph.steps.spec import Step
 from workbench.graph.transforms.edits import Edits
+from workbench.records.report.latency import Estimate, Layer
 from workbench.records.request.request import Request
 from workbench.ui import theme
 from workbench.ui.graph.tab import GraphTab
@@ -85,6 +86,22 @@ def test_it_draws_offline_two_years_on_with_each_node_in_its_colour(tab, running
     assert evaluate(qtbot, canvas, "(new Date() - new RealDate()) / 864e5") > 700
     assert evaluate(qtbot, canvas, "document.body.className") == "default"
     assert evaluate(qtbot, canvas, "violations") == running[1] == []
+
+
+def test_it_is_coloured_by_time_and_a_click_gives_the_time(tab, mixed_job, qtbot):
+    request, report = mixed_job
+    assert not tab.by_time.isVisible()
+    estimate = Estimate(2, 2, 2, layers=(Layer("project", "MatMul", 0.9), Layer("last", "MatMul", 0.01)))
+    with qtbot.waitSignal(tab.drawn, timeout=TIMEOUT):
+        tab.show_model(request, msgspec.structs.replace(report, estimate=estimate))
+    with qtbot.waitSignal(tab.drawn, timeout=TIMEOUT):
+        qtbot.keyClick(tab.by_time, Qt.Key.Key_Space)
+    fills = evaluate(qtbot, tab.stage.canvas, FILLS)
+    lightness = [sum(map(int, fills[name][4:-1].split(","))) for name in ("project", "last", "gelu")]
+    assert lightness[0] < lightness[1] < lightness[2]
+    click(qtbot, tab.stage.canvas, "node-name-project")
+    qtbot.waitUntil(lambda: "Simulated time: 1.80 ms, 90%" in tab.panel.reason.text(), timeout=TIMEOUT)
+    tab.by_time.setChecked(False)
 
 
 def test_the_list_and_the_graph_select_each_other(tab, mixed_job, qtbot):

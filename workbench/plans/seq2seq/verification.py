@@ -162,7 +162,7 @@ def _prompt(context: Context, graphs: Graphs, prompter: Prompter, request: Reque
 
 def _trace(
     context: Context, runner: Runner, models: Models, prompt: Prompt, steps: int, rules: Rules | None = None
-) -> tuple[tuple[int, ...], Array, Arrays]:
+) -> tuple[tuple[int | None, ...], Array, Arrays]:
     """The tokens that were fed, each step's logits, and the last step's inputs."""
     [found] = tracing.trace(
         context,

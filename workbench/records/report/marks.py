@@ -31,7 +31,7 @@ def node_cost(report: Report, node: str) -> str:
         return ""
     quantized, estimate = report.quantization, report.estimate
     raised = {layer.node: layer.raised_to for layer in quantized.ranking} if quantized else {}
-    precision = raised.get(node) or (quantized.scheme if quantized else "float")
+    precision: str = raised.get(node) or (quantized.scheme if quantized else "float")
     if precision == "float":
         precision = report.verification.number_format or precision
     share = sum(layer.share for layer in estimate.layers if layer.node == node) if estimate else 0

@@ -36,7 +36,8 @@ def decode(channel: Channel, task: Decode) -> list[Ending]:
 def trace(channel: Channel, task: Trace) -> list[tuple[int, ...]]:
     loop, found = _Loop(task.models), []
     for index, prompt in enumerate(task.prompts):
-        fed, rows = [], []
+        fed: list[int] = []
+        rows = []
         for token, logits, chosen in itertools.islice(loop.steps(prompt, task.rules), task.steps or len(prompt.tokens)):
             if task.keeps_steps:
                 own = {
