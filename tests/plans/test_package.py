@@ -102,7 +102,7 @@ def test_the_app_says_which_variant_ran_and_falls_back_as_the_loader_does(moved,
 
 def test_inspect_names_the_variants_and_compile_refuses_the_package(moved, out):
     described = api.inspect_model(moved)
-    assert (described.variant.name, len(described.variants), described.inputs[0].shape) == ("cpu", 7, (4, 256))
+    assert (described.variant.name, len(described.variants), described.inputs[0].shape) == ("cpu", 8, (4, 256))
     assert "VitisAIExecutionProvider" in workbench("inspect", moved).stdout
     with pytest.raises(api.JobFailed, match="is a model package"):
         api.compile_model(moved, out)

@@ -121,6 +121,10 @@ class PackagePlan:
             worst = max((each.placement for each in made), key=lambda each: (each.cpu_nodes, each.partitions))
             check = Verification(reason=f"The same graph was checked for the {own.target.label}.", one_chip=True)
             members.append(structs.replace(members[0], target=chip.target.id, placement=worst, verification=check))
+        # The runtime's own API takes the builds above only on an NPU.
+        if own.backend.emulator and not own.backend.emulator.refusal(_build_of(first)):
+            for artifact in first.artifacts:
+                variants.add_build(artifact, folder / own.target.id / artifact.path.name, for_emulator=True)
         return members
 
     def _try_member(self, context: Context, target: Target, first: Built) -> tuple[Member, Built | None]:

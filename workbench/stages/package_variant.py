@@ -57,7 +57,7 @@ def _damaged(folder: Path, manifest: Manifest) -> dict[str, str]:
         name: file
         for name, variant in variants
         for file, expected in variant.checksums(name).items()
-        if checksum_of(file) != expected
+        if checksum_of(file) != expected and variant.additional_metadata.emulator != "only"
     }
 
 
@@ -70,7 +70,9 @@ def _variants(manifest: Manifest) -> dict[str, ForLoader]:
 def _candidates(
     context: Context, manifest: Manifest, options: CompilerOptions
 ) -> Iterator[tuple[str, TargetChoice, Survey]]:
-    variants = {name: each for name, each in _variants(manifest).items() if each.target in TARGETS}
+    variants = {
+        name: each for name, each in _variants(manifest).items() if each.target in TARGETS and each.emulator != "only"
+    }
     targets = [TARGETS[each.target] for each in variants.values()]
     for (name, variant), target in zip(variants.items(), targets, strict=True):
         own = own_chip(target.backend)

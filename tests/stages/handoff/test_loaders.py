@@ -200,6 +200,7 @@ def test_after_a_failed_compile_the_model_is_opened_as_it_is_for_a_day(answer, p
 def test_with_nothing_left_each_reason_is_given(answer, package):
     refusal = {"emulator": "never", "emulator_refusal": "Run this on the chip."}
     edit_variants(package, lambda each: each["snapdragon-x-elite"]["additional_metadata"].update(refusal))
+    edit_variants(package, lambda each: each.pop("emulator"))
     flip_a_byte(package / "snapdragon-x2-elite")
     shutil.rmtree(package / "portable")
     reasons = dict(line.strip().split(": ", 1) for line in answer(None).splitlines() if line.startswith("  "))

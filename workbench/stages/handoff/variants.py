@@ -98,11 +98,18 @@ class Variants:
         self.components.setdefault(unit.component, {})[name] = PackageVariant(
             variant_directory=str(place.parent),
             ep=backend.provider,
-            device="npu" if compatibility and loader.device == "NPU" and loader.emulator != "only" else "",
+            device=_device_type(loader) if compatibility else "",
             compatibility_string="" if loader.emulator == "only" else compatibility,
             executor_info=Executors(runtime),
             additional_metadata=structs.replace(loader, files=dict.fromkeys([place.name, *_named_files(model)], "")),
         )
+
+
+def _device_type(loader: ForLoader) -> str:
+    """As the runtime lists it. An emulator is a CPU there."""
+    if loader.emulator == "only":
+        return "cpu"
+    return "npu" if loader.device == "NPU" else ""
 
 
 def _named_files(model: ir.Model) -> list[str]:
