@@ -17,7 +17,8 @@ _POINTWISE = (
     *("Add", "Sub", "Mul", "Div", "Pow", "Erf", "Tanh", "Sigmoid", "Gelu", "Relu", "LeakyRelu", "Elu"),
     *("HardSigmoid", "HardSwish"),
 )
-_ROWS = range(16, 7, -1)
+_ROWS = 8
+"""As many as a tile has."""
 _LEAST_LENGTH = 96
 _FEW_CHANNELS = 8
 
@@ -57,16 +58,15 @@ def _in_rows(build: NodeBuilder, node: ir.Node) -> Outputs:
     [stride], [dilation], [left, _] = _explicit(node, 1)
     data, weight = required(node, 0), required(node, 1)
     (batch, channels, length), (_, features, steps) = sizes(data), sizes(node.outputs[0])
-    rows = next((each for each in _ROWS if steps % each == 0), _ROWS[-1])
-    width, span = math.ceil(steps / rows), (sizes(weight)[2] - 1) * dilation + 1
+    width, span = math.ceil(steps / _ROWS), (sizes(weight)[2] - 1) * dilation + 1
     if steps < _LEAST_LENGTH or span > width * stride:
         raise Needless
     row_length = (width - 1) * stride + span
-    right = max((rows - 1) * width * stride + row_length - length - left, 0)
+    right = max((_ROWS - 1) * width * stride + row_length - length - left, 0)
     sequence = build.transpose(data, 0, 2, 1)
     if left or right:
         sequence = build.op("Pad", sequence, build.constant([0, left, 0, 0, right, 0]))
-    starts = (row * width * stride for row in range(rows))
+    starts = (row * width * stride for row in range(_ROWS))
     cuts = [build.slice(sequence, 1, start, start + row_length) for start in starts]
     grid = build.transpose(build.concat([build.reshape(each, batch, 1, -1, channels) for each in cuts], 1), 0, 3, 1, 2)
     settings = {"strides": [1, stride], "dilations": [1, dilation], "group": node.attributes.get_int("group", 1)}
@@ -76,8 +76,8 @@ def _in_rows(build: NodeBuilder, node: ir.Node) -> Outputs:
     for step in _activation(node):
         build, last = NodeBuilder(build.context, step), step.outputs[0]
         made[last] = build.copy(step, [each and made.get(each, each) for each in step.inputs])
-    result = build.reshape(build.transpose(made[last], 0, 2, 3, 1), batch, rows * width, features)
-    if rows * width > steps:
+    result = build.reshape(build.transpose(made[last], 0, 2, 3, 1), batch, _ROWS * width, features)
+    if _ROWS * width > steps:
         result = build.slice(result, 1, 0, steps)
     replace_value(last, build.transpose(result, 0, 2, 1), build.context.names)
     return None
