@@ -36,9 +36,9 @@ def node_cost(report: Report, node: str) -> str:
         precision = report.verification.number_format or precision
     share = sum(layer.share for layer in estimate.layers if layer.node == node) if estimate else 0
     if estimate and share:
-        return f"Precision: {precision}. Simulated time: {time_text(estimate, share)}."
+        return f"It computes in {precision}. Simulated time: {time_text(estimate, share)}."
     fused = " It has no time of its own, and may be fused with a neighbour." if estimate and estimate.layers else ""
-    return f"Precision: {precision}.{fused}"
+    return f"It computes in {precision}.{fused}"
 
 
 def _wrong(report: Report) -> Iterator[tuple[str, Mark]]:
