@@ -85,6 +85,14 @@ def test_a_sequence_in_rows_is_faster_and_right_in_the_emulator(tmp_path, out):
     assert (report.tuning.pins, report.verification.status) == ({"qnn:model": "conv-rows"}, "passed")
 
 
+@pytest.mark.emulator
+def test_a_pin_that_has_no_effect_is_named_and_kept(lookup, out):
+    pins = {"qnn:model": "split-heads", "qnn:model_8": "cpu-lookup"}
+    report = api.compile_model(lookup, out, tune=True, pinned_forms=pins, verify="none")
+    assert report.request["pinned_forms"] == {"qnn:model": "", "qnn:model_8": "cpu-lookup"}
+    assert all(any(word in note for note in report.notes) for word in ("split-heads", "qnn:model_8"))
+
+
 def test_an_unknown_form_is_refused_by_name(lookup, out):
     with pytest.raises(api.JobFailed, match=r"There is no form faster\. Pin some of these: cpu-lookup"):
         api.compile_model(lookup, out, pinned_forms={"qnn:model": "faster"})

@@ -16,6 +16,7 @@ from workbench.plans.sources import source_of
 from workbench.records.report.report import Report
 from workbench.records.request.command import command_line
 from workbench.records.request.request import OPTIONS, Request
+from workbench.stages.compile.unit import graph_name
 from workbench.stages.compile.weights import PlaceInitializer
 from workbench.stages.context import Context
 from workbench.targets.choice import TargetChoice
@@ -67,7 +68,7 @@ def _settled(report: Report, request: Request, options: Mapping[str, object]) ->
 
 def with_built(report: Report, built: Built, request: Request) -> Report:
     if built.tuning:
-        report = _settled(report, request, {"pinned_forms": built.tuning.pins})
+        report = _settled(report, request, {"pinned_forms": request.tuning.pinned_forms | built.tuning.pins})
     artifacts = built.artifacts
     return replace(
         report,
@@ -91,7 +92,13 @@ def with_built(report: Report, built: Built, request: Request) -> Report:
 def unknown_node_notes(request: Request, built: Built) -> list[str]:
     nodes = (node for each in built.artifacts for node in each.unit.model.graph.all_nodes())
     known = {name for node in nodes for name in (node.name, origin_of(node))}
+    graphs = list(dict.fromkeys(graph_name(each.unit) for each in built.artifacts))
+    used = {*graphs, *(built.tuning.pins if built.tuning else ())}
     return [
+        f"--pin-forms {name} had no effect, since the graphs here are {', '.join(graphs)}."
+        for name in request.tuning.pinned_forms
+        if name not in used
+    ] + [
         f"{OPTIONS[option].flag} {name} had no effect, since the graph that is compiled has no such node."
         for option in ("keep_on_cpu", "pinned_repairs")
         for name in request.get(option)

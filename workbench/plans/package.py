@@ -83,6 +83,8 @@ class PackagePlan:
             members.append(member)
             if built:
                 pins |= built.tuning.pins if built.tuning else {}
+                if first.tuning and target.is_npu and not built.tuning:
+                    context.note(f"The variant for the {target.label} is not tuned, since nothing here can time it.")
                 add_portable(target.id, built.artifacts)
         variants.write()
 

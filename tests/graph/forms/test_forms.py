@@ -128,6 +128,9 @@ def test_a_lookup_moves_with_its_indices_in_half_precision(indices, moves):
         assert max(value.const_value.nbytes for value in found.graph.initializers.values()) == 4096 * 256 * 2
 
 
-def test_a_table_past_half_precision_stays():
+@pytest.mark.parametrize("scale", [1e5, 1e-8])
+def test_a_table_past_half_precision_stays(scale):
     feeds = {"ids": ints(1)}
-    assert formed(graph_of("y = Gather(table, ids)", feeds, table=normal(4096, 256) * 1e5), feeds, "cpu-lookup") is None
+    assert (
+        formed(graph_of("y = Gather(table, ids)", feeds, table=normal(4096, 256) * scale), feeds, "cpu-lookup") is None
+    )

@@ -14,6 +14,8 @@ from workbench.graph.transforms.work import elements_of
 LOOKUP = Kept("lookup", "The CPU picks a few rows of a large table faster than the NPU streams it in.")
 
 _LEAST_ELEMENTS = 2**20
+_LEAST_PEAK = 2**-10
+"""Half precision loses the digits of a table whose values are all smaller."""
 _ON_INDICES = ("Reshape", "Cast", "Squeeze", "Unsqueeze", "Flatten", "Identity")
 _CALL_MS, _MS_PER_BYTE = 0.02, 1e-6
 """An allowance for the CPU's part, which no simulator covers."""
@@ -40,10 +42,10 @@ def _in_half_precision(build: NodeBuilder, table: ir.Value) -> ir.Value:
         return table
     name = f"{table.name}/float16"
     if name not in build.model.graph.initializers:
-        with np.errstate(over="ignore"):
-            rounded = in_memory(tensor).numpy().astype(np.float16)
-        if not np.isfinite(rounded).all():
+        content = in_memory(tensor).numpy()
+        if not _LEAST_PEAK <= max(content.max(), -content.min()) <= np.finfo(np.float16).max:
             raise Needless
+        rounded = content.astype(np.float16)
         build.model.graph.register_initializer(ir.val(name, const_value=ir.tensor(rounded, name=name)))
     return build.model.graph.initializers[name]
 

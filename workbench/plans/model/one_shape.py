@@ -17,10 +17,11 @@ from workbench.graph.transforms.shapes import infer_shapes
 from workbench.plans.sources import source_notes
 from workbench.records.report.latency import Estimate
 from workbench.records.report.quantization import Quantization
+from workbench.records.report.tuning import Tuning
 from workbench.records.request.request import Request
 from workbench.records.request.verification import VerifyOptions
 from workbench.samples.interface import ModelInterface
-from workbench.stages.compile.unit import Artifact, CompileUnit
+from workbench.stages.compile.unit import Artifact, CompileUnit, graph_name
 from workbench.stages.compile.weights import PlaceInitializer
 from workbench.stages.context import Context
 from workbench.stages.prepare import Prepared, prepare
@@ -124,14 +125,23 @@ class ShapePlan:
 
         tuned, others = tune(context, unit, self.request.tuning), set(folder.iterdir())
         changed = replace(prepared, changes=[*prepared.changes, *tuned.changes])
-        compiled = compile_as(replace(unit, model=tuned.model), changed)
-        check = compiled.artifact.verification
-        if tuned.changes and check and check.status == "failed":
-            context.note("The tuned graph failed verification, so it was compiled without tuning.")
-            clear_folder(folder, others)
-            return compile_as(unit, prepared)
-        compiled = replace(compiled, artifact=replace(compiled.artifact, tuning=tuned.record))
-        return _with_estimate(compiled, tuned.model, lambda: tuned.estimate)
+        try:
+            compiled = compile_as(replace(unit, model=tuned.model), changed)
+        except FileError:
+            raise
+        except WorkbenchError:
+            if not tuned.changes:
+                raise
+        else:
+            check = compiled.artifact.verification
+            if not (tuned.changes and check and check.status == "failed"):
+                compiled = replace(compiled, artifact=replace(compiled.artifact, tuning=tuned.record))
+                return _with_estimate(compiled, tuned.model, lambda: tuned.estimate)
+        context.note("The tuned graph did not compile or was wrong, so it was compiled without tuning.")
+        clear_folder(folder, others)
+        compiled = compile_as(unit, prepared)
+        record = tuned.record and Tuning(tuned.record.before_ms, tuned.record.before_ms, pins={graph_name(unit): ""})
+        return replace(compiled, artifact=replace(compiled.artifact, tuning=record))
 
     def _compile_unit(
         self,

@@ -200,7 +200,10 @@ def plan_pipeline(
 def _of_the_whole(parts: Iterable[CompiledShape]) -> Quantization | None:
     """The last part that was quantized was judged with all before it as they are."""
     records = [each.quantization for each in parts if each.quantization]
-    return next((each for each in reversed(records) if each.scheme != "float"), records[0] if records else None)
+    if not records:
+        return None
+    last = next((each for each in reversed(records) if each.scheme != "float"), records[0])
+    return msgspec.structs.replace(last, samples=records[0].samples, held_out=records[0].held_out)  # and not steps
 
 
 def _filename(part: str) -> str:

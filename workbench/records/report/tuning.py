@@ -46,6 +46,6 @@ def tuning_section(tuning: Tuning) -> Section:
 def _gain(tuning: Tuning) -> str:
     subject = f" for {tuning.label}" if tuning.label else ""
     if tuning.after_ms >= tuning.before_ms:
-        return f"Tuning found no faster form{subject}."
+        return f"Tuning did not make it faster{subject}."
     times = f"from {format_ms(tuning.before_ms)} to {format_ms(tuning.after_ms)}"
     return f"Tuning took the latency{subject} {times}, which is {tuning.before_ms / tuning.after_ms:.2f}× as fast."

@@ -43,6 +43,11 @@ class CompileUnit:
     """It may well be refused, and the worker is then used again."""
 
 
+def graph_name(unit: CompileUnit) -> str:
+    """For pinning its forms. What is faster for one vendor says nothing of another."""
+    return f"{(unit.choice.backend.genai_name or unit.choice.target.id).lower()}:{unit.component}"
+
+
 @dataclass(frozen=True)
 class Artifact:
     unit: CompileUnit
