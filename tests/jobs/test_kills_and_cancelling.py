@@ -76,7 +76,7 @@ def once_at(stage, act):
 def reaching(stage, source):
     """The options with which a job has that stage."""
     if stage != "quantize":
-        return {}
+        return {"tune": stage == "tune"}
     np.savez(samples := source.with_name("samples.npz"), pixels=np.random.default_rng(0).random((12, 3, 32, 32), "f"))
     return {"quantize": "w8a8", "samples": str(samples), "guard": 0}
 

@@ -81,7 +81,7 @@ def test_a_remedy_is_one_click(qtbot):
     qtbot.addWidget(panel := FallbackPanel())
     fix = Remedy("Turn fitting on", "Turn it on.", {"fit": True})
     fallbacks = [Fallback("a", "Gelu", "Fitting is off.", "", "fit", fix=fix), Fallback("b", "If", "A branch.", "")]
-    panel.show_placement(Placement(fallbacks=fallbacks), {}, "Snapdragon X Elite")
+    panel.show_placement(Placement(fallbacks=fallbacks), {}, "Snapdragon X Elite", lambda _: "")
     panel.show_node("a")
     with qtbot.waitSignal(panel.remedy_chosen) as chosen:
         panel.remedy.click()

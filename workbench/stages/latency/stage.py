@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 
 from msgspec.structs import replace
@@ -88,8 +88,12 @@ def simulating_beside(context: Context, unit: CompileUnit) -> Iterator[Callable[
             return _simulated(context.branch(stop), copy)
         return None
 
+    def wait_for(future: Future[Estimate | None]) -> Estimate | None:
+        context.progress("verify", ", ".join(filter(None, ["estimating the latency", unit.label])))
+        return context.compute(future.result)
+
     with ThreadPoolExecutor(1, "estimate") as threads:
         try:
-            yield partial(context.compute, threads.submit(attempt).result)
+            yield partial(wait_for, threads.submit(attempt))
         finally:
             stop.set()
