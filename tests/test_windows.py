@@ -52,6 +52,14 @@ def test_the_main_job_repairs_a_model_and_its_output_runs(tmp_path):
 
 
 @windows_only
+def test_a_snapdragon_job_says_why_it_has_no_estimate(tmp_path):
+    done = workbench("compile", write_model(tmp_path / "m.onnx", RELU), "-o", tmp_path, "--estimate", "--json")
+    report = json.loads(done.stdout)
+    assert report["status"] == "done"
+    assert bool(report["estimate"]) != any("simulates no time on Windows" in note for note in report["notes"])
+
+
+@windows_only
 def test_qualcomms_plugin_takes_the_libraries_of_the_pcs_own_architecture():
     script = "from workbench.worker.architecture import *; print(hex(native_machine())); declare_machine({});"
     script += "import sys; sys.modules['_wmi'] = None; import onnxruntime_qnn as q; print(q.get_library_path())"

@@ -24,6 +24,10 @@ class Simulator:
     stand_in: ClassVar[bool] = False
     """Whether it simulates another chip than the target's."""
 
+    def why_not_here(self) -> str:
+        """Empty where it works."""
+        return ""
+
     def options(self, options: Mapping[str, str]) -> dict[str, str]:
         """From the options in effect, those of a compile that simulates."""
         raise NotImplementedError

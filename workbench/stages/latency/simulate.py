@@ -32,6 +32,8 @@ def simulate(context: Context, unit: CompileUnit, stage: Stage = "verify") -> Si
     simulator = choice.backend.simulator
     if not simulator:
         raise WorkbenchError(f"This machine has no {choice.target.label}, and its compiler gives no estimate.")
+    if reason := simulator.why_not_here():
+        raise WorkbenchError(reason)
     folder = context.new_folder()
     alone = replace(
         unit,

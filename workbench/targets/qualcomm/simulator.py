@@ -2,6 +2,7 @@
 
 import csv
 import re
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +21,11 @@ Rows = tuple[tuple[str, int], ...]
 
 class QnnSimulator(Simulator):
     stand_in = True
+
+    def why_not_here(self) -> str:
+        if sys.platform != "win32":
+            return ""
+        return "Qualcomm's compiler simulates no time on Windows. Compile on Linux, or measure it on a Snapdragon."
 
     def options(self, options: Mapping[str, str]) -> dict[str, str]:
         kept = {key: value for key, value in options.items() if key != "htp_arch"}
