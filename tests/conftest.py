@@ -28,6 +28,8 @@ settings.load_profile("quick")
 def pytest_runtest_setup(item):
     if item.get_closest_marker("shared") and not SHARED.is_dir():
         pytest.skip("needs the public files in ../shared")
+    if item.get_closest_marker("simulator") and platform.system() == "Windows":
+        pytest.skip("Qualcomm's compiler simulates no time on Windows")
     if item.get_closest_marker("emulator") and platform.machine() not in ("x86_64", "AMD64"):
         pytest.skip("Qualcomm's emulator runs on an Intel or AMD PC only")
 

@@ -20,6 +20,7 @@ def estimate_of(tmp_path, body, size=32):
 
 
 @pytest.mark.emulator
+@pytest.mark.simulator
 def test_more_work_takes_longer_and_spills(tmp_path):
     body = f"a = {CONV}(x, w) b = Relu(a) y = {CONV}(b, w)"
     small, large = (estimate_of(tmp_path, body, size).estimate for size in (32, 512))
@@ -32,6 +33,7 @@ def test_more_work_takes_longer_and_spills(tmp_path):
 
 
 @pytest.mark.emulator
+@pytest.mark.simulator
 def test_each_partition_counts_once_and_cpu_nodes_are_said_to_be_left_out(tmp_path):
     one = estimate_of(tmp_path, f"y = {CONV}(x, w)").estimate
     body = f"a = {CONV}(x, w) b = Hardmax<axis=1>(a) c = {CONV}(b, w) d = Hardmax<axis=1>(c) y = {CONV}(d, w)"
@@ -45,6 +47,7 @@ def test_each_partition_counts_once_and_cpu_nodes_are_said_to_be_left_out(tmp_pa
 
 
 @pytest.mark.emulator
+@pytest.mark.simulator
 def test_an_operator_without_a_cost_makes_it_a_lower_bound(tmp_path):
     text = """<ir_version: 10, opset_import: ["": 17, "com.microsoft": 1]> g (float[1,4,256] x) => (float[1,4,256] y) {
         y = com.microsoft.MatMulNBits<K=256, N=256, bits=4, block_size=32>(x, w, s) }"""

@@ -35,6 +35,7 @@ def test_an_instant_is_shared_among_the_busy_units():
 
 
 @pytest.mark.emulator
+@pytest.mark.simulator
 def test_the_profile_finds_the_heavy_node(tmp_path, out):
     report = api.compile_model(heavy(tmp_path), out, estimate=True, verify="none")
     first = report.estimate.layers[0]
@@ -44,6 +45,7 @@ def test_the_profile_finds_the_heavy_node(tmp_path, out):
 
 
 @pytest.mark.emulator
+@pytest.mark.simulator
 def test_the_offered_cure_is_faster_right_and_repeatable(lookup, out, tmp_path):
     plain = api.compile_model(lookup, out, estimate=True, name="plain")
     [remedy] = (each.remedy for each in attention(plain) if each.title == "It may run faster")
@@ -62,6 +64,7 @@ def test_the_offered_cure_is_faster_right_and_repeatable(lookup, out, tmp_path):
 
 
 @pytest.mark.emulator
+@pytest.mark.simulator
 def test_nothing_moves_to_the_cpu_where_that_is_forbidden(lookup, out):
     report = api.compile_model(lookup, out, tune=True, require_full_npu=True, verify="none")
     assert (report.tuning.applied, report.placement.cpu_nodes) == ((), 0)
@@ -69,6 +72,7 @@ def test_nothing_moves_to_the_cpu_where_that_is_forbidden(lookup, out):
 
 
 @pytest.mark.emulator
+@pytest.mark.simulator
 def test_a_quantized_graph_is_tuned_as_it_is(lookup, out, tmp_path):
     np.savez(samples := tmp_path / "s.npz", input_ids=np.random.default_rng(0).integers(0, 40000, (24, 8)))
     report = api.compile_model(lookup, out, tune=True, quantize="w8a16", samples=samples, guard=0.9)
@@ -77,6 +81,7 @@ def test_a_quantized_graph_is_tuned_as_it_is(lookup, out, tmp_path):
 
 
 @pytest.mark.emulator
+@pytest.mark.simulator
 def test_a_sequence_in_rows_is_faster_and_right_in_the_emulator(tmp_path, out):
     text = """g (float[1, 32, 1001] x) => (float[1, 64, 501] y) {
         c = Conv <strides = [2], pads = [1, 1]> (x, w) y = Tanh(c)
@@ -86,6 +91,7 @@ def test_a_sequence_in_rows_is_faster_and_right_in_the_emulator(tmp_path, out):
 
 
 @pytest.mark.emulator
+@pytest.mark.simulator
 def test_a_pin_that_has_no_effect_is_named_and_kept(lookup, out):
     pins = {"qnn:model": "split-heads", "qnn:model_8": "cpu-lookup"}
     report = api.compile_model(lookup, out, tune=True, pinned_forms=pins, verify="none")

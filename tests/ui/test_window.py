@@ -30,6 +30,7 @@ def will_save_to(monkeypatch, path):
     monkeypatch.setattr(QFileDialog, "selectedFiles", lambda _: [str(path)])
 
 
+@pytest.mark.simulator
 def test_it_estimates_unasked_and_remembers_when_that_is_turned_off(user, tmp_path):
     del user.window.preferences.settings.job["estimate"]  # as for a new user
     user.drop(dense(tmp_path / "net.onnx"))

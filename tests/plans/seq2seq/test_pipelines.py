@@ -32,6 +32,7 @@ def write_recording(path, seconds):
 
 
 @pytest.mark.emulator
+@pytest.mark.simulator
 def test_an_encoder_and_its_decoder_are_one_partition_each_and_followed_for_several_steps(t5):
     assert (t5.placement.partitions, t5.placement.cpu_nodes, t5.verification.method) == (2, 0, "outputs")
     assert len(t5.verification.outputs) > 3
