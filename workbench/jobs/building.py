@@ -81,7 +81,7 @@ def with_built(report: Report, built: Built, request: Request) -> Report:
         parts=built.placed.parts,
         members=list(built.members),
         verification=built.verification or report.verification,
-        repairs=list({repair.node: repair for each in artifacts for repair in each.repairs}.values()),
+        repairs=built.repairs,
         quantization=built.quantization,
         tuning=built.tuning,
         estimate=built.estimate,

@@ -70,11 +70,8 @@ def _names(context: Context, output: Output) -> list[str]:
 
 def _read_by_loaders(folder: Path) -> set[str]:
     """Weights may have any suffix."""
-    components = read_manifest(folder).components.values() if (folder / MANIFEST).is_file() else ()
-    return {
-        MANIFEST,
-        *(name for each in components for key, one in each.variants.items() for name in one.checksums(key)),
-    }
+    variants = read_manifest(folder).all_variants() if (folder / MANIFEST).is_file() else []
+    return {MANIFEST, *(file for name, variant in variants for file in variant.checksums(name))}
 
 
 def _write_zip(context: Context, folder: Path, names: Sequence[str], path: Path, overwrite: bool) -> None:

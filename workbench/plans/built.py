@@ -11,7 +11,7 @@ from workbench.base.errors import WorkbenchError
 from workbench.plans.placed import Placed
 from workbench.records.report.latency import Estimate
 from workbench.records.report.quantization import Quantization
-from workbench.records.report.report import Member, Timing, Variant, Verification
+from workbench.records.report.report import Member, Repair, Timing, Variant, Verification
 from workbench.records.report.tuning import Tuning, joined_tuning
 from workbench.records.request.request import Request
 from workbench.stages.compile.unit import Artifact
@@ -45,6 +45,11 @@ class Built:
     @property
     def objection(self) -> WorkbenchError | None:
         return self.placed.objection
+
+    @property
+    def repairs(self) -> list[Repair]:
+        """One for each node, however many artifacts hold it."""
+        return list({repair.node: repair for each in self.artifacts for repair in each.repairs}.values())
 
     @property
     def is_sound(self) -> bool:

@@ -1,6 +1,7 @@
 """One model package for any PC: builds made ahead, and a portable model for each vendor to compile itself.
 
-Each member is fitted, quantized and checked by the plan for its own target. Only the first can fail the job.
+Each member is fitted, quantized and checked by the plan for its own target. Only the first and the
+CPU's can fail the job.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -186,7 +187,7 @@ def _member(choice: TargetChoice, built: Built, compiled: Compiled) -> Member:
         verification=built.verification or Verification(),
         estimate=built.estimate,
         precision=built.quantization.scheme if built.quantization else "float",
-        repairs=list({repair.node: repair for each in built.artifacts for repair in each.repairs}.values()),
+        repairs=built.repairs,
     )
 
 

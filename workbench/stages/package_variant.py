@@ -52,10 +52,9 @@ def choose_variant(context: Context, folder: Path, options: CompilerOptions) -> 
 def _damaged(folder: Path, manifest: Manifest) -> dict[str, str]:
     """One such file for each variant that has any."""
     checksum_of = functools.cache(lambda file: checksum(folder / file) if (folder / file).is_file() else "")
-    variants = (pair for component in manifest.components.values() for pair in component.variants.items())
     return {
         name: file
-        for name, variant in variants
+        for name, variant in manifest.all_variants()
         for file, expected in variant.checksums(name).items()
         if checksum_of(file) != expected and variant.additional_metadata.emulator != "only"
     }

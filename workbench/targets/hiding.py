@@ -13,6 +13,7 @@ import onnx
 import onnx_ir as ir
 
 from workbench.base.errors import WorkbenchError
+from workbench.graph.steps.opsets import raise_ir_version
 from workbench.graph.transforms.on_cpu import KEEPER, SWITCH, kept
 from workbench.graph.transforms.shapes import infer_shapes
 from workbench.graph.transforms.sink_constants import foldable_values
@@ -25,16 +26,12 @@ _FIRST_IR_WITH_DEFAULTS = 4
 
 def add_switch(model: ir.Model, default: Array) -> ir.Value:
     """An input of any length, which no caller needs to feed."""
+    raise_ir_version(model, _FIRST_IR_WITH_DEFAULTS)
     tensor = ir.tensor(default, name=SWITCH)
     switch = ir.val(SWITCH, tensor.dtype, [_LENGTH])
     switch.const_value = tensor
     model.graph.inputs.append(switch)
     model.graph.register_initializer(switch)
-    if model.ir_version < _FIRST_IR_WITH_DEFAULTS:
-        model.ir_version = _FIRST_IR_WITH_DEFAULTS
-        defaults = [value for value in model.graph.inputs if value.is_initializer() and value is not switch]
-        for value in defaults:
-            model.graph.inputs.remove(value)
     return switch
 
 

@@ -13,7 +13,7 @@ import onnxruntime as ort
 import pytest
 
 import workbench as api
-from tests.models import weights
+from tests.models import contents, weights
 from tests.stages.handoff.toolchains import (
     build_cpp,
     build_csharp,
@@ -102,10 +102,6 @@ def flip_a_byte(folder):
         content = bytearray(path.read_bytes())
         content[len(content) // 2] ^= 0x55
         path.write_bytes(content)
-
-
-def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def edit_variants(package, change):

@@ -81,8 +81,8 @@ class PipelinePlan:
             artifacts=artifacts,
             changes=self._changes(compiled),
             placed=judge_placement(request, context.log, placements),
+            quantization=quantization,
         )
-        built = replace(built, quantization=quantization)
         if built.objection:
             return built
 

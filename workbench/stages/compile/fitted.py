@@ -8,7 +8,7 @@ from workbench.graph.model.weight_store import WeightStore
 from workbench.stages.compile.compiling import with_constants_sunk, with_hidden_nodes
 from workbench.stages.compile.unit import Artifact, CompileUnit
 from workbench.stages.context import Context
-from workbench.stages.handoff.loading import FITTED_WEIGHTS, Loading, fitted_name
+from workbench.stages.handoff.loading import FITTED_WEIGHTS, fitted_name
 from workbench.stages.session import Runner, open_session
 from workbench.targets.choice import TargetChoice
 from workbench.targets.registry import TARGETS
@@ -46,5 +46,7 @@ def build_or_fitted(context: Context, runner: Runner, build: Path) -> Path:
         with open_session(context, runner, build, brief=True):
             return build
     except (TaskFailed, WorkerDied):
-        context.note(Loading().compiling)
+        context.note(
+            "The build that was made ahead does not load here, so the fitted model is compiled on this device."
+        )
         return fitted

@@ -46,10 +46,6 @@ class Loading(Struct, frozen=True, kw_only=True):
         return [*builds, *map(fitted_name, builds)] if self.has_fitted else list(builds)
 
     @property
-    def compiling(self) -> str:
-        return "The build that was made ahead does not load here, so the fitted model is compiled on this device."
-
-    @property
     def device_type(self) -> str:
         return next((kind for kind in ("GPU", "CPU") if self.kind.startswith(kind)), "NPU")
 

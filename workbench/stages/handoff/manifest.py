@@ -97,6 +97,10 @@ class Manifest(Struct, frozen=True, kw_only=True):
     components: dict[str, Component]
     additional_metadata: Metadata = Metadata()
 
+    def all_variants(self) -> list[tuple[str, PackageVariant]]:
+        """Of every component, each with its name."""
+        return [pair for component in self.components.values() for pair in component.variants.items()]
+
 
 def write_manifest(folder: Path, components: Mapping[str, Component], plugins: Mapping[str, Plugin]) -> None:
     manifest = Manifest(
@@ -126,13 +130,10 @@ def is_model_package(folder: Path) -> bool:
 
 def read_manifest(folder: Path) -> Manifest:
     manifest = _read(folder, Manifest)
-    for component in manifest.components.values():
-        for name, variant in component.variants.items():
-            paths = map(PureWindowsPath, [variant.path(name), *variant.checksums(name)])
-            if any(path.anchor or ".." in path.parts for path in paths):
-                raise WorkbenchError(
-                    f"The variant {name} lies outside {shown(folder)}.", "Copy the whole package again."
-                )
+    for name, variant in manifest.all_variants():
+        paths = map(PureWindowsPath, [variant.path(name), *variant.checksums(name)])
+        if any(path.anchor or ".." in path.parts for path in paths):
+            raise WorkbenchError(f"The variant {name} lies outside {shown(folder)}.", "Copy the whole package again.")
     if not (manifest.components and all(each.variants for each in manifest.components.values())):
         raise WorkbenchError(f"{shown(folder / MANIFEST)} lists no model.", "Copy the whole package again.")
     return manifest

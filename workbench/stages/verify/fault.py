@@ -8,6 +8,8 @@ import onnx_ir as ir
 
 from workbench.graph.transforms.origins import origin_of
 
+_MOST_CHARACTERS = 200
+
 
 @dataclass(frozen=True)
 class Fault:
@@ -31,3 +33,8 @@ class Fault:
     @property
     def is_compilers(self) -> bool:
         return self.kind in ("wrong", "crash", "refused")
+
+
+def cited(message: str) -> str:
+    """The start of a compiler's message, to stand in a fault's problem."""
+    return message.partition("\n")[0][:_MOST_CHARACTERS].rstrip(". ")

@@ -20,12 +20,11 @@ from workbench.stages.compile.refusals import CompilerFailed
 from workbench.stages.compile.unit import CompileUnit
 from workbench.stages.context import Context
 from workbench.stages.prepare import Fitting
-from workbench.stages.verify.fault import Fault
+from workbench.stages.verify.fault import Fault, cited
 from workbench.stages.verify.pieces import Piece, form_of
 
 _LABEL = "looking for the node that the compiler refuses"
 _MOST_COMPILES = 80
-_MOST_WORDS = 200
 
 
 def refused_nodes(context: Context, unit: CompileUnit, failure: CompilerFailed) -> list[Fault]:
@@ -54,7 +53,7 @@ class _Search:
         found = self._within(list(alike)) if len(alike) < len(self._nodes) else []
         faults = []
         for region, cause in found or self._narrow(self._nodes, words):
-            problem = f"is refused by the compiler ({cause.partition(chr(10))[0][:_MOST_WORDS].rstrip('. ')})"
+            problem = f"is refused by the compiler ({cited(cause)})"
             others = len(set(map(origin_of, region))) - 1
             if others:
                 problem += f" together with {others:,} more"

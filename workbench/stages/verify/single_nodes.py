@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from workbench.stages.verify.fault import Fault
+from workbench.stages.verify.fault import Fault, cited
 from workbench.stages.verify.piece_runner import Failure, Miss, PieceRunner
 from workbench.stages.verify.pieces import Piece, form_of
 
@@ -22,7 +22,7 @@ def wrong_nodes(runner: PieceRunner, pieces: Sequence[Piece]) -> list[Fault]:
 
 
 def failure_words(message: str) -> str:
-    return f"does not compile or run ({message.partition(chr(10))[0][:200].rstrip('. ')})"
+    return f"does not compile or run ({cited(message)})"
 
 
 def _alike(runner: PieceRunner, pieces: Sequence[Piece]) -> dict[Piece, list[Piece]]:

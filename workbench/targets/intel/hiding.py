@@ -14,10 +14,9 @@ import onnx_ir as ir
 
 from workbench.graph.transforms.on_cpu import SWITCH
 from workbench.graph.transforms.sink_constants import SUNK
-from workbench.graph.transforms.values import dtype_of
+from workbench.graph.transforms.values import MICROSOFT, dtype_of
 from workbench.targets.hiding import add_switch, remove_switch
 
-_MICROSOFT = "com.microsoft"
 _BRANCH = "tf2onnx"
 """The provider in onnxruntime-openvino takes the nodes inside a branch, unless the branch has this name."""
 _HIDDEN, _TEXT = "/on_cpu", "/text"
@@ -27,7 +26,7 @@ _FIRST_WITH_STRINGS = 9
 def hide_nodes(model: ir.Model, nodes: Collection[ir.Node]) -> None:
     """In place. They are nodes of the main graph, with their shapes inferred."""
     switch = add_switch(model, np.array([True]))
-    model.opset_imports.setdefault(_MICROSOFT, 1)
+    model.opset_imports.setdefault(MICROSOFT, 1)
     for body in model.graph.subgraphs():
         body.name = _BRANCH
     for number, node in enumerate(each for each in list(model.graph) if each in nodes):
@@ -62,7 +61,7 @@ def _never_run(results: list[ir.Value], switch: ir.Value, name: str) -> ir.Graph
         nodes[-1].outputs[0].name = f"{nodes[-1].name}/output"
         return nodes[-1].outputs[0]
 
-    hashed = add("MurmurHash3", add("Cast", switch, to=int(ir.DataType.INT32)), domain=_MICROSOFT)
+    hashed = add("MurmurHash3", add("Cast", switch, to=int(ir.DataType.INT32)), domain=MICROSOFT)
     sizes = add("Cast", hashed, to=int(ir.DataType.INT64))
     shapeless = add("Reshape", sizes, add("Tile", sizes, sizes))
     outputs = []
