@@ -8,13 +8,14 @@ from msgspec import Struct
 
 from workbench.jobs.outputs import settled_settings
 from workbench.records.report.figures import LatencyKind, figures, measures
-from workbench.records.report.latency import Estimate
+from workbench.records.report.latency import Estimate, latency_figure
 from workbench.records.report.profile import time_by_place
 from workbench.records.report.report import Report
 from workbench.records.report.sections import Tone
 from workbench.records.report.verdict import SOURCE_CHANGED
 from workbench.records.report.wording import NO_VALUE, format_ms
 from workbench.records.request.differences import differing, variant_titles
+from workbench.samples.wording import kl_text
 
 _MOST_PLACES, _LEAST_CHANGE = 5, 0.02
 
@@ -41,6 +42,9 @@ class Compared(Struct, frozen=True):
     changed_sources: list[str]
     weakest: str | None = None
     """The output or part that agrees least, where there are several."""
+    kl: float | None = None
+    """This and the perplexity are a chat package's."""
+    perplexity: float | None = None
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,28 @@ def comparison_rows(reports: Sequence[Report], results: Sequence[Compared]) -> l
             rows.append(Row("  measured as", [figure.detail for figure in alike], is_aside=True))
             if any(each.weakest for each in results):
                 rows.append(Row("  weakest", [each.weakest or NO_VALUE for each in results], is_aside=True))
+            rows += _quality_rows(results)
+        if alike[0].id == "latency":
+            rows += _other_latencies(results)
     return [*rows, Row("Partitions", [f"{each.partitions:,}" for each in results]), *_changed_nodes(reports)]
+
+
+def _quality_rows(results: Sequence[Compared]) -> list[Row]:
+    if all(each.kl is None for each in results):
+        return []
+    return [
+        Row("KL divergence", [NO_VALUE if each.kl is None else kl_text(each.kl) for each in results]),
+        Row("Perplexity", [NO_VALUE if each.perplexity is None else f"{each.perplexity:.3f}" for each in results]),
+    ]
+
+
+def _other_latencies(results: Sequence[Compared]) -> list[Row]:
+    """Such as a chat package's for a prompt, beside that for a token."""
+    others = [{each.label: each for each in result.estimate.others} if result.estimate else {} for result in results]
+    return [
+        Row(f"  for {label}", [latency_figure(each[label]) if label in each else NO_VALUE for each in others])
+        for label in dict.fromkeys(label for each in others for label in each)
+    ]
 
 
 def _changed_nodes(reports: Sequence[Report]) -> list[Row]:
@@ -124,4 +149,6 @@ def _compared(report: Report, title: str, settings: dict[str, str]) -> Compared:
         report.estimate,
         report.changed_sources,
         found.weakest,
+        found.kl,
+        found.perplexity,
     )

@@ -9,7 +9,7 @@ from msgspec.structs import force_setattr
 from workbench.base.wording import share_text
 from workbench.samples.options import OutputKind
 
-Measure = Literal["labels", "equality", "ranks", "cosine", "size"]
+Measure = Literal["labels", "equality", "ranks", "cosine", "size", "tokens"]
 """The figure by which an output agrees. `size` is 1 less its squared error over its squared size."""
 
 _NAMES: dict[Measure, str] = {
@@ -18,8 +18,10 @@ _NAMES: dict[Measure, str] = {
     "ranks": "rank agreement",
     "cosine": "mean cosine",
     "size": "agreement",
+    "tokens": "top-token agreement",
 }
-_SHARES = ("labels", "equality")
+_SHARES = ("labels", "equality", "tokens")
+FigureKind = Literal[OutputKind, "text"]
 
 
 def usual_least(measure: Measure, samples: int) -> float:
@@ -61,6 +63,7 @@ class WorstSample(Struct, frozen=True):
     actual: str | None
     output: str = ""
     """The output or part that fared worst, where there are several."""
+    finding: str = ""
 
 
 class Histogram(Struct, frozen=True):
@@ -77,7 +80,7 @@ class PartFigures(Struct, frozen=True):
 
     output: str
     part: str
-    kind: OutputKind
+    kind: FigureKind
     measure: Measure
     agreement: float
     least: float
@@ -99,7 +102,7 @@ class Figures(Struct, frozen=True, kw_only=True):
     output: str
     """The weakest. `part`, `kind` and `agreement` are its."""
     part: str = ""
-    kind: OutputKind
+    kind: FigureKind
     agreement: float = 0.0
     """The one figure that suits the kind of output, from 0 to 1. It follows from the other fields."""
     parts: tuple[PartFigures, ...] = ()
@@ -113,6 +116,10 @@ class Figures(Struct, frozen=True, kw_only=True):
     rank_agreement: float | None = None
     accuracy: BeforeAfter | None = None
     spearman: BeforeAfter | None = None
+    kl: float | None = None
+    """The mean KL divergence of a chat model's next token from the original's, in nats."""
+    perplexity: BeforeAfter | None = None
+    """Its samples are tokens."""
     error: float = 0.0
     """The mean of each sample's squared error over its squared size."""
     not_finite: int = 0

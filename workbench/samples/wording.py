@@ -28,6 +28,11 @@ def figure_lines(figures: Figures) -> list[FigureLine]:
         if value is not None:
             lines.append(FigureLine(name, text(value), meaning))
 
+    if perplexity := figures.perplexity:
+        add("Top-token agreement", figures.agreement, share_text, "The result's likeliest next token is the original's")
+        add("KL divergence", figures.kl, kl_text, "How far its probabilities are from the original's; 0 is equal")
+        meaning = f"Original, then result, on {perplexity.samples:,} tokens of the original's replies"
+        lines.append(FigureLine("Perplexity", f"{perplexity.before:.3f} → {perplexity.after:.3f}", meaning))
     add("Label agreement", figures.top1_agreement, share_text, "The result gives the original's label")
     add("Top-5 overlap", figures.top5_overlap, share_text, "The original's five best are among the result's")
     add(
@@ -49,6 +54,10 @@ def figure_lines(figures: Figures) -> list[FigureLine]:
     return lines
 
 
+def kl_text(kl: float) -> str:
+    return f"{kl:.3f}" if kl >= 0.1 else f"{kl:.4f}"
+
+
 def _part_line(part: PartFigures, is_weakest: bool) -> FigureLine:
     meaning = f"{_meaning(part)}; the weakest" if is_weakest else _meaning(part)
     return FigureLine(
@@ -64,6 +73,7 @@ def _meaning(part: PartFigures) -> str:
 
 def outcome_line(outcome: WorstSample) -> str:
     parts = [f"{outcome.expected} → {outcome.actual}"] if outcome.expected else [outcome.actual or ""]
+    parts.append(outcome.finding)
     if outcome.cosine is not None:
         parts.append(f"cosine {outcome.cosine:.5f}")
     elif outcome.difference is not None:

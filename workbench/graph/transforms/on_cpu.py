@@ -15,7 +15,7 @@ KEEPER = f"{SWITCH}.keeper"
 
 _KEPT = "workbench.on_cpu"
 
-KeptFor = Literal["asked", "repair", "crumb", "tail", "exact", "lookup"]
+KeptFor = Literal["asked", "repair", "crumb", "tail", "exact", "lookup", "attention"]
 """As reports store it. A "crumb" is a tiny partition, and "exact" is arithmetic that the NPU would round."""
 
 

@@ -74,4 +74,7 @@ def _number_units(graph: ir.Graph, head: Sequence[str]) -> dict[ir.Node, int]:
                 unit += head.index(node.name) + 1
             units[node] = unit
             ready_in.update(dict.fromkeys(node.outputs, unit + 1 if operator(node) == ATTENTION else unit))
+    for node in units:
+        if node.op_type == "DequantizeLinear":  # it makes its reader an integer operator only within one graph
+            units[node] = min((units[reader] for reader in node.successors() if reader in units), default=units[node])
     return units

@@ -8,11 +8,12 @@ from pathlib import Path
 from workbench.graph.model.saving import save_model
 from workbench.plans.chat.body_check import check_bodies
 from workbench.plans.chat.cpu_weights import CpuWeights
-from workbench.plans.chat.decoder_plan import Chunk, DecoderPlan, own_data
+from workbench.plans.chat.decoder_plan import Chunk, DecoderPlan, own_data, with_quantization
 from workbench.plans.chat.joining import join
 from workbench.plans.chat.layout import Layout, PipelineStage, Role
 from workbench.plans.chat.planned import look_up_placement, with_planned_marked
 from workbench.plans.chat.scheduling import side_by_side
+from workbench.records.report.quantization import Quantization
 from workbench.records.report.report import Placement, Verification
 from workbench.stages.compile.compiling import compile_units
 from workbench.stages.compile.repairs import Pins, with_repairs
@@ -35,6 +36,10 @@ class CompiledDecoder:
         return [artifact for pair in self.pairs for artifact in pair]
 
     @property
+    def quantization(self) -> Quantization | None:
+        return self.plan.quantized.record if self.plan.quantized else None
+
+    @property
     def runs(self) -> dict[str, Sequence[Artifact]]:
         """For the latency. A chunk cannot be timed alone on a device, so these can only be simulated."""
         prompt, token = ([replace(pair[side], runner=None) for pair in self.pairs] for side in (0, 1))
@@ -53,6 +58,7 @@ class CompiledDecoder:
 
 
 def compile_decoder(context: Context, plan: DecoderPlan, folder: Path) -> CompiledDecoder:
+    plan = with_quantization(context, plan)
     checked = check_bodies(context, plan)
     pins, repairs = checked.pins, tuple(checked.repairs)
     rewrites = plan.choice.backend.repairs()
@@ -111,7 +117,8 @@ def assemble(context: Context, compiled: CompiledDecoder, folder: Path, layout: 
 def _compile_chunks(context: Context, plan: DecoderPlan, folder: Path, pins: Pins | None) -> list[list[Artifact]]:
     """Without `pins` they are the twin's, which are not kept for resuming."""
     is_twin, resume = pins is None, plan.resume
-    places = [resume.place(plan.windowed.budget_mib, chunk.units, pins) for chunk in plan.chunks]
+    changes = [pins, plan.quantized and plan.quantized.key]
+    places = [resume.place(plan.windowed.budget_mib, chunk.units, changes) for chunk in plan.chunks]
     done: dict[int, list[Artifact]] = {}
     if not is_twin:
         for index, chunk in enumerate(plan.chunks):

@@ -49,5 +49,10 @@ def lanes_for(chunk_memory: int, budget: int | None, free: int, cores: int) -> i
     return max(min(cores, (budget or int(_SHARE_OF_FREE * free)) // chunk_memory), 1)
 
 
+def quantizing_disk(units: Sequence[Weights]) -> int:
+    """Two candidates, the kept 4-bit weights and the binaries, and the largest unit in float32."""
+    return 4 * sum(each.number for each in units) + 4 * max(each.number for each in units)
+
+
 def peak_memory(layout: ChatLayout, units: Sequence[Weights], chunks: Sequence[range]) -> int:
     return layout.job_bytes + max(sum(layout.memory(units[index]) for index in chunk) for chunk in chunks)

@@ -1,6 +1,6 @@
 """Decide whether a GenAI decoder can be packaged for the NPU, and read what packaging needs to know of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +42,19 @@ class Decoder:
     head_size: int
     hidden_size: int
     context_length: int
+
+    def in_model(self, model: ir.Model) -> "Decoder":
+        """The same decoder in an edited copy of its model."""
+        ends = {value.name: value for value in (*model.graph.inputs, *model.graph.outputs)}
+        return replace(
+            self,
+            model=model,
+            tokens=ends[self.tokens.name],
+            mask=self.mask and ends.get(self.mask.name),
+            positions=self.positions and ends[self.positions.name],
+            logits=ends[self.logits.name],
+            attention=[node for node in model.graph if operator(node) == ATTENTION],
+        )
 
     @property
     def cache_bytes_per_token(self) -> int:

@@ -14,6 +14,9 @@ from workbench.plans.chat.decoder import decoder_file
 from workbench.plans.chat.layout import Role
 from workbench.plans.chat.padding import Padding, choose_padding
 from workbench.plans.chat.prepare import WindowedDecoder, prepare_decoder
+from workbench.plans.chat.quantizing.products import rounded_bits
+from workbench.plans.chat.quantizing.stage import QuantizedDecoder, quantize_decoder, require_quantizable
+from workbench.plans.chat.quantizing.texts import Author
 from workbench.plans.chat.resources import cores, free_memory, require_memory
 from workbench.plans.chat.resuming import Resume
 from workbench.records.request.request import Request
@@ -42,31 +45,75 @@ class DecoderPlan:
     folder: Path
     """The source's."""
     windowed: WindowedDecoder
-    bodies: Sequence[CompileUnit]
-    """The prompt graph and the token graph, whole."""
-    chunks: Sequence[Chunk]
+    config: ConfigText
+    """The source's."""
     padding: Padding
     resume: Resume
     is_shared: bool
-    lanes: int
-    """How many chunks compile side by side."""
-    disk_bytes: int
     changes: Sequence[str]
+    bodies: Sequence[CompileUnit] = ()
+    """The prompt graph and the token graph, whole. A decoder that is to be quantized is cut only after that."""
+    chunks: Sequence[Chunk] = ()
+    lanes: int = 1
+    """How many chunks compile side by side."""
+    disk_bytes: int = 0
+    quantized: QuantizedDecoder | None = None
+
+    @property
+    def is_integer(self) -> bool:
+        return bool(self.quantized and self.quantized.windowed)
 
 
 def plan_decoder(
     context: Context, request: Request, folder: Path, config: ConfigText, choice: TargetChoice
 ) -> DecoderPlan:
     """Refuses what cannot work."""
-    options, compiler, layout = request.package, request.compiler, choice.backend.chat_layout
+    options, layout, is_quantizing = request.package, choice.backend.chat_layout, bool(request.quantization.quantize)
     assert layout
-    is_shared = options.share_weights and choice.backend.shares_weights(embedded=compiler.embed)
     context.progress("edit")
     resume = context.compute(lambda: Resume(request, decoder_file(folder, config), choice))
     resumed = msgspec.structs.replace(options, memory_budget=options.memory_budget or resume.budget)
-    windowed = context.compute(lambda: prepare_decoder(folder, config, resumed, layout))
+    windowed = context.compute(lambda: prepare_decoder(folder, config, resumed, layout, quantizing=is_quantizing))
     padding = context.compute(lambda: choose_padding(folder, config))
+    if request.compiler.weights == "reuse":
+        context.note("--weights reuse had no effect on the decoder, whose weights are cut into chunks.")
+    plan = DecoderPlan(
+        request=request,
+        choice=choice,
+        folder=folder,
+        windowed=windowed,
+        config=config,
+        padding=padding,
+        resume=resume,
+        is_shared=options.share_weights and choice.backend.shares_weights(embedded=request.compiler.embed),
+        changes=[
+            notes.tell_lengths(context, options, windowed.lengths, windowed.context_length),
+            notes.tell_padding(context, options, padding),
+        ],
+    )
+    if not is_quantizing:
+        notes.tell_precision(context, rounded_bits(windowed.decoder.model))
+        return _with_chunks(context, plan)
+    require_quantizable(request, windowed)
+    return replace(plan, disk_bytes=costs.quantizing_disk(windowed.weights))
 
+
+def with_quantization(context: Context, plan: DecoderPlan) -> DecoderPlan:
+    """The plan for the quantized decoder, if the request asks for one. Raises GuardMissed."""
+    choice, layout = plan.choice, plan.choice.backend.chat_layout
+    if not (plan.request.quantization.quantize and layout):
+        return plan
+    quantized = quantize_decoder(context, plan.request, Author(plan.folder, plan.config, plan.windowed), layout)
+    if quantized.record.scheme == "w4a16":
+        choice = replace(choice, options={**layout.block_form.options, **choice.options})
+    windowed, changes = quantized.windowed or plan.windowed, [*plan.changes, *quantized.changes]
+    return _with_chunks(context, replace(plan, choice=choice, windowed=windowed, changes=changes, quantized=quantized))
+
+
+def _with_chunks(context: Context, plan: DecoderPlan) -> DecoderPlan:
+    request, choice, windowed = plan.request, plan.choice, plan.windowed
+    options, compiler, layout = request.package, request.compiler, choice.backend.chat_layout
+    assert layout
     context.progress("fit")
     rewrites, fit, on_cpu = choice.backend.rewrites(), compiler.fit, compiler.keep_on_cpu
     prompt, fitting = context.compute(
@@ -83,9 +130,8 @@ def plan_decoder(
     graphs = context.compute(lambda: list(zip(prompt.cut(ranges), token.cut(ranges), strict=True)))
     chunks = []
     for number, (units, pair) in enumerate(zip(ranges, graphs, strict=True), 1):
-        whole = replace(
-            bodies[0], label=f"chunk {number} of {len(ranges)}", group=Group(f"{resume.key}-{number}", is_shared)
-        )
+        group = Group(f"{plan.resume.key}-{number}", plan.is_shared)
+        whole = replace(bodies[0], label=f"chunk {number} of {len(ranges)}", group=group)
         own = [_chunk_unit(whole, model, role, number) for role, model in zip(_ROLES, pair, strict=True)]
         chunks.append(
             Chunk(own, 1 + sum(layout.memory(weights[index]) for index in units), units.start >= first_of_head)
@@ -94,34 +140,15 @@ def plan_decoder(
     memory = costs.peak_memory(layout, weights, ranges)
     require_memory(memory, least=costs.peak_memory(layout, weights, costs.pack(layout, weights, 0)))
     lanes = min(costs.lanes_for(memory, options.memory_budget and budget, free_memory(), cores()), len(chunks))
-    copies = 1 if is_shared else 2
-    if is_shared and request.verification.verify == "full":
+    copies = 1 if plan.is_shared else 2
+    if plan.is_shared and request.verification.verify == "full":
         copies += 2  # the twin's
     handed_over = max(sum(weights[index].stored_bytes for index in each) for each in ranges)
     table = weight_bytes(windowed.look_up) if windowed.look_up else 0
     disk_bytes = copies * sum(map(layout.disk, weights)) + table + lanes * handed_over
-    changes = [
-        notes.tell_lengths(context, options, windowed.lengths, windowed.context_length),
-        notes.tell_padding(context, options, padding),
-        *fitting.changes,
-        notes.tell_chunks(context, options, len(chunks), memory * lanes, disk_bytes, shared=is_shared),
-    ]
-    if compiler.weights == "reuse":
-        context.note("--weights reuse had no effect on the decoder, whose weights are cut into chunks.")
-    return DecoderPlan(
-        request=request,
-        choice=choice,
-        folder=folder,
-        windowed=windowed,
-        bodies=bodies,
-        chunks=chunks,
-        padding=padding,
-        resume=resume,
-        is_shared=is_shared,
-        lanes=lanes,
-        disk_bytes=disk_bytes,
-        changes=changes,
-    )
+    split = notes.tell_chunks(context, options, len(chunks), memory * lanes, disk_bytes, shared=plan.is_shared)
+    changes = [*plan.changes, *fitting.changes, split]
+    return replace(plan, bodies=bodies, chunks=chunks, lanes=lanes, disk_bytes=disk_bytes, changes=changes)
 
 
 def own_data(model: Path) -> Path:

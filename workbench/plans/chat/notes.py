@@ -39,6 +39,15 @@ def tell_padding(context: Context, options: PackageOptions, padding: Padding) ->
     return f"Set the pad token to {padding.token}: {padding.description}"
 
 
+def tell_precision(context: Context, source_bits: int | None) -> None:
+    context.note("The activations stay in float, which is the NPU's slow path. --quantize auto makes a faster package.")
+    if source_bits:
+        context.note(
+            f"The source's weights have {source_bits} bits. To measure what that costs, evaluate the package with the "
+            "float export as its --reference."
+        )
+
+
 def tell_chunks(context: Context, options: PackageOptions, count: int, memory: int, disk: int, *, shared: bool) -> str:
     sharing = "one binary for both graphs" if shared else "a binary for each graph"
     context.note(f"Compiling needs about {format_bytes(memory)} of memory and {format_bytes(disk)} of disk.")

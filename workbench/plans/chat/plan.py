@@ -60,8 +60,7 @@ class FolderPlan:
 
     @property
     def changes(self) -> list[str]:
-        of_parts = [change for part in self.parts.values() for change in part.prepared.changes]
-        return [*self.decoder.changes, *of_parts] if self.decoder else of_parts
+        return self._changes(self.decoder)
 
     @property
     def settled(self) -> dict[str, object]:
@@ -74,7 +73,8 @@ class FolderPlan:
         artifacts = [*(decoder.artifacts if decoder else ()), *parts.values()]
         built = Built(
             artifacts=artifacts,
-            changes=self.changes,
+            changes=self._changes(decoder and decoder.plan),
+            quantization=decoder.quantization if decoder else None,
             placed=judge_placement(request, context.log, self._placements(decoder, parts), self.left),
             once_published=[self.decoder.resume.forget] if self.decoder else [],
         )
@@ -93,8 +93,12 @@ class FolderPlan:
         runs = (decoder.runs if decoder else {}) | {name: [artifact] for name, artifact in parts.items()}
         built = with_latency(context, request, built, runs)
         if built.is_sound and request.shipping.handoff:
-            self._hand_off(context, built, config, facts, folder)
+            self._hand_off(context, built, decoder, config, facts, folder)
         return built
+
+    def _changes(self, decoder: DecoderPlan | None) -> list[str]:
+        of_parts = [change for part in self.parts.values() for change in part.prepared.changes]
+        return [*decoder.changes, *of_parts] if decoder else of_parts
 
     def _placements(self, decoder: CompiledDecoder | None, parts: Mapping[str, Artifact]) -> list[PartPlacement]:
         found = {DECODER: decoder.placement} if decoder else {}
@@ -126,10 +130,16 @@ class FolderPlan:
         return layout.config
 
     def _hand_off(
-        self, context: Context, built: Built, config: ConfigText, facts: ChatFacts | None, folder: Path
+        self,
+        context: Context,
+        built: Built,
+        decoder: CompiledDecoder | None,
+        config: ConfigText,
+        facts: ChatFacts | None,
+        folder: Path,
     ) -> None:
-        is_compared = bool(self.decoder) and self.request.verification.verify in ("auto", "full")
-        has_samples = is_compared and store_trials(context, self.source, self.config, config, folder)
+        is_compared = self.request.verification.verify in ("auto", "full")
+        has_samples = bool(decoder and is_compared and store_trials(context, decoder.plan, config, folder))
         artifacts, name = built.artifacts, self.request.name or "model"
         loading = loading_of(artifacts, Build(shared_binary=bool(self.decoder and self.decoder.is_shared)))
         chips = next(filter(None, (each.chip for each in artifacts)), artifacts[0].unit.choice.target.label)

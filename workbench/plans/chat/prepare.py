@@ -30,6 +30,8 @@ class WindowedDecoder:
     budget_mib: int
     look_up: ir.Model | None
     head: list[str]
+    weights: Sequence[Weights]
+    """Of each layer, and of the head."""
 
     def body(
         self,
@@ -48,7 +50,9 @@ class WindowedDecoder:
         return Body(model, self.head, length, self.decoder.hidden_size), fitting
 
 
-def prepare_decoder(folder: Path, config: ConfigText, options: PackageOptions, layout: ChatLayout) -> WindowedDecoder:
+def prepare_decoder(
+    folder: Path, config: ConfigText, options: PackageOptions, layout: ChatLayout, *, quantizing: bool = False
+) -> WindowedDecoder:
     """Raises NotPackageable, with the reason."""
     decoder = open_decoder(folder, config)
     user_ops, lengths = user_operators(decoder.model), lengths_of(decoder)
@@ -58,7 +62,9 @@ def prepare_decoder(folder: Path, config: ConfigText, options: PackageOptions, l
     head = find_head(decoder.logits)
     units = Body(decoder.model, [head.name or ""] if head else [], 1, decoder.hidden_size).weights()
     layers, of_head = units[: len(decoder.attention) + 1], weights_of(head) if head else Weights()
+    if quantizing:  # a byte for each weight
+        *layers, of_head = (Weights(each.number, each.number) for each in (*layers, of_head))
     budget = options.memory_budget or costs.propose_budget(layout, layers, of_head, free_memory(), cores())
     slices = costs.head_slices(layout, of_head, layers, budget * 2**20)
     names = split_head(decoder.model, head, slices) if head else []
-    return WindowedDecoder(decoder, user_ops, lengths, context_length, budget, look_up, names)
+    return WindowedDecoder(decoder, user_ops, lengths, context_length, budget, look_up, names, [*layers, of_head])

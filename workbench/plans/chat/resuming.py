@@ -1,21 +1,14 @@
-"""Keep each finished chunk until its package is published, so that the same job need not compile it again."""
+"""Keep each compiled chunk until its package is published, so that the same job need not compile it again."""
 
-import contextlib
-import hashlib
-import secrets
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
 
-import msgspec
 from msgspec import Struct
 
 from workbench import __version__
-from workbench.base.files import bytes_in
 from workbench.base.input_log import stamp
 from workbench.graph.model.loading import DATA_FILES, load_model
-from workbench.plans.chat.kept_chunks import chunks_folder, make_room
+from workbench.plans.chat.kept_chunks import ChunkStore, digest
 from workbench.records.report.report import Placement
 from workbench.records.request.request import Request
 from workbench.stages.compile.unit import Artifact, CompileUnit
@@ -23,8 +16,6 @@ from workbench.stages.session import runner_for
 from workbench.targets.choice import TargetChoice
 from workbench.targets.shortfall import bundled_versions
 from workbench.worker.messages.providers import RunsOn
-
-_RECORD = "chunk.json"
 
 
 class _Graph(Struct):
@@ -35,58 +26,39 @@ class _Graph(Struct):
     chip: str | None
 
 
-class _Chunk(Struct):
-    format: Literal[1]
-    graphs: list[_Graph]
-    files: dict[str, str]
-    """With their digests."""
-
-
 class Resume:
-    """Whatever cannot be kept or read back is compiled again, so no error here fails a job."""
-
     def __init__(self, request: Request, decoder: Path, choice: TargetChoice) -> None:
-        files = [decoder, *load_model(decoder).meta[DATA_FILES], Path(request.source, "genai_config.json")]
-        runtimes = [__version__, *bundled_versions()]
-        job = [request.compiler, request.package, choice.options_in_effect, choice.setup, runtimes]
-        self.key = _digest([job, [(str(path), stamp(Path(path))) for path in files]])
-        self._folder = chunks_folder() / self.key
+        job = [request.compiler, request.package, request.quantization.quantize, choice.options_in_effect, choice.setup]
+        self._store = ChunkStore([job, identity_of(Path(request.source), decoder)])
+        self.key, self.forget = self._store.key, self._store.forget
 
     @property
     def budget(self) -> int | None:
         """That of the earlier attempt, in MiB."""
-        return next((int(each.name) for each in self._folder.glob("*") if each.name.isdecimal()), None)
+        return next((int(each.name) for each in self._store.folder.glob("*") if each.name.isdecimal()), None)
 
-    def place(self, budget: int, units: Sequence[CompileUnit], repairs: object) -> Path:
-        return self._folder / str(budget) / _digest([[unit.filename for unit in units], repairs])
+    def place(self, budget: int, units: Sequence[CompileUnit], changes: object) -> str:
+        """`changes` are the repairs, and whatever else was done to the graphs after planning."""
+        return f"{budget}/{digest([[unit.filename for unit in units], changes])}"
 
-    def keep(self, place: Path, artifacts: Sequence[Artifact]) -> None:
+    def keep(self, place: str, artifacts: Sequence[Artifact]) -> None:
         """Their folder holds nothing else."""
-        folder, partial = artifacts[0].path.parent, place.with_name(secrets.token_hex(4))
         graphs = [
             _Graph(a.placement, a.runner.kind if a.runner else None, a.versions, a.requires, a.chip) for a in artifacts
         ]
-        with contextlib.suppress(OSError):
-            size = bytes_in(folder)
-            if make_room(size, self._folder):
-                partial.mkdir(parents=True)
-                if shutil.disk_usage(partial).free > 4 * size:  # the package itself comes first
-                    shutil.copytree(folder, partial, dirs_exist_ok=True)
-                    (partial / _RECORD).write_bytes(msgspec.json.encode(_Chunk(1, graphs, _digests(folder))))
-                    partial.rename(place)
-        shutil.rmtree(partial, ignore_errors=True)
+        self._store.keep(place, artifacts[0].path.parent, graphs)
 
-    def restore(self, place: Path, units: Sequence[CompileUnit], folder: Path) -> list[Artifact] | None:
-        with contextlib.suppress(OSError, msgspec.DecodeError):
-            chunk = msgspec.json.decode((place / _RECORD).read_bytes(), type=_Chunk)
-            shutil.copytree(place, folder, ignore=shutil.ignore_patterns(_RECORD), dirs_exist_ok=True)
-            if _digests(folder) == chunk.files:
-                return [_artifact(unit, graph, folder) for unit, graph in zip(units, chunk.graphs, strict=True)]
-        shutil.rmtree(place, ignore_errors=True)
-        return None
+    def restore(self, place: str, units: Sequence[CompileUnit], folder: Path) -> list[Artifact] | None:
+        graphs = self._store.restore(place, folder, list[_Graph])
+        if graphs is None:
+            return None
+        return [_artifact(unit, graph, folder) for unit, graph in zip(units, graphs, strict=True)]
 
-    def forget(self) -> None:
-        shutil.rmtree(self._folder, ignore_errors=True)
+
+def identity_of(folder: Path, decoder: Path) -> object:
+    """It changes with the decoder's files, and with the programs that read them."""
+    files = [decoder, *load_model(decoder).meta[DATA_FILES], folder / "genai_config.json"]
+    return [__version__, *bundled_versions(), [(str(path), stamp(Path(path))) for path in files]]
 
 
 def _artifact(unit: CompileUnit, graph: _Graph, folder: Path) -> Artifact:
@@ -94,15 +66,3 @@ def _artifact(unit: CompileUnit, graph: _Graph, folder: Path) -> Artifact:
     return Artifact(
         unit, folder / unit.filename, graph.placement, runner, graph.versions, "", graph.requires, graph.chip
     )
-
-
-def _digests(folder: Path) -> dict[str, str]:
-    found = {}
-    for path in folder.iterdir():
-        with path.open("rb") as file:
-            found[path.name] = hashlib.file_digest(file, "sha256").hexdigest()
-    return found
-
-
-def _digest(values: object) -> str:
-    return hashlib.sha256(msgspec.json.encode(values, order="deterministic")).hexdigest()[:16]

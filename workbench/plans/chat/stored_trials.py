@@ -1,4 +1,4 @@
-"""Prompts with the original's logits, in a package's `check/` folder."""
+"""Prompts with the logits that a package should give, in a package's `check/` folder."""
 
 import zipfile
 from pathlib import Path
@@ -12,8 +12,9 @@ from workbench.base.files import read_small
 from workbench.genai.config.config_text import ConfigText
 from workbench.genai.config.consent import native_libraries, require_consent, without_file_writers
 from workbench.genai.config.storage import config_file, read_config
+from workbench.plans.chat.decoder_plan import DecoderPlan
 from workbench.plans.chat.loading import window_of
-from workbench.plans.chat.verify import compare_trials, trials_task
+from workbench.plans.chat.verify import compare_trials, expected_logits, trials_task
 from workbench.records.report.report import OutputCheck
 from workbench.records.request.verification import VerifyOptions
 from workbench.stages.context import Context
@@ -27,15 +28,16 @@ class _Index(Struct):
     trials: dict[str, RecordedPrompt]
 
 
-def store_trials(context: Context, source: Path, original: ConfigText, packaged: ConfigText, folder: Path) -> bool:
+def store_trials(context: Context, plan: DecoderPlan, packaged: ConfigText, folder: Path) -> bool:
     """False if the original does not run here."""
-    logits = context.new_folder() / "logits.npz"
+    source, original, logits = plan.folder, plan.config, context.new_folder() / "logits.npz"
     if native_libraries(original) or (folder / CHECK_PROMPTS).parent.exists():
         return False
     context.progress("verify", "storing the original's answers")
     try:
         with context.worker(fresh=True) as worker:
             trials = worker.call(trials_task(source, original, packaged, window_of(packaged), logits), lambda _: None)
+        logits = expected_logits(context, plan, trials, logits)
     except (TaskFailed, WorkerDied):
         return False
     index = folder / CHECK_PROMPTS

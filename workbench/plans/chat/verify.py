@@ -17,10 +17,14 @@ from workbench.graph.transforms.rounding import npu_nodes
 from workbench.graph.transforms.shapes import infer_shapes
 from workbench.plans.chat.body_check import is_on_cpu
 from workbench.plans.chat.compiled_decoder import CompiledDecoder, assemble, compile_twin
+from workbench.plans.chat.decoder_plan import DecoderPlan
 from workbench.plans.chat.layout import Layout
 from workbench.plans.chat.loading import chat_template, own_libraries, whole_number
+from workbench.plans.chat.quantizing.quality import running_on_the_cpu, save_logits
 from workbench.records.report.report import OutputCheck, Verification
 from workbench.records.request.verification import VerifyOptions
+from workbench.samples.next_tokens import compare_reply
+from workbench.samples.wording import kl_text
 from workbench.stages.compile.refusals import runtime_words
 from workbench.stages.compile.unit import Artifact
 from workbench.stages.context import Context
@@ -192,6 +196,10 @@ class _Checks:
         context.progress("verify", "running the compiled model")
         if problem := self._attempt(ReplayTrials(folder, self._text, trials, actual))[1]:
             raise _Failed(f"The GenAI runtime does not generate with the folder: {problem}")
+        if package.decoder and package.decoder.plan.is_integer:
+            with running_on_the_cpu():
+                original, expected = expected, expected_logits(context, package.decoder.plan, trials, expected)
+            context.note(_divergences(trials, original, expected, actual))
         verification.outputs += compare_trials(trials, expected, actual, self._options)
         if wrong := next((check for check in verification.outputs if check.problem), None):
             raise _Failed(f"The output for the {wrong.name} {wrong.problem}.")
@@ -208,6 +216,29 @@ class _Checks:
 def trials_task(source: Path, original: ConfigText, packaged: ConfigText, window: int, logits: Path) -> RecordTrials:
     length, chat = whole_number(packaged, "context_length"), bool(chat_template(source))
     return RecordTrials(source, _on_the_cpu(original), chat, min(window, length - 1), length, _STEPS, logits)
+
+
+def expected_logits(context: Context, plan: DecoderPlan, trials: Mapping[str, RecordedPrompt], original: Path) -> Path:
+    """A quantized package is held to its own graph on the CPU: the guard has judged that against the original."""
+    if not plan.is_integer:
+        return original
+    path = context.new_folder() / original.name
+    save_logits(context, plan.windowed, {name: (each.prompt, each.tokens) for name, each in trials.items()}, path)
+    return path
+
+
+def _divergences(trials: Collection[str], *files: Path) -> str:
+    """`files` hold the logits of the original, of the simulation and of the compiled model."""
+    logits = []
+    for path in files:
+        with np.load(path) as stored:
+            logits.append(np.concatenate([stored[name] for name in trials]))
+    tokens = logits[0].argmax(1).tolist()
+    simulated, compiled = (kl_text(float(compare_reply("", tokens, logits[0], each).kl.mean())) for each in logits[1:])
+    return (
+        f"Over the {len(tokens)} steps that were compared, the KL divergence from the source is {compiled} for the "
+        f"compiled model, and {simulated} for the quantized graph on the CPU."
+    )
 
 
 def compare_trials(

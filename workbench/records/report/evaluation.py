@@ -34,31 +34,35 @@ def evaluation_section(found: Evaluation) -> Section:
     )
     bars = _bars(found.histogram) if found.histogram else []
     title = histogram_title(found.histogram) if found.histogram else ""
-    return Section("evaluation", "On your samples", found.notes, table, bars, bars_title=title, lead=_what_ran(found))
+    heading = "On your samples" if found.path or found.kind != "text" else "On held-out prompts"
+    return Section("evaluation", heading, found.notes, table, bars, bars_title=title, lead=_what_ran(found))
 
 
 def _what_ran(found: Evaluation) -> str:
-    samples = counted(found.available, "sample")
+    samples = counted(found.available, "prompt" if found.kind == "text" else "sample")
     if found.samples < found.available:
         samples = f"{found.samples:,} of {samples}"
     if source := PureWindowsPath(found.path).name:
         samples += f" of {source}"
     original = f"{PureWindowsPath(found.reference).name} on the CPU"
     place = where_it_ran(found.ran_on, found.variant)
+    if found.simulated == found.samples:
+        return f"{samples} ran in the simulation, beside {original}."
     if not found.simulated:
         return f"{samples} ran {place}, beside {original}."
     where = f"{found.samples - found.simulated:,} {place}, and {found.simulated:,} in the simulation"
     return f"{samples} ran beside {original}: {where}."
 
 
-def worst_section(found: Evaluation) -> Section | None:
+def worst_section(found: Figures) -> Section | None:
     rows = [(each.sample, outcome_line(each)) for each in found.worst]
     table = Table(
         ("Sample", "Original → result" if any(each.expected for each in found.worst) else "Result"),
         rows,
         pictures=[each.file for each in found.worst],
     )
-    return Section("worst", "The worst samples", table=table) if rows else None
+    title = "The prompts that differ most" if found.kind == "text" else "The worst samples"
+    return Section("worst", title, table=table) if rows else None
 
 
 def _bars(histogram: Histogram) -> list[Bar]:

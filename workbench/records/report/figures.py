@@ -1,6 +1,7 @@
 """The four figures that lead a result: on the NPU, accuracy, latency and size."""
 
 from dataclasses import replace
+from pathlib import PureWindowsPath
 from typing import Literal
 
 from msgspec import Struct
@@ -9,6 +10,7 @@ from workbench.base.files import format_bytes
 from workbench.base.wording import counted, share_text
 from workbench.records.report.latency import Estimate
 from workbench.records.report.parts import is_partly_compiled, parts_by_place, parts_on_npu
+from workbench.records.report.quantization import judged_against
 from workbench.records.report.report import OutputFile, Report
 from workbench.records.report.sections import Figure, Tone
 from workbench.records.report.verdict import SOURCE_CHANGED, is_for_the_cpu
@@ -21,6 +23,7 @@ from workbench.records.report.verification import (
 )
 from workbench.records.report.wording import NO_VALUE, WHERE, format_ms
 from workbench.samples.figures import Figures
+from workbench.samples.wording import kl_text
 
 LatencyKind = Literal["measured", "estimate", "lower_bound"]
 
@@ -39,6 +42,8 @@ class Measures(Struct, frozen=True):
     bytes: int | None
     weakest: str | None = None
     """The output or part that agrees least, where there are several."""
+    kl: float | None = None
+    perplexity: float | None = None
 
 
 def measures(report: Report) -> Measures:
@@ -52,6 +57,8 @@ def measures(report: Report) -> Measures:
         latency_kind=_latency_kind(estimate) if estimate else None,
         bytes=_shipped_bytes(report) if report.files else None,
         weakest=_weakest(report),
+        kl=judged.kl if judged else None,
+        perplexity=judged.perplexity.after if judged and judged.perplexity else None,
     )
 
 
@@ -176,7 +183,16 @@ def _agreement(report: Report) -> Figure | None:
         shade = "good"
     name = judged.headline_name
     detail = f"{name[0].upper()}{name[1:]} on {judged.samples:,} of your samples"
+    if judged.kl is not None:
+        detail = f"Top-token agreement with {_original_of(report)}. KL {kl_text(judged.kl)}"
     return Figure("accuracy", "Accuracy", judged.agreement_text(), detail, shade)
+
+
+def _original_of(report: Report) -> str:
+    if report.evaluation:
+        return PureWindowsPath(report.evaluation.reference).name
+    assert report.quantization
+    return judged_against(report.quantization)
 
 
 def _latency_kind(estimate: Estimate) -> LatencyKind:

@@ -7,12 +7,12 @@ from workbench.base.files import format_bytes
 from workbench.base.wording import counted
 from workbench.records.report.causes import by_cause, operators_of
 from workbench.records.report.evaluation import evaluation_section, worst_section
-from workbench.records.report.figures import shipped_files
+from workbench.records.report.figures import on_samples, shipped_files
 from workbench.records.report.latency import latency_details, latency_sentence
 from workbench.records.report.members import members_section
 from workbench.records.report.parts import parts_table
 from workbench.records.report.profile import profile_sections
-from workbench.records.report.quantization import quantization_section
+from workbench.records.report.quantization import quality_section, quantization_section
 from workbench.records.report.report import Place, Report
 from workbench.records.report.sections import Section, Table
 from workbench.records.report.tuning import tuning_section
@@ -28,6 +28,16 @@ _PLACES: tuple[Place, ...] = ("npu", "cpu", "removed")
 def sections(report: Report) -> list[Section]:
     made = (make(report) for make in SECTIONS)
     return [section for each in made for section in (each if isinstance(each, list) else [each]) if section]
+
+
+def _quality(report: Report) -> Section | None:
+    found = report.quantization
+    return quality_section(found) if found and found.is_of_text and found.scheme != "float" else None
+
+
+def _worst(report: Report) -> Section | None:
+    judged = on_samples(report)
+    return worst_section(judged) if judged else None
 
 
 def _changes(report: Report) -> Section | None:
@@ -117,7 +127,8 @@ SECTIONS: tuple[Callable[[Report], Section | list[Section] | None], ...] = (
     _parts,
     lambda report: device_check_section(report.device_check) if report.device_check else None,
     lambda report: evaluation_section(report.evaluation) if report.evaluation else None,
-    lambda report: worst_section(report.evaluation) if report.evaluation else None,
+    _quality,
+    _worst,
     lambda report: quantization_section(report.quantization) if report.quantization else None,
     lambda report: tuning_section(report.tuning) if report.tuning else None,
     lambda report: list(profile_sections(report.estimate)) if report.estimate else None,

@@ -11,8 +11,9 @@ from workbench.records.report.latency import Estimate, latency_figure
 from workbench.records.report.sections import Bar, Section, Table
 from workbench.records.report.wording import NO_VALUE, first_names
 from workbench.samples.figures import Figures, Measure, measure_name, measure_text
+from workbench.samples.wording import figure_lines, kl_text
 
-Precision = Literal["float", "w8a8", "w8a16"]
+Precision = Literal["float", "w8a8", "w8a16", "w4a16"]
 
 _BARS = 12
 
@@ -32,6 +33,7 @@ class Candidate(Struct, frozen=True):
     """What `agreement` is. The first release stored none, and had that of the figures."""
     weakest: str = ""
     """The output or part that `agreement` is of, where there are several."""
+    kl: float | None = None
 
     @property
     def title(self) -> str:
@@ -42,8 +44,8 @@ class Layer(Struct, frozen=True):
     node: str
     op: str
     harm: float
-    """The outputs' relative squared error when this layer alone is quantized."""
-    raised_to: Literal["16 bits", "float"] | None = None
+    """The outputs' relative squared error when this layer alone is quantized; in a chat model, the hidden state's."""
+    raised_to: Literal["16 bits", "w8a16", "float"] | None = None
 
 
 class Quantization(Struct, frozen=True, kw_only=True):
@@ -54,10 +56,20 @@ class Quantization(Struct, frozen=True, kw_only=True):
     least_agreement: float
     passed: bool
     figures: Figures
-    """On the held-out samples, on the CPU. They hold no sample's text."""
+    """On the held-out samples, on the CPU. They hold no sample's text, but for a chat model's worst prompts."""
     candidates: tuple[Candidate, ...] = ()
     ranking: tuple[Layer, ...] = ()
     """The most harmful first; empty if no mixed precision was looked for."""
+    own_prompts: int = 0
+    """This and the rest are for a chat model. How many of the prompts were the user's."""
+    reference: str = ""
+    """The name of the folder that it was judged against, if that is not the source."""
+    source_bits: int | None = None
+    """Of the source's weights, if they were rounded already."""
+
+    @property
+    def is_of_text(self) -> bool:
+        return self.figures.kind == "text"
 
     @property
     def raised(self) -> list[Layer]:
@@ -67,11 +79,17 @@ class Quantization(Struct, frozen=True, kw_only=True):
 class GuardMissed(WorkbenchError):
     def __init__(self, miss: str, found: Quantization) -> None:
         advice = "Try --quantize auto, which may keep float; give more samples; or lower --guard."
+        if found.is_of_text:
+            advice = "Try --quantize auto, which takes the fastest scheme that passes, or lower --guard."
+        if found.source_bits:
+            advice = f"Its weights had {found.source_bits} bits already, so start from the float export. Or: {advice}"
         super().__init__(f"Quantizing to {found.scheme} loses too much, with mixed precision too: {miss}.", advice)
         self.found = found
 
 
 def quantization_sentence(found: Quantization) -> str:
+    if found.is_of_text:
+        return _chat_sentence(found)
     if found.scheme == "float":
         return "Float was the best candidate, so nothing was quantized."
     mixed = f", with {counted(len(found.raised), 'layer')} raised" if found.raised else ""
@@ -81,6 +99,46 @@ def quantization_sentence(found: Quantization) -> str:
         f"Quantized to {found.scheme}{mixed}: {figures.agreement_name} {figures.agreement_text()}{weakest} "
         f"on {found.held_out:,} held-out samples."
     )
+
+
+def _chat_sentence(found: Quantization) -> str:
+    if found.scheme == "float":
+        return "The source's own weights were the best candidate, so nothing was quantized."
+    figures = found.figures
+    return (
+        f"Quantized to {found.scheme}: top-token agreement {figures.agreement_text()} and KL "
+        f"{kl_text(figures.kl or 0)} against {judged_against(found)}."
+    )
+
+
+def judged_against(found: Quantization) -> str:
+    if found.reference:
+        return found.reference
+    return f"the {found.source_bits}-bit source" if found.source_bits else "the float model"
+
+
+def quality_section(found: Quantization) -> Section:
+    rows = [(each.name, each.value, each.meaning) for each in figure_lines(found.figures)]
+    whose = f"{found.own_prompts:,} of the prompts were yours" if found.own_prompts else "The prompts were built in"
+    line = (
+        f"Against {judged_against(found)}, on its replies to {found.held_out:,} prompts that did not calibrate. "
+        f"{whose}. The CPU computed the figures, with the NPU's integers."
+    )
+    return Section("quality", "Quality", [line], Table(("Figure", "Value", "Meaning"), rows), in_terminal=True)
+
+
+def _chat_candidates(found: Quantization) -> Table:
+    rows = [
+        (
+            "As it is" if each.scheme == "float" else each.title,
+            share_text(each.agreement),
+            kl_text(each.kl or 0),
+            format_bytes(each.bytes),
+            _outcome(each),
+        )
+        for each in found.candidates
+    ]
+    return Table(("Candidate", "Top-token agreement", "KL divergence", "Weights", "Guard"), rows, {1, 2, 3})
 
 
 def _outcome(candidate: Candidate) -> str:
@@ -121,13 +179,16 @@ def quantization_section(found: Quantization) -> Section:
         f"{found.samples:,} samples calibrated it, and {found.held_out:,} others judged it against the float model on "
         f"the CPU. The guard for the {found.figures.headline_name} is {guard}."
     ]
-    for level in ("16 bits", "float"):
+    if found.is_of_text:
+        lines = [f"{found.samples:,} texts calibrated it. The guard is {guard}."]
+    for level in ("16 bits", "w8a16", "float"):
         if nodes := [layer.node for layer in found.raised if layer.raised_to == level]:
             lines.append(f"Raised to {level}: {first_names(nodes)}")
     total = sum(layer.harm for layer in found.ranking) or 1
-    bars = [_bar(layer, total) for layer in found.ranking[:_BARS]]
+    bars = [_bar(layer, total) for layer in found.ranking[:_BARS] if layer.harm]
     title = "The layers that do the most harm, by their share of it"
-    return Section("quantization", "Precision", lines, _candidates_table(found), bars, title, in_terminal=True)
+    table = _chat_candidates(found) if found.is_of_text else _candidates_table(found)
+    return Section("quantization", "Precision", lines, table, bars, title, in_terminal=True)
 
 
 def _bar(layer: Layer, total_harm: float) -> Bar:

@@ -14,6 +14,9 @@ def shareable(report: Report) -> Report:
     evaluation, error, verification = report.evaluation, report.error, report.verification
     if evaluation:
         evaluation = replace(evaluation, path="", worst=(), notes=tuple(_notes(evaluation.notes, private)))
+    quantization = report.quantization
+    if quantization and quantization.own_prompts:
+        quantization = replace(quantization, figures=replace(quantization.figures, worst=()))
     if error:
         error = replace(error, message=_without(error.message, private), advice=_without(error.advice, private))
     members = [
@@ -23,6 +26,7 @@ def shareable(report: Report) -> Report:
     return replace(
         report,
         evaluation=evaluation,
+        quantization=quantization,
         error=error,
         verification=_check(verification, private),
         members=members,

@@ -23,8 +23,8 @@ def is_checked(report: Report) -> bool:
         return False
     if report.members and not _is_of_first_member(report):
         later = None
-    elif report.status == "done" and report.evaluation:  # the whole ran, on the user's own samples
-        return True
+    elif report.status == "done" and report.evaluation and report.evaluation.simulated < report.evaluation.samples:
+        return True  # the whole ran, on the user's own samples
     if later:
         return not check.unchecked or check.needs == ["full"]
     return check.status == "passed" and bool(check.outputs) and check.method in ("outputs", None)

@@ -59,6 +59,18 @@ class PackageOptions(Options, frozen=True):
             step=256,
         ),
     ] = None
+    reference: Annotated[
+        str | None,
+        Option(
+            "Float reference",
+            "The float export to judge a quantized chat package against, where the source is rounded already.",
+            "FOLDER",
+            is_path=True,
+            scope="judging_text",
+            unset="The source",
+            per_model=True,
+        ),
+    ] = None
     parts: Annotated[
         dict[str, str],
         Option(

@@ -8,18 +8,19 @@ from workbench.base.errors import UsageError
 from workbench.records.request.option import Option, Options
 
 Scheme = Literal["w8a8", "w8a16"]
-_PRECISIONS = {"auto": "Automatic", "w8a8": "int8 (w8a8)", "w8a16": "int16 (w8a16)"}
+_PRECISIONS = {"auto": "Automatic", "w8a8": "int8 (w8a8)", "w8a16": "int16 (w8a16)", "w4a16": "int4 weights (w4a16)"}
 
 
 class QuantizeOptions(Options, frozen=True):
     quantize: Annotated[
-        Literal["auto", "w8a8", "w8a16"] | None,
+        Literal["auto", "w8a8", "w8a16", "w4a16"] | None,
         Option(
             "Precision",
-            "Quantize on --samples: 8-bit weights with 8-bit or 16-bit activations, or the best that passes the guard.",
+            "The bits of weights and activations, or the best that passes the guard. Only a chat model takes w4a16, "
+            "and it needs no --samples.",
             choices=_PRECISIONS,
             unset="Float",
-            scope="model",
+            scope="quantizable",
             per_model=True,
             form="main",
             in_title="bare",
@@ -42,10 +43,11 @@ class QuantizeOptions(Options, frozen=True):
     search_time: Annotated[
         int,
         Meta(gt=0),
-        Option("Search time (s)", "The time for finding a mixed precision.", "SECONDS", scope="quantizing"),
+        Option("Search time (s)", "The time for finding a mixed precision.", "SECONDS", scope="searching"),
     ] = 180
 
     def require_samples(self, samples: str | None) -> None:
+        """For any model but a chat package."""
         if self.quantize and not samples:
             raise UsageError(
                 "Quantizing needs samples of your own data: ranges that are found on noise spoil the model.",

@@ -24,6 +24,10 @@ def part_targets(request: Request) -> dict[str, Target]:
     return {name: find_target(each) for name, each in (request.package.parts or {DECODER: request.target}).items()}
 
 
+def quantizes_chat(target: Target) -> bool:
+    return target.backend.chat_layout is not None
+
+
 def older_sdk(request: Request, target: Target) -> str | None:
     """The release of the target's compiler that the request chooses, if it does."""
     sdk = target.backend.sdk
@@ -112,16 +116,26 @@ def _graphs(job: _Job) -> str:
     return "" if job.request.edits.more_sizes and not job.is_package else _decoder(job)
 
 
-def _not_a_package(job: _Job) -> str:
-    return "a GenAI package keeps its precision, and is checked on prompts" if job.is_package else ""
+def _quantizable(job: _Job) -> str:
+    if not job.is_package or any(map(quantizes_chat, job.decoder_targets)):
+        return ""
+    return "only a decoder that is compiled for a Snapdragon is quantized"
 
 
 def _quantizing(job: _Job) -> str:
-    return "" if job.request.quantization.quantize else "--quantize is not given"
+    return _quantizable(job) if job.request.quantization.quantize else "--quantize is not given"
+
+
+def _judging_text(job: _Job) -> str:
+    return _package(job) or _quantizing(job)
+
+
+def _searching(job: _Job) -> str:
+    return "a chat model's bits are chosen in one pass" if job.is_package else _quantizing(job)
 
 
 def _choosing(job: _Job) -> str:
-    return "" if job.request.quantization.quantize == "auto" else "--quantize auto is not given"
+    return _quantizable(job) if job.request.quantization.quantize == "auto" else "--quantize auto is not given"
 
 
 def _tunable(job: _Job) -> str:
@@ -146,7 +160,9 @@ def _inputs(job: _Job) -> str:
 def _data(job: _Job) -> str:
     if _comparison(job) and not job.request.quantization.quantize:
         return "nothing is compared or quantized"
-    return _not_a_package(job)
+    if job.is_package and _quantizing(job):
+        return "a GenAI package takes prompts only for quantizing"
+    return ""
 
 
 def _samples(job: _Job) -> str:
@@ -155,11 +171,13 @@ def _samples(job: _Job) -> str:
 
 def _preprocessing(job: _Job) -> str:
     """A plain model's README and sample programs follow these options too."""
-    return "" if job.request.shipping.handoff and not (job.is_pipeline or job.is_package) else _samples(job)
+    if job.is_package:
+        return "a GenAI package is prepared by its own tokenizer"
+    return "" if job.request.shipping.handoff and not job.is_pipeline else _samples(job)
 
 
 def _storing(job: _Job) -> str:
-    if _comparison(job) or _data(job) or not job.request.shipping.handoff:
+    if _comparison(job) or job.is_package or not job.request.shipping.handoff:
         return "no samples are stored"
     return "" if job.request.verification.inputs else _samples(job)
 
@@ -178,8 +196,10 @@ _RULES: dict[Scope, Callable[[_Job], str]] = {
     "generating": _generating,
     "decoder": _decoder,
     "graphs": _graphs,
-    "model": _not_a_package,
+    "quantizable": _quantizable,
     "quantizing": _quantizing,
+    "judging_text": _judging_text,
+    "searching": _searching,
     "choosing": _choosing,
     "tunable": _tunable,
     "tuning": _tuning,

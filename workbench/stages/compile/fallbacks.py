@@ -26,6 +26,7 @@ _KEPT_ADVICE: dict[KeptFor, str] = {
     "tail": "That is normal for a detector.",
     "exact": "The CPU computes it as the original does, at almost no cost.",
     "lookup": "Tuning found that faster.",
+    "attention": "",
 }
 _CONTRADICTION = re.compile(r"Error merging shape info for output\. '(.+)' source:\{(.*?)\} target:\{(.*?)\}")
 

@@ -104,6 +104,10 @@ def quantize(
 
 def _schemes_for(context: Context, model: ir.Model, options: QuantizeOptions, choice: TargetChoice) -> list[Scheme]:
     """Those that the job may choose from. The user named no vendor of a package, so there a doubt is a refusal."""
+    if options.quantize == "w4a16":
+        raise WorkbenchError(
+            "Only a chat model is quantized to w4a16, from its GenAI folder.", "Use --quantize w8a16, w8a8 or auto."
+        )
     schemes, is_transformer = [], has_attention(model)
     for scheme in _SCHEMES:
         if options.quantize not in (scheme, "auto"):
@@ -163,7 +167,7 @@ class _Choice:
     def made_for(self, options: QuantizeOptions, schemes: Sequence[Scheme]) -> Quantized:
         search = self._search
         if options.quantize != "auto":
-            assert options.quantize
+            assert options.quantize and options.quantize != "w4a16"
             plain, chosen = search.trial(options.quantize), search.best(options.quantize)
             self._trials = [plain, chosen]
             if chosen.miss:

@@ -97,14 +97,19 @@ class _Loop:
         return feeds
 
     def _run(self, session: Any, feeds: dict[str, Any]) -> dict[str, Any]:
-        """Feeds the session what it takes, in its own types. A number fills a tensor of one element."""
-        self.last_inputs = {}
-        for tensor in session.get_inputs():
-            kind = tensor.type.removeprefix("tensor(").removesuffix(")")
-            array = np.asarray(feeds[tensor.name], _TYPES.get(kind, kind))
-            self.last_inputs[tensor.name] = array if array.ndim else array.reshape([1] * len(tensor.shape))
+        self.last_inputs = typed_feeds(session, feeds)
         names = [tensor.name for tensor in session.get_outputs()]
         return dict(zip(names, session.run(names, self.last_inputs), strict=True))
+
+
+def typed_feeds(session: Any, feeds: dict[str, Any]) -> dict[str, Any]:
+    """What the session takes, in its own types. A number fills a tensor of one element."""
+    typed = {}
+    for tensor in session.get_inputs():
+        kind = tensor.type.removeprefix("tensor(").removesuffix(")")
+        array = np.asarray(feeds[tensor.name], _TYPES.get(kind, kind))
+        typed[tensor.name] = array if array.ndim else array.reshape([1] * len(tensor.shape))
+    return typed
 
 
 def _choose(logits: Any, position: int, prompt: Prompt, rules: Rules) -> int:

@@ -2,8 +2,9 @@
 
 import functools
 import json
+import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ from workbench.worker.messages.genai import (
     Token,
     Turn,
 )
+from workbench.worker.messages.writing import DecodeTokens, EncodePrompts
 from workbench.worker.tasks.genai import load_model, load_tokenizer
 
 _QUESTION = "What is the capital of France?"
@@ -59,12 +61,8 @@ def answer(channel: Channel, task: Answer) -> Turn:
         token = generator.get_next_tokens()[0]
         if token in tokenizer.eos_token_ids:
             return replace(turn, new_tokens=count, model_ended=True)
-        try:
-            piece = stream.decode(token)
-        except UnicodeDecodeError as error:
-            piece = error.object.decode(errors="replace")
         count += 1
-        channel.tell(Token(piece, time.perf_counter() - started))
+        channel.tell(Token(_decoded(stream.decode, token), time.perf_counter() - started))
     return replace(turn, new_tokens=count)
 
 
@@ -96,6 +94,23 @@ def record(channel: Channel, task: RecordTrials) -> dict[str, RecordedPrompt]:
 def replay(channel: Channel, task: ReplayTrials) -> None:
     model = load_model(task.folder, task.text)
     np.savez(task.logits, **{name: _follow(channel, model, name, **vars(trial)) for name, trial in task.trials.items()})
+
+
+def encode_prompts(channel: Channel, task: EncodePrompts) -> list[list[int]]:
+    tokenizer = load_tokenizer(task.folder, os.curdir)
+    return [_encode(tokenizer, prompt, chat) for prompt, chat in task.prompts]
+
+
+def decode_tokens(channel: Channel, task: DecodeTokens) -> list[str]:
+    tokenizer = load_tokenizer(task.folder, os.curdir)
+    return [_decoded(tokenizer.decode, np.array(tokens, np.int32)) for tokens in task.texts]
+
+
+def _decoded(decode: Callable[[Any], str], tokens: Any) -> str:
+    try:
+        return decode(tokens)
+    except UnicodeDecodeError as error:
+        return error.object.decode(errors="replace")
 
 
 def _follow(

@@ -32,9 +32,13 @@ _MASKED = -5e8
 _session: Any = None
 
 
-def open_session(model: ModelFile, provider: Provider, entries: dict[str, str], *, optimise: bool = True) -> Any:
+def open_session(
+    model: ModelFile, provider: Provider, entries: dict[str, str], *, optimise: bool = True, arena: bool = True
+) -> Any:
+    """Without an `arena`, a session gives its activations' memory back after each run."""
     folder = {DATA_FOLDER_KEY: str(model.data_folder)} if model.data_folder else {}
     options = session_options(provider, entries | folder)
+    options.enable_cpu_mem_arena = arena
     if not optimise:
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     if model.data_folder:

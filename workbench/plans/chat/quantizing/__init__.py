@@ -1,0 +1,1 @@
+"""Quantize a chat decoder for an NPU's integer path, and measure what that costs."""

@@ -1,0 +1,216 @@
+"""The stage behind --quantize for a GenAI folder: a decoder in, a guarded decoder with integer products out."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import onnx_ir as ir
+
+from workbench.base.errors import WorkbenchError
+from workbench.base.files import absolute
+from workbench.base.input_log import stamp
+from workbench.base.wording import counted
+from workbench.graph.model.summary import weight_bytes
+from workbench.graph.transforms.origins import origin_of
+from workbench.plans.chat.decoder import BUILDER_COMMAND, decoder_file
+from workbench.plans.chat.kept_chunks import ChunkStore, digest
+from workbench.plans.chat.loading import chat_template
+from workbench.plans.chat.prepare import WindowedDecoder
+from workbench.plans.chat.quantizing.calibration import Calibration, calibrate
+from workbench.plans.chat.quantizing.products import rounded_bits
+from workbench.plans.chat.quantizing.quality import Judge, open_author, require_same_model, running_on_the_cpu
+from workbench.plans.chat.quantizing.schemes import Variant, float_form, variant_of
+from workbench.plans.chat.quantizing.texts import LONGEST_TEXT, Author, Text, share_out, write_texts
+from workbench.plans.chat.resuming import identity_of
+from workbench.records.report.quantization import Candidate, GuardMissed, Layer, Precision, Quantization
+from workbench.records.request.request import Request
+from workbench.samples.figures import Figures
+from workbench.samples.next_tokens import text_miss
+from workbench.samples.prompts import read_prompts
+from workbench.stages.context import Context
+from workbench.targets.chat_layout import ChatLayout
+
+_USUAL_GUARD, _STRICT_GUARD = 0.8, 0.9
+
+
+@dataclass(frozen=True)
+class QuantizedDecoder:
+    windowed: WindowedDecoder | None
+    """None if the source's own weights were the best candidate."""
+    record: Quantization
+    changes: Sequence[str]
+    key: str
+    """It changes with the graph and its weights."""
+
+
+@dataclass(frozen=True)
+class _Trial:
+    scheme: Precision
+    variant: Variant | None
+    figures: Figures
+    bytes: int
+
+
+def require_quantizable(request: Request, windowed: WindowedDecoder) -> None:
+    if request.quantization.quantize == "w8a8":
+        raise WorkbenchError(
+            "A chat model cannot be quantized to w8a8: its activations need 16 bits.",
+            "Use --quantize w8a16, w4a16 or auto.",
+        )
+    if windowed.decoder.attention[0].outputs[0].dtype == ir.DataType.FLOAT16:
+        raise WorkbenchError(
+            "The decoder computes in float16, and quantizing starts from one that computes in float32.",
+            f"Leave out --quantize, or export it for the CPU: {BUILDER_COMMAND.replace('int4', 'fp32')}",
+        )
+    if any(node.op_type == "QuantizeLinear" for node in windowed.decoder.model.graph):
+        raise WorkbenchError("The decoder's activations are quantized already.", "Leave out --quantize.")
+
+
+def guard_for(request: Request, original: Author) -> float:
+    """A loss that the user did not name, or that adds to an unknown one, is held to more."""
+    options = request.quantization
+    if options.guard is not None:
+        return options.guard
+    is_strict = options.quantize == "auto" or rounded_bits(original.windowed.decoder.model)
+    return _STRICT_GUARD if is_strict else _USUAL_GUARD
+
+
+class Quantizer:
+    """Its methods raise TaskFailed or WorkerDied. What is slow to make is kept, for a later job or an evaluation."""
+
+    def __init__(self, context: Context, request: Request, source: Author, layout: ChatLayout) -> None:
+        self._context, self._request, self._source, self._layout = context, request, source, layout
+        self.original, reference = source, request.package.reference
+        if reference:
+            self.original = open_author(context, reference, request.package, layout)
+            require_same_model(self.original, source)
+        users: list[str] = []
+        if request.data.samples:
+            with context.privately():
+                users, notes = read_prompts(absolute(request.data.samples), request.data.reading())
+                context.note(*notes)
+        self._calibrating, self._held_out = share_out(users)
+        self.own_prompts = len({each.text for each in (*self._calibrating, *self._held_out)} & set(users))
+        authors = [_identity(each) for each in (source, self.original)]
+        job = [authors, self._calibrating, self._held_out, request.compiler.keep_on_cpu]
+        self.store = ChunkStore(job)
+        self._calibrations: dict[bool, Calibration] = {}
+
+    @functools.cached_property
+    def texts(self) -> tuple[list[Text], list[Text]]:
+        """Those that calibrate, and those that judge."""
+        context, prompts = self._context, [*self._calibrating, *self._held_out]
+        texts = self.store.restore("texts", context.new_folder(), list[Text])
+        if texts is None:
+            self.store.forget()  # what was calibrated on other texts
+            texts = write_texts(context, self.original, prompts, self._request.package.memory_budget, "quantize")
+            self.store.keep("texts", context.new_folder(), texts)
+        return texts[: len(self._calibrating)], texts[len(self._calibrating) :]
+
+    @functools.cached_property
+    def floats(self) -> tuple[WindowedDecoder, bool]:
+        return self._context.compute(lambda: float_form(self._source.windowed, self._request.compiler.keep_on_cpu))
+
+    def calibration(self, *, in_4_bits: bool) -> Calibration:
+        if not (self._calibrations.get(True) or self._calibrations.get(in_4_bits)):
+            form = self._layout.block_form if in_4_bits else None
+            self._calibrations[in_4_bits] = calibrate(self._context, self.floats[0], self.texts[0], form, self.store)
+        return self._calibrations.get(True) or self._calibrations[False]
+
+    def variant(self, scheme: Precision) -> Variant:
+        calibration = self.calibration(in_4_bits=scheme == "w4a16")
+        self._context.progress("quantize", f"making {scheme}")
+        return variant_of(self._context, self.floats[0], calibration, in_4_bits=scheme == "w4a16")
+
+
+def quantize_decoder(context: Context, request: Request, source: Author, layout: ChatLayout) -> QuantizedDecoder:
+    """Raises GuardMissed, or another WorkbenchError."""
+    options, quantizer = request.quantization, Quantizer(context, request, source, layout)
+    with running_on_the_cpu():
+        judge = Judge(
+            context, quantizer.original, quantizer.texts[1], guard_for(request, quantizer.original), "quantize"
+        )
+
+        def trial(scheme: Precision) -> _Trial:
+            variant = None if scheme == "float" else quantizer.variant(scheme)
+            windowed = variant.windowed if variant else source.windowed
+            size = sum(weight_bytes(model) for model in (windowed.decoder.model, windowed.look_up) if model)
+            return _Trial(scheme, variant, judge.of_decoder(windowed, scheme if variant else "the source"), size)
+
+        assert options.quantize
+        trials = [trial("w4a16" if options.quantize == "auto" else options.quantize)]
+        if options.quantize == "auto":
+            trials += [trial("w8a16"), trial("float")]
+    passing = [each for each in trials if not text_miss(each.figures) or each.scheme == "float"]
+    chosen = next(iter(passing), trials[0])  # they are in the order of their speed
+    if options.quantize == "auto" and options.prefer == "size":
+        chosen = min(passing, key=lambda each: each.bytes)
+    record = _record(quantizer, source, trials, chosen)
+    if not passing:
+        raise GuardMissed(text_miss(chosen.figures), record)
+    variant, key = chosen.variant, digest([quantizer.store.key, chosen.scheme, chosen.figures.kl])
+    return QuantizedDecoder(variant and variant.windowed, record, _changes(quantizer, chosen), key)
+
+
+def _identity(author: Author) -> object:
+    tokenizer = [stamp(each) for each in sorted(author.folder.glob("tokenizer*"))]
+    files = identity_of(author.folder, decoder_file(author.folder, author.config))
+    return [files, tokenizer, chat_template(author.folder), min(author.windowed.context_length, LONGEST_TEXT)]
+
+
+def _record(quantizer: Quantizer, source: Author, trials: Sequence[_Trial], chosen: _Trial) -> Quantization:
+    candidates = tuple(
+        Candidate(
+            each.scheme,
+            0 if each.variant is None else sum(bits > int(each.scheme[1]) for bits in each.variant.bits.values()),
+            each.figures.agreement,
+            None,
+            not text_miss(each.figures),
+            each.bytes,
+            chosen=each is chosen and (each.scheme == "float" or not text_miss(each.figures)),
+            measure="tokens",
+            kl=each.figures.kl,
+        )
+        for each in trials
+    )
+    is_own = quantizer.original is source
+    return Quantization(
+        scheme=chosen.scheme,
+        samples=len(quantizer.texts[0]),
+        held_out=len(quantizer.texts[1]),
+        least_agreement=chosen.figures.weakest().least,
+        passed=not text_miss(chosen.figures),
+        figures=chosen.figures,
+        candidates=candidates,
+        ranking=_ranking(quantizer, chosen),
+        own_prompts=quantizer.own_prompts,
+        reference="" if is_own else quantizer.original.folder.name,
+        source_bits=rounded_bits(source.windowed.decoder.model),
+    )
+
+
+def _ranking(quantizer: Quantizer, chosen: _Trial) -> tuple[Layer, ...]:
+    if chosen.variant is None:
+        return ()
+    in_4_bits = chosen.scheme == "w4a16"
+    blocked = quantizer.calibration(in_4_bits=True).blocked if in_4_bits else {}
+    floats, layers = quantizer.floats[0], []
+    for name, bits in chosen.variant.bits.items():
+        node, harm = origin_of(floats.decoder.model.graph.node(name)), blocked[name].harm if name in blocked else 0.0
+        op = floats.user_ops.get(node, "MatMul")
+        if bits == 16:
+            layers.append(Layer(node, op, harm, "float"))
+        elif in_4_bits:
+            layers.append(Layer(node, op, harm, "w8a16" if bits == 8 else None))
+    return tuple(sorted(layers, key=lambda layer: -layer.harm))
+
+
+def _changes(quantizer: Quantizer, chosen: _Trial) -> list[str]:
+    variant = chosen.variant
+    if variant is None:
+        return []
+    changes = ["Rotated the residual stream, so that 16 bits hold it"] if quantizer.floats[1] else []
+    line = f"Quantized to {chosen.scheme}: {variant.mean_bits:.1f} bits a weight in the layers, and 8 in the head"
+    if variant.wide_tensors:
+        line += f". Left in float, as too wide for 16 bits: {counted(variant.wide_tensors, 'tensor')}"
+    return [*changes, line]

@@ -1,0 +1,102 @@
+"""Compare two chat models by their next tokens. Both are fed the same text (teacher forcing)."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from workbench.base.wording import share_text
+from workbench.graph.transforms.values import Array
+from workbench.samples.figures import BeforeAfter, Figures, PartFigures, WorstSample
+from workbench.samples.wording import kl_text
+
+_WORST = 5
+_CONTEXT_TOKENS = 10
+_LARGEST_LOSS = 100.0
+
+Decode = Callable[[list[list[int]]], list[str]]
+
+
+@dataclass(frozen=True)
+class Reply:
+    """How the two models fared at each token of one reply."""
+
+    prompt: str
+    tokens: Sequence[int]
+    kl: Array
+    losses: tuple[Array, Array]
+    """The negative log-likelihood of each token: the original's, then the result's."""
+    choices: tuple[Array, Array]
+
+
+def compare_reply(prompt: str, tokens: Sequence[int], expected: Array, actual: Array) -> Reply:
+    """Row i of the logits predicts token i."""
+    rows = np.arange(len(tokens))
+    before, after = _log_softmax(expected), _log_softmax(actual)
+    kl = np.maximum(np.einsum("ij,ij->i", np.exp(before), before - after), 0)
+    losses = -before[rows, tokens], -after[rows, tokens]
+    return Reply(prompt, tokens, kl, losses, (before.argmax(1), after.argmax(1)))
+
+
+def text_figures(replies: Sequence[Reply], least: float, decode: Decode) -> Figures:
+    """A reply on which the result gives NaN or infinity agrees in nothing, and is left out of the means."""
+    finite = [each for each in replies if np.isfinite(each.kl).all()]
+    count = sum(len(each.tokens) for each in finite)
+    agreement = sum(_agreeing(each) for each in finite) / max(sum(len(each.tokens) for each in replies), 1)
+
+    def mean(arrays: Sequence[Array]) -> float:
+        return sum(float(each.sum(dtype=np.float64)) for each in arrays) / max(count, 1)
+
+    before, after = (math.exp(min(mean([each.losses[side] for each in finite]), _LARGEST_LOSS)) for side in (0, 1))
+    worst = sorted(finite, key=lambda each: -each.kl.mean())[:_WORST]
+    return Figures(
+        samples=len(replies),
+        output="logits",
+        kind="text",
+        parts=(PartFigures("logits", "", "text", "tokens", agreement, least),),
+        kl=mean([each.kl for each in finite]),
+        perplexity=BeforeAfter(before, after, count),
+        not_finite=len(replies) - len(finite),
+        worst=tuple(_described(each, decode) for each in worst),
+    )
+
+
+def text_miss(figures: Figures) -> str:
+    """Why they do not pass the guard; empty if they do. Each of the three figures is held to it as a share."""
+    least, perplexity = figures.weakest().least, figures.perplexity
+    assert figures.kl is not None and perplexity
+    if figures.not_finite:
+        return "it gives NaN or infinity"
+    if figures.weakest().falls_short:
+        return f"its top-token agreement is {share_text(figures.agreement)}, under the guard of {share_text(least)}"
+    if math.exp(-figures.kl) < least:
+        return f"its KL divergence is {kl_text(figures.kl)}, over the guard's {kl_text(-math.log(least))}"
+    if perplexity.before / perplexity.after < least:
+        rise = share_text(perplexity.after / perplexity.before - 1)
+        return f"its perplexity rises by {rise}, over the guard's {share_text(1 / least - 1)}"
+    return ""
+
+
+def _log_softmax(logits: Array) -> Array:
+    with np.errstate(invalid="ignore"):
+        shifted = logits.astype(np.float32) - logits.max(1, keepdims=True)
+        shifted -= np.log(np.exp(shifted).sum(1, keepdims=True, dtype=np.float64)).astype(np.float32)
+    return np.asarray(shifted)
+
+
+def _agreeing(reply: Reply) -> int:
+    return int((reply.choices[0] == reply.choices[1]).sum())
+
+
+def _described(reply: Reply, decode: Decode) -> WorstSample:
+    """With the place where the two choose different tokens, and differ most."""
+    differs = reply.choices[0] != reply.choices[1]
+    finding = f"KL {kl_text(float(reply.kl.mean()))}, same top token {share_text(_agreeing(reply) / len(differs))}"
+    expected = actual = None
+    if differs.any():
+        at = int(np.where(differs, reply.kl, -1).argmax())
+        lead = list(reply.tokens[max(at - _CONTEXT_TOKENS, 0) : at])
+        said, *words = (repr(text)[1:-1] for text in decode([lead, *([int(side[at])] for side in reply.choices)]))
+        expected, actual = f"…{said}[{words[0]}]", f"[{words[1]}]"
+    return WorstSample(reply.prompt, "", None, None, None, bool(differs.any()), expected, actual, finding=finding)

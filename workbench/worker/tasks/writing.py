@@ -1,0 +1,77 @@
+"""Have a decoder continue many prompts in step, so that its weights are read once for all of them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from workbench.worker.channel import Channel
+from workbench.worker.messages.providers import Provider
+from workbench.worker.messages.writing import ContinueTexts, PieceFile
+from workbench.worker.tasks.decoding import typed_feeds
+from workbench.worker.tasks.sessions import open_session
+
+_TEMPERATURE = 0.8
+_SHORTEST_REPLY = 8
+_FIRST_PASS = 24
+"""Tokens of each row. With several rows, attention takes more than one only while its cache is empty."""
+_ENTRIES = {"session.intra_op.allow_spinning": "0"}
+
+
+def continue_texts(channel: Channel, task: ContinueTexts) -> list[list[int]]:
+    pieces = [_Piece(piece, index, task) for index, piece in enumerate(task.pieces)]
+    random = np.random.default_rng(0)
+    rows = [list(prompt) for prompt in task.prompts]
+    lengths: dict[int, int] = {}
+    position = 0
+    while min(map(len, rows)) < task.length and len(lengths) < len(rows):
+        stop = position + 1 if position else min(_FIRST_PASS, *map(len, rows))
+        logits = _last_logits(pieces, task, np.array([row[position:stop] for row in rows]), position)
+        position = stop
+        for index, row in enumerate(rows):
+            if len(row) == position:
+                scores = logits[index] / _TEMPERATURE - np.log(random.standard_exponential(logits.shape[1]))
+                if position < len(task.prompts[index]) + _SHORTEST_REPLY:
+                    scores[[end for end in task.ends if end < len(scores)]] = -np.inf
+                row.append(int(scores.argmax()))
+                if row[-1] in task.ends:
+                    lengths.setdefault(index, len(row))
+        channel.tell(position)
+    return [row[: lengths.get(index)] for index, row in enumerate(rows)]
+
+
+def _last_logits(pieces: Sequence["_Piece"], task: ContinueTexts, tokens: Any, position: int) -> Any:
+    values = task.wiring.feeds(tokens, position)
+    for index, piece in enumerate(pieces):
+        values |= piece.run(values)
+        taken = {name for later in pieces[index + 1 :] for name in later.inputs or values}
+        values = {name: array for name, array in values.items() if name in taken or name == task.wiring.logits}
+    return values[task.wiring.logits][:, -1].astype(np.float32)
+
+
+class _Piece:
+    def __init__(self, piece: PieceFile, number: int, task: ContinueTexts) -> None:
+        self._piece = piece
+        self._spill = task.spill / f"{number}.npz" if task.spill else None
+        self._caches: dict[str, Any] | None = {cache.past: cache.empty(len(task.prompts)) for cache in piece.caches}
+        self._session: Any = None
+        self.inputs: list[str] = []
+        """Known once it has run."""
+
+    def run(self, values: dict[str, Any]) -> dict[str, Any]:
+        session = self._session or open_session(self._piece.model, Provider(), _ENTRIES, arena=False)
+        self.inputs = [tensor.name for tensor in session.get_inputs()]
+        if self._piece.is_head:
+            values = {name: array[:, -1:] if array.ndim == 3 else array for name, array in values.items()}
+        if self._caches is None:
+            with np.load(str(self._spill)) as stored:
+                self._caches = {cache.past: stored[f"arr_{index}"] for index, cache in enumerate(self._piece.caches)}
+        names = [tensor.name for tensor in session.get_outputs()]
+        made = dict(zip(names, session.run(names, typed_feeds(session, values | self._caches)), strict=True))
+        self._caches = {cache.past: made.pop(cache.present) for cache in self._piece.caches}
+        if self._spill:
+            np.savez(self._spill, *self._caches.values())
+            self._caches = None
+        else:
+            self._session = session
+        return made
