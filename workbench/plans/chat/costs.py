@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from workbench.targets.chat_layout import ChatLayout, Weights
 
 LEAST_PROPOSED_MIB = 768
+HELD_AFTER_QUANTIZING = 128 * 2**20
+"""Memory that the job's own process does not give back."""
 _STEP_MIB = 64
 _SHARE_OF_FREE = 0.7
 _SMALLEST_HEAD_SLICE = 16 * 2**20

@@ -124,7 +124,8 @@ def _with_chunks(context: Context, plan: DecoderPlan) -> DecoderPlan:
     )
     bodies = [CompileUnit("", body.model, fitting, choice, compiler) for body in (prompt, token)]
 
-    weights, budget = prompt.weights(), windowed.budget_mib * 2**20
+    held = costs.HELD_AFTER_QUANTIZING if plan.quantized else 0
+    weights, budget = prompt.weights(), windowed.budget_mib * 2**20 - held
     first_of_head = prompt.first_of_head or len(weights)
     ranges = [*costs.pack(layout, weights[:first_of_head], budget), *costs.pack(layout, weights, budget, first_of_head)]
     graphs = context.compute(lambda: list(zip(prompt.cut(ranges), token.cut(ranges), strict=True)))
@@ -139,7 +140,7 @@ def _with_chunks(context: Context, plan: DecoderPlan) -> DecoderPlan:
 
     memory = costs.peak_memory(layout, weights, ranges)
     require_memory(memory, least=costs.peak_memory(layout, weights, costs.pack(layout, weights, 0)))
-    lanes = min(costs.lanes_for(memory, options.memory_budget and budget, free_memory(), cores()), len(chunks))
+    lanes = min(costs.lanes_for(memory, options.memory_budget and budget + held, free_memory(), cores()), len(chunks))
     copies = 1 if plan.is_shared else 2
     if plan.is_shared and request.verification.verify == "full":
         copies += 2  # the twin's

@@ -65,6 +65,7 @@ def prepare_decoder(
     if quantizing:  # a byte for each weight
         *layers, of_head = (Weights(each.number, each.number) for each in (*layers, of_head))
     budget = options.memory_budget or costs.propose_budget(layout, layers, of_head, free_memory(), cores())
-    slices = costs.head_slices(layout, of_head, layers, budget * 2**20)
+    room = budget * 2**20 - (costs.HELD_AFTER_QUANTIZING if quantizing else 0)
+    slices = costs.head_slices(layout, of_head, layers, room)
     names = split_head(decoder.model, head, slices) if head else []
     return WindowedDecoder(decoder, user_ops, lengths, context_length, budget, look_up, names, [*layers, of_head])

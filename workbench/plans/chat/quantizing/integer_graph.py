@@ -57,7 +57,7 @@ def integer_nodes(model: ir.Model, ranges: Mapping[str, Range]) -> list[ir.Node]
         activations = [value for value in _operands(node) if stored_tensor(value) is None]
         known = [ranges.get(value.name or "") for value in (*activations, node.outputs[0])]
         is_fed = any(value.producer() in found for value in activations)
-        begins = is_product(node) or (node.op_type in _NORMS and any(each.is_graph_input() for each in activations))
+        begins = is_product(node) or node.op_type in _NORMS
         if (is_fed or begins) and all(each and not each.is_too_wide for each in known):
             found[node] = None
     return list(found)
