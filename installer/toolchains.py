@@ -10,6 +10,8 @@ from installer.layout import PROJECT
 from installer.tools import Failure, run
 
 _OPENVINO_RUNTIME, _OPENVINO = "onnxruntime-openvino==1.24.1", "2025.4.1"
+_GENAI = "onnxruntime-genai==0.12.2"
+"""The release for that runtime."""
 
 
 def cpp_headers(work: Path) -> Path:
@@ -24,6 +26,7 @@ def openvino_python(work: Path) -> Path:
     python = folder / "bin" / "python"
     run("uv", "venv", "--allow-existing", "--python", sys.executable, folder)
     run("uv", "pip", "install", "--python", python, _OPENVINO_RUNTIME)
+    run("uv", "pip", "install", "--python", python, "--no-deps", _GENAI)  # or the standard runtime comes along
     parts = conda_environment(work / "openvino-parts", "--no-deps", f"libopenvino-ir-frontend={_OPENVINO}", "pugixml")
     (libraries,) = folder.glob("lib/*/site-packages/onnxruntime/capi")
     for library in parts.glob("lib/*.so.*"):

@@ -61,7 +61,7 @@ def survey_choices(context: Context, request: Request) -> tuple[dict[str, Target
         context.note(*check_options(choice, request.compiler.session_options))
     if DECODER in choices:  # before any advice to install a provider for it
         require_decoder_target(choices[DECODER].target.id)
-    if WHOLE_MODEL not in choices and any(choice.target.others for choice in choices.values()):
+    if choices.keys() - {WHOLE_MODEL, DECODER} and any(choice.target.others for choice in choices.values()):
         raise UsageError("A part of a GenAI folder is compiled for one vendor.", "Choose that vendor's target, or cpu.")
     if len({choice.backend for choice in choices.values() if choice.target.is_npu}) > 1:
         raise UsageError(

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from workbench.base.errors import UsageError
+from workbench.genai.config.sections import DECODER
 from workbench.graph.model.source import Source
 from workbench.graph.transforms.origins import origin_of
 from workbench.jobs.availability import WHOLE_MODEL, with_remembered
@@ -43,6 +44,13 @@ def make_plan(
         raise UsageError("A model that generates text holds each part in one shape.", "Give each dimension one size.")
     if source:
         raise UsageError("A pipeline is made from an export's files, not from a model in memory.", "Give its path.")
+    if DECODER in choices and choices[DECODER].target.others:
+        from workbench.plans.chat.any_pc import plan_any_pc
+
+        def plan_folder(own: Request, choice: TargetChoice) -> Plan:
+            return _plan_generator(context, own, {DECODER: choice}, place)
+
+        return plan_any_pc(request, choices[DECODER], plan_folder)
     chips = next((each.target.members for each in choices.values() if each.target.members), ())
     if not chips:
         return _plan_generator(context, request, choices, place)
@@ -115,7 +123,10 @@ def _plan_generator(
 
         return plan_pipeline(context, request, choices[WHOLE_MODEL], place)
     from workbench.plans.chat.plan import plan_folder
+    from workbench.plans.chat.stateful.plan import plan_stateful
 
     if place:
         context.note("place_initializer had no effect, since the output is a GenAI package.")
+    if DECODER in choices and choices[DECODER].backend.stateful_layout:
+        return plan_stateful(context, request, choices)
     return plan_folder(context, request, choices)

@@ -13,6 +13,7 @@ from workbench.base.files import StrPath, absolute, atomic_write, shown
 from workbench.base.limits import MAX_FOLDER_ENTRIES
 from workbench.graph.model.finding import PAGE, REPORT, is_output
 from workbench.jobs.source_changes import with_source_changes
+from workbench.plans.chat.folder_index import holds_folders
 from workbench.records.report.private import follow_output, keep_private
 from workbench.records.report.reading import output_folder, read_report
 from workbench.records.report.report import Report
@@ -57,7 +58,7 @@ def open_output(path: StrPath) -> Output:
 
 
 def require_not_exported(folder: Path) -> None:
-    if is_model_package(folder) and not os.path.isfile(folder / REPORT):
+    if (is_model_package(folder) or holds_folders(folder)) and not os.path.isfile(folder / REPORT):
         raise WorkbenchError(
             f"{shown(folder)} is a model package without its {REPORT}, as an export is.",
             "Give the folder that the compile wrote.",

@@ -13,6 +13,7 @@ from workbench.jobs.outputs import Output
 from workbench.jobs.own_output import describe_file, entries
 from workbench.jobs.publishing import MODEL_SUFFIXES
 from workbench.jobs.staging import Staging, clear_abandoned
+from workbench.plans.chat.folder_index import INDEX
 from workbench.records.report.figures import shipped_files
 from workbench.stages.context import Context
 from workbench.stages.handoff.manifest import MANIFEST, read_manifest
@@ -71,7 +72,7 @@ def _names(context: Context, output: Output) -> list[str]:
 def _read_by_loaders(folder: Path) -> set[str]:
     """Weights may have any suffix."""
     variants = read_manifest(folder).all_variants() if (folder / MANIFEST).is_file() else []
-    return {MANIFEST, *(file for name, variant in variants for file in variant.checksums(name))}
+    return {MANIFEST, INDEX, *(file for name, variant in variants for file in variant.checksums(name))}
 
 
 def _write_zip(context: Context, folder: Path, names: Sequence[str], path: Path, overwrite: bool) -> None:
@@ -106,7 +107,7 @@ def _write_folder(context: Context, folder: Path, names: Sequence[str], path: Pa
                 move(staging.output, path)
                 return
             # The user's own folder stays. Nothing loads from it until the manifest is there.
-            for entry in sorted(staging.output.iterdir(), key=lambda each: each.name == MANIFEST):
+            for entry in sorted(staging.output.iterdir(), key=lambda each: each.name in (MANIFEST, INDEX)):
                 move(entry, path / entry.name)
         except OSError as error:
             raise file_error(error, f"write {shown(path)}") from error

@@ -9,6 +9,7 @@ from workbench.base.files import StrPath, absolute
 from workbench.graph.model.finding import is_genai_folder, is_output
 from workbench.graph.model.sidecar_configs import find_config
 from workbench.plans.chat.conversation import Conversation
+from workbench.plans.chat.folder_index import holds_folders
 from workbench.plans.reply import DEFAULT_MAX_TOKENS, Answerer, TextListener
 from workbench.plans.seq2seq.export import find_export, is_encoder_decoder
 from workbench.plans.seq2seq.manifest import MANIFEST
@@ -19,6 +20,8 @@ from workbench.targets.status import own_chip
 def open_answerer(folder: StrPath, *, system: str | None = None, allow_native_code: bool = False) -> Answerer:
     """What runs this kind of folder."""
     path = absolute(folder)
+    if holds_folders(path):
+        return Conversation(path, system=system, allow_native_code=allow_native_code)
     chips = [chip for target in TARGETS.values() for chip in target.members if (path / chip.id).is_dir()]
     if chips and not (path / MANIFEST).is_file():
         chosen = next((chip for chip in chips if chip == own_chip(chip.backend)), chips[0])

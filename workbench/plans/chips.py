@@ -36,7 +36,7 @@ class ChipsPlan:
         each_chip = []
         for chip, plan in self.plans.items():
             (folder / chip).mkdir()
-            built = _within(chip, plan.build(context, folder / chip))
+            built = within(chip, plan.build(context, folder / chip))
             if not built.is_sound:
                 return built
             each_chip.append(built)
@@ -55,7 +55,9 @@ class ChipsPlan:
         return next(iter(self.plans.values()))
 
 
-def _within(chip: str, built: Built) -> Built:
+def within(chip: str, built: Built) -> Built:
+    """As seen from the folder above."""
+
     def moved(name: str) -> str:
         return str(PurePosixPath(chip, name))
 

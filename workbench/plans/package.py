@@ -30,6 +30,7 @@ from workbench.stages.handoff.variants import Variants
 from workbench.stages.quantize.stage import SchemeRefused
 from workbench.targets.backend import Build, Target
 from workbench.targets.choice import TargetChoice, options_for, remembered
+from workbench.targets.registry import TARGETS
 from workbench.targets.status import own_chip, read_status
 
 PlanMember = Callable[[Request, TargetChoice], Plan]
@@ -79,8 +80,7 @@ class PackagePlan:
         pins = dict(first.tuning.pins) if first.tuning else {}
         for target in self.target.others:
             member, built = self._try_member(context, target, first)
-            if not (built or target.is_npu):
-                raise WorkbenchError(f"The model does not run on the CPU, which every package needs. {member.left_out}")
+            require_cpu(member)
             members.append(member)
             if built:
                 pins |= built.tuning.pins if built.tuning else {}
@@ -114,7 +114,7 @@ class PackagePlan:
             move(path, folder / own.target.id / path.name)
         for artifact in first.artifacts:
             variants.add_build(artifact, folder / own.target.id / artifact.path.name, _build_of(first))
-        members = [_member(own, first, "ahead")]
+        members = [member_of(own, first, "ahead")]
         for chip in others:
             (folder / chip.target.id).mkdir()
             units = [replace(each.unit, choice=chip, label=chip.target.label) for each in first.artifacts]
@@ -131,30 +131,12 @@ class PackagePlan:
         return members
 
     def _try_member(self, context: Context, target: Target, first: Built) -> tuple[Member, Built | None]:
-        """With what it built, unless it is left out."""
-        context.progress("fit", target.label)
-        options = options_for(target, [self.target, *self.target.others], self.request.compiler.options)
-        choice = TargetChoice(target, options, remembered(target.id), in_package=True)
-        choice = replace(choice, deferred=not read_status(choice, context.survey).ready)
-        try:
-            built = self._build_member(context, choice, first)
-        except FileError:
-            raise
-        except WorkbenchError as error:
-            return _left_out(target, error.message), None
-        if built.objection:
-            return _left_out(target, f"{built.objection.message} {built.objection.advice}"), None
-        if built.verification and built.verification.status == "failed":
-            return _left_out(target, f"Its numbers would be wrong. {built.verification.reason}"), None
-        return _member(choice, built, "on_device"), built
+        choice = member_choice(context, self.request, self.target, target)
+        return try_member(choice, "on_device", lambda: self._build_member(context, choice, first))
 
     def _build_member(self, context: Context, choice: TargetChoice, first: Built) -> Built:
         """In the first member's precision, where the vendor takes that and it passes the guard."""
-        estimates = self.request.estimate and choice.places_nodes
-        request = _of_member(self.request, choice).replace(estimate=estimates, require_full_npu=False)
-        if not choice.target.is_npu:
-            options = {key: value for key, value in request.compiler.session_options.items() if key != _NEVER_THE_CPU}
-            request = request.replace(session_options=options)
+        request = member_request(self.request, choice)
         if first.quantization and first.quantization.scheme != "float":
             quantized = request.replace(quantize=first.quantization.scheme)
             try:
@@ -171,6 +153,45 @@ def plan_package(request: Request, choice: TargetChoice, plan_member: PlanMember
     return PackagePlan(request, choice.target, chips, plan_member(_of_member(request, chips[0]), chips[0]), plan_member)
 
 
+def member_choice(context: Context, request: Request, package: Target, target: Target) -> TargetChoice:
+    """For one of the package's `others`. Its compile is deferred if this machine lacks the compiler."""
+    context.progress("fit", target.label)
+    options = options_for(target, [package, *package.others], request.compiler.options)
+    choice = TargetChoice(target, options, remembered(target.id), in_package=True)
+    return replace(choice, deferred=not read_status(choice, context.survey).ready)
+
+
+def member_request(request: Request, choice: TargetChoice) -> Request:
+    """For one of the package's `others`."""
+    estimates = request.estimate and choice.places_nodes
+    request = _of_member(request, choice).replace(estimate=estimates, require_full_npu=False)
+    if choice.target.is_npu:
+        return request
+    options = {key: value for key, value in request.compiler.session_options.items() if key != _NEVER_THE_CPU}
+    return request.replace(session_options=options)
+
+
+def try_member(choice: TargetChoice, compiled: Compiled, build: Callable[[], Built]) -> tuple[Member, Built | None]:
+    """With what it built, unless it is left out."""
+    target = choice.target
+    try:
+        built = build()
+    except FileError:
+        raise
+    except WorkbenchError as error:
+        return left_out(target, error.message), None
+    if built.objection:
+        return left_out(target, f"{built.objection.message} {built.objection.advice}"), None
+    if built.verification and built.verification.status == "failed":
+        return left_out(target, f"Its numbers would be wrong. {built.verification.reason}"), None
+    return member_of(choice, built, compiled), built
+
+
+def require_cpu(member: Member) -> None:
+    if member.left_out and not TARGETS[member.target].is_npu:
+        raise WorkbenchError(f"The model does not run on the CPU, which every package needs. {member.left_out}")
+
+
 def _of_member(request: Request, choice: TargetChoice) -> Request:
     return request.replace(target=choice.target.id, handoff=False)
 
@@ -179,7 +200,7 @@ def _build_of(built: Built) -> Build:
     return Build(shared_binary=any(each.unit.group for each in built.artifacts))
 
 
-def _member(choice: TargetChoice, built: Built, compiled: Compiled) -> Member:
+def member_of(choice: TargetChoice, built: Built, compiled: Compiled) -> Member:
     return Member(
         target=choice.target.id,
         compiled=compiled,
@@ -191,5 +212,5 @@ def _member(choice: TargetChoice, built: Built, compiled: Compiled) -> Member:
     )
 
 
-def _left_out(target: Target, reason: str) -> Member:
+def left_out(target: Target, reason: str) -> Member:
     return Member(target=target.id, compiled="on_device", left_out=reason)

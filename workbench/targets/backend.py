@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from workbench.base.errors import WorkbenchError
 from workbench.graph.number_formats import HALF, NumberFormat
-from workbench.targets.chat_layout import ChatLayout
+from workbench.targets.chat_layout import ChatLayout, StatefulLayout
 from workbench.targets.simulation import Simulator
 from workbench.worker.messages.providers import Origin, Provider, RunsOn
 
@@ -156,6 +156,7 @@ class Backend:
     emulator: ClassVar[Emulator | None] = None
     simulator: ClassVar[Simulator | None] = None
     chat_layout: ClassVar[ChatLayout | None] = None
+    stateful_layout: ClassVar[StatefulLayout | None] = None
     tiny_partition: ClassVar[TinyPartition | None] = None
     qdq_form: ClassVar[QdqForm] = QdqForm()
 

@@ -1,6 +1,12 @@
 """What building a chat package needs to know of a vendor's compiler."""
 
-from typing import ClassVar, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
+
+from workbench.worker.messages.providers import Survey
+
+if TYPE_CHECKING:
+    from workbench.graph.rewrites.rewrite import Rewrite
 
 
 class Weights(NamedTuple):
@@ -25,3 +31,39 @@ class ChatLayout:
     def disk(self, weights: Weights) -> int:
         """Their size in the compiled binary."""
         raise NotImplementedError
+
+
+class CacheNames(NamedTuple):
+    """Under the keys of a GenAI config. `%d` stands for the layer."""
+
+    past_key_names: str
+    past_value_names: str
+    present_key_names: str
+    present_value_names: str
+
+
+class StatefulLayout:
+    """For a provider that takes a whole decoder, holds its KV cache itself, and compiles it when it is loaded."""
+
+    usual_context: ClassVar[int]
+    """The longest context that is chosen unasked."""
+    readme: ClassVar[str] = ""
+
+    def rewrites(self) -> Sequence["Rewrite"]:
+        """Those that leave no node for the CPU."""
+        raise NotImplementedError
+
+    def cache_names(self, device_kind: str) -> CacheNames:
+        raise NotImplementedError
+
+    def options(self, given: Mapping[str, str], context_length: int) -> dict[str, str]:
+        """All provider options of the decoder. `given` are those in effect."""
+        raise NotImplementedError
+
+    def rehearsal(self, options: Mapping[str, str]) -> dict[str, str]:
+        """Options with which a device that only compiles goes through the NPU's steps on the CPU."""
+        raise NotImplementedError
+
+    def obstacle(self, device_kind: str, found: Survey) -> str:
+        """Why that build of the provider cannot run such a folder, even on the device. Empty if it can."""
+        return ""

@@ -8,10 +8,18 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QSizePolicy, QVBoxLayout, QWidget
 
 from workbench.base.errors import WorkbenchError
+from workbench.base.files import shown
 from workbench.genai.config.sections import DECODER
-from workbench.plans.chat.overview import Overview, overview, packages_decoder, require_decoder_target
+from workbench.plans.chat.overview import (
+    Overview,
+    context_for,
+    overview,
+    packages_decoder,
+    proposed_context,
+    require_decoder_target,
+)
 from workbench.records.request.request import OPTIONS, Request
-from workbench.records.request.unused import part_targets
+from workbench.records.request.unused import offered_options, part_targets
 from workbench.targets.registry import TARGETS
 from workbench.ui import widgets
 from workbench.ui.background import Background
@@ -105,11 +113,12 @@ class PackageSettings(QWidget):
         try:
             require_decoder_target(parts.get(DECODER))
             if lengths:
-                window, asked = request.package.window, request.package.context_length
-                context = asked or lengths.proposed(window)
+                target, options = TARGETS[parts[DECODER]], request.package
+                context = options.context_length or proposed_context(target, lengths, options.window)
+                self.form.show_only(offered_options(request.replace(source=shown(self._folder or Path()))))
                 self.form.show_values(lambda name: context if name == "context_length" else request.get(name))
                 self.cache.setText(lengths.cache_size(context))
-                lengths.context(window, asked)
+                context_for(target, lengths, options)
         except WorkbenchError as error:
             problem = error.message
         widgets.show_text(self.problem, problem)

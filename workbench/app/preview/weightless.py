@@ -17,6 +17,7 @@ from workbench.graph.rewrites.rewrite import Rewrite
 from workbench.graph.transforms.origins import origin_of
 from workbench.graph.transforms.shapes import infer_shapes
 from workbench.plans.chat.prepare import prepare_decoder
+from workbench.plans.chat.stateful.plan import prepare_stateful
 from workbench.plans.sources import source_of
 from workbench.records.report.report import Place
 from workbench.records.request.request import Request
@@ -68,6 +69,8 @@ def _prepared(source: Source, request: Request) -> tuple[ir.Model, str]:
                 return prepared.model, "; ".join(prepared.changes) or "No edit changes this model."
             if target.backend.chat_layout:
                 return _prompt_graph(request, target.backend.chat_layout, rewrites, number_format)
+            if target.backend.stateful_layout:
+                return _stateful_graph(request, TargetChoice(target, request.compiler.options))
         return source.open(), "No edit changes this model."
     except WorkbenchError as error:  # if the edits themselves are at fault, they raise again
         edited = prepare(source, request.edits, (), propose=not is_package, fixed_shapes=False)
@@ -81,6 +84,12 @@ def _prompt_graph(
     decoder = prepare_decoder(folder, read_config(config_file(folder)), request.package, layout)
     body, fitting = decoder.body(window, rewrites, number_format, apply_rewrites=True)
     return body.model, "; ".join([f"The prompt graph for {window} tokens, after the look-up", *fitting.changes])
+
+
+def _stateful_graph(request: Request, choice: TargetChoice) -> tuple[ir.Model, str]:
+    folder = absolute(request.source)
+    decoder, _, _ = prepare_stateful(folder, read_config(config_file(folder)), request, choice)
+    return decoder.model, "; ".join(["The decoder that the device compiles", *decoder.fitting.changes])
 
 
 def _place(node: ir.Node) -> Place:

@@ -13,7 +13,7 @@ from workbench.graph.transforms.builder import NodeBuilder
 from workbench.graph.transforms.values import operand, size_of
 
 _LAST_KEY, _COS, _SIN, _POSITION_IDS, _BIAS, _SINK, _Q_NORM, _K_NORM = 5, 7, 8, 9, 10, 11, 14, 15
-_ATTRIBUTES = (
+ATTRIBUTES = (
     *("num_heads", "kv_num_heads", "scale", "softcap", "causal", "local_window_size", "smooth_softmax", "qk_output"),
     *("do_rotary", "rotary_interleaved", "qk_norm_epsilon", "q_norm_epsilon", "k_norm_epsilon"),
 )
@@ -21,12 +21,12 @@ _ATTRIBUTES = (
 
 def _build(build: NodeBuilder, node: ir.Node, *, joins_masks: bool = True) -> Outputs:
     require_no_cache(node)
-    understand(node, inputs=(*range(_SINK + 1), _Q_NORM, _K_NORM), attributes=_ATTRIBUTES)
+    understand(node, inputs=(*range(_SINK + 1), _Q_NORM, _K_NORM), attributes=ATTRIBUTES)
     setting, dtype = node.attributes, float_type(node)
     heads = known(setting.get_int("num_heads"), "number of heads")
     kv_heads = known(setting.get_int("kv_num_heads"), "number of key heads")
     size = known(head_size(node), "head size")
-    query, key, value = _projections(build, node, heads, kv_heads)
+    query, key, value = projections(build, node, heads, kv_heads)
     query, key = _normalised(build, node, query, _Q_NORM, "q"), _normalised(build, node, key, _K_NORM, "k")
     positions = build.positions(required(node, 0), 1)
     if setting.get_int("do_rotary"):
@@ -57,7 +57,7 @@ def _build(build: NodeBuilder, node: ir.Node, *, joins_masks: bool = True) -> Ou
     return [merge_heads(build, attended)]
 
 
-def _projections(build: NodeBuilder, node: ir.Node, heads: int, kv_heads: int) -> list[ir.Value]:
+def projections(build: NodeBuilder, node: ir.Node, heads: int, kv_heads: int) -> list[ir.Value]:
     if operand(node, 1) is not None:
         return [split_heads(build, required(node, i), count) for i, count in enumerate((heads, kv_heads, kv_heads))]
     packed = split_heads(build, required(node, 0), heads + 2 * kv_heads)

@@ -10,9 +10,11 @@ from workbench.base.errors import WorkbenchError
 from workbench.base.files import shown
 from workbench.base.shell import quote
 from workbench.graph.model.finding import GENAI_CONFIG
+from workbench.jobs.evaluation.chat_member import chat_member
 from workbench.jobs.evaluation.runnable import chosen_model, find_runner, model_to_load, package_variant
 from workbench.jobs.outputs import Output, add_to_report
 from workbench.plans.chat.conversation import Conversation
+from workbench.plans.chat.folder_index import holds_folders
 from workbench.plans.chat.runnable import require_emulable
 from workbench.plans.chat.stored_trials import replay_trials
 from workbench.records.report.report import DeviceCheck, ModelCheck
@@ -33,7 +35,8 @@ _TIMED_PROMPT, _TIMED_TOKENS = "Describe a walk by the sea.", 32
 def run_check(context: Context, output: Output) -> DeviceCheck:
     """The result also goes into the output's report. Raises WorkbenchError if this machine cannot try."""
     context.progress("open")
-    chosen = package_variant(context, output) if output.report.members else None
+    choose = chat_member if holds_folders(output.folder) else package_variant
+    chosen = choose(context, output) if output.report.members else None
     runner, versions = (chosen.runner, chosen.versions) if chosen else find_runner(context, output)
     chips = output.folder / runner.choice.target.id
     folder = chips if (chips / CHECK_INDEX).parent.is_dir() else output.folder

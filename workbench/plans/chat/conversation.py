@@ -1,14 +1,19 @@
 """Hold a conversation with a GenAI folder."""
 
 import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NoReturn
 
 from workbench.base.errors import UsageError, WorkbenchError
-from workbench.base.files import StrPath
+from workbench.base.files import StrPath, absolute
 from workbench.genai.config.checks.failure import known_cause
 from workbench.genai.config.consent import require_consent, without_file_writers
 from workbench.genai.config.storage import config_file, read_config
+from workbench.plans.chat.folder_index import folders_to_try, holds_folders
 from workbench.plans.chat.loading import chat_template, whole_number, window_of
 from workbench.plans.chat.runnable import require_tokenizer, runs_in_emulator
+from workbench.plans.chat.runtime import Runtime, find_runtime
 from workbench.plans.reply import (
     DEFAULT_MAX_TOKENS,
     Answerer,
@@ -18,7 +23,8 @@ from workbench.plans.reply import (
     TextListener,
     require_tokens,
 )
-from workbench.worker.messages.genai import Answer, Message, Token, Turn
+from workbench.worker.messages.genai import Answer, LoadFolder, Message, Token, Turn
+from workbench.worker.messages.task import R, Task
 from workbench.worker.process import TaskFailed, Worker, WorkerDied
 
 
@@ -30,16 +36,17 @@ class Conversation(Answerer):
     """The model stays loaded between turns. A turn that fails or is cancelled leaves `messages` as they were."""
 
     def __init__(self, folder: StrPath, *, system: str | None = None, allow_native_code: bool = False) -> None:
-        file = config_file(folder)
-        self._folder, self._config = file.parent, read_config(file)
-        if not allow_native_code:
-            require_consent(self._config)
-        require_tokenizer(self._folder)
+        self._is_package = holds_folders(absolute(folder))
+        self._folders = folders_to_try(absolute(folder)) if self._is_package else [absolute(folder)]
+        """The first that loads answers."""
+        self._allow_native_code = allow_native_code
+        self._use(self._folders[-1])
         self.system = system
         self.messages: list[Message] = []
         """The turns so far, as {"role": "user" or "assistant", "content": text}. Clear it to start again."""
         self._worker: Worker | None = None
-        self._emulated = False
+        self._runtime, self._emulated = Runtime(), False
+        self._choice_notes: list[str] = []
 
     def ask(
         self,
@@ -56,8 +63,14 @@ class Conversation(Answerer):
             raise UsageError("The prompt is empty.", "Write a question.")
         require_tokens(max_tokens)
         question = {"role": "user", "content": prompt}
+        if self._worker is None:
+            self._load_best(cancel)
         task, clock = self._task(question, max_tokens), ReplyClock(on_text)
-        turn = self._call(task, clock, cancel)
+
+        def heard(token: Token) -> None:
+            clock.hear(token.text, token.seconds)
+
+        turn = self._call(task, cancel, heard)
         if turn.padded_tokens >= task.context:
             raise self._full(turn, task.context)
         used = turn.padded_tokens + turn.new_tokens
@@ -66,7 +79,7 @@ class Conversation(Answerer):
             ended = "end"
         elif used >= task.context:
             ended = "context"
-        notes = tuple(self._notes(task, turn))
+        notes, self._choice_notes = (*self._choice_notes, *self._notes(task, turn)), []
         reply = clock.reply(ended, context_used=used, context_length=task.context, emulated=self._emulated, notes=notes)
         self.messages += [question, {"role": "assistant", "content": reply.text}]
         return reply
@@ -75,6 +88,37 @@ class Conversation(Answerer):
         worker, self._worker = self._worker, None
         if worker:
             worker.close()
+
+    def _use(self, path: Path) -> None:
+        file = config_file(path)
+        folder, config = file.parent, read_config(file)
+        if not self._allow_native_code:
+            require_consent(config)
+        require_tokenizer(folder)
+        self._folder, self._config = folder, config
+
+    def _load_best(self, cancel: threading.Event | None) -> None:
+        while True:
+            try:
+                self._load(cancel)
+                break
+            except WorkbenchError as error:
+                if len(self._folders) == 1:
+                    raise
+                self._choice_notes.append(f"The folder {self._folders.pop(0).name} was passed over. {error.message}")
+        if self._is_package:
+            self._choice_notes.insert(0, f"The folder {self._folder.name} answers.")
+
+    def _load(self, cancel: threading.Event | None) -> None:
+        if self._is_package:
+            self._use(self._folders[0])
+        try:
+            self._runtime = find_runtime(self._folder, self._config, cancel)
+            self._worker = Worker(self._runtime.python, cancel)
+            self._emulated = runs_in_emulator(self._worker, self._folder, self._config)
+        except BaseException as error:
+            self._give_up(error, cancel)
+        self._call(LoadFolder(self._folder, without_file_writers(self._config).text, self._runtime.plugin), cancel)
 
     def _task(self, question: Message, max_tokens: int) -> Answer:
         system = [{"role": "system", "content": self.system}] if self.system else []
@@ -92,23 +136,22 @@ class Conversation(Answerer):
             pad_token if window > 1 else None,
             whole_number(self._config, "context_length"),
             max_tokens,
+            self._runtime.plugin,
         )
 
-    def _call(self, task: Answer, clock: ReplyClock, cancel: threading.Event | None) -> Turn:
-        def heard(token: Token) -> None:
-            clock.hear(token.text, token.seconds)
-
+    def _call(self, task: Task[R], cancel: threading.Event | None, listener: Callable[[Any], None] | None = None) -> R:
+        assert self._worker
+        self._worker.cancel = cancel or threading.Event()
         try:
-            if self._worker is None:
-                self._worker = Worker(cancel=cancel)
-                self._emulated = runs_in_emulator(self._worker, self._folder, self._config)
-            self._worker.cancel = cancel or threading.Event()
-            return self._worker.call(task, heard)
+            return self._worker.call(task, listener)
         except BaseException as error:
-            self.close()  # it may be in the middle of a reply
-            if isinstance(error, TaskFailed | WorkerDied):
-                raise self._failure(error.message, cancel) from error
-            raise
+            self._give_up(error, cancel)
+
+    def _give_up(self, error: BaseException, cancel: threading.Event | None) -> NoReturn:
+        self.close()  # it may be in the middle of a reply
+        if isinstance(error, TaskFailed | WorkerDied):
+            raise self._failure(error.message, cancel) from error
+        raise error
 
     def _failure(self, words: str, cancel: threading.Event | None) -> WorkbenchError:
         from workbench.stages.compile.refusals import runtime_words  # onnx is slow to import

@@ -8,6 +8,8 @@ from workbench.base.errors import UsageError, WorkbenchError
 from workbench.genai.config.parts import list_parts
 from workbench.genai.config.storage import config_file, read_config
 from workbench.plans.chat.lengths import Lengths
+from workbench.records.request.package import PackageOptions
+from workbench.targets.backend import Target
 from workbench.targets.registry import TARGETS, find_target
 
 
@@ -34,7 +36,19 @@ def overview(folder: Path) -> Overview:
 
 def packages_decoder(target_id: str) -> bool:
     """Whether a decoder becomes a chat package for this target."""
-    return target_id in TARGETS and TARGETS[target_id].backend.chat_layout is not None and not TARGETS[target_id].others
+    backend = TARGETS[target_id].backend if target_id in TARGETS else None
+    return bool(backend and (backend.chat_layout or backend.stateful_layout))
+
+
+def proposed_context(target: Target, lengths: Lengths, window: int) -> int:
+    layout = target.backend.stateful_layout
+    return min(lengths.proposed(0), layout.usual_context) if layout else lengths.proposed(window)
+
+
+def context_for(target: Target, lengths: Lengths, options: PackageOptions) -> int:
+    """Raises UsageError if the model, or the target's window, does not allow it."""
+    length = options.context_length or proposed_context(target, lengths, options.window)
+    return lengths.allowed(length) if target.backend.stateful_layout else lengths.context(options.window, length)
 
 
 def require_decoder_target(target_id: str | None) -> None:
@@ -43,7 +57,7 @@ def require_decoder_target(target_id: str | None) -> None:
         return
     target = find_target(target_id)
     if target.is_npu and not packages_decoder(target.id):
-        able = ", ".join(filter(packages_decoder, TARGETS))
+        able = ", ".join(each.id for each in TARGETS.values() if packages_decoder(each.id) and not each.generation_of)
         raise UsageError(
             f"A GenAI decoder cannot be packaged for {target.label}: a chat package is for {able}.",
             "Use the vendor's own GenAI export, or add --exclude-kv-cache to get a plain model for single passes.",

@@ -144,7 +144,7 @@ def _build_part(context: Context, part: ShapePlan, folder: Path) -> Artifact:
 def plan_folder(context: Context, request: Request, choices: Mapping[str, TargetChoice]) -> FolderPlan:
     source = absolute(request.source)
     config = read_config(config_file(source))
-    _require_parts(request, source, config, choices)
+    require_parts(request, source, config, choices)
     context.compute(lambda: require_runnable(source, config))
     decoder = None
     if DECODER in choices and choices[DECODER].target.is_npu:
@@ -179,7 +179,7 @@ def plan_folder(context: Context, request: Request, choices: Mapping[str, Target
     return plan
 
 
-def _require_parts(request: Request, folder: Path, config: ConfigText, choices: Mapping[str, TargetChoice]) -> None:
+def require_parts(request: Request, folder: Path, config: ConfigText, choices: Mapping[str, TargetChoice]) -> None:
     if request.edits.in_effect().steps:
         raise UsageError(
             "Steps cannot be added to a GenAI folder: the runtime feeds and reads its models itself.",

@@ -13,6 +13,7 @@ from workbench.genai.config.config_text import ConfigText
 from workbench.genai.config.consent import native_libraries, require_consent, without_file_writers
 from workbench.genai.config.storage import config_file, read_config
 from workbench.plans.chat.loading import window_of
+from workbench.plans.chat.runtime import find_runtime
 from workbench.plans.chat.verify import compare_trials, trials_task
 from workbench.records.report.report import OutputCheck
 from workbench.records.request.verification import VerifyOptions
@@ -38,22 +39,28 @@ def store_trials(context: Context, source: Path, original: ConfigText, packaged:
             trials = worker.call(trials_task(source, original, packaged, window_of(packaged), logits), lambda _: None)
     except (TaskFailed, WorkerDied):
         return False
+    write_trials(trials, logits, folder)
+    return True
+
+
+def write_trials(trials: dict[str, RecordedPrompt], logits: Path, folder: Path) -> None:
+    """The file of logits moves."""
     index = folder / CHECK_PROMPTS
-    index.parent.mkdir()
+    index.parent.mkdir(exist_ok=True)
     index.write_bytes(msgspec.json.encode(_Index(1, trials)))
     logits.rename(index.with_suffix(".npz"))
-    return True
 
 
 def replay_trials(context: Context, folder: Path, limits: VerifyOptions) -> tuple[int, list[OutputCheck]]:
     """The number of prompts, and each step's figures. Raises TaskFailed or WorkerDied if the package does not run."""
     config = read_config(config_file(folder))
     require_consent(config)
+    runtime = find_runtime(folder, config, context.cancel)
     index, actual = folder / CHECK_PROMPTS, context.new_folder() / "logits.npz"
     try:
         trials = msgspec.json.decode(read_small(index).decode("utf-8-sig"), type=_Index).trials
-        with context.worker(fresh=True) as worker:
-            task = ReplayTrials(folder, without_file_writers(config).text, trials, actual)
+        with context.worker(runtime.python, fresh=True) as worker:
+            task = ReplayTrials(folder, without_file_writers(config).text, trials, actual, runtime.plugin)
             worker.call(task, lambda doing: context.progress("verify", doing))
         return len(trials), compare_trials(trials, index.with_suffix(".npz"), actual, limits)
     except (OSError, ValueError, KeyError, zipfile.BadZipFile) as error:

@@ -105,7 +105,10 @@ def _package(job: _Job) -> str:
 def _decoder(job: _Job) -> str:
     if not job.is_package:
         return _package(job)
-    return "" if any(target.is_npu for target in job.decoder_targets) else "no decoder is compiled for an NPU"
+    backends = [target.backend for target in job.decoder_targets if target.is_npu]
+    if not backends:
+        return "no decoder is compiled for an NPU"
+    return "the device compiles the decoder" if all(each.stateful_layout for each in backends) else ""
 
 
 def _graphs(job: _Job) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from workbench.targets.backend import Backend, Explanation, ProgramParts, QdqForm, Target, TinyPartition
+from workbench.targets.intel.chat_layout import OpenVinoLayout
 from workbench.targets.intel.properties import DEVICE, read_properties
 from workbench.targets.intel.simulator import IntelSimulator
 from workbench.worker.messages.providers import Origin, Provider
@@ -46,6 +47,7 @@ class Intel(Backend):
     ships_fitted = True
 
     simulator = IntelSimulator()
+    stateful_layout = OpenVinoLayout()
     tiny_partition = TinyPartition(nodes=8, elements=2**18, share=0.05)
     qdq_form = QdqForm(caveat="Intel's compiler takes this QDQ form, but it was never run on an {label}.")
 

@@ -17,6 +17,13 @@ def with_property(options: Mapping[str, str], name: str, value: str, *, add: boo
     return {"load_config": json.dumps(properties)}
 
 
+def with_defaults(options: Mapping[str, str], device: str, defaults: Mapping[str, str]) -> dict[str, str]:
+    """`load_config`, with those properties of the device that the user has not set."""
+    properties = read_properties(options)
+    properties[device] = {**defaults, **properties.get(device, {})}
+    return {"load_config": json.dumps(properties)}
+
+
 def read_properties(options: Mapping[str, str]) -> dict[str, dict[str, Any]]:
     try:
         properties = json.loads(options.get("load_config") or "{}")

@@ -10,6 +10,17 @@ Message = dict[str, str]
 
 
 @dataclass(frozen=True)
+class GenAIPlugin:
+    """A provider that is not installed with the app. GenAI has a runtime of its own, which must be told of it."""
+
+    provider: str
+    module: str | None
+    library: str | None
+    registration: str
+    """The name to register it under, which can decide the devices that it offers."""
+
+
+@dataclass(frozen=True)
 class GenAIBuild:
     version: str
     providers: list[str]
@@ -50,9 +61,12 @@ class GenerateTwice(Task[None]):
 
 @dataclass(frozen=True)
 class LoadFolder(Task[None]):
+    """The model stays loaded, for an `Answer`."""
+
     handler = "generation.load"
     folder: Path
     text: str
+    plugin: GenAIPlugin | None = None
 
 
 @dataclass(frozen=True)
@@ -85,6 +99,7 @@ class Answer(Task[Turn]):
     """Where the runtime takes it for the end of a prompt."""
     context: int
     max_tokens: int
+    plugin: GenAIPlugin | None = None
 
 
 @dataclass(frozen=True)
@@ -119,3 +134,4 @@ class ReplayTrials(Task[None]):
     text: str
     trials: dict[str, RecordedPrompt]
     logits: Path
+    plugin: GenAIPlugin | None = None

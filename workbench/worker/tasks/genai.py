@@ -15,19 +15,31 @@ import onnxruntime_genai as genai
 
 from workbench.base.files import shown
 from workbench.worker.channel import Channel
-from workbench.worker.messages.genai import DescribeGenAI, FindRefusal, GenAIBuild, GenerateTwice, KnowsModelType
+from workbench.worker.messages.genai import (
+    DescribeGenAI,
+    FindRefusal,
+    GenAIBuild,
+    GenAIPlugin,
+    GenerateTwice,
+    KnowsModelType,
+)
 from workbench.worker.vendors.plain import Bundled, bundled_plugins
 
 _CONFIG_NAME = "genai_config.json"
 
-genai.disable_telemetry_events()
+if hasattr(genai, "disable_telemetry_events"):  # a vendor's Python may hold a release from before its telemetry
+    genai.disable_telemetry_events()
 
 
-def load_model(folder: Path, text: str) -> Any:
+def load_model(folder: Path, text: str, plugin: GenAIPlugin | None = None) -> Any:
     """A `genai.Model` of the folder, under the config that is given."""
-    for plugin in _installed_plugins():
-        if f'"{plugin.genai_name}' in text.lower():
-            _register(plugin)
+    for each in _installed_plugins():
+        if f'"{each.genai_name}' in text.lower():
+            _register(each.provider, importlib.import_module(each.module).get_library_path())
+    if plugin:
+        from workbench.worker.tasks.plugins import locate
+
+        _register(plugin.registration, locate(plugin.provider, plugin.module, plugin.library).path)
     # A config remembers its folder as it was given, so one read from "." finds its files wherever we go next.
     with _folder_with(text) as scratch, contextlib.chdir(scratch):
         config = genai.Config(os.curdir)
@@ -91,10 +103,8 @@ def _installed_plugins() -> list[Bundled]:
 
 
 @functools.cache
-def _register(plugin: Bundled) -> None:
-    genai.register_execution_provider_library(
-        plugin.provider, importlib.import_module(plugin.module).get_library_path()
-    )
+def _register(name: str, path: str) -> None:
+    genai.register_execution_provider_library(name, path)
 
 
 @contextlib.contextmanager

@@ -15,6 +15,7 @@ from workbench.base.errors import WorkbenchError
 from workbench.worker.channel import Channel
 from workbench.worker.messages.genai import (
     Answer,
+    GenAIPlugin,
     LoadFolder,
     Message,
     RecordedPrompt,
@@ -32,12 +33,11 @@ _ONE_SEQUENCE = {"num_beams": 1, "num_return_sequences": 1, "batch_size": 1}
 
 
 def load(channel: Channel, task: LoadFolder) -> None:
-    model = load_model(task.folder, task.text)
-    load_tokenizer(task.folder, model)
+    _loaded(task.folder, task.text, task.plugin)
 
 
 def answer(channel: Channel, task: Answer) -> Turn:
-    model, tokenizer = _loaded(task.folder, task.text)
+    model, tokenizer = _loaded(task.folder, task.text, task.plugin)
     text, first = _render(tokenizer, task.messages, task.chat), task.messages[0]
     tokens = [int(token) for token in tokenizer.encode(text)]
     if not tokens:
@@ -94,7 +94,7 @@ def record(channel: Channel, task: RecordTrials) -> dict[str, RecordedPrompt]:
 
 
 def replay(channel: Channel, task: ReplayTrials) -> None:
-    model = load_model(task.folder, task.text)
+    model = load_model(task.folder, task.text, task.plugin)
     np.savez(task.logits, **{name: _follow(channel, model, name, **vars(trial)) for name, trial in task.trials.items()})
 
 
@@ -127,8 +127,8 @@ def _start(model: Any, prompt: list[int], **search: Any) -> Any:
 
 
 @functools.lru_cache(maxsize=1)
-def _loaded(folder: Path, text: str) -> tuple[Any, Any]:
-    model = load_model(folder, text)
+def _loaded(folder: Path, text: str, plugin: GenAIPlugin | None) -> tuple[Any, Any]:
+    model = load_model(folder, text, plugin)
     return model, load_tokenizer(folder, model)
 
 

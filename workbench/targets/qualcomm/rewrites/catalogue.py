@@ -2,7 +2,7 @@
 
 from workbench.graph.rewrites import fourier, recurrent
 from workbench.graph.rewrites.portable import FUSED_OPERATORS, SIMPLIFICATIONS
-from workbench.graph.rewrites.quantized import qoperator
+from workbench.graph.rewrites.quantized import block_table, qoperator
 from workbench.graph.rewrites.rewrite import Rewrite
 from workbench.graph.rewrites.spatial import (
     affine_grid,
@@ -38,7 +38,6 @@ from workbench.targets.qualcomm.rewrites.precision import (
     stable_reductions,
 )
 from workbench.targets.qualcomm.rewrites.quantized import (
-    block_table,
     dynamic,
     float_weights,
     integer_moves,

@@ -1,7 +1,10 @@
-"""GatherBlockQuantized, which the NPU lacks. It looks up the rows' bytes and scales instead, and unpacks those.
+"""GatherBlockQuantized, which NPUs lack. It looks up the rows' bytes and scales instead, and unpacks those.
 
 The table stays packed, and half precision holds every byte exactly.
 """
+
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import onnx_ir as ir
@@ -13,9 +16,11 @@ from workbench.graph.transforms.values import MICROSOFT, dtype_of, operand, rank
 
 _FLOAT = ir.DataType.FLOAT
 _NIBBLES = (ir.DataType.UINT4, ir.DataType.INT4)
+_LookUp = Callable[[NodeBuilder, ir.Value, ir.Value], ir.Value]
+"""Gives the chosen rows of a table of bytes, as floats."""
 
 
-def _build(build: NodeBuilder, node: ir.Node) -> Outputs:
+def _build(build: NodeBuilder, node: ir.Node, *, look_up: _LookUp) -> Outputs:
     understand(node, inputs=range(4), attributes=("bits", "block_size", "gather_axis", "quantize_axis"))
     table, ids, scales = (required(node, index) for index in range(3))
     axes = node.attributes.get_int("gather_axis", 0) % 2, node.attributes.get_int("quantize_axis", 1) % 2
@@ -29,9 +34,13 @@ def _build(build: NodeBuilder, node: ir.Node) -> Outputs:
         raise Declined("Its rows do not end with a whole block.")
 
     rows = build.reshape(ids, -1)
-    values = build.reshape(_unpacked(build, table, rows, bits, is_signed), -1, blocks, block)
+    values = build.reshape(
+        _unpacked(build, look_up(build, _as_bytes(build, table), rows), bits, is_signed), -1, blocks, block
+    )
     if (zeros := operand(node, 3)) is not None:
-        zero = build.slice(_unpacked(build, zeros, rows, bits, is_signed), 1, 0, blocks)
+        zero = build.slice(
+            _unpacked(build, look_up(build, _as_bytes(build, zeros), rows), bits, is_signed), 1, 0, blocks
+        )
         values = build.op("Sub", values, build.unsqueeze(zero, 2))
     elif dtype_of(table) == ir.DataType.UINT8:
         values = build.op("Sub", values, build.constant(2 ** (bits - 1), _FLOAT))
@@ -43,8 +52,18 @@ def _build(build: NodeBuilder, node: ir.Node) -> Outputs:
     return [build.op("Reshape", scaled, shape)]
 
 
-def _unpacked(build: NodeBuilder, packed: ir.Value, rows: ir.Value, bits: int, is_signed: bool) -> ir.Value:
-    """The chosen rows' integers, as floats. A byte holds its first one in its lowest bits."""
+def _quantized_look_up(build: NodeBuilder, table: ir.Value, rows: ir.Value) -> ir.Value:
+    unit = constant(build, np.ones((), np.float32)), constant(build, np.zeros((), np.uint8))
+    looked_up = build.op("Gather", build.op("DequantizeLinear", table, *unit), rows)
+    return build.op("DequantizeLinear", build.op("QuantizeLinear", looked_up, *unit), *unit)
+
+
+def _cast_look_up(build: NodeBuilder, table: ir.Value, rows: ir.Value) -> ir.Value:
+    return build.cast(build.op("Gather", table, rows), _FLOAT)
+
+
+def _unpacked(build: NodeBuilder, rest: ir.Value, bits: int, is_signed: bool) -> ir.Value:
+    """The bytes' integers, as floats. A byte holds its first one in its lowest bits."""
 
     def times(value: ir.Value, factor: float) -> ir.Value:
         return build.op("Mul", value, build.constant(factor, _FLOAT))
@@ -52,9 +71,6 @@ def _unpacked(build: NodeBuilder, packed: ir.Value, rows: ir.Value, bits: int, i
     def quotient(value: ir.Value, divisor: int) -> ir.Value:
         return build.op("Floor", times(value, 1 / divisor))
 
-    unit = constant(build, np.ones((), np.float32)), constant(build, np.zeros((), np.uint8))
-    looked_up = build.op("Gather", build.op("DequantizeLinear", _as_bytes(build, packed), *unit), rows)
-    rest = build.op("DequantizeLinear", build.op("QuantizeLinear", looked_up, *unit), *unit)
     if bits == 8:
         return rest
     digits = []
@@ -85,4 +101,10 @@ def _as_bytes(build: NodeBuilder, packed: ir.Value) -> ir.Value:
     return value
 
 
-REWRITE = Rewrite("{op} rewritten as a look-up of bytes", {(MICROSOFT, "GatherBlockQuantized")}, _build)
+REWRITE = Rewrite(
+    "{op} rewritten as a look-up of bytes",
+    {(MICROSOFT, "GatherBlockQuantized")},
+    partial(_build, look_up=_quantized_look_up),
+)
+WITH_A_CAST = REWRITE._replace(build=partial(_build, look_up=_cast_look_up))
+"""For a compiler that gathers plain bytes."""
