@@ -169,17 +169,20 @@ def read_report(path: StrPath) -> Report:
 
 def evaluate(
     output: StrPath,
-    samples: StrPath,
+    samples: StrPath | None = None,
     *,
     on_event: ProgressListener | None = None,
     cancel: threading.Event | None = None,
     **options: Any,
 ) -> Evaluation:
-    """Compare an output with its original on your samples. Setting `cancel` gives the figures so far."""
+    """Compare an output with its original on your samples; a chat package needs none.
+
+    Setting `cancel` gives the figures so far.
+    """
     from workbench.jobs.evaluation.evaluating import evaluate_output
 
     with open_context(on_event, cancel) as context:
-        return evaluate_output(context, output, {**options, "samples": samples})
+        return evaluate_output(context, output, {**options, "samples": samples} if samples else options)
 
 
 def check_output(

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from workbench.app.preview.views import first_model
 from workbench.base.errors import WorkbenchError
 from workbench.base.files import absolute, shown
+from workbench.base.wording import counted
 from workbench.genai.config.sections import DECODER
 from workbench.graph.model.description import Description, Dimension
 from workbench.graph.model.finding import find_sources, is_genai_folder
@@ -99,9 +100,13 @@ def _encoder_dimensions(encoder: Description) -> tuple[Dimension, ...]:
 
 def _summarise(request: Request, original: Description) -> SampleSummary:
     from workbench.plans.sources import source_of
+    from workbench.samples.prompts import read_prompts
     from workbench.stages.prepare import prepare
 
     try:
+        if makes_package(request):
+            prompts, notes = read_prompts(absolute(request.data.samples or ""), request.data.reading())
+            return SampleSummary(" ".join([f"{counted(len(prompts), 'prompt')}.", *notes]))
         source = source_of(request.source)
         samples = request.data.open(prepare(source, request.edits, (), fixed_shapes=False).model, source.folder)
         assert samples is not None

@@ -3,7 +3,7 @@
 import math
 import os
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -11,6 +11,7 @@ import msgspec
 from workbench.base.errors import Cancelled, UsageError, WorkbenchError
 from workbench.base.files import StrPath, absolute, shown
 from workbench.graph.model.summary import is_quantized
+from workbench.jobs.evaluation.chat import evaluate_package
 from workbench.jobs.evaluation.pair import Baseline, baseline_of, open_result, result_labels
 from workbench.jobs.evaluation.runnable import runnable, source_request
 from workbench.jobs.evaluation.simulated import open_simulated, why_not_simulated
@@ -20,6 +21,7 @@ from workbench.records.report.figures import guard_of
 from workbench.records.report.stored_request import request_of
 from workbench.records.request.evaluation import EMULATOR_SECONDS, EvaluationOptions
 from workbench.records.request.samples import SampleSettings
+from workbench.records.request.unused import makes_package
 from workbench.samples.case import Case
 from workbench.samples.comparison import Comparison
 from workbench.samples.sample import Feeds, Sample
@@ -46,6 +48,8 @@ def evaluate_output(context: Context, path: StrPath, values: Mapping[str, Any]) 
 
 def evaluate(context: Context, output: Output, data: SampleSettings, options: EvaluationOptions) -> Evaluation:
     """The figures also go into the output's report. Once a sample has run, cancelling gives the figures so far."""
+    if makes_package(request_of(output.report)):
+        return _stored(context, output, evaluate_package(context, output, data, options), ())
     if not data.samples:
         raise UsageError("No samples are given.", "Add --samples PATH.")
     context.progress("open")
@@ -101,8 +105,12 @@ def evaluate(context: Context, output: Output, data: SampleSettings, options: Ev
         variant=result.variant,
         notes=(*notes, *context.notes, *samples.notes()),
     )
+    return _stored(context, output, found, samples.notes())
+
+
+def _stored(context: Context, output: Output, found: Evaluation, private_notes: Sequence[str]) -> Evaluation:
     try:
-        private = dict.fromkeys([*output.report.private, *context.private, *samples.notes()])
+        private = dict.fromkeys([*output.report.private, *context.private, *private_notes])
         add_to_report(output, evaluation=found, private=list(private))
     except WorkbenchError as error:
         return msgspec.structs.replace(found, notes=(*found.notes, f"The figures were not stored. {error.message}"))

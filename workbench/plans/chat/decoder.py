@@ -29,6 +29,7 @@ class NotPackageable(WorkbenchError):
             f"The decoder cannot be packaged for the NPU: {reason}.",
             advice or f"Export it with the model builder's default options: {BUILDER_COMMAND}",
         )
+        self.reason = reason
 
 
 @dataclass(frozen=True)

@@ -73,7 +73,7 @@ class FolderPlan:
         artifacts = [*(decoder.artifacts if decoder else ()), *parts.values()]
         built = Built(
             artifacts=artifacts,
-            changes=self._changes(decoder and decoder.plan),
+            changes=self._changes(decoder.plan if decoder else None),
             quantization=decoder.quantization if decoder else None,
             placed=judge_placement(request, context.log, self._placements(decoder, parts), self.left),
             once_published=[self.decoder.resume.forget] if self.decoder else [],

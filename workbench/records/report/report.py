@@ -39,7 +39,7 @@ class Fallback(Struct, frozen=True):
     remedy: RemedyName | None = None
     planned: bool = False
     fix: Remedy | None = None
-    kept_for: Literal["asked", "repair", "crumb", "tail", "exact", "lookup"] | None = None
+    kept_for: Literal["asked", "repair", "crumb", "tail", "exact", "lookup", "attention"] | None = None
     """Why it is on the CPU on purpose. A job that requires the whole NPU objects all the same."""
 
 

@@ -14,7 +14,8 @@ class EvaluationOptions(Options, frozen=True):
         str | None,
         Option(
             "Float model",
-            "The float model to compare with, where the source was quantized elsewhere or has moved.",
+            "The float model to compare with, where the source was quantized elsewhere or has moved. For a chat "
+            "package, a GenAI folder.",
             "MODEL",
             is_path=True,
         ),

@@ -64,7 +64,7 @@ class PackageOptions(Options, frozen=True):
         Option(
             "Float reference",
             "The float export to judge a quantized chat package against, where the source is rounded already.",
-            "FOLDER",
+            "DIR",
             is_path=True,
             scope="judging_text",
             unset="The source",

@@ -167,8 +167,8 @@ class _Choice:
     def made_for(self, options: QuantizeOptions, schemes: Sequence[Scheme]) -> Quantized:
         search = self._search
         if options.quantize != "auto":
-            assert options.quantize and options.quantize != "w4a16"
-            plain, chosen = search.trial(options.quantize), search.best(options.quantize)
+            [scheme] = schemes
+            plain, chosen = search.trial(scheme), search.best(scheme)
             self._trials = [plain, chosen]
             if chosen.miss:
                 raise GuardMissed(chosen.miss, self._record(chosen))

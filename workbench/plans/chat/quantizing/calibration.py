@@ -82,7 +82,7 @@ def calibrate(
         context.note(f"Resumed: {done} of {len(work)} layers were calibrated in an earlier attempt.")
     if done < len(work):
         _Pass(context, windowed, texts, form, store).through(work)
-    ranges, blocked = {}, {}
+    ranges, blocked = dict[str, Range](), dict[str, Blocked]()
     for each in work:
         assert each.record
         ranges |= each.record.ranges

@@ -147,6 +147,7 @@ class _Pairs:
             if tensor is None:
                 continue
             values = read(tensor)
+            zero: np.generic
             if index == 2 and of_input:  # a norm's bias is added to the product of its other two
                 scale *= of_input[0]
                 numbers, zero = np.rint(values / scale).astype(np.int32), np.int32(0)

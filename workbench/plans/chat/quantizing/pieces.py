@@ -16,10 +16,11 @@ from workbench.graph.transforms.values import Array, made_by, operator, size_of
 from workbench.plans.chat.chunks import Body
 from workbench.plans.chat.decoder import ATTENTION, Decoder
 from workbench.plans.chat.prepare import WindowedDecoder
-from workbench.plans.chat.quantizing.products import compute_weights
+from workbench.plans.chat.quantizing.products import compute_weights, is_product, rounded_bits
 from workbench.plans.chat.windowing import PAST_LENGTH, TOTAL_LENGTH
 from workbench.stages.context import Context
 from workbench.stages.session import REFERENCE, Session, open_session
+from workbench.worker.messages.sessions import LEAN
 from workbench.worker.messages.writing import Cache, Wiring
 
 
@@ -140,7 +141,10 @@ def with_weights(context: Context, piece: Piece) -> Iterator[Piece]:
 
 
 def open_piece(context: Context, model: ir.Model) -> contextlib.AbstractContextManager[Session]:
-    return open_session(context, REFERENCE, model, brief=True, optimise=False)
+    """Prepacking makes 4-bit products ten times faster, and would only double the memory of float ones."""
+    is_packed = rounded_bits(model) and not any(map(is_product, model.graph))
+    runner = replace(REFERENCE, entries=dict.fromkeys(LEAN, "0")) if is_packed else REFERENCE
+    return open_session(context, runner, model, brief=True, optimise=False)
 
 
 def logits_of(

@@ -89,7 +89,7 @@ def compute_weights(model: ir.Model, path: Path) -> None:
         def place(tensor: ir.TensorProtocol) -> ir.TensorProtocol:
             if not isinstance(tensor, ir.LazyTensor):
                 return tensor
-            return on_disk(tensor, path, append_tensor(file, [np.ascontiguousarray(tensor.numpy()).data.cast("B")]))
+            return on_disk(tensor, path, append_tensor(file, ir.Tensor(np.ascontiguousarray(tensor.numpy()))))
 
         replace_tensors(model, place)
 
@@ -125,7 +125,7 @@ def _packed_reader(node: ir.Node) -> tuple[Reader, Sequence[int]] | None:
 
     def reader() -> Array:
         data, steps = read(packed).reshape(width, -1), read(scales).reshape(width, -1, 1)
-        zero = np.full((width, 1, 1), 2 ** (bits - 1), np.float32)
+        zero: Array = np.full((width, 1, 1), 2 ** (bits - 1), np.float32)
         if zeros is not None:
             zero = in_memory(zeros).numpy().reshape(width, -1)
             if zero.dtype == np.uint8:

@@ -9,9 +9,11 @@ import numpy as np
 from workbench.base.errors import WorkbenchError
 from workbench.base.events import Stage
 from workbench.base.files import absolute, shown
+from workbench.genai.config.config_text import ConfigText
 from workbench.genai.config.storage import config_file, read_config
 from workbench.graph.model.finding import is_genai_folder
 from workbench.graph.transforms.values import Array
+from workbench.plans.chat.decoder import NotPackageable
 from workbench.plans.chat.loading import whole_number
 from workbench.plans.chat.prepare import WindowedDecoder, prepare_decoder
 from workbench.plans.chat.quantizing.pieces import Track, logits_of
@@ -28,7 +30,9 @@ from workbench.worker.process import TaskFailed, WorkerDied
 _FLOAT_EXPORT = "workbench get MODEL_ID --task genai-fp32 -o FOLDER"
 
 
-def open_author(context: Context, path: str, options: PackageOptions, layout: ChatLayout) -> Author:
+def open_author(
+    context: Context, path: str, options: PackageOptions, layout: ChatLayout, *, quantizing: bool = False
+) -> Author:
     folder = absolute(path)
     if not is_genai_folder(folder):
         raise WorkbenchError(
@@ -36,12 +40,18 @@ def open_author(context: Context, path: str, options: PackageOptions, layout: Ch
             f"Give the folder of the model's float export. To make it: {_FLOAT_EXPORT}",
         )
     config = read_config(config_file(folder))
-    return Author(folder, config, context.compute(lambda: prepare_decoder(folder, config, options, layout)))
+    try:
+        windowed = context.compute(lambda: prepare_decoder(folder, config, options, layout, quantizing=quantizing))
+    except NotPackageable as error:
+        raise WorkbenchError(
+            f"Quality cannot be measured against {folder.name}: {error.reason}.", error.advice
+        ) from error
+    return Author(folder, config, windowed)
 
 
-def require_same_model(reference: Author, source: Author) -> None:
+def require_same_model(reference: ConfigText, source: ConfigText) -> None:
     for place in (("vocab_size",), ("decoder", "hidden_size"), ("decoder", "num_hidden_layers")):
-        theirs, ours = (whole_number(each.config, *place) for each in (reference, source))
+        theirs, ours = (whole_number(each, *place) for each in (reference, source))
         if theirs != ours:
             raise WorkbenchError(
                 f"The reference is another model: its {place[-1]} is {theirs:,}, and the source's {ours:,}.",

@@ -67,8 +67,8 @@ def variant_of(context: Context, floats: WindowedDecoder, calibration: Calibrati
     nodes = integer_nodes(model, calibration.ranges)
     sizes = {node.name or "": matrix_of(node).size for node in model.graph if is_product(node)}
     sizes = {name: size for name, size in sizes.items() if name not in floats.head}
-    bits = dict[str, Bits].fromkeys(sizes, 16)
-    bits |= {node.name: 8 for node in nodes if node.name in sizes}
+    integer = {node.name for node in nodes}
+    bits: dict[str, Bits] = {name: 8 if name in integer else 16 for name in sizes}
     if in_4_bits:
         harms = {name: each.harm for name, each in calibration.blocked.items()}
         bits = _lowered(bits, sizes, harms)
@@ -91,7 +91,7 @@ def variant_of(context: Context, floats: WindowedDecoder, calibration: Calibrati
 def _lowered(bits: Mapping[str, Bits], sizes: Mapping[str, int], harms: Mapping[str, float]) -> dict[str, Bits]:
     """All that can have 4 bits get them. Then the most harmful for their size go back, while there is room."""
     able = [name for name in sizes if bits[name] == 8 and name in harms]
-    found = {**bits, **dict[str, Bits].fromkeys(able, 4)}
+    found: dict[str, Bits] = {name: 4 if name in able else each for name, each in bits.items()}
     room = sum((_MEAN_BITS - found[name]) * size for name, size in sizes.items())
     for name in sorted(able, key=lambda name: -harms[name] / sizes[name]):
         if 4 * sizes[name] <= room:

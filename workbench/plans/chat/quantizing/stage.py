@@ -83,7 +83,7 @@ class Quantizer:
         self.original, reference = source, request.package.reference
         if reference:
             self.original = open_author(context, reference, request.package, layout)
-            require_same_model(self.original, source)
+            require_same_model(self.original.config, source.config)
         users: list[str] = []
         if request.data.samples:
             with context.privately():
@@ -149,7 +149,7 @@ def quantize_decoder(context: Context, request: Request, source: Author, layout:
     if not passing:
         raise GuardMissed(text_miss(chosen.figures), record)
     variant, key = chosen.variant, digest([quantizer.store.key, chosen.scheme, chosen.figures.kl])
-    return QuantizedDecoder(variant and variant.windowed, record, _changes(quantizer, chosen), key)
+    return QuantizedDecoder(variant.windowed if variant else None, record, _changes(quantizer, chosen), key)
 
 
 def _identity(author: Author) -> object:
