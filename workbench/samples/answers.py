@@ -10,6 +10,7 @@ from workbench.samples.case import without_padding
 from workbench.samples.labels import Labels
 from workbench.samples.meaning import Meaning
 from workbench.samples.sample import Array, Feeds
+from workbench.samples.statistics import softmax
 
 _SHOWN = 5
 _SHOWN_POSITIONS = 24
@@ -21,11 +22,22 @@ class AnswerLine(Struct, frozen=True):
     name: str
     value: float | None = None
     is_probability: bool = False
+    box: tuple[float, float, float, float] | None = None
+    """Of a detection: left, top, right and bottom, in the photo's pixels."""
+    remark: str = ""
+    """How it differs from the other model's answer, such as "missed"."""
+    colour: str = ""
+    """That of its class in the picture."""
 
     def __str__(self) -> str:
-        if self.value is None:
-            return self.name
-        return f"{self.name} {self.value:.1%}" if self.is_probability else f"{self.name} {self.value:.4g}"
+        words = [self.name]
+        if self.value is not None:
+            words.append(f"{self.value:.1%}" if self.is_probability else f"{self.value:.4g}")
+        if self.box:
+            words.append("at {:.0f}, {:.0f} to {:.0f}, {:.0f}".format(*self.box))
+        if self.remark:
+            words.append(f"({self.remark})")
+        return " ".join(words)
 
 
 def describe(outputs: Mapping[str, Array], feeds: Feeds, main: Meaning, labels: Labels) -> list[AnswerLine]:
@@ -50,7 +62,7 @@ def describe(outputs: Mapping[str, Array], feeds: Feeds, main: Meaning, labels: 
     if main.scores is None:
         return [AnswerLine(labels.name(int(index))) for index in best[0]]
     scores = without_padding(outputs[main.scores], main, feeds).ravel()[: best.size]
-    if are_shares := _are_probabilities(scores):
+    if are_shares := are_probabilities(scores):
         scores = scores.clip(0, 1)
     return [
         AnswerLine(labels.name(int(index)), float(score), are_shares)
@@ -74,14 +86,12 @@ def ranked(output: Array, meaning: Meaning, count: int) -> Array:
     return np.argsort(-scores, axis=-1, kind="stable")[:, :count]
 
 
-def _are_probabilities(scores: Array) -> bool:
+def are_probabilities(scores: Array) -> bool:
     return bool(((scores >= -_ROUNDING) & (scores <= 1 + _ROUNDING)).all())
 
 
 def _probabilities(scores: Array) -> Array:
-    if _are_probabilities(scores):
+    if are_probabilities(scores):
         return scores.clip(0, 1)
     with np.errstate(invalid="ignore"):
-        powers = np.exp(scores - scores.max())
-        shares: Array = powers / powers.sum()
-    return shares
+        return softmax(scores)

@@ -7,10 +7,18 @@ from msgspec import Struct
 from msgspec.structs import force_setattr
 
 from workbench.base.wording import share_text
+from workbench.samples.marked_text import MarkedText
 from workbench.samples.options import OutputKind
 
-Measure = Literal["labels", "equality", "ranks", "cosine", "size"]
-"""The figure by which an output agrees. `size` is 1 less its squared error over its squared size."""
+Measure = Literal["labels", "equality", "ranks", "cosine", "size", "boxes", "iou", "psnr", "entities", "spans", "words"]
+"""The figure by which an output agrees, always from 0 to 1 with 1 the best.
+
+`size` is 1 less the squared error over the squared size, `psnr` is 1 less the RMS error over the range, and `words` is
+1 less the word error rate.
+"""
+
+HIGHEST_PSNR = 100.0
+"""In dB. It stands for equal pictures, since JSON has no infinity."""
 
 _NAMES: dict[Measure, str] = {
     "labels": "label agreement",
@@ -18,14 +26,30 @@ _NAMES: dict[Measure, str] = {
     "ranks": "rank agreement",
     "cosine": "mean cosine",
     "size": "agreement",
+    "boxes": "share of matched detections",
+    "iou": "mean IoU",
+    "psnr": "PSNR",
+    "entities": "share of matched entities",
+    "spans": "share of equal answers",
+    "words": "word error rate",
 }
-_SHARES = ("labels", "equality")
+_LEAST: dict[Measure, float] = {
+    "ranks": 0.99,
+    "cosine": 0.99,
+    "size": 0.99,
+    "boxes": 0.9,  # a box with another class counts twice, as missed and as added
+    "iou": 0.9,
+    "psnr": 1 - 10 ** (-35 / 20),
+    "entities": 0.95,
+    "spans": 0.95,
+    "words": 0.95,
+}
 
 
 def usual_least(measure: Measure, samples: int) -> float:
     """Below this, most users would not take the result for the same model."""
-    if measure not in _SHARES:
-        return 0.99
+    if measure in _LEAST:
+        return _LEAST[measure]
     return 1 - math.ceil(0.03 * samples - 1e-9) / max(samples, 1)  # 97 %, in whole samples
 
 
@@ -33,8 +57,27 @@ def measure_name(measure: Measure) -> str:
     return _NAMES[measure]
 
 
+def measure_title(measure: Measure) -> str:
+    """`str.capitalize` would spoil IoU and PSNR."""
+    return _NAMES[measure][0].upper() + _NAMES[measure][1:]
+
+
 def measure_text(measure: Measure, value: float) -> str:
-    return share_text(value) if measure in _SHARES else f"{value:.5f}"
+    """An agreement as its field writes it."""
+    if measure in ("ranks", "cosine", "size"):
+        return f"{value:.5f}"
+    if measure == "psnr":
+        return psnr_text(psnr_of(1 - value))
+    return share_text(1 - value if measure == "words" else value)
+
+
+def psnr_of(error: float) -> float:
+    """`error` is the RMS error as a share of the range."""
+    return min(20 * math.log10(1 / error), HIGHEST_PSNR) if error > 0 else HIGHEST_PSNR
+
+
+def psnr_text(psnr: float) -> str:
+    return f"over {HIGHEST_PSNR:g} dB" if psnr >= HIGHEST_PSNR else f"{psnr:.1f} dB"
 
 
 def part_title(output: str, part: str) -> str:
@@ -45,6 +88,36 @@ class BeforeAfter(Struct, frozen=True):
     before: float
     after: float
     samples: int
+
+
+def before_after(before: float | None, after: float | None, samples: int) -> BeforeAfter | None:
+    return None if before is None or after is None else BeforeAfter(before, after, samples)
+
+
+class Matches(Struct, frozen=True):
+    """Of detections or entities. The result has missed the original's, and added its own."""
+
+    matched: int = 0
+    missed: int = 0
+    added: int = 0
+
+    def __add__(self, other: "Matches") -> "Matches":
+        return Matches(self.matched + other.matched, self.missed + other.missed, self.added + other.added)
+
+    def __str__(self) -> str:
+        return f"{self.matched:,} matched, {self.missed:,} missed, {self.added:,} added"
+
+    @property
+    def share(self) -> float | None:
+        total = self.matched + self.missed + self.added
+        return self.matched / total if total else None
+
+
+class ClassIou(Struct, frozen=True):
+    name: str
+    iou: float
+    share: float
+    """Of all pixels, in the original's masks."""
 
 
 class WorstSample(Struct, frozen=True):
@@ -61,6 +134,13 @@ class WorstSample(Struct, frozen=True):
     actual: str | None
     output: str = ""
     """The output or part that fared worst, where there are several."""
+    agreement: float | None = None
+    """This and the rest are for a kind that is decoded. None if the sample proves nothing."""
+    finding: str = ""
+    """Such as "3 matched, 1 missed, 0 added"."""
+    texts: tuple[MarkedText, ...] = ()
+    picture: bytes | None = None
+    """Both answers side by side, as a JPEG file."""
 
 
 class Histogram(Struct, frozen=True):
@@ -92,7 +172,28 @@ class PartFigures(Struct, frozen=True):
         return self.agreement < self.least - 1e-9
 
 
-class Figures(Struct, frozen=True, kw_only=True):
+class Details(Struct, frozen=True, kw_only=True):
+    """The figures that only some kinds have."""
+
+    top5_overlap: float | None = None
+    neighbour_overlap: float | None = None
+    accuracy: BeforeAfter | None = None
+    spearman: BeforeAfter | None = None
+    matches: Matches | None = None
+    map: BeforeAfter | None = None
+    """COCO's mean average precision, over overlaps from 0.5 to 0.95."""
+    map50: BeforeAfter | None = None
+    pixel_agreement: float | None = None
+    class_iou: tuple[ClassIou, ...] = ()
+    """The lowest first."""
+    psnr: float | None = None
+    min_psnr: float | None = None
+    word_error_rate: float | None = None
+    """Of the result's text against the original's."""
+    true_word_error_rate: BeforeAfter | None = None
+
+
+class Figures(Details, frozen=True, kw_only=True):
     """A figure that has no meaning for the model or the samples is None."""
 
     samples: int
@@ -108,14 +209,12 @@ class Figures(Struct, frozen=True, kw_only=True):
     min_cosine: float | None = None
     max_difference: float | None = None
     top1_agreement: float | None = None
-    top5_overlap: float | None = None
-    neighbour_overlap: float | None = None
     rank_agreement: float | None = None
-    accuracy: BeforeAfter | None = None
-    spearman: BeforeAfter | None = None
     error: float = 0.0
     """The mean of each sample's squared error over its squared size."""
     not_finite: int = 0
+    empty_samples: int = 0
+    """Those in which neither model finds a detection, an entity or a word. They count neither way."""
     histogram: Histogram | None = None
     worst: tuple[WorstSample, ...] = ()
 
@@ -137,6 +236,10 @@ class Figures(Struct, frozen=True, kw_only=True):
         return PartFigures(self.output, "", self.kind, measure, max(agreement, 0.0), least)
 
     @property
+    def proves_nothing(self) -> bool:
+        return self.empty_samples == self.samples > 0
+
+    @property
     def weakest_title(self) -> str:
         """Empty if there is only one output, of one part."""
         return self.parts[0].title if len(self.parts) > 1 else ""
@@ -151,6 +254,11 @@ class Figures(Struct, frozen=True, kw_only=True):
         if not self.weakest_title:
             return self.agreement_name
         return f"{self.agreement_name} in the {'part' if self.part else 'output'} {self.weakest_title}"
+
+    @property
+    def is_error_rate(self) -> bool:
+        """Whether `agreement_text` is better when it is lower."""
+        return self.weakest().measure == "words"
 
     def agreement_text(self, value: float | None = None) -> str:
         return measure_text(self.weakest().measure, self.agreement if value is None else value)

@@ -4,7 +4,11 @@ from typing import Literal
 
 from msgspec import Struct
 
-OutputKind = Literal["classes", "labels", "embedding", "score", "values"]
+TensorKind = Literal["classes", "labels", "embedding", "score", "values"]
+"""These are measured on one tensor as it is."""
+DecodedKind = Literal["detections", "mask", "picture", "depth", "tokens", "span", "speech"]
+"""These are decoded first, from one output or several."""
+OutputKind = Literal[TensorKind, DecodedKind]
 PixelOrder = Literal["rgb", "bgr", "rgba", "bgra"]
 
 

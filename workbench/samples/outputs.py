@@ -38,7 +38,7 @@ def output_meanings(interface: ModelInterface, arrays: Mapping[str, Array] | Non
         return _BEST_FIRST.index(meaning.kind), meaning.is_guess, len(info.shape or ()) > 2
 
     main = meanings.pop(min(outputs, key=preference).name)
-    if interface.output_kind and main.kind != "labels":
+    if interface.output_kind in _BEST_FIRST and main.kind != "labels":
         kind = "classes" if interface.output_kind == "labels" else interface.output_kind
         main = replace(main, kind=kind, is_guess=False)
     ranked_scores = {each.scores for each in (main, *meanings.values())} & meanings.keys()

@@ -1,5 +1,6 @@
-"""Cosine, rank correlation and nearest neighbours."""
+"""Means, cosine, rank correlation and nearest neighbours."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,6 +13,22 @@ NEGLIGIBLE = 1e-4
 _MAX_VECTORS = 1000
 _MAX_VALUES = 2**21
 _NEIGHBOURS = 5
+
+
+def mean(values: Sequence[float]) -> float | None:
+    return math.fsum(values) / len(values) if values else None
+
+
+def softmax(scores: Array) -> Array:
+    """Along the last axis."""
+    powers = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    shares: Array = powers / powers.sum(axis=-1, keepdims=True)
+    return shares
+
+
+def sigmoid(scores: Array) -> Array:
+    shares: Array = 0.5 + 0.5 * np.tanh(scores / 2)  # this form cannot overflow
+    return shares
 
 
 def cosine(expected: Array, actual: Array) -> float:

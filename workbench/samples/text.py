@@ -28,6 +28,11 @@ def load_tokenizer(folder: Path | None) -> CompiledTokenizer:
     return _load(_require(find_config(folder, TOKENIZER)))[0]
 
 
+def find_tokenizer(interface: ModelInterface) -> CompiledTokenizer | None:
+    path = interface.find_preprocessor(TOKENIZER)
+    return _load(path)[0] if path else None
+
+
 def takes_text(interface: ModelInterface) -> bool:
     return bool(text_roles(interface.inputs))
 

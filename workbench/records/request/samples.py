@@ -17,6 +17,13 @@ _KINDS = {
     "labels": "Class numbers",
     "embedding": "An embedding",
     "score": "One score",
+    "detections": "Detections",
+    "mask": "A mask",
+    "picture": "A picture",
+    "depth": "A depth map",
+    "tokens": "A label for each token",
+    "span": "An answer's span",
+    "speech": "Speech, by CTC",
     "values": "Other values",
 }
 
