@@ -13,7 +13,7 @@ from workbench.base.limits import MAX_IMAGE_PIXELS
 from workbench.graph.model.description import TensorInfo
 from workbench.graph.steps.preprocessor import FILE_NAME, Preprocessor
 from workbench.samples.interface import ModelInterface
-from workbench.samples.pixels import PICTURE_FORMATS, PixelFormat, resized_size, to_pixels, upright_rgb
+from workbench.samples.pixels import PICTURE_FORMATS, PixelFormat, placement_of, resized_size, to_pixels, upright_rgb
 from workbench.samples.sample import Sample, as_batch, fixed_size
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".avif", ".bmp", ".gif", ".tif", ".tiff")
@@ -62,7 +62,7 @@ class ImageEncoder:
         height, width = pixels.shape[1:] if self.format.channels_first else pixels.shape[:2]
         for mask in self._masks:
             feeds[mask.name] = as_batch(np.ones((fixed_size(mask, -2) or height, fixed_size(mask, -1) or width)), mask)
-        return Sample(name, feeds, file=path, assumed=assumed)
+        return Sample(name, feeds, file=path, assumed=assumed, placement=placement_of(image, self.format))
 
 
 def _pixel_format(interface: ModelInterface, info: TensorInfo) -> PixelFormat:

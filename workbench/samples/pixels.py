@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image, ImageOps
 
+from workbench.samples.placement import Placement
+
 # Left to itself, Pillow goes by a file's content, and hands PostScript to another program.
 PICTURE_FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "BMP", "GIF", "TIFF")
 
@@ -67,6 +69,23 @@ def resized_size(picture: Image.Image, form: PixelFormat) -> tuple[int, int]:
         return int(form.resize[0] * picture.height / shorter), int(form.resize[0] * picture.width / shorter)
     height, width = form.resize or (form.height or picture.height, form.width or picture.width)
     return height, width
+
+
+def placement_of(picture: Image.Image, form: PixelFormat) -> Placement:
+    height, width = form.height or picture.height, form.width or picture.width
+    rows: float
+    columns: float
+    rows, columns = resized_size(picture, form)
+    top: float
+    left: float
+    top, left = -((rows - height) // 2), -((columns - width) // 2)
+    if form.covers or (form.keeps_ready and picture.size == (width, height)):
+        scale = max(height / picture.height, width / picture.width)
+        rows, columns = picture.height * scale, picture.width * scale
+        top, left = (height - rows) / 2, (width - columns) / 2
+    return Placement(
+        picture.height, picture.width, height, width, columns / picture.width, rows / picture.height, left, top
+    )
 
 
 def framed(picture: Image.Image, form: PixelFormat) -> Image.Image:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from workbench.graph.model.description import TensorInfo
+from workbench.samples.placement import Placement
 
 Array = NDArray[Any]
 Feeds = dict[str, Array]
@@ -34,6 +35,8 @@ class Sample:
     """What its file left open, and how that was settled."""
     real_tokens: Array | None = None
     """For text that was padded, whether each position holds one of its own tokens."""
+    placement: Placement | None = None
+    """For a picture, where it lies in the input."""
 
     def digest(self) -> bytes:
         digest = hashlib.sha256()
