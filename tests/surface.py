@@ -15,7 +15,7 @@ import workbench
 from tests.support import ROOT
 from workbench.cli.main import workbench as command_line
 from workbench.jobs.comparing import Compared
-from workbench.jobs.evaluation.trying import Trial
+from workbench.jobs.evaluation.trial import Trial
 
 _FOR_DEVELOPERS = ("architecture.md", "benchmark.md")
 _IMPORTED_LATE = {"Trial": Trial, "Compared": Compared}

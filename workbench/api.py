@@ -7,7 +7,7 @@ import io
 import os
 import tempfile
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from workbench.base.errors import Cancelled, UsageError, WorkbenchError
@@ -35,7 +35,7 @@ from workbench.worker.pool import WorkerPool
 
 if TYPE_CHECKING:
     from workbench.jobs.comparing import Compared
-    from workbench.jobs.evaluation.trying import Trial
+    from workbench.jobs.evaluation.trial import Trial
 
 
 class JobFailed(WorkbenchError):
@@ -228,15 +228,25 @@ def get_model(
     return shown(get(*resolve(model, file, task, cancel), output, lambda _: yes, tell, cancel))
 
 
-def try_model(path: StrPath, *texts: str, file: StrPath | None = None, preprocessor: StrPath | None = None) -> "Trial":
-    """A model's answer to one text, pair or file.
+def try_model(
+    path: StrPath,
+    *texts: str,
+    file: StrPath | Sequence[StrPath] | None = None,
+    preprocessor: StrPath | None = None,
+    save_picture: StrPath | None = None,
+    **options: Any,
+) -> "Trial":
+    """A model's answer to one text, pair or file. An embedding model gives the similarity of two texts or files.
 
-    For an output, both the original's and the result's, or the result's alone if the source is gone.
+    For an output, both the original's and the result's, or the result's alone if the source is gone. `options` are
+    those of the samples, such as `output_kind`.
     """
     from workbench.jobs.evaluation.trying import try_path
 
+    files = [file] if isinstance(file, str | os.PathLike) else file or []
+    given = {key: value for key, value in {**options, "preprocessor": preprocessor}.items() if value is not None}
     with open_context() as context:
-        return try_path(context, path, texts, file, preprocessor)
+        return try_path(context, path, texts, files, given, save_picture)
 
 
 def _settings(options: Mapping[str, Any]) -> dict[str, Any]:

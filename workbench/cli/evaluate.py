@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import click
+import msgspec
 
 from workbench.cli.jobs import terminal_context
 from workbench.cli.options import declared_options, given
@@ -31,7 +32,8 @@ def evaluate_command(output: str, as_json: bool, **values: Any) -> None:
     for note in found.notes:
         say(f"Note: {note}", colour="yellow", err=True)
     if as_json:
-        say_json(found)
+        worst_samples = tuple(msgspec.structs.replace(each, picture=None) for each in found.worst)
+        say_json(msgspec.structs.replace(found, worst=worst_samples))
         return
     say_section(replace(evaluation_section(found), lines=()))  # its lines are the notes
     if worst := worst_section(found):

@@ -17,6 +17,7 @@ Measure = Literal["labels", "equality", "ranks", "cosine", "size", "boxes", "iou
 1 less the word error rate.
 """
 
+DECODED_MEASURES: tuple[Measure, ...] = ("boxes", "iou", "psnr", "entities", "spans", "words")
 HIGHEST_PSNR = 100.0
 """In dB. It stands for equal pictures, since JSON has no infinity."""
 
@@ -66,9 +67,14 @@ def measure_text(measure: Measure, value: float) -> str:
     """An agreement as its field writes it."""
     if measure in ("ranks", "cosine", "size"):
         return f"{value:.5f}"
+    figure = on_its_own_scale(measure, value)
+    return psnr_text(figure) if measure == "psnr" else share_text(figure)
+
+
+def on_its_own_scale(measure: Measure, agreement: float) -> float:
     if measure == "psnr":
-        return psnr_text(psnr_of(1 - value))
-    return share_text(1 - value if measure == "words" else value)
+        return psnr_of(1 - agreement)
+    return 1 - agreement if measure == "words" else agreement
 
 
 def psnr_of(error: float) -> float:

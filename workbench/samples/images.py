@@ -41,12 +41,12 @@ def _read(path: Path) -> tuple[Image.Image, str]:
 
 
 def takes_images(interface: ModelInterface) -> bool:
-    return _picture_input(interface) is not None
+    return picture_tensor(interface) is not None
 
 
 class ImageEncoder:
     def __init__(self, interface: ModelInterface) -> None:
-        info = _picture_input(interface)
+        info = picture_tensor(interface)
         if info is None:
             raise interface.unsuited("Pictures")
         self.info = info
@@ -105,7 +105,7 @@ def _pixel_format(interface: ModelInterface, info: TensorInfo) -> PixelFormat:
     )
 
 
-def _picture_input(interface: ModelInterface) -> TensorInfo | None:
+def picture_tensor(interface: ModelInterface) -> TensorInfo | None:
     others = [info for info in interface.inputs if "mask" not in info.name.lower() or len(info.shape or ()) != 3]
     if len(others) != 1:
         return None

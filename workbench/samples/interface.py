@@ -67,6 +67,10 @@ class ModelInterface:
     samples: str | None = None
     graph_meanings: Mapping[str, Meaning] = field(default_factory=dict, compare=False)
     """What the graph says of each output. `output_meanings` adds the labels and the options."""
+    image_step: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """The values that the parameters of the model's image step took, if it has one."""
+    suppresses_overlaps: bool = False
+    """Whether the graph holds a NonMaxSuppression."""
 
     @classmethod
     def of(cls, model: "ir.Model", folder: Path | None) -> "ModelInterface":

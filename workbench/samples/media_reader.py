@@ -9,6 +9,7 @@ from workbench.samples.folders import name_in
 from workbench.samples.labels import Labels
 from workbench.samples.sample import Sample, SampleKind, Unreadable
 from workbench.samples.tally import some_of
+from workbench.samples.truth import Truth
 
 
 class MediaReader:
@@ -21,11 +22,12 @@ class MediaReader:
         files: list[Path],
         encode: Callable[[str, Path], Sample],
         labels: Labels | None,
+        truth: Truth | None = None,
     ) -> None:
         self.kind = kind
         self.count = len(files)
-        self.notes: list[str] = []
-        self._top, self._files, self._encode = top, files, encode
+        self.notes = list(truth.notes) if truth else []
+        self._top, self._files, self._encode, self._truth = top, files, encode, truth
         self._labels = [None if labels is None else _label(path.relative_to(top), labels) for path in files]
         pairs = list(zip(files, self._labels, strict=True))
         self.groups: list[Hashable] = [path.parent if label is None else label for path, label in pairs]
@@ -43,7 +45,8 @@ class MediaReader:
             except (OSError, ValueError, EOFError) as error:
                 yield Unreadable(name, getattr(error, "strerror", None) or str(error))
             else:
-                yield replace(sample, label=self._labels[row])
+                sample = replace(sample, label=self._labels[row])
+                yield self._truth.attach(sample) if self._truth else sample
 
 
 def _label(path: Path, labels: Labels) -> int | None:

@@ -23,3 +23,7 @@ class SampleOptions(Struct, frozen=True, kw_only=True):
     """A folder or file to use in place of the tokenizer or preprocessor config beside the model."""
     pixel_order: PixelOrder | None = None
     output_kind: OutputKind | None = None
+
+    @property
+    def uses_truth(self) -> bool:
+        return (self.label_column or "").lower() != "none"

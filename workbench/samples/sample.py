@@ -18,6 +18,15 @@ SampleKind = Literal["text", "images", "audio", "arrays"]
 
 
 @dataclass(frozen=True)
+class TrueBoxes:
+    corners: Array
+    """A row for each: left, top, right and bottom, in the photo's pixels."""
+    classes: Array
+    is_crowd: Array
+    """COCO's mark for a region of many objects. A detection inside one is neither right nor wrong."""
+
+
+@dataclass(frozen=True)
 class Sample:
     name: str
     """Where to find it: a file's name, with a line or an index if the file holds many."""
@@ -37,6 +46,8 @@ class Sample:
     """For text that was padded, whether each position holds one of its own tokens."""
     placement: Placement | None = None
     """For a picture, where it lies in the input."""
+    true_boxes: TrueBoxes | None = None
+    transcript: str | None = None
 
     def digest(self) -> bytes:
         digest = hashlib.sha256()

@@ -10,9 +10,14 @@ from workbench.base.files import StrPath, absolute, shown
 from workbench.samples.arrays import ArrayReader
 from workbench.samples.audio import AUDIO_SUFFIXES
 from workbench.samples.audio_features import AudioEncoder
+from workbench.samples.clues import Clues
+from workbench.samples.detection.annotations import find_annotations
 from workbench.samples.folders import list_files, name_in
 from workbench.samples.images import IMAGE_SUFFIXES, ImageEncoder, takes_images
 from workbench.samples.interface import ModelInterface
+from workbench.samples.kinds.catalogue import decoded_kind
+from workbench.samples.kinds.detections import Detections
+from workbench.samples.kinds.speech import Speech
 from workbench.samples.media_reader import MediaReader
 from workbench.samples.mixing import in_rounds, mixed, split
 from workbench.samples.options import SampleOptions
@@ -22,8 +27,10 @@ from workbench.samples.tables import TABLE_SUFFIXES
 from workbench.samples.tally import Tally, skip_notes, some_of
 from workbench.samples.text import takes_text
 from workbench.samples.text_reader import TextReader
+from workbench.samples.transcripts import Transcripts
+from workbench.samples.truth import Truth
 
-_SUFFIXES: dict[SampleKind, tuple[str, ...]] = {
+SUFFIXES: dict[SampleKind, tuple[str, ...]] = {
     "images": IMAGE_SUFFIXES,
     "audio": AUDIO_SUFFIXES,
     "arrays": (".npz",),
@@ -127,7 +134,7 @@ class SampleSet:
 
 
 def kind_of_file(path: Path) -> SampleKind | None:
-    return next((kind for kind, suffixes in _SUFFIXES.items() if path.suffix.lower() in suffixes), None)
+    return next((kind for kind, suffixes in SUFFIXES.items() if path.suffix.lower() in suffixes), None)
 
 
 def open_samples(path: StrPath, interface: ModelInterface, options: SampleOptions | None = None) -> SampleSet:
@@ -148,11 +155,13 @@ def open_samples(path: StrPath, interface: ModelInterface, options: SampleOption
         raise WorkbenchError(f"{path.name} holds no samples. {skip_notes(skipped)[0]}", _FORMATS)
     kind = _choose_kind(path, files, interface)
     chosen = [file for file in files if kind_of_file(file) == kind]
-    reader = _reader(kind, path, chosen, interface, options)
+    others = [file for file in files if kind_of_file(file) != kind]
+    truth = _truth(kind, path, chosen, others, interface) if path.is_dir() and options.uses_truth else None
+    reader = _reader(kind, path, chosen, interface, options, truth)
     if not reader.count:
         raise WorkbenchError(f"{path.name} holds no samples.", _FORMATS)
-    if others := [name_in(file.parent, file) for file in files if kind_of_file(file) != kind]:
-        reader.notes.append(f"Skipped {some_of(others)}: of another type than the samples.")
+    if unused := [name_in(file.parent, file) for file in others if not (truth and file in truth.files)]:
+        reader.notes.append(f"Skipped {some_of(unused)}: of another type than the samples.")
     reader.notes += skip_notes(skipped)
     return SampleSet(path, interface, reader, [range(reader.count)], Tally(kind))
 
@@ -166,8 +175,22 @@ def _choose_kind(path: Path, files: list[Path], interface: ModelInterface) -> Sa
     return max(counts, key=lambda kind: (suits[kind], counts[kind]))
 
 
+def _truth(
+    kind: SampleKind, top: Path, files: list[Path], others: list[Path], interface: ModelInterface
+) -> Truth | None:
+    answer = decoded_kind(Clues(interface)) if kind in ("images", "audio") else None
+    if isinstance(answer, Detections):
+        return find_annotations(top, files, others, interface.labels)
+    return Transcripts(files, others) if isinstance(answer, Speech) else None
+
+
 def _reader(
-    kind: SampleKind, path: Path, files: list[Path], interface: ModelInterface, options: SampleOptions
+    kind: SampleKind,
+    path: Path,
+    files: list[Path],
+    interface: ModelInterface,
+    options: SampleOptions,
+    truth: Truth | None,
 ) -> Reader:
     top = path if path.is_dir() else path.parent
     if kind == "arrays":
@@ -180,5 +203,5 @@ def _reader(
             )
         return TextReader(files[0], interface, options)
     encoder = ImageEncoder(interface) if kind == "images" else AudioEncoder(interface)
-    has_labels = main_output(interface).kind in ("classes", "labels") and (options.label_column or "").lower() != "none"
-    return MediaReader(kind, top, files, encoder.encode, interface.labels if has_labels else None)
+    has_labels = main_output(interface).kind in ("classes", "labels") and options.uses_truth and truth is None
+    return MediaReader(kind, top, files, encoder.encode, interface.labels if has_labels else None, truth)

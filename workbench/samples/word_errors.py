@@ -25,7 +25,9 @@ class WordErrors:
     def __str__(self) -> str:
         if self.rate is None:
             return "Neither model hears a word"
-        return f"Word error rate {share_text(self.rate)}: {counted(self.errors, 'error')} in {counted(self.words, 'word')}"
+        return (
+            f"Word error rate {share_text(self.rate)}: {counted(self.errors, 'error')} in {counted(self.words, 'word')}"
+        )
 
     @property
     def rate(self) -> float | None:

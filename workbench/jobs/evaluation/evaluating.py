@@ -1,7 +1,6 @@
 """Compare an output with its original on many samples."""
 
 import math
-import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -13,7 +12,9 @@ from workbench.base.files import StrPath, absolute, shown
 from workbench.graph.model.summary import is_quantized
 from workbench.jobs.evaluation.pair import Baseline, baseline_of, open_result, result_labels
 from workbench.jobs.evaluation.runnable import runnable, source_request
+from workbench.jobs.evaluation.settings import options_from, sample_settings
 from workbench.jobs.evaluation.simulated import open_simulated, why_not_simulated
+from workbench.jobs.evaluation.transcribing import Transcribers, transcribes
 from workbench.jobs.outputs import Output, add_to_report, open_output
 from workbench.records.report.evaluation import Evaluation
 from workbench.records.report.figures import guard_of
@@ -22,26 +23,19 @@ from workbench.records.request.evaluation import EMULATOR_SECONDS, EvaluationOpt
 from workbench.records.request.samples import SampleSettings
 from workbench.samples.case import Case
 from workbench.samples.comparison import Comparison
+from workbench.samples.kinds.speech import TRANSCRIBER
 from workbench.samples.sample import Feeds, Sample
 from workbench.stages.context import Context
 from workbench.stages.verify.original import open_original, padding_cause
+from workbench.worker.messages.providers import RunsOn
 
 
 def evaluate_output(context: Context, path: StrPath, values: Mapping[str, Any]) -> Evaluation:
     """`values` are options by name. The output's own job gives the defaults for reading the samples."""
     output = open_output(path)
-    values = {key: os.fspath(each) if isinstance(each, os.PathLike) else each for key, each in values.items()}
     own = {key: each for key, each in values.items() if key in EvaluationOptions.__struct_fields__}
-    data = request_of(output.report).data
-    if values.get("samples") and shown(absolute(values["samples"])) != data.samples:
-        data = msgspec.structs.replace(data, columns=None, label_column=None)  # they were another table's
-    try:
-        settings = msgspec.to_builtins(data) | {key: each for key, each in values.items() if key not in own}
-        return evaluate(
-            context, output, msgspec.convert(settings, SampleSettings), msgspec.convert(own, EvaluationOptions)
-        )
-    except msgspec.ValidationError as error:
-        raise UsageError(f"A setting is not valid: {error}.", "Correct it and try again.") from error
+    data = sample_settings(request_of(output.report).data, {key: values[key] for key in values.keys() - own.keys()})
+    return evaluate(context, output, data, options_from(own, EvaluationOptions))
 
 
 def evaluate(context: Context, output: Output, data: SampleSettings, options: EvaluationOptions) -> Evaluation:
@@ -49,6 +43,8 @@ def evaluate(context: Context, output: Output, data: SampleSettings, options: Ev
     if not data.samples:
         raise UsageError("No samples are given.", "Add --samples PATH.")
     context.progress("open")
+    if transcribes(output):
+        return _evaluate_speech(context, output, data, options)
     result = runnable(context, output)
     request = source_request(output, options.reference)
     baseline = baseline_of(context, request)
@@ -57,9 +53,8 @@ def evaluate(context: Context, output: Output, data: SampleSettings, options: Ev
     assert every is not None
     samples = every.first(options.limit or len(every))
     context.compute(samples.survey)
-    is_slow = result.runner.kind == "emulator" and not options.limit
-    seconds = options.time_limit or (EMULATOR_SECONDS if is_slow else math.inf)
-    comparison = Comparison(samples.interface, result_labels(context, output, samples.interface))
+    seconds = _seconds(options, result.runner.kind)
+    comparison = Comparison(samples.interface, result_labels(context, output, samples.interface), draws=True)
     notes, guard = list(_caveats(output, baseline, options)), guard_of(output.report)
     started = time.monotonic()
     emulated: int | None = None
@@ -81,7 +76,7 @@ def evaluate(context: Context, output: Output, data: SampleSettings, options: Ev
                 with open_simulated(context, baseline, output, result.runner.choice) as simulate:
                     _compare_in_time(comparison, cases, simulate, math.inf)
             elif is_cut:
-                notes.append(f"No more fitted the time limit of {seconds:g} s. Raise it with --time-limit.")
+                notes.append(_out_of_time(seconds))
                 if result.runner.kind == "emulator":
                     notes.append(f"The rest cannot be simulated, since {why_not}.")
         if comparison.figures(guard).weakest().falls_short:
@@ -99,10 +94,54 @@ def evaluate(context: Context, output: Output, data: SampleSettings, options: Ev
         seconds=round(time.monotonic() - started, 1),
         reference=request.source,
         variant=result.variant,
+        shares_worst=options.report_samples,
         notes=(*notes, *context.notes, *samples.notes()),
     )
+    return _stored(context, output, found, samples.notes())
+
+
+def _evaluate_speech(context: Context, output: Output, data: SampleSettings, options: EvaluationOptions) -> Evaluation:
+    """Of a pipeline. Nothing simulates it, so the time limit ends it."""
+    transcribers, comparison = Transcribers(context, output, options.reference), Comparison(TRANSCRIBER, draws=True)
+    every = transcribers.recordings(data.samples or "", data)
+    samples, notes, started = every.first(options.limit or len(every)), [], time.monotonic()
     try:
-        private = dict.fromkeys([*output.report.private, *context.private, *samples.notes()])
+        for number, sample in enumerate(samples, 1):
+            context.progress("verify", f"sample {number:,} of {samples.runs:,}", counting=True)
+            comparison.add(*transcribers.answers(sample))
+            seconds = _seconds(options, transcribers.ran_on)
+            if number < samples.runs and (time.monotonic() - started) * (number + 1) / number > seconds:
+                notes.append(_out_of_time(seconds))
+                break
+    except Cancelled:
+        if not comparison.count:
+            raise
+        notes.append("It was stopped early.")
+    found = Evaluation(
+        **msgspec.structs.asdict(comparison.figures(guard_of(output.report))),
+        ran_on=transcribers.ran_on,
+        path=shown(samples.path),
+        available=every.runs,
+        seconds=round(time.monotonic() - started, 1),
+        reference=transcribers.source,
+        shares_worst=options.report_samples,
+        notes=(*notes, *context.notes, *samples.reading_notes()),
+    )
+    return _stored(context, output, found, samples.reading_notes())
+
+
+def _seconds(options: EvaluationOptions, ran_on: RunsOn) -> float:
+    is_slow = ran_on == "emulator" and not options.limit
+    return options.time_limit or (EMULATOR_SECONDS if is_slow else math.inf)
+
+
+def _out_of_time(seconds: float) -> str:
+    return f"No more fitted the time limit of {seconds:g} s. Raise it with --time-limit."
+
+
+def _stored(context: Context, output: Output, found: Evaluation, private_notes: list[str]) -> Evaluation:
+    try:
+        private = dict.fromkeys([*output.report.private, *context.private, *private_notes])
         add_to_report(output, evaluation=found, private=list(private))
     except WorkbenchError as error:
         return msgspec.structs.replace(found, notes=(*found.notes, f"The figures were not stored. {error.message}"))

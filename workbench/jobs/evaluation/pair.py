@@ -1,7 +1,7 @@
 """The original that an output is compared with, and the output under the original's names."""
 
 import contextlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -65,14 +65,6 @@ def result_labels(context: Context, output: Output, interface: ModelInterface) -
     if labels.in_order() != interface.labels.in_order():
         context.note("The result is named by its own labels, which differ from the source's.")
     return labels
-
-
-def run_alone(context: Context, result: Runnable, feeds: Feeds, outputs: Collection[str]) -> Feeds:
-    with (
-        explained("The result does not run"),
-        open_session(context, result.runner, result.model) as session,
-    ):
-        return session.run(feeds, outputs)
 
 
 def matching_outputs(baseline: Baseline, compiled: ir.Model) -> dict[str, str]:

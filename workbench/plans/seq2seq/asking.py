@@ -31,6 +31,7 @@ from workbench.targets.choice import TargetChoice, remembered
 from workbench.targets.registry import find_target
 from workbench.targets.shortfall import shortfall
 from workbench.worker.messages.decoding import Decode, Ending, Models, Prompt, Token
+from workbench.worker.messages.providers import RunsOn
 from workbench.worker.messages.sessions import ModelFile
 from workbench.worker.process import TaskFailed, WorkerDied
 
@@ -42,6 +43,8 @@ class PipelineAnswerer(Answerer):
 
     def __init__(self, folder: Path, *, system: str | None = None) -> None:
         self._folder, self._system = folder, system
+        self.ran_on: RunsOn | None = None
+        """Of the last reply."""
 
     def ask(
         self,
@@ -66,6 +69,7 @@ class PipelineAnswerer(Answerer):
                 runner, models = _of_package(context, folder, options, models)
             else:
                 runner, models = _of_one_target(context, manifest, options, models)
+            self.ran_on = runner.kind
             endings = _decode(context, runner, models, prompts, prompter, max_tokens, text.add)
         notes = [*prompter.generation.notes, *context.notes]
         if report:

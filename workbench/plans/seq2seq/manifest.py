@@ -55,3 +55,11 @@ def read_manifest(folder: Path) -> Manifest:
         return msgspec.json.decode(text, type=Manifest)
     except (ValueError, RecursionError) as error:
         raise WorkbenchError(f"{shown(path)} is damaged: {error}.", "Compile the model again.") from error
+
+
+def takes_audio(folder: Path) -> bool:
+    """Whether it is a compiled pipeline that transcribes."""
+    try:
+        return read_manifest(folder).takes == "audio"
+    except WorkbenchError:
+        return False

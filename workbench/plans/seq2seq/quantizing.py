@@ -1,4 +1,4 @@
-"""Samples and a guard for quantizing a pipeline's parts. Each candidate is judged by the tokens that it leads to."""
+"""Samples and a guard for quantizing a pipeline's parts. A candidate is judged by the text that it leads to."""
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,6 +16,8 @@ from workbench.records.request.request import Request
 from workbench.samples.comparison import Comparison
 from workbench.samples.figures import Figures
 from workbench.samples.interface import ModelInterface
+from workbench.samples.kinds.decoded import Outputs
+from workbench.samples.kinds.speech import TRANSCRIBER, as_outputs
 from workbench.samples.sample import Sample
 from workbench.samples.sample_set import SampleSet, open_samples
 from workbench.stages.compile.refusals import runtime_words
@@ -43,8 +45,9 @@ class PipelineSamples:
         files = hand_over(context, encoder), hand_over(context, graphs.decoder)
         self._float = Models(*files, graphs.wiring, graphs.context_length)
         self._start = len(prompter.start()) - 1
-        self._calibrating = self._replies(prompter, itertools.islice(self._of_encoder.calibrating, _MOST_REPLIES))
-        self._held_out = self._replies(prompter, self._of_encoder.held_out)
+        self._prompter = prompter
+        self._calibrating = self._replies(itertools.islice(self._of_encoder.calibrating, _MOST_REPLIES))
+        self._held_out = self._replies(self._of_encoder.held_out)
 
     def for_encoder(self) -> QuantizeSamples:
         def judge(model: ir.Model, title: str) -> Figures:
@@ -71,13 +74,14 @@ class PipelineSamples:
             _step_samples([steps[index] for index in chosen]), len(chosen), self._held_out_steps(), judge
         )
 
-    def _replies(self, prompter: Prompter, samples: Iterable[Sample]) -> list[Traced]:
-        prompts = self._context.compute(lambda: [prompter.from_feeds(dict(each.feeds)) for each in samples])
+    def _replies(self, samples: Iterable[Sample]) -> list[Traced]:
+        prompts = self._context.compute(lambda: [self._prompter.from_feeds(dict(each.feeds)) for each in samples])
+        return self._decode(self._float, prompts, "decoding the samples", keeps_steps=True)
+
+    def _decode(self, models: Models, prompts: Sequence[Prompt], doing: str, **options: Any) -> list[Traced]:
         steps = min(self._start + _LONGEST_REPLY, self._graphs.context_length)
-        rules = prompter.generation.rules
-        return self._trace(
-            self._float, prompts, "decoding the samples", steps=steps, rules=rules, until_end=True, keeps_steps=True
-        )
+        rules = self._prompter.generation.rules
+        return self._trace(models, prompts, doing, steps=steps, rules=rules, until_end=True, **options)
 
     def _held_out_steps(self) -> SampleSet:
         """For ranking the layers, and for checking the compiled decoder."""
@@ -87,7 +91,24 @@ class PipelineSamples:
         return open_samples(folder, ModelInterface.of(self._graphs.decoder, None))
 
     def _judge(self, models: Models, prompts: Sequence[Prompt], title: str) -> Figures:
-        """Each token of each reply counts as a label."""
+        if self._prompter.manifest.takes == "audio" and self._prompter.has_tokenizer:
+            return self._judge_words(models, prompts, title)
+        return self._judge_tokens(models, prompts, title)
+
+    def _judge_words(self, models: Models, prompts: Sequence[Prompt], title: str) -> Figures:
+        """The candidate transcribes on its own."""
+        starts = [replace(each, tokens=self._prompter.start()) for each in prompts]
+        comparison = Comparison(TRANSCRIBER)
+        for expected, actual in zip(self._held_out, self._decode(models, starts, f"judging {title}"), strict=True):
+            comparison.add(Sample("a recording", {}), self._transcript(expected), self._transcript(actual))
+        return comparison.figures(self._least)
+
+    def _transcript(self, reply: Traced) -> Outputs:
+        tokens = [token for token in reply.prompt.tokens[self._start + 1 :] if token is not None]
+        return as_outputs(self._prompter.tokenizer.decode(tokens, skip_special_tokens=True))
+
+    def _judge_tokens(self, models: Models, prompts: Sequence[Prompt], title: str) -> Figures:
+        """The candidate is fed the float models' tokens, and each counts as a label."""
         interface, name = ModelInterface.of(self._graphs.decoder, None), models.wiring.logits
         logits = tuple(each for each in interface.outputs if each.name == name)
         comparison = Comparison(replace(interface, outputs=logits, output_kind="classes", graph_meanings={}))

@@ -12,6 +12,7 @@ from workbench.records.report.verdict import SOURCE_CHANGED
 from workbench.records.report.verification import unchecked_items, wrong_number_items
 from workbench.records.report.wording import first_names
 from workbench.records.request.remedy import NAMED_REMEDIES, Remedy
+from workbench.samples.wording import nothing_found
 
 ESTIMATE = Remedy("Estimate it", "Estimate the latency.", {"estimate": True})
 UNSHARED = Remedy("Build an unshared copy", "Give each graph a binary of its own.", {"share_weights": False})
@@ -41,9 +42,14 @@ def _source(report: Report) -> Iterator[Attention]:
 
 def _evaluation(report: Report) -> Iterator[Attention]:
     found = report.evaluation
-    if found and falls_short(report):
-        usual = found.agreement_text(least_agreement(report))
-        text = f"The {found.headline_name} is {found.agreement_text()}, where {usual} or more is wanted."
+    if found and found.proves_nothing:
+        text = f"They do not show whether the result is right: {nothing_found(found)}."
+        yield Attention(
+            "Your samples prove nothing", text, advice="Evaluate it on samples like those that your app sees."
+        )
+    elif found and falls_short(report):
+        usual, side = found.agreement_text(least_agreement(report)), "less" if found.is_error_rate else "more"
+        text = f"The {found.headline_name} is {found.agreement_text()}, where {usual} or {side} is wanted."
         yield Attention("It differs on your samples", text)
 
 

@@ -3,7 +3,7 @@
 from pathlib import PureWindowsPath
 
 from workbench.base.wording import counted
-from workbench.records.report.sections import Bar, Section, Table
+from workbench.records.report.sections import Bar, Exhibit, Section, Table
 from workbench.records.report.wording import where_it_ran
 from workbench.samples.figures import Figures, Histogram
 from workbench.samples.wording import figure_lines, histogram_title, outcome_line
@@ -15,7 +15,7 @@ _BARS = 10
 class Evaluation(Figures, frozen=True, kw_only=True):
     ran_on: RunsOn
     path: str
-    """Of the samples. Empty, as `worst` is, in a report that was passed on."""
+    """Of the samples. Empty in a report that was passed on, and so is `worst` unless `shares_worst`."""
     available: int
     """How many there are. Fewer ran if a limit was reached or the user stopped."""
     seconds: float
@@ -26,6 +26,8 @@ class Evaluation(Figures, frozen=True, kw_only=True):
     """How many of the samples the CPU simulated, since the emulator had no time for them."""
     variant: str = ""
     """Of a package for any PC: the one that ran."""
+    shares_worst: bool = False
+    """Whether the user asked for the worst samples in the output's own reports."""
 
 
 def evaluation_section(found: Evaluation) -> Section:
@@ -53,10 +55,12 @@ def _what_ran(found: Evaluation) -> str:
 
 def worst_section(found: Evaluation) -> Section | None:
     rows = [(each.sample, outcome_line(each)) for each in found.worst]
+    is_drawn = any(each.picture or each.texts for each in found.worst)
     table = Table(
         ("Sample", "Original → result" if any(each.expected for each in found.worst) else "Result"),
         rows,
         pictures=[each.file for each in found.worst],
+        exhibits=[Exhibit(each.picture, each.texts) for each in found.worst] if is_drawn else (),
     )
     return Section("worst", "The worst samples", table=table) if rows else None
 
@@ -65,7 +69,10 @@ def _bars(histogram: Histogram) -> list[Bar]:
     size = max(len(histogram.counts) // _BARS, 1)
     counts = [sum(histogram.counts[start : start + size]) for start in range(0, len(histogram.counts), size)]
     edges = [histogram.low + (histogram.high - histogram.low) * step / len(counts) for step in range(len(counts) + 1)]
-    digits = next((n for n in range(3, 10) if len({f"{edge:.{n}f}" for edge in edges}) == len(edges)), 5)
+    fewest = 1 if histogram.of == "psnr" else 3
+    digits = next((n for n in range(fewest, 10) if len({f"{edge:.{n}f}" for edge in edges}) == len(edges)), 5)
+    if len(counts) == 1 and histogram.of not in ("cosine", "difference"):
+        return []  # the figure above says as much
     return [
         Bar(f"{edges[at]:.{digits}f} – {edges[at + 1]:.{digits}f}", count, f"{count:,}")
         for at, count in enumerate(counts)

@@ -21,6 +21,7 @@ from workbench.records.report.verification import (
 )
 from workbench.records.report.wording import NO_VALUE, WHERE, format_ms
 from workbench.samples.figures import Figures
+from workbench.samples.wording import nothing_found
 
 LatencyKind = Literal["measured", "estimate", "lower_bound"]
 
@@ -169,6 +170,8 @@ def _agreement(report: Report) -> Figure | None:
     judged = on_samples(report)
     if not judged:
         return None
+    if judged.proves_nothing:
+        return Figure("accuracy", "Accuracy", "Not shown", f"Unknown, since {nothing_found(judged)}", "warning")
     shade: Tone = ""
     if falls_short(report):
         shade = "warning"

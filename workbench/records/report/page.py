@@ -1,5 +1,6 @@
 """A job's report as one self-contained HTML page, in the order of the window's Result page."""
 
+import base64
 import functools
 from importlib import resources
 from pathlib import PureWindowsPath
@@ -12,6 +13,7 @@ from workbench.records.report.outline import sections
 from workbench.records.report.report import Report
 from workbench.records.report.sharing import shareable
 from workbench.records.report.verdict import verdict
+from workbench.samples.colours import mark_colour
 from workbench.targets.registry import target_label
 
 
@@ -35,5 +37,7 @@ def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
+    environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
+    environment.filters["colour"] = mark_colour
     source = resources.files("workbench.resources") / "report.html.jinja"
     return environment.from_string(source.read_text(encoding="utf-8"))

@@ -10,7 +10,7 @@ from workbench.base.wording import counted, share_text
 from workbench.records.report.latency import Estimate, latency_figure
 from workbench.records.report.sections import Bar, Section, Table
 from workbench.records.report.wording import NO_VALUE, first_names
-from workbench.samples.figures import Figures, Measure, measure_name, measure_text
+from workbench.samples.figures import Figures, Measure, measure_name, measure_text, measure_title
 
 Precision = Literal["float", "w8a8", "w8a16"]
 
@@ -112,7 +112,8 @@ def _candidates_table(found: Quantization) -> Table:
     ]
     is_measured = any(each.estimate and each.estimate.method == "measured" for each in found.candidates)
     latency = "Latency" if is_measured else "Estimated latency"
-    return Table(("Candidate", found.figures.agreement_name.capitalize(), latency, "Size", "Guard"), rows, {1, 2, 3})
+    figure = measure_title(found.figures.weakest().measure)
+    return Table(("Candidate", figure, latency, "Size", "Guard"), rows, {1, 2, 3})
 
 
 def quantization_section(found: Quantization) -> Section:
@@ -121,6 +122,8 @@ def quantization_section(found: Quantization) -> Section:
         f"{found.samples:,} samples calibrated it, and {found.held_out:,} others judged it against the float model on "
         f"the CPU. The guard for the {found.figures.headline_name} is {guard}."
     ]
+    if counts := _counts_sentence(found):
+        lines.append(counts)
     for level in ("16 bits", "float"):
         if nodes := [layer.node for layer in found.raised if layer.raised_to == level]:
             lines.append(f"Raised to {level}: {first_names(nodes)}")
@@ -128,6 +131,19 @@ def quantization_section(found: Quantization) -> Section:
     bars = [_bar(layer, total) for layer in found.ranking[:_BARS]]
     title = "The layers that do the most harm, by their share of it"
     return Section("quantization", "Precision", lines, _candidates_table(found), bars, title, in_terminal=True)
+
+
+def _counts_sentence(found: Quantization) -> str:
+    """What a share of detections or entities rests on."""
+    figures = found.figures
+    if figures.matches is None or found.scheme == "float":
+        return ""
+    sentence = f"With {found.scheme}: {figures.matches}."
+    if figures.empty_samples:
+        sentence += f" In {counted(figures.empty_samples, 'sample')} neither model finds anything."
+    if figures.map:
+        sentence += f" The mAP goes from {share_text(figures.map.before)} to {share_text(figures.map.after)}."
+    return sentence
 
 
 def _bar(layer: Layer, total_harm: float) -> Bar:

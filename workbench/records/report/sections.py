@@ -6,6 +6,7 @@ from typing import Literal
 
 from workbench.records.request.remedy import Remedy
 from workbench.records.request.request import OPTIONS
+from workbench.samples.marked_text import MarkedText
 
 Tone = Literal["good", "warning", "error", ""]
 """Good means checked and right. What was not checked has no tone."""
@@ -52,6 +53,15 @@ class Attention:
 
 
 @dataclass(frozen=True)
+class Exhibit:
+    """Both models' answers to one sample."""
+
+    picture: bytes | None = None
+    """A JPEG file."""
+    texts: Sequence[MarkedText] = ()
+
+
+@dataclass(frozen=True)
 class Table:
     headers: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -59,6 +69,8 @@ class Table:
     """The columns that are aligned right."""
     pictures: Sequence[str | None] = ()
     """For each row, a file that the window shows beside it if it is a picture."""
+    exhibits: Sequence[Exhibit] = ()
+    """For each row, or none. The window shows the chosen row's, and the HTML report each below its row."""
 
 
 @dataclass(frozen=True)

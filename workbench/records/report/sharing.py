@@ -13,7 +13,8 @@ def shareable(report: Report) -> Report:
     private = set(filter(None, report.private))
     evaluation, error, verification = report.evaluation, report.error, report.verification
     if evaluation:
-        evaluation = replace(evaluation, path="", worst=(), notes=tuple(_notes(evaluation.notes, private)))
+        worst = tuple(replace(each, file=None) for each in evaluation.worst) if evaluation.shares_worst else ()
+        evaluation = replace(evaluation, path="", worst=worst, notes=tuple(_notes(evaluation.notes, private)))
     if error:
         error = replace(error, message=_without(error.message, private), advice=_without(error.advice, private))
     members = [

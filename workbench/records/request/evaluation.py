@@ -30,3 +30,10 @@ class EvaluationOptions(Options, frozen=True):
             "SECONDS",
         ),
     ] = None
+    report_samples: Annotated[
+        bool,
+        Option(
+            "Put the worst samples in the report",
+            "Write the worst samples, with their names, texts and pictures, into the output's own reports.",
+        ),
+    ] = False

@@ -29,15 +29,6 @@ class Boxes:
         return kept[np.argsort(-kept.scores, kind="stable")[:_MOST_CANDIDATES]]
 
 
-@dataclass(frozen=True)
-class TrueBoxes:
-    corners: Array
-    """In the photo's pixels."""
-    classes: Array
-    is_crowd: Array
-    """COCO's mark for a region of many objects. A detection inside one is neither right nor wrong."""
-
-
 def from_centres(rows: Array) -> Array:
     """Corners, from centre x, centre y, width and height."""
     return np.concatenate([rows[:, :2] - rows[:, 2:4] / 2, rows[:, :2] + rows[:, 2:4] / 2], axis=1)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -21,6 +22,9 @@ _LARGEST_SHARE = 2.5
 
 @dataclass(frozen=True, kw_only=True)
 class Layout(ABC):
+    is_clipped: ClassVar[bool] = True
+    """Whether the model's own library cuts a box at the photo's edge."""
+
     outputs: tuple[str, ...]
     threshold: float = 0.25
     """The score above which the model's own library reports a box."""
@@ -58,6 +62,8 @@ class JoinedHead(Layout):
 @dataclass(frozen=True, kw_only=True)
 class Queries(Layout):
     """DETR's: for each query the classes' logits, and a centre and a size as shares of the picture's."""
+
+    is_clipped = False
 
     has_no_object: bool
     """Whether a softmax includes a last class for no object. Otherwise each class has a sigmoid."""

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from workbench.samples.detection.boxes import Boxes, TrueBoxes, overlaps
-from workbench.samples.sample import Array
+from workbench.samples.detection.boxes import Boxes, overlaps
+from workbench.samples.sample import Array, TrueBoxes
 
 _OVERLAPS = np.linspace(0.5, 0.95, 10)
 _RECALLS = np.linspace(0, 1, 101)

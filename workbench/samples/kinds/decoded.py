@@ -13,7 +13,7 @@ from workbench.samples.drawing import Panel
 from workbench.samples.figures import Details, Measure
 from workbench.samples.labels import Labels
 from workbench.samples.marked_text import MarkedText
-from workbench.samples.options import DecodedKind
+from workbench.samples.options import DecodedKind, OutputKind
 from workbench.samples.sample import Array, Sample
 
 Answer = TypeVar("Answer")
@@ -42,6 +42,7 @@ class Side(Generic[Answer]):
 
 @dataclass(frozen=True)
 class Display:
+    kind: OutputKind
     lines: Sequence[list[AnswerLine]]
     """For each side."""
     texts: Sequence[MarkedText] = ()

@@ -64,7 +64,7 @@ class Detections(Decoded[Found]):
         frame = frame_of(self._interface, sample, of_input=layout.is_mapped_back)
         boxes = layout.read(outputs, frame, least)
         reported = min(int(np.sum(boxes.scores > layout.threshold)), _MOST_REPORTED)
-        return Found(replace(boxes, corners=frame.to_photo(boxes.corners)), reported)
+        return Found(replace(boxes, corners=frame.to_photo(boxes.corners, clipped=layout.is_clipped)), reported)
 
     def add(self, sample: Sample, before: Found, after: Found) -> Finding:
         matches, *_ = _match(before, after)
@@ -92,14 +92,14 @@ class Detections(Decoded[Found]):
         photo = photo_of(self._interface, sample)
         if len(sides) == 1:
             lines = _lines(sides[0], np.ones(sides[0].answer.reported, bool), "")
-            return Display([lines], pictures=[Panel(sides[0].title, with_boxes(photo, lines))])
+            return Display(self.name, [lines], pictures=[Panel(sides[0].title, with_boxes(photo, lines))])
         _, kept, known = _match(sides[0].answer, sides[1].answer)
         before, after = _lines(sides[0], kept, "missed"), _lines(sides[1], known, "added")
         pictures = [
             Panel(sides[0].title, with_boxes(photo, before)),
             Panel(sides[1].title, with_boxes(photo, after, absent=[line for line in before if line.remark])),
         ]
-        return Display([before, after], pictures=pictures)
+        return Display(self.name, [before, after], pictures=pictures)
 
 
 def _match(before: Found, after: Found) -> tuple[Matches, Array, Array]:

@@ -107,7 +107,7 @@ class Mask(Decoded[Array]):
         ]
         if len(sides) == 2:
             pictures.append(Panel("Changed pixels", with_changes(photo, sides[0].answer != sides[1].answer)))
-        return Display([list(legend.values()) for legend in legends], pictures=pictures)
+        return Display(self.name, [list(legend.values()) for legend in legends], pictures=pictures)
 
     def _legend(self, side: Side[Array]) -> dict[int, AnswerLine]:
         """The largest class first. A background has no colour."""

@@ -71,7 +71,7 @@ class Picture(Decoded[Array]):
             largest = float(gaps.max())
             title = f"Difference, from 0 to {largest:.3g}" if largest else "No difference"
             pictures.append(Panel(title, heat_map(gaps / (largest or 1))))
-        return Display([[_line(side.answer)] for side in sides], pictures=pictures)
+        return Display(self.name, [[_line(side.answer)] for side in sides], pictures=pictures)
 
     def _error(self) -> float:
         return math.sqrt(math.fsum(each * each for each in self._errors) / len(self._errors))

@@ -81,6 +81,7 @@ class Span(Decoded[Excerpt]):
     def show(self, sample: Sample, sides: Sequence[Side[Excerpt]]) -> Display:
         differs = len({side.answer.place for side in sides}) > 1
         return Display(
+            self.name,
             [[AnswerLine(side.answer.words, side.answer.probability, is_probability=True)] for side in sides],
             [
                 MarkedText(

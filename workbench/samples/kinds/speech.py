@@ -83,7 +83,7 @@ class Speech(Decoded[str]):
     def show(self, sample: Sample, sides: Sequence[Side[str]]) -> Display:
         marks = differing_words(sides[0].answer, sides[-1].answer)
         texts = [MarkedText(side.title, side.answer, own) for side, own in zip(sides, marks, strict=False)]
-        return Display([[AnswerLine(side.answer)] for side in sides], texts)
+        return Display(self.name, [[AnswerLine(side.answer)] for side in sides], texts)
 
 
 def _has_own_vocabulary(interface: ModelInterface) -> bool:

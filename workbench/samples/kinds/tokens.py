@@ -99,7 +99,7 @@ class Tokens(Decoded[Tagged]):
             lines.append(
                 [AnswerLine(f"{text[m.start : m.end]}: {m.label}", remark=remark if m.differs else "") for m in marks]
             )
-        return Display(lines, texts)
+        return Display(self.name, lines, texts)
 
     def _series(self, kind: str) -> int:
         if kind not in self._types:

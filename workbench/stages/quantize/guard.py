@@ -14,6 +14,7 @@ from workbench.samples.comparison import Comparison
 from workbench.samples.figures import Figures
 from workbench.samples.sample import Feeds, Sample
 from workbench.samples.sample_set import SampleSet
+from workbench.samples.wording import nothing_found
 from workbench.stages.context import Context
 from workbench.stages.session import REFERENCE, open_session, save_arrays, taken_by
 from workbench.stages.verify.original import Original, open_original, padding_cause
@@ -49,6 +50,8 @@ class Guard:
                 comparison.add(replace(sample, score=None), expected, {name: expected[name] for name in self.outputs})
         if cause := padding_cause(context, original, answers.most_padded):
             raise WorkbenchError(cause)
+        if comparison.count and least != 0 and judge is None:
+            _require_evidence(comparison.figures())
         self._of_itself = comparison
 
     def __len__(self) -> int:
@@ -87,6 +90,15 @@ class Guard:
                 yield sample
 
 
+def _require_evidence(of_float: Figures) -> None:
+    """Before the search, since no candidate could pass."""
+    if of_float.proves_nothing:
+        raise WorkbenchError(
+            f"The held-out samples cannot judge a quantized model: {nothing_found(of_float)}.",
+            "Give samples in which the model finds something, or --guard 0 to quantize it unjudged.",
+        )
+
+
 def miss_of(figures: Figures) -> str:
     """Why they do not pass the guard; empty if they do."""
     if figures.not_finite:
@@ -97,8 +109,11 @@ def miss_of(figures: Figures) -> str:
     if weakest.measure == "size":
         amount = share_text(1 - weakest.agreement) if weakest.agreement else "all"
         return f"the squared error of {weakest.title} is {amount} of its size"
-    least = figures.agreement_text(weakest.least)
-    return f"its {figures.headline_name} is {figures.agreement_text()}, under the guard of {least}"
+    if figures.proves_nothing:
+        return nothing_found(figures)
+    least, side = figures.agreement_text(weakest.least), "over" if figures.is_error_rate else "under"
+    counts = f" ({figures.matches})" if figures.matches and weakest.measure in ("boxes", "entities") else ""
+    return f"its {figures.headline_name} is {figures.agreement_text()}{counts}, {side} the guard of {least}"
 
 
 def _without_samples(figures: Figures) -> Figures:

@@ -7,7 +7,9 @@ from PySide6.QtWidgets import QComboBox, QGridLayout, QScrollArea, QVBoxLayout, 
 
 from workbench.base.errors import WorkbenchError
 from workbench.jobs.comparing import Compared, compare_reports, comparison_rows, letter
+from workbench.records.report.figures import on_samples
 from workbench.records.report.report import Report
+from workbench.samples.figures import DECODED_MEASURES, Figures, measure_title, on_its_own_scale
 from workbench.ui.cards import Card, paragraph
 from workbench.ui.charts import Point, ScatterChart
 from workbench.ui.widgets import label, named, show_text
@@ -22,13 +24,14 @@ class ComparePage(QScrollArea):
         self.setAccessibleName("Compare")
         self._shown: object = None
         self.results: list[Compared] = []
+        self._judged: list[Figures | None] = []
 
     def show_reports(self, loaded: Sequence[Report | WorkbenchError]) -> None:
         if loaded is self._shown:
             return
         self._shown = loaded
         reports = [each for each in loaded if isinstance(each, Report)]
-        self.results = compare_reports(reports)
+        self.results, self._judged = compare_reports(reports), list(map(on_samples, reports))
         page = QWidget()
         column = QVBoxLayout(page)
         column.setContentsMargins(12, 10, 12, 12)
@@ -39,7 +42,7 @@ class ComparePage(QScrollArea):
             column.addWidget(self._table_card(reports))
             card = self._chart_card()
             column.addWidget(card, 1)
-            if all(each.cosine is None and each.top1_agreement is None for each in self.results):
+            if all(each is None for each in self._accuracies()[1]):
                 self.chart.hide()
                 column.setStretchFactor(card, 0)
                 column.addStretch(1)
@@ -74,20 +77,31 @@ class ComparePage(QScrollArea):
         self._plot()
         return card
 
+    def _accuracies(self) -> tuple[str, list[float | None]]:
+        """The name of the figure that tells the results apart best, and each one's."""
+        known = [each.weakest().measure for each in self._judged if each and not each.proves_nothing]
+        if len(known) == len(self._judged) and len(set(known)) == 1 and known[0] in DECODED_MEASURES:
+            values = [on_its_own_scale(known[0], each.agreement) if each else None for each in self._judged]
+            return measure_title(known[0]), values
+        agreements = [each.top1_agreement for each in self.results]
+        cosines = [each.cosine for each in self.results]
+        if (None not in agreements and len(set(agreements)) > 1) or set(cosines) == {None}:
+            return "Label agreement", agreements
+        return "Cosine", cosines
+
     def _plot(self) -> None:
         by_latency = self.axis.currentText() == _LATENCY
-        agreements = {each.top1_agreement for each in self.results}
-        by_labels = None not in agreements and len(agreements) > 1
+        figure, accuracies = self._accuracies()
         points, missing = [], []
         for index, each in enumerate(self.results):
             mebibytes = (each.bytes or 0) / 2**20
             x = each.latency_ms if by_latency else mebibytes
-            y = each.top1_agreement if by_labels else each.cosine
+            y = accuracies[index]
             if x and y is not None:
                 points.append(Point(letter(index), x, y))
             else:
                 missing.append(letter(index))
-        self.chart.show_points(points, self.axis.currentText(), "Label agreement" if by_labels else "Cosine")
+        self.chart.show_points(points, self.axis.currentText(), figure)
         advice = "Evaluate a result for its accuracy"
         if by_latency:
             advice += ", and estimate its latency"

@@ -80,7 +80,7 @@ class ResultPage(QScrollArea):
         self.setWidget(page)
 
     def _add_actions(self, row: QHBoxLayout, model: OpenModel, report: Report) -> None:
-        if report.output and not model.makes_package and not report.generates_text:
+        if report.output and (_transcribes(report) or not (model.makes_package or report.generates_text)):
             row.addWidget(button("Evaluate…", functools.partial(self._evaluate, model, report)))
         if report.output:
             export = QPushButton("Export")
@@ -153,3 +153,11 @@ class ResultPage(QScrollArea):
     def _copy(self, text: str) -> None:
         QGuiApplication.clipboard().setText(text)
         self.told.emit("Copied.")
+
+
+def _transcribes(report: Report) -> bool:
+    if not (report.generates_text and report.folder):
+        return False
+    from workbench.plans.seq2seq.manifest import takes_audio
+
+    return takes_audio(absolute(report.output or ""))

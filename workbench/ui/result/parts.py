@@ -15,6 +15,7 @@ from workbench.records.report.sections import Attention, Bar, Figure, Section
 from workbench.records.request.wording import naming_controls
 from workbench.ui.cards import Card, CodeView, Table, paragraph
 from workbench.ui.charts import BarChart
+from workbench.ui.result.exhibits import ExhibitView
 from workbench.ui.result.thumbnails import show_thumbnails
 from workbench.ui.widgets import button, label, named
 
@@ -99,8 +100,11 @@ class SectionCard(Card):
             self.add_text("\n".join(map(naming_controls, lines)))
         if table := section.table:
             view = Table(table.headers, table.rows, table.numeric)
+            if table.exhibits:
+                self.body.addWidget(ExhibitView(view, table.exhibits))
+            else:
+                show_thumbnails(view, table.pictures)
             self.body.addWidget(view)
-            show_thumbnails(view, table.pictures)
         if bars := section.bars:
             self.add_text(section.bars_title, "muted")
             chart = BarChart(section.bars_title)

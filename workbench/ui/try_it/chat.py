@@ -19,6 +19,7 @@ from workbench.records.request.wording import naming_controls
 from workbench.ui import widgets
 from workbench.ui.background import Background
 from workbench.ui.try_it.transcript import Transcript
+from workbench.ui.try_it.word_differences import mark_differences
 
 _RECORDINGS = (".wav", ".flac", ".mp3")
 _Sides = list[tuple[Transcript, Path]]
@@ -171,6 +172,8 @@ class TryIt(QWidget):
                 naming_controls(" ".join([f"{reply.summary}.", *reply.remarks])),
                 "warning" if reply.ended == "context" else "muted",
             )
+            if audio and side is self.compiled and len(self._sides()) == 2:
+                mark_differences(self.original, self.compiled)
             self._ask(sides[1:], prompt, audio)
 
         self._background.run(work, done, functools.partial(self._failed, sides, prompt, audio))

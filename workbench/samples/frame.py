@@ -1,0 +1,123 @@
+"""Where a sample's photo lies in the picture that the network itself gets, behind any image step."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from workbench.base.errors import WorkbenchError
+from workbench.samples.drawing import picture_from
+from workbench.samples.images import picture_tensor, read_image
+from workbench.samples.interface import ModelInterface
+from workbench.samples.placement import Placement
+from workbench.samples.sample import Array, Sample
+
+_USUAL_SIZE = 640, 640
+"""Stands in where no input is a picture."""
+
+Size = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class PictureInput:
+    name: str
+    channels: int
+    channels_last: bool
+    given: Size | None
+    """The input's height and width; None while they are open."""
+    size: Size | None
+    """The same behind an image step."""
+
+
+@dataclass(frozen=True)
+class Frame:
+    placement: Placement
+    has_pixel_mask: bool
+
+    @property
+    def size(self) -> Size:
+        return self.placement.height, self.placement.width
+
+    @property
+    def unpadded(self) -> Size:
+        """The size that the network takes for the picture's. Only a mask tells it of padding."""
+        left, top, right, bottom = self.placement.content
+        return (bottom - top, right - left) if self.has_pixel_mask else self.size
+
+    def to_photo(self, corners: Array, *, clipped: bool) -> Array:
+        placement = self.placement
+        xs, ys = placement.to_photo(corners[:, 0::2], corners[:, 1::2])
+        if clipped:
+            xs, ys = xs.clip(0, placement.photo_width), ys.clip(0, placement.photo_height)
+        return np.stack([xs, ys], axis=-1).reshape(-1, 4)
+
+    def without_padding(self, planes: Array) -> Array:
+        """Of an output of height × width × channels that covers the frame at any scale."""
+        left, top, right, bottom = self.placement.content
+        down, across = planes.shape[0] / self.size[0], planes.shape[1] / self.size[1]
+        inner = planes[round(top * down) : round(bottom * down), round(left * across) : round(right * across)]
+        return inner if inner.size else planes
+
+    def seen_part(self, photo: Image.Image) -> Image.Image:
+        """Without what a crop has cut off."""
+        [corners] = self.to_photo(np.array([self.placement.content]), clipped=True).round()
+        return photo.crop(tuple(corners)) if (corners[2:] > corners[:2]).all() else photo
+
+
+def picture_input(interface: ModelInterface, sample: Sample | None) -> PictureInput | None:
+    info = picture_tensor(interface)
+    if info is None or info.shape is None:
+        return None
+    shape = (sample.feeds[info.name].shape if sample and info.name in sample.feeds else info.shape)[-3:]
+    channels_last = shape[2] in (1, 3, 4) and (info.dtype == "uint8" or shape[0] not in (1, 3, 4))
+    height, width, channels = shape if channels_last else (*shape[1:], shape[0])
+    given = (height, width) if isinstance(height, int) and isinstance(width, int) and height and width else None
+    size = _sides(interface.image_step.get("size", "")) or given
+    return PictureInput(info.name, channels if isinstance(channels, int) else 3, channels_last, given, size)
+
+
+def frame_of(interface: ModelInterface, sample: Sample, *, of_input: bool = False) -> Frame:
+    """With `of_input`, the frame is the model's input, even if an image step resizes that."""
+    picture = picture_input(interface, sample)
+    given = (picture.given if picture else None) or _USUAL_SIZE
+    outer = sample.placement or Placement(*given, *given, 1, 1, 0, 0)
+    has_mask = any("mask" in info.name.lower() for info in interface.inputs)
+    if of_input or picture is None or picture.size in (None, given):
+        return Frame(outer, has_mask)
+    inner = _through_step(interface.image_step, given, picture.size or given)
+    scales = outer.scale_x * inner.scale_x, outer.scale_y * inner.scale_y
+    offsets = inner.to_input(outer.offset_x, outer.offset_y)
+    return Frame(Placement(outer.photo_height, outer.photo_width, *inner[2:4], *scales, *offsets), has_mask)
+
+
+def photo_of(interface: ModelInterface, sample: Sample) -> Image.Image:
+    """An array is shown from its lowest value to its highest."""
+    if sample.placement and sample.file:
+        try:
+            return read_image(sample.file)
+        except (OSError, ValueError) as error:
+            raise WorkbenchError(f"{sample.name} can no longer be read: {error}.", "Try again.") from error
+    picture = picture_input(interface, sample)
+    if picture is None or picture.given is None or picture.name not in sample.feeds:
+        return Image.new("RGB", _USUAL_SIZE, "grey")
+    pixels = sample.feeds[picture.name]
+    pixels = np.nan_to_num((pixels[0] if pixels.ndim == 4 else pixels).astype(np.float64), posinf=0, neginf=0)
+    if not picture.channels_last:
+        pixels = np.moveaxis(pixels, 0, -1)
+    return picture_from((pixels - pixels.min()) / (np.ptp(pixels) or 1))
+
+
+def _through_step(step: Mapping[str, str], camera: Size, size: Size) -> Placement:
+    """The step resizes the camera's picture, and keeps the centre."""
+    resize = step.get("resize", "")
+    resized = _sides(resize) or size
+    if resize.isdecimal():
+        resized = int(int(resize) * camera[0] / min(camera)), int(int(resize) * camera[1] / min(camera))
+    top, left = ((wanted - own) / 2 for wanted, own in zip(size, resized, strict=True))
+    return Placement(*camera, *size, resized[1] / camera[1], resized[0] / camera[0], left, top)
+
+
+def _sides(text: str) -> Size | None:
+    height, _, width = text.partition("x")
+    return (int(height), int(width)) if height.isdecimal() and width.isdecimal() else None
