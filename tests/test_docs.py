@@ -91,6 +91,7 @@ LIMITS_IN_ROW = {
     "One table of values by position, for such a cache": ["MAX_POSITION_TABLE_BYTES"],
     "Samples in a file or a folder": ["MAX_SAMPLES"],
     "A line of a text sample file": ["MAX_SAMPLE_CHARACTERS"],
+    "A file of COCO's labels": ["MAX_ANNOTATION_BYTES"],
     "A sample picture": ["MAX_IMAGE_PIXELS"],
     "The part of a recording that a model takes": ["MAX_AUDIO_SECONDS"],
 }

@@ -201,7 +201,8 @@ CASES = [
     Case("MAX_AUDIO_SECONDS", seconds_in_a_recording, "limit of 10 minutes"),
 ]
 KEPT_CHUNKS = "MAX_KEPT_CHUNK_BYTES"
-"""The one limit that refuses nothing. It has a test of its own."""
+ANNOTATIONS = "MAX_ANNOTATION_BYTES"
+"""These two refuse nothing, and have tests of their own."""
 
 
 def lower(monkeypatch, limit, value):
@@ -212,7 +213,7 @@ def lower(monkeypatch, limit, value):
 
 
 def test_every_limit_has_a_test():
-    assert {KEPT_CHUNKS, *(case.limit for case in CASES)} == LIMITS.keys()
+    assert {KEPT_CHUNKS, ANNOTATIONS, *(case.limit for case in CASES)} == LIMITS.keys()
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.give.__name__)
@@ -243,6 +244,18 @@ def test_a_picture_past_the_limit_is_named_and_skipped(tmp_path, monkeypatch):
     samples, notes = read(tmp_path, interface(None, PIXELS))
     assert [each.name for each in samples] == ["small.png"]
     assert "Skipped large.png: it has more than the limit" in notes
+
+
+def test_cocos_labels_past_the_limit_are_named_and_left_out(tmp_path, monkeypatch):
+    write_picture(tmp_path / "a.png", "red")
+    labels = {"images": [{"id": 1, "file_name": "a.png"}], "annotations": [], "categories": []}
+    write_json(tmp_path / "coco.json", labels)
+    detector = interface(None, PIXELS, {"boxes": ("float32", 1, 9, 4), "scores": ("float32", 1, 9)})
+    lower(monkeypatch, ANNOTATIONS, len(json.dumps(labels)))
+    assert read(tmp_path, detector)[0][0].true_boxes
+    lower(monkeypatch, ANNOTATIONS, len(json.dumps(labels)) - 1)
+    [sample], notes = read(tmp_path, detector)
+    assert (sample.true_boxes, "coco.json was not read: it is larger than" in notes) == (None, True)
 
 
 def test_a_recording_past_the_limit_is_skipped_unless_the_model_takes_only_its_start(tmp_path):

@@ -95,7 +95,7 @@ def heat_map(shares: Array) -> Image.Image:
 
 
 def sheet(panels: Sequence[Panel], width: int | None = None) -> Image.Image:
-    """Side by side under their titles, at one height. `width` is about that of the whole; by default nothing shrinks."""
+    """Side by side under their titles, at one height. `width` is about the whole's; by default none shrinks."""
     ratios = [panel.image.width / panel.image.height for panel in panels]
     height = max(max(panel.image.height for panel in panels), round(_LEAST_SIDE / 2 / max(*ratios, 1)))
     if width:

@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import onnx
 from PIL import Image
 
 from tests.support import write_model
@@ -60,3 +61,41 @@ def photo_model(folder, count=12):
         pixels = np.clip(random.integers(0, 256, 3) + random.normal(0, 30, (24, 32, 3)), 0, 255)
         Image.fromarray(pixels.astype(np.uint8)).save(photos / f"photo {number}.png")
     return model, photos
+
+
+def yolo_model(path, bias=-4):
+    """YOLOv8's form, with Ultralytics' metadata. It finds red and blue squares of 16 pixels, or with -40 nothing."""
+    text = """g (float[1, 3, 64, 64] images) => (float[1, 6, 16] output0) <int64[3] shape = {1, -1, 16}> {
+        cells = Conv<strides = [16, 16]>(images, w, b)
+        flat = Reshape(cells, shape)
+        moves, logits = Split<axis = 1>(flat, sizes)
+        boxes = Add(moves, grid)
+        scores = Sigmoid(logits)
+        output0 = Concat<axis = 1>(boxes, scores)
+    }"""
+    mixes = np.vstack([np.full((4, 3), 0.1), [[8, -4, -4], [-4, -4, 8]]])
+    xs, ys = np.meshgrid(*[np.arange(8, 64, 16)] * 2)
+    weights = {
+        "w": np.float32(np.tile(mixes[..., None, None], (16, 16)) / 256),
+        "b": np.float32([0, 0, 0, 0, bias, bias]),
+        "grid": np.float32([[xs.ravel(), ys.ravel(), [16] * 16, [16] * 16]]),
+        "sizes": np.int64([4, 2]),
+    }
+    model = onnx.load(write_model(path, text, **weights))
+    names = str({0: "<b>red", 1: "blue"})
+    metadata = {"author": "Ultralytics", "task": "detect", "stride": "32", "imgsz": "[64, 64]", "names": names}
+    onnx.helper.set_model_props(model, metadata)
+    onnx.save(model, path)
+    return path
+
+
+def square_photos(folder, count=12):
+    """Of 128 × 64 pixels, each with one square and with YOLO's label for it."""
+    folder.mkdir()
+    random = np.random.default_rng(0)
+    for number in range(count):
+        pixels, (column, row) = random.integers(90, 130, (64, 128, 3), np.uint8), divmod(number % 8, 2)
+        pixels[32 * row : 32 * row + 32, 32 * column : 32 * column + 32] = [(255, 0, 0), (0, 0, 255)][number % 2]
+        Image.fromarray(pixels).save(folder / f"secret {number}.png")
+        (folder / f"secret {number}.txt").write_text(f"{number % 2} {(column + 0.5) / 4} {(row + 0.5) / 2} 0.25 0.5")
+    return folder

@@ -58,16 +58,29 @@ def test_the_cpp_program_stops_at_a_full_cache(t5, tmp_path):
 
 
 @pytest.mark.emulator
-def test_a_quantized_pipeline_is_judged_by_its_tokens_and_keeps_no_sample(tmp_path):
+def test_a_quantized_pipeline_is_judged_by_its_words_and_keeps_no_sample(tmp_path):
     (tmp_path / "speech").mkdir()
     for index in range(12):
         write_recording(tmp_path / "speech" / f"private-{index}.wav", 0.3 + index / 20)
     options = {"pipeline": True, "context_length": 10, "quantize": "w8a16", "samples": tmp_path / "speech"}
     report = api.compile_model(WHISPER, tmp_path / "out", guard=0.5, **options)
     assert [each.partition(":")[0] for each in report.edits if "Quantized" in each] == ["encoder", "decoder"]
-    assert report.quantization.figures.samples > report.quantization.held_out
+    figures = report.quantization.figures
+    assert (figures.kind, figures.samples, figures.agreement) == ("speech", 4, 1 - figures.word_error_rate)
     assert (report.verification.status, report.verification.ran_on) == ("passed", "emulator")
     assert not any(b"private-" in each.read_bytes() for each in Path(report.folder).rglob("*") if each.is_file())
+
+
+def test_a_speech_pipeline_is_evaluated_and_tried_by_its_words(tmp_path):
+    (speech := tmp_path / "speech").mkdir()
+    write_recording(speech / "one.wav", 0.4)
+    heard = api.ask(WHISPER, audio=speech / "one.wav")
+    (speech / "one.txt").write_text(f"{heard.upper()}, extra.")
+    report = api.compile_model(WHISPER, tmp_path / "out", pipeline=True, target="cpu", verify="none")
+    found = api.evaluate(report.output, speech)
+    assert (found.kind, found.agreement, found.word_error_rate, found.ran_on) == ("speech", 1, 0, "cpu")
+    assert 0 < found.true_word_error_rate.after <= 0.5
+    assert [each.text for each in api.try_model(report.output, file=speech / "one.wav").texts] == [heard, heard]
 
 
 def test_a_full_cache_ends_the_reply_with_a_message(tmp_path):

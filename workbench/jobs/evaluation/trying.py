@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from msgspec.structs import replace
 
-from workbench.base.errors import Cancelled, UsageError, WorkbenchError
+from workbench.base.errors import UsageError, WorkbenchError
 from workbench.base.files import StrPath, absolute, shown
 from workbench.base.input_log import Stamp, logging_inputs, stamp
 from workbench.jobs.evaluation.loaded import Loaded, load
@@ -194,8 +194,6 @@ class Tryout:
             try:
                 samples = open_samples(self._data.samples, loaded.interface, self._data.reading())
                 self._index = SampleIndex(self._context, samples, embed)
-            except Cancelled:
-                raise
             except WorkbenchError as error:
                 self._context.note(f"The nearest samples are not shown. {error.message}")
         return self._index

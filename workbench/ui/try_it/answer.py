@@ -80,7 +80,7 @@ class PictureCard(Card):
         super().__init__("Pictures")
         self.view, self._zoom = ZoomView(), label("", "muted")
         self.body.addWidget(self.view)
-        further = named(button("−", lambda: self.view.zoom_by(1 / STEP)), "Zoom out")
+        further = named(button("\N{MINUS SIGN}", lambda: self.view.zoom_by(1 / STEP)), "Zoom out")
         closer = named(button("+", lambda: self.view.zoom_by(STEP)), "Zoom in")
         for widget in (self._zoom, further, closer, button("Save…", self.save_requested.emit)):
             self.add_action(widget)

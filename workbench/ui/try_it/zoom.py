@@ -31,7 +31,7 @@ class ZoomView(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.setAccessibleName("Pictures")
-        self.setToolTip("Scroll, or press + and −, to zoom. Drag, or press the arrows, to move. 0 shows all.")
+        self.setToolTip("Scroll, or press + and -, to zoom. Drag, or press the arrows, to move. 0 shows all.")
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         policy = QSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         policy.setHeightForWidth(True)
