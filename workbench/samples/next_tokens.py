@@ -9,10 +9,10 @@ import numpy as np
 from workbench.base.wording import share_text
 from workbench.graph.transforms.values import Array
 from workbench.samples.figures import BeforeAfter, Figures, PartFigures, WorstSample
+from workbench.samples.marked_text import Mark, MarkedText
 from workbench.samples.wording import kl_text
 
 _WORST = 5
-_CONTEXT_TOKENS = 10
 _LARGEST_LOSS = 100.0
 
 Decode = Callable[[list[list[int]]], list[str]]
@@ -90,13 +90,16 @@ def _agreeing(reply: Reply) -> int:
 
 
 def _described(reply: Reply, decode: Decode) -> WorstSample:
-    """With the place where the two choose different tokens, and differ most."""
-    differs = reply.choices[0] != reply.choices[1]
-    finding = f"KL {kl_text(float(reply.kl.mean()))}, same top token {share_text(_agreeing(reply) / len(differs))}"
-    expected = actual = None
-    if differs.any():
-        at = int(np.where(differs, reply.kl, -1).argmax())
-        lead = list(reply.tokens[max(at - _CONTEXT_TOKENS, 0) : at])
-        said, *words = (repr(text)[1:-1] for text in decode([lead, *([int(side[at])] for side in reply.choices)]))
-        expected, actual = f"…{said}[{words[0]}]", f"[{words[1]}]"
-    return WorstSample(reply.prompt, "", None, None, None, bool(differs.any()), expected, actual, finding=finding)
+    """The original's reply, marked where the result would choose another token."""
+    tokens, differs = list(reply.tokens), reply.choices[0] != reply.choices[1]
+    finding = f"KL {kl_text(float(reply.kl.mean()))}, same top token {share_text(_agreeing(reply) / len(tokens))}"
+    places = np.flatnonzero(differs).tolist()
+    # A token is decoded behind those before it, since alone it may lose its space.
+    starts = decode([tokens[:at] for at in range(len(tokens) + 1)])
+    chosen = decode([[*tokens[:at], int(reply.choices[1][at])] for at in places])
+    marks = tuple(
+        Mark(len(starts[at]), len(starts[at + 1]), repr(text[len(starts[at]) :].strip(" "))[1:-1], differs=True)
+        for at, text in zip(places, chosen, strict=True)
+    )
+    marked = MarkedText("Reply", starts[-1], marks)
+    return WorstSample(reply.prompt, "", None, None, None, bool(marks), None, None, finding=finding, texts=(marked,))

@@ -4,7 +4,11 @@ from typing import Literal
 
 from msgspec import Struct
 
-OutputKind = Literal["classes", "labels", "embedding", "score", "values"]
+TensorKind = Literal["classes", "labels", "embedding", "score", "values"]
+"""These are measured on one tensor as it is."""
+DecodedKind = Literal["detections", "mask", "picture", "depth", "tokens", "span", "speech"]
+"""These are decoded first, from one output or several."""
+OutputKind = Literal[TensorKind, DecodedKind]
 PixelOrder = Literal["rgb", "bgr", "rgba", "bgra"]
 
 
@@ -19,3 +23,7 @@ class SampleOptions(Struct, frozen=True, kw_only=True):
     """A folder or file to use in place of the tokenizer or preprocessor config beside the model."""
     pixel_order: PixelOrder | None = None
     output_kind: OutputKind | None = None
+
+    @property
+    def uses_truth(self) -> bool:
+        return (self.label_column or "").lower() != "none"

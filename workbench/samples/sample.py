@@ -10,10 +10,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from workbench.graph.model.description import TensorInfo
+from workbench.samples.placement import Placement
 
 Array = NDArray[Any]
 Feeds = dict[str, Array]
 SampleKind = Literal["text", "images", "audio", "arrays"]
+
+
+@dataclass(frozen=True)
+class TrueBoxes:
+    corners: Array
+    """A row for each: left, top, right and bottom, in the photo's pixels."""
+    classes: Array
+    is_crowd: Array
+    """COCO's mark for a region of many objects. A detection inside one is neither right nor wrong."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +44,10 @@ class Sample:
     """What its file left open, and how that was settled."""
     real_tokens: Array | None = None
     """For text that was padded, whether each position holds one of its own tokens."""
+    placement: Placement | None = None
+    """For a picture, where it lies in the input."""
+    true_boxes: TrueBoxes | None = None
+    transcript: str | None = None
 
     def digest(self) -> bytes:
         digest = hashlib.sha256()

@@ -22,6 +22,7 @@ from PySide6.QtWidgets import (
 from workbench.app.hub.address import parse_address
 from workbench.app.hub.choices import Choice, default_choice
 from workbench.app.hub.getting import Transfer, consent_question, get, look_up
+from workbench.app.hub.record import read_record
 from workbench.app.hub.repository import Repository
 from workbench.base.errors import WorkbenchError
 from workbench.base.files import format_bytes, portable_name, shown
@@ -43,6 +44,7 @@ class HubDialog(QDialog):
         self._background = Background(self)
         self._cancel: threading.Event | None = None
         self._cancel_look_up = threading.Event()
+        self._wanted = ""
         self._found: tuple[Repository, list[Choice]] | None = None
 
         self.address = widgets.named(QLineEdit(placeholderText="Such as Xenova/all-MiniLM-L6-v2"), "Id or address")
@@ -78,6 +80,14 @@ class HubDialog(QDialog):
         self.finished.connect(self._stop)
         self._show_state()
 
+    def propose_float_export(self, rounded: Path) -> None:
+        """Of the model in that folder. Nothing is fetched until the user asks."""
+        self._wanted = "genai-fp32"
+        with contextlib.suppress(WorkbenchError):
+            record = read_record(rounded)
+            self.address.setText(record.repository if record else "")
+        self._tell(f"Look up the model that {rounded.name} was exported from, and get its float32 GenAI folder.")
+
     def _look_up(self) -> None:
         text = self.address.text()
         self._tell("Looking it up…")
@@ -95,7 +105,7 @@ class HubDialog(QDialog):
         self._found = found
         if found:
             repository, choices = found
-            named = (each for each in choices if each.name == parse_address(self.address.text()).path)
+            named = (each for each in choices if each.name in (parse_address(self.address.text()).path, self._wanted))
             proposed = next(named, None) or default_choice(choices) or choices[0]
             for choice in choices:
                 row = QTreeWidgetItem(

@@ -38,6 +38,7 @@ RESULT, COMPARE, OVERVIEW, GRAPH, EDIT, CONFIG, TRY_IT = range(len(TITLES))
 class Tabs(QTabWidget):
     told = Signal(str)
     samples_requested = Signal()
+    float_export_requested = Signal(str)
 
     def __init__(self, workspace: QtWorkspace, starter: Starter, saver: Saver) -> None:
         super().__init__()
@@ -101,6 +102,7 @@ class Tabs(QTabWidget):
         page.forget_requested.connect(self._workspace.forget_results)
         page.remedy_chosen.connect(self._starter.run_remedy)
         page.samples_requested.connect(self.samples_requested)
+        page.float_export_requested.connect(self.float_export_requested)
         page.check_requested.connect(self._starter.check)
         page.evaluate_requested.connect(lambda samples, options: self._starter.evaluate(samples, **options))
         page.export_requested.connect(self._saver.export)

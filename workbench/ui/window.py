@@ -3,6 +3,7 @@
 import functools
 import importlib
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QByteArray
@@ -81,6 +82,7 @@ class MainWindow(QMainWindow):
             self._view = MainView(self.workspace)
             self._view.told.connect(self._tell)
             self._view.models.open_requested.connect(self.browse_files)
+            self._view.tabs.float_export_requested.connect(lambda source: self._show_hub(Path(source)))
             self._pages.addWidget(self._view)
         return self._view
 
@@ -108,10 +110,17 @@ class MainWindow(QMainWindow):
         _open_once(dialog)
 
     def open_from_hub(self) -> None:
+        self._show_hub(None)
+
+    def _show_hub(self, rounded: Path | None) -> None:
+        """`rounded` is a folder whose float export is wanted."""
+
         def show(_: object) -> None:
             from workbench.ui.hub_dialog import HubDialog
 
             dialog = HubDialog(self)
+            if rounded:
+                dialog.propose_float_export(rounded)
             dialog.got.connect(lambda path: self.workspace.open([path]))
             _open_once(dialog)
 

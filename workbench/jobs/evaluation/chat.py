@@ -70,6 +70,7 @@ def evaluate_package(context: Context, output: Output, data: SampleSettings, opt
         seconds=round(time.monotonic() - started, 1),
         reference=shown(original.folder),
         variant=variant,
+        shares_worst=options.report_samples or not data.samples,
         notes=(*_caveats(original, is_simulated=not runs_on), *context.notes),
     )
 

@@ -11,10 +11,12 @@ from pathlib import Path
 
 from msgspec import structs
 
+from workbench.base.files import absolute
 from workbench.genai.config.storage import config_file, read_config
 from workbench.plans.built import Built, Plan
 from workbench.plans.chat.folder_index import Listed, write_index
 from workbench.plans.chat.overview import packages_decoder
+from workbench.plans.chat.stored_trials import store_trials
 from workbench.plans.chat.usage import PackagedFolder, any_pc_texts, any_pc_usage, chat_facts
 from workbench.plans.chips import within
 from workbench.plans.package import (
@@ -77,7 +79,12 @@ class AnyPcPlan:
         packaged = [_packaged(folder / name, built, own.target) for name, built in best_first.items()]
         write_index(folder, [each.listed for each in packaged])
         if self.request.shipping.handoff:
-            _share_trials(folder / own.target.id, [folder / name for name in best_first])
+            _share_trials(
+                context,
+                self.request,
+                folder / own.target.id,
+                {folder / name: built for name, built in best_first.items()},
+            )
             write_texts(folder, any_pc_texts(self.request.name or "model", packaged, members))
         return replace(
             first,
@@ -159,9 +166,13 @@ def _packaged(folder: Path, built: Built, emulated: Target) -> PackagedFolder:
     return PackagedFolder(listed, loading, chat_facts(folder, read_config(config_file(folder))))
 
 
-def _share_trials(source: Path, folders: Sequence[Path]) -> None:
-    """The original's answers serve `workbench check` in each folder that stored none."""
+def _share_trials(context: Context, request: Request, first: Path, folders: Mapping[Path, Built]) -> None:
+    """For `workbench check` in each folder that stored none. A quantized folder's answers suit only its like."""
     name = Path(CHECK_PROMPTS).parent
-    for folder in folders:
-        if (source / CHECK_PROMPTS).is_file() and not (folder / name).exists():
-            shutil.copytree(source / name, folder / name)
+    for folder, built in folders.items():
+        if not (first / CHECK_PROMPTS).is_file() or (folder / name).exists():
+            continue
+        if folders[first].quantization and not built.quantization:
+            store_trials(context, absolute(request.source), read_config(config_file(first)), folder)
+        else:
+            shutil.copytree(first / name, folder / name)

@@ -60,8 +60,8 @@ class DecoderPlan:
     quantized: QuantizedDecoder | None = None
 
     @property
-    def is_integer(self) -> bool:
-        return bool(self.quantized and self.quantized.windowed)
+    def in_integers(self) -> WindowedDecoder | None:
+        return self.quantized.windowed if self.quantized else None
 
 
 def plan_decoder(

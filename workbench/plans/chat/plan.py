@@ -139,7 +139,9 @@ class FolderPlan:
         folder: Path,
     ) -> None:
         is_compared = self.request.verification.verify in ("auto", "full")
-        has_samples = bool(decoder and is_compared and store_trials(context, decoder.plan, config, folder))
+        has_samples = bool(
+            decoder and is_compared and store_trials(context, self.source, config, folder, decoder.plan.in_integers)
+        )
         artifacts, name = built.artifacts, self.request.name or "model"
         loading = loading_of(artifacts, Build(shared_binary=bool(self.decoder and self.decoder.is_shared)))
         chips = next(filter(None, (each.chip for each in artifacts)), artifacts[0].unit.choice.target.label)

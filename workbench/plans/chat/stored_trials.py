@@ -12,10 +12,10 @@ from workbench.base.files import read_small
 from workbench.genai.config.config_text import ConfigText
 from workbench.genai.config.consent import native_libraries, require_consent, without_file_writers
 from workbench.genai.config.storage import config_file, read_config
-from workbench.plans.chat.decoder_plan import DecoderPlan
 from workbench.plans.chat.loading import window_of
+from workbench.plans.chat.prepare import WindowedDecoder
 from workbench.plans.chat.runtime import find_runtime
-from workbench.plans.chat.verify import compare_trials, expected_logits, trials_task
+from workbench.plans.chat.verify import compare_trials, quantized_logits, trials_task
 from workbench.records.report.report import OutputCheck
 from workbench.records.request.verification import VerifyOptions
 from workbench.stages.context import Context
@@ -29,16 +29,19 @@ class _Index(Struct):
     trials: dict[str, RecordedPrompt]
 
 
-def store_trials(context: Context, plan: DecoderPlan, packaged: ConfigText, folder: Path) -> bool:
+def store_trials(
+    context: Context, source: Path, packaged: ConfigText, folder: Path, quantized: WindowedDecoder | None = None
+) -> bool:
     """False if the original does not run here."""
-    source, original, logits = plan.folder, plan.config, context.new_folder() / "logits.npz"
+    original, logits = read_config(config_file(source)), context.new_folder() / "logits.npz"
     if native_libraries(original) or (folder / CHECK_PROMPTS).parent.exists():
         return False
     context.progress("verify", "storing the original's answers")
     try:
         with context.worker(fresh=True) as worker:
             trials = worker.call(trials_task(source, original, packaged, window_of(packaged), logits), lambda _: None)
-        logits = expected_logits(context, plan, trials, logits)
+        if quantized:
+            logits = quantized_logits(context, quantized, trials)
     except (TaskFailed, WorkerDied):
         return False
     write_trials(trials, logits, folder)

@@ -17,10 +17,11 @@ from workbench.graph.transforms.rounding import npu_nodes
 from workbench.graph.transforms.shapes import infer_shapes
 from workbench.plans.chat.body_check import is_on_cpu
 from workbench.plans.chat.compiled_decoder import CompiledDecoder, assemble, compile_twin
-from workbench.plans.chat.decoder_plan import DecoderPlan
 from workbench.plans.chat.layout import Layout
 from workbench.plans.chat.loading import chat_template, own_libraries, whole_number
-from workbench.plans.chat.quantizing.quality import running_on_the_cpu, save_logits
+from workbench.plans.chat.prepare import WindowedDecoder
+from workbench.plans.chat.quantizing.pieces import logits_of
+from workbench.plans.chat.quantizing.quality import running_on_the_cpu
 from workbench.records.report.report import OutputCheck, Verification
 from workbench.records.request.verification import VerifyOptions
 from workbench.samples.next_tokens import compare_reply
@@ -196,9 +197,9 @@ class _Checks:
         context.progress("verify", "running the compiled model")
         if problem := self._attempt(ReplayTrials(folder, self._text, trials, actual))[1]:
             raise _Failed(f"The GenAI runtime does not generate with the folder: {problem}")
-        if package.decoder and package.decoder.plan.is_integer:
+        if package.decoder and package.decoder.plan.in_integers:
             with running_on_the_cpu():
-                original, expected = expected, expected_logits(context, package.decoder.plan, trials, expected)
+                original, expected = expected, quantized_logits(context, package.decoder.plan.in_integers, trials)
             context.note(_divergences(trials, original, expected, actual))
         verification.outputs += compare_trials(trials, expected, actual, self._options)
         if wrong := next((check for check in verification.outputs if check.problem), None):
@@ -218,12 +219,14 @@ def trials_task(source: Path, original: ConfigText, packaged: ConfigText, window
     return RecordTrials(source, _on_the_cpu(original), chat, min(window, length - 1), length, _STEPS, logits)
 
 
-def expected_logits(context: Context, plan: DecoderPlan, trials: Mapping[str, RecordedPrompt], original: Path) -> Path:
+def quantized_logits(context: Context, quantized: WindowedDecoder, trials: Mapping[str, RecordedPrompt]) -> Path:
     """A quantized package is held to its own graph on the CPU: the guard has judged that against the original."""
-    if not plan.is_integer:
-        return original
-    path = context.new_folder() / original.name
-    save_logits(context, plan.windowed, {name: (each.prompt, each.tokens) for name, each in trials.items()}, path)
+    tracks = logits_of(
+        context, quantized, [each.prompt + each.tokens for each in trials.values()], "the quantized model", "verify"
+    )
+    path, logits = context.new_folder() / "logits.npz", quantized.decoder.logits.name or ""
+    found = {name: track[logits][0, len(trials[name].prompt) - 1 :] for name, track in zip(trials, tracks, strict=True)}
+    np.savez(path, allow_pickle=False, **found)
     return path
 
 

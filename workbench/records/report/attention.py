@@ -6,12 +6,14 @@ from pathlib import PureWindowsPath
 from workbench.base.wording import counted
 from workbench.records.report.causes import by_cause, operators_of
 from workbench.records.report.figures import falls_short, least_agreement
+from workbench.records.report.quantization import FLOAT_EXPORT
 from workbench.records.report.report import Fallback, Report
 from workbench.records.report.sections import Attention
 from workbench.records.report.verdict import SOURCE_CHANGED
 from workbench.records.report.verification import unchecked_items, wrong_number_items
 from workbench.records.report.wording import first_names
 from workbench.records.request.remedy import NAMED_REMEDIES, Remedy
+from workbench.samples.wording import nothing_found
 
 ESTIMATE = Remedy("Estimate it", "Estimate the latency.", {"estimate": True})
 UNSHARED = Remedy("Build an unshared copy", "Give each graph a binary of its own.", {"share_weights": False})
@@ -41,10 +43,27 @@ def _source(report: Report) -> Iterator[Attention]:
 
 def _evaluation(report: Report) -> Iterator[Attention]:
     found = report.evaluation
-    if found and falls_short(report):
-        usual = found.agreement_text(least_agreement(report))
-        text = f"The {found.headline_name} is {found.agreement_text()}, where {usual} or more is wanted."
+    if found and found.proves_nothing:
+        text = f"They do not show whether the result is right: {nothing_found(found)}."
+        yield Attention(
+            "Your samples prove nothing", text, advice="Evaluate it on samples like those that your app sees."
+        )
+    elif found and falls_short(report):
+        usual, side = found.agreement_text(least_agreement(report)), "less" if found.is_error_rate else "more"
+        text = f"The {found.headline_name} is {found.agreement_text()}, where {usual} or {side} is wanted."
         yield Attention("It differs on your samples", text)
+
+
+def _rounded_twice(report: Report) -> Iterator[Attention]:
+    found = report.quantization
+    if found and found.source_bits and (found.scheme == "w4a16" or not found.passed):
+        yield Attention(
+            "The source is rounded already",
+            f"Its weights have {found.source_bits} bits. From the float export, the same size keeps far more quality.",
+            "warning" if report.error else "",
+            advice=f"Get it with: {FLOAT_EXPORT}",
+            asks_for_float_export=True,
+        )
 
 
 def pin_repairs(report: Report) -> Remedy | None:
@@ -89,6 +108,7 @@ FINDERS: tuple[Callable[[Report], Iterable[Attention]], ...] = (
     _source,
     wrong_number_items,
     _evaluation,
+    _rounded_twice,
     _fallbacks,
     _repairs,
     unchecked_items,

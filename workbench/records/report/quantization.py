@@ -10,11 +10,12 @@ from workbench.base.wording import counted, share_text
 from workbench.records.report.latency import Estimate, latency_figure
 from workbench.records.report.sections import Bar, Section, Table
 from workbench.records.report.wording import NO_VALUE, first_names
-from workbench.samples.figures import Figures, Measure, measure_name, measure_text
+from workbench.samples.figures import Figures, Measure, measure_name, measure_text, measure_title
 from workbench.samples.wording import figure_lines, kl_text
 
 Precision = Literal["float", "w8a8", "w8a16", "w4a16"]
 
+FLOAT_EXPORT = "workbench get MODEL_ID --task genai-fp32 -o FOLDER"
 _BARS = 12
 
 
@@ -81,8 +82,8 @@ class GuardMissed(WorkbenchError):
         advice = "Try --quantize auto, which may keep float; give more samples; or lower --guard."
         if found.is_of_text:
             advice = "Try --quantize auto, which takes the fastest scheme that passes, or lower --guard."
-        if found.source_bits:
-            advice = f"Its weights had {found.source_bits} bits already, so start from the float export. Or: {advice}"
+        if found.source_bits and found.scheme == "w4a16":
+            advice = f"Its weights had {found.source_bits} bits already, so start from the float export, or use w8a16."
         super().__init__(f"Quantizing to {found.scheme} loses too much, with mixed precision too: {miss}.", advice)
         self.found = found
 
@@ -170,7 +171,8 @@ def _candidates_table(found: Quantization) -> Table:
     ]
     is_measured = any(each.estimate and each.estimate.method == "measured" for each in found.candidates)
     latency = "Latency" if is_measured else "Estimated latency"
-    return Table(("Candidate", found.figures.agreement_name.capitalize(), latency, "Size", "Guard"), rows, {1, 2, 3})
+    figure = measure_title(found.figures.weakest().measure)
+    return Table(("Candidate", figure, latency, "Size", "Guard"), rows, {1, 2, 3})
 
 
 def quantization_section(found: Quantization) -> Section:
@@ -181,6 +183,8 @@ def quantization_section(found: Quantization) -> Section:
     ]
     if found.is_of_text:
         lines = [f"{found.samples:,} texts calibrated it. The guard is {guard}."]
+    if counts := _counts_sentence(found):
+        lines.append(counts)
     for level in ("16 bits", "w8a16", "float"):
         if nodes := [layer.node for layer in found.raised if layer.raised_to == level]:
             lines.append(f"Raised to {level}: {first_names(nodes)}")
@@ -189,6 +193,19 @@ def quantization_section(found: Quantization) -> Section:
     title = "The layers that do the most harm, by their share of it"
     table = _chat_candidates(found) if found.is_of_text else _candidates_table(found)
     return Section("quantization", "Precision", lines, table, bars, title, in_terminal=True)
+
+
+def _counts_sentence(found: Quantization) -> str:
+    """What a share of detections or entities rests on."""
+    figures = found.figures
+    if figures.matches is None or found.scheme == "float":
+        return ""
+    sentence = f"With {found.scheme}: {figures.matches}."
+    if figures.empty_samples:
+        sentence += f" In {counted(figures.empty_samples, 'sample')} neither model finds anything."
+    if figures.map:
+        sentence += f" The mAP goes from {share_text(figures.map.before)} to {share_text(figures.map.after)}."
+    return sentence
 
 
 def _bar(layer: Layer, total_harm: float) -> Bar:

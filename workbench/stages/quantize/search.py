@@ -3,10 +3,10 @@
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import onnx_ir as ir
 
-from workbench.records.report.quantization import Precision
 from workbench.records.request.quantization import Scheme
 from workbench.samples.figures import Figures
 from workbench.stages.context import Context
@@ -23,7 +23,7 @@ _RANKING_SHARE = 0.3
 class JudgedModel:
     """A model in one precision, with the guard's figures. `miss` says why it fails the guard, if it does."""
 
-    scheme: Precision
+    scheme: Scheme | Literal["float"]
     raised: Mapping[Layer, int]
     model: ir.Model
     figures: Figures

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
-from PySide6.QtGui import QWheelEvent
+from PySide6.QtGui import QStandardItemModel, QWheelEvent
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
@@ -12,6 +12,7 @@ from PySide6.QtWidgets import (
     QFileDialog,
     QFormLayout,
     QLineEdit,
+    QListView,
     QPlainTextEdit,
     QWidget,
 )
@@ -32,6 +33,7 @@ class OptionForm(QWidget):
         super().__init__()
         self.controls: dict[str, QWidget] = {}
         self._setters: dict[str, Callable[[Any], object]] = {}
+        self._choices: dict[str, list[object]] = {}
         self._rows_of: dict[Option, range] = {}
         self.rows = QFormLayout(self)
         self.rows.setContentsMargins(0, 0, 0, 0)
@@ -50,6 +52,15 @@ class OptionForm(QWidget):
         for option, rows in self._rows_of.items():
             for row in rows:
                 self.rows.setRowVisible(row, option in options)
+
+    def hide_choices(self, name: str, values: Collection[object]) -> None:
+        box = self.controls[name]
+        assert isinstance(box, QComboBox)
+        rows, items = box.view(), box.model()
+        assert isinstance(rows, QListView) and isinstance(items, QStandardItemModel)
+        for row, value in enumerate(self._choices[name]):
+            rows.setRowHidden(row, value in values)
+            items.item(row).setEnabled(value not in values)  # for the keyboard
 
     def add_option(self, option: Option) -> None:
         first = self.rows.rowCount()
@@ -80,7 +91,7 @@ class OptionForm(QWidget):
         box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         for text in choices.values():
             box.addItem(text)
-        values = list(choices)
+        values = self._choices[name] = list(choices)
         box.currentIndexChanged.connect(lambda index: self._tell(name, values[index]))
         rows = {value: row for row, value in enumerate(values)}
         self._add(name, title, box, lambda value: box.setCurrentIndex(rows.get(value, -1)))

@@ -121,9 +121,10 @@ class CompilePanel(QWidget):
             form.show_values(request.get)
             form.show_only(offered)
             form.setVisible(bool(form.options & offered))
+        self.precision.hide_choices("quantize", ["w8a8" if is_package else "w4a16"])
         if self.advanced:
             self.advanced.show_request(request, offered)
-        self.samples.show_samples(request.data.samples, model.reading.samples, request.edits.dims)
+        self.samples.show_samples(request.data.samples, model.reading.samples, request.edits.dims, is_chat=is_package)
         self.samples.setVisible(OPTIONS["samples"] in offered)
         self.exclude_cache.setVisible(EDITS["exclude_kv_cache"] in offered)
         self._show_advice(model)

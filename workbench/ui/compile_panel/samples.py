@@ -12,6 +12,7 @@ from workbench.ui.cards import paragraph
 from workbench.ui.widgets import ElidedLabel, button, named, set_role, show_text, tooltip
 
 _KINDS = "Samples (*.txt *.csv *.tsv *.jsonl *.npz *.wav *.flac *.mp3 *.jpg *.jpeg *.png);;All files (*)"
+_PROMPTS = "Optional: drop a file of your own prompts. Without it, built-in ones are used."
 _INVITATION = "Drop your own sentences, photos or recordings."
 
 
@@ -45,13 +46,21 @@ class SamplesField(QFrame):
         column.addWidget(self.found)
         column.addWidget(self.use_length)
 
-    def show_samples(self, path: str | None, summary: SampleSummary | None, dims: dict[str, int] | None = None) -> None:
+    def show_samples(
+        self,
+        path: str | None,
+        summary: SampleSummary | None,
+        dims: dict[str, int] | None = None,
+        *,
+        is_chat: bool = False,
+    ) -> None:
         self._summary = summary = summary if path else None
         self._name.setText(Path(path).name if path else "Samples")
         self._name.setToolTip(tooltip(path or ""))
         self._clear.setVisible(bool(path))
         found = naming_controls(summary.text) if summary else ""
-        show_text(self.found, found if path else _INVITATION)
+        invitation = _PROMPTS if is_chat else _INVITATION
+        show_text(self.found, found if path else invitation)
         set_role(self.found, "error" if summary and summary.is_error else "muted")
         proposal = summary.proposal if summary else None
         self.use_length.setVisible(proposal is not None and proposal[0] not in (dims or {}))

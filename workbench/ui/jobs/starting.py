@@ -64,7 +64,7 @@ class Starter(QObject):
         self._workspace.state.change(model)
         self.compile([model], may_replace=False)
 
-    def evaluate(self, samples: str, **options: Any) -> None:
+    def evaluate(self, samples: str | None, **options: Any) -> None:
         """The selected result."""
         [result], model = self._workspace.results, self._workspace.current
         folder = result.folder

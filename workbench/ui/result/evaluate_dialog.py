@@ -1,5 +1,6 @@
 """Ask which samples to evaluate a result on, and how."""
 
+from dataclasses import replace
 from typing import Any
 
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QVBoxLayout, QWidget
@@ -13,12 +14,16 @@ from workbench.ui.widgets import label
 
 
 class EvaluateDialog(QDialog):
-    def __init__(self, parent: QWidget, request: Request) -> None:
+    def __init__(self, parent: QWidget, request: Request, *, is_chat: bool = False) -> None:
         super().__init__(parent)
+        self._is_chat = is_chat
         self.setWindowTitle("Evaluate on your samples")
         self.setMinimumWidth(460)
         reading = [option for option in OPTIONS.values() if option.group == "data" and option.form == "advanced"]
         own = list(options_of(EvaluationOptions))
+        if is_chat:
+            reading = [OPTIONS["columns"]]
+            own = [replace(each, metavar="DIR") if each.is_path else each for each in own if each.name != "time_limit"]
         self._values: dict[str, Any] = {each.name: request.get(each.name) for each in (OPTIONS["samples"], *reading)}
         self.samples, self.form = SamplesField(), OptionForm()
         for option in (*own, *reading):
@@ -41,11 +46,11 @@ class EvaluateDialog(QDialog):
         buttons.rejected.connect(self.reject)
         self._take({})
 
-    def chosen(self) -> tuple[str, dict[str, Any]]:
+    def chosen(self) -> tuple[str | None, dict[str, Any]]:
         options = dict(self._values)
         return options.pop("samples"), options
 
     def _take(self, values: dict[str, Any]) -> None:
         self._values |= values
-        self.samples.show_samples(self._values["samples"], None)
-        self.start.setEnabled(bool(self._values["samples"]))
+        self.samples.show_samples(self._values["samples"], None, is_chat=self._is_chat)
+        self.start.setEnabled(self._is_chat or bool(self._values["samples"]))

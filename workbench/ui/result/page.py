@@ -34,7 +34,9 @@ class ResultPage(QScrollArea):
     forget_requested = Signal()
     remedy_chosen = Signal(object)
     samples_requested = Signal()
-    evaluate_requested = Signal(str, object)
+    float_export_requested = Signal(str)
+    """With the source's folder."""
+    evaluate_requested = Signal(object, object)
     check_requested = Signal()
     export_requested = Signal(bool)
     """Whether as a zip."""
@@ -80,7 +82,7 @@ class ResultPage(QScrollArea):
         self.setWidget(page)
 
     def _add_actions(self, row: QHBoxLayout, model: OpenModel, report: Report) -> None:
-        if report.output and not model.makes_package and not report.generates_text:
+        if report.output and (_transcribes(report) or not report.generates_text or _is_chat(report)):
             row.addWidget(button("Evaluate…", functools.partial(self._evaluate, model, report)))
         if report.output:
             export = QPushButton("Export")
@@ -130,6 +132,7 @@ class ResultPage(QScrollArea):
             column.addWidget(needs)
             needs.remedy_chosen.connect(self.remedy_chosen)
             needs.samples_requested.connect(self.samples_requested)
+            needs.float_export_requested.connect(lambda: self.float_export_requested.emit(report.source))
             needs.node_chosen.connect(self.node_chosen)
         for section in sections(report):
             details = SectionCard(section, self._folder)
@@ -139,7 +142,7 @@ class ResultPage(QScrollArea):
 
     def _evaluate(self, model: OpenModel, report: Report) -> None:
         earlier = report.evaluation.path if report.evaluation else model.request.data.samples
-        dialog = EvaluateDialog(self, model.request.replace(samples=earlier))
+        dialog = EvaluateDialog(self, model.request.replace(samples=earlier or None), is_chat=_is_chat(report))
         dialog.accepted.connect(lambda: self.evaluate_requested.emit(*dialog.chosen()))
         dialog.finished.connect(dialog.deleteLater)
         dialog.open()
@@ -153,3 +156,15 @@ class ResultPage(QScrollArea):
     def _copy(self, text: str) -> None:
         QGuiApplication.clipboard().setText(text)
         self.told.emit("Copied.")
+
+
+def _is_chat(report: Report) -> bool:
+    return report.generates_text and not (report.request or {}).get("pipeline")
+
+
+def _transcribes(report: Report) -> bool:
+    if not (report.generates_text and report.folder):
+        return False
+    from workbench.plans.seq2seq.manifest import takes_audio
+
+    return takes_audio(absolute(report.output or ""))

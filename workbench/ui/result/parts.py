@@ -15,6 +15,7 @@ from workbench.records.report.sections import Attention, Bar, Figure, Section
 from workbench.records.request.wording import naming_controls
 from workbench.ui.cards import Card, CodeView, Table, paragraph
 from workbench.ui.charts import BarChart
+from workbench.ui.result.exhibits import ExhibitView
 from workbench.ui.result.thumbnails import show_thumbnails
 from workbench.ui.widgets import button, label, named
 
@@ -56,6 +57,7 @@ class FigureCard(QFrame):
 class AttentionCard(Card):
     remedy_chosen = Signal(object)
     samples_requested = Signal()
+    float_export_requested = Signal()
     node_chosen = Signal(str)
 
     def __init__(self, items: Sequence[Attention]) -> None:
@@ -71,6 +73,8 @@ class AttentionCard(Card):
                 row.addWidget(button("Show in the graph", functools.partial(self.node_chosen.emit, item.node)))
             if item.asks_for_samples:
                 row.addWidget(button("Give samples…", self.samples_requested.emit, "" if item.remedy else "primary"))
+            if item.asks_for_float_export:
+                row.addWidget(button("Get the float export…", self.float_export_requested.emit, "primary"))
             if item.remedy:
                 row.addWidget(
                     button(item.remedy.label, functools.partial(self.remedy_chosen.emit, item.remedy), "primary")
@@ -79,7 +83,7 @@ class AttentionCard(Card):
             advice = item.remedy.advice if item.remedy else item.advice
             if item.remedy and item.asks_for_samples:
                 advice = f"{item.advice} {advice}"
-            if advice:
+            if advice and not item.asks_for_float_export:
                 self.add_text(naming_controls(advice), "muted")
         more = len(items) - _MOST_ITEMS
         if more > 0:
@@ -99,8 +103,11 @@ class SectionCard(Card):
             self.add_text("\n".join(map(naming_controls, lines)))
         if table := section.table:
             view = Table(table.headers, table.rows, table.numeric)
+            if table.exhibits:
+                self.body.addWidget(ExhibitView(view, table.exhibits))
+            else:
+                show_thumbnails(view, table.pictures)
             self.body.addWidget(view)
-            show_thumbnails(view, table.pictures)
         if bars := section.bars:
             self.add_text(section.bars_title, "muted")
             chart = BarChart(section.bars_title)

@@ -103,7 +103,7 @@ def encode_prompts(channel: Channel, task: EncodePrompts) -> list[list[int]]:
 
 def decode_tokens(channel: Channel, task: DecodeTokens) -> list[str]:
     tokenizer = load_tokenizer(task.folder, os.curdir)
-    return [_decoded(tokenizer.decode, np.array(tokens, np.int32)) for tokens in task.texts]
+    return [_decoded(tokenizer.decode, np.array(tokens, np.int32)) if tokens else "" for tokens in task.texts]
 
 
 def _decoded(decode: Callable[[Any], str], tokens: Any) -> str:

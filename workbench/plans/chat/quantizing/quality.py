@@ -2,9 +2,6 @@
 
 import contextlib
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
-
-import numpy as np
 
 from workbench.base.errors import WorkbenchError
 from workbench.base.events import Stage
@@ -18,6 +15,7 @@ from workbench.plans.chat.loading import whole_number
 from workbench.plans.chat.prepare import WindowedDecoder, prepare_decoder
 from workbench.plans.chat.quantizing.pieces import Track, logits_of
 from workbench.plans.chat.quantizing.texts import Author, Text
+from workbench.records.report.quantization import FLOAT_EXPORT
 from workbench.records.request.package import PackageOptions
 from workbench.samples.figures import Figures
 from workbench.samples.next_tokens import compare_reply, text_figures
@@ -27,8 +25,6 @@ from workbench.targets.chat_layout import ChatLayout
 from workbench.worker.messages.writing import DecodeTokens
 from workbench.worker.process import TaskFailed, WorkerDied
 
-_FLOAT_EXPORT = "workbench get MODEL_ID --task genai-fp32 -o FOLDER"
-
 
 def open_author(
     context: Context, path: str, options: PackageOptions, layout: ChatLayout, *, quantizing: bool = False
@@ -37,7 +33,7 @@ def open_author(
     if not is_genai_folder(folder):
         raise WorkbenchError(
             f"{shown(folder)} is not a GenAI folder, so it cannot be a chat model's reference.",
-            f"Give the folder of the model's float export. To make it: {_FLOAT_EXPORT}",
+            f"Give the folder of the model's float export. To make it: {FLOAT_EXPORT}",
         )
     config = read_config(config_file(folder))
     try:
@@ -55,7 +51,7 @@ def require_same_model(reference: ConfigText, source: ConfigText) -> None:
         if theirs != ours:
             raise WorkbenchError(
                 f"The reference is another model: its {place[-1]} is {theirs:,}, and the source's {ours:,}.",
-                f"Give the float export of the same model. To make it: {_FLOAT_EXPORT}",
+                f"Give the float export of the same model. To make it: {FLOAT_EXPORT}",
             )
 
 
@@ -103,15 +99,3 @@ class Judge:
     def _replies(self, tracks: Sequence[Track], windowed: WindowedDecoder) -> Iterator[Array]:
         for text, track in zip(self.texts, tracks, strict=True):
             yield track[windowed.decoder.logits.name or ""][0, text.start - 1 :]
-
-
-def save_logits(
-    context: Context, windowed: WindowedDecoder, texts: dict[str, tuple[list[int], list[int]]], path: Path
-) -> None:
-    """For each name, those after its prompt and after each token that follows."""
-    tracks = logits_of(
-        context, windowed, [prompt + tokens for prompt, tokens in texts.values()], "the quantized model", "verify"
-    )
-    name = windowed.decoder.logits.name or ""
-    found = {key: track[name][0, len(texts[key][0]) - 1 :] for key, track in zip(texts, tracks, strict=True)}
-    np.savez(path, allow_pickle=False, **found)
