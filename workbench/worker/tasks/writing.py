@@ -43,7 +43,7 @@ def continue_texts(channel: Channel, task: ContinueTexts) -> list[list[int]]:
 def _last_logits(pieces: Sequence["_Piece"], task: ContinueTexts, tokens: Any, position: int) -> Any:
     values = task.wiring.feeds(tokens, position)
     for index, piece in enumerate(pieces):
-        values |= piece.run(values)
+        values |= piece.run(values, position)
         taken = {name for later in pieces[index + 1 :] for name in later.inputs or values}
         values = {name: array for name, array in values.items() if name in taken or name == task.wiring.logits}
     return values[task.wiring.logits][:, -1].astype(np.float32)
@@ -51,27 +51,39 @@ def _last_logits(pieces: Sequence["_Piece"], task: ContinueTexts, tokens: Any, p
 
 class _Piece:
     def __init__(self, piece: PieceFile, number: int, task: ContinueTexts) -> None:
-        self._piece = piece
-        self._spill = task.spill / f"{number}.npz" if task.spill else None
-        self._caches: dict[str, Any] | None = {cache.past: cache.empty(len(task.prompts)) for cache in piece.caches}
+        self._piece, self._rows = piece, len(task.prompts)
+        self._spill = task.spill / str(number) if task.spill else None
+        self._caches = {cache.past: cache.empty(self._rows) for cache in piece.caches}
         self._session: Any = None
         self.inputs: list[str] = []
         """Known once it has run."""
 
-    def run(self, values: dict[str, Any]) -> dict[str, Any]:
+    def run(self, values: dict[str, Any], position: int) -> dict[str, Any]:
         session = self._session or open_session(self._piece.model, Provider(), _ENTRIES, arena=False)
         self.inputs = [tensor.name for tensor in session.get_inputs()]
         if self._piece.is_head:
             values = {name: array[:, -1:] if array.ndim == 3 else array for name, array in values.items()}
-        if self._caches is None:
-            with np.load(str(self._spill)) as stored:
-                self._caches = {cache.past: stored[f"arr_{index}"] for index, cache in enumerate(self._piece.caches)}
+        pasts = self._read(position) if self._spill and position else self._caches
         names = [tensor.name for tensor in session.get_outputs()]
-        made = dict(zip(names, session.run(names, typed_feeds(session, values | self._caches)), strict=True))
-        self._caches = {cache.past: made.pop(cache.present) for cache in self._piece.caches}
+        made = dict(zip(names, session.run(names, typed_feeds(session, values | pasts)), strict=True))
+        presents = {cache.past: made.pop(cache.present) for cache in self._piece.caches}
         if self._spill:
-            np.savez(self._spill, *self._caches.values())
-            self._caches = None
+            self._append(presents, position)
         else:
-            self._session = session
+            self._session, self._caches = session, presents
         return made
+
+    def _append(self, presents: dict[str, Any], position: int) -> None:
+        """A file holds one position after another, so that only the new ones are written."""
+        for index, present in enumerate(presents.values()):
+            with open(f"{self._spill}-{index}", "ab") as file:
+                file.write(present[:, :, position:].transpose(2, 0, 1, 3).tobytes())
+
+    def _read(self, length: int) -> dict[str, Any]:
+        pasts = {}
+        for index, cache in enumerate(self._piece.caches):
+            stored = np.memmap(
+                f"{self._spill}-{index}", cache.dtype, "r", shape=(length, self._rows, cache.heads, cache.head_size)
+            )
+            pasts[cache.past] = np.array(stored.transpose(1, 2, 0, 3), order="C")
+        return pasts

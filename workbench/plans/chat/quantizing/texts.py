@@ -22,6 +22,8 @@ from workbench.stages.handover import hand_over
 from workbench.worker.messages.writing import ContinueTexts, EncodePrompts, PieceFile
 
 _USUAL_LENGTH, LONGEST_TEXT = 128, 512
+_LARGE_MODEL, _LENGTH_IF_LARGE = 10**9, 96
+"""In weights, and in tokens. Such a model takes seconds for each token."""
 _REPLY_SHARE = 1 / 4
 _JOB_BYTES = 330 * 2**20
 _OPENINGS_KEPT = 4
@@ -81,7 +83,10 @@ def write_texts(
         asked = [(each.text, each.is_question and has_template) for each in prompts]
         encoded = worker.call(EncodePrompts(author.folder, asked))
         _require_tokens(encoded, whole_number(author.config, "vocab_size"))
-        wanted = max(_USUAL_LENGTH, round(max(map(len, encoded)) / (1 - _REPLY_SHARE)))
+        is_large = sum(each.number for each in windowed.weights) > _LARGE_MODEL
+        wanted = max(
+            _LENGTH_IF_LARGE if is_large else _USUAL_LENGTH, round(max(map(len, encoded)) / (1 - _REPLY_SHARE))
+        )
         length = min(wanted, LONGEST_TEXT, windowed.context_length)
         encoded = [_shortened(tokens, max(int(length * (1 - _REPLY_SHARE)), 1)) for tokens in encoded]
         pieces = context.compute(lambda: cut_pieces(windowed))
