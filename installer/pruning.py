@@ -16,7 +16,9 @@ _EXTENSIONS = ("DLLs/_ctypes_test.pyd", "DLLs/_test*.pyd", "DLLs/_tkinter.pyd", 
 _FROM_PACKAGES = (
     *("mpmath/tests", "numpy/**/tests", "sympy/**/tests", "sympy/**/benchmarks", "share"),
     *("numpy/_core/include", "numpy/_core/lib", "onnx/backend/test", "shiboken6/include", "shiboken6/lib"),
-    *("onnxruntime/datasets", "onnxruntime_genai/models"),
+    "onnxruntime/datasets",
+    # `get` reads from builder.py which models the builder supports.
+    *("onnxruntime_genai/models/[!b]*", "onnxruntime_genai/models/builder[!.]*"),
     # Qualcomm's own text generator and test harness, and a compiler that on x64 is also inside QnnHtp.dll.
     "onnxruntime_qnn/libs/*/Genie.dll",
     "onnxruntime_qnn/libs/*/QnnHtpNetRunExtensions.dll",

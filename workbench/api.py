@@ -228,7 +228,13 @@ def get_model(
     return shown(get(*resolve(model, file, task, cancel), output, lambda _: yes, tell, cancel))
 
 
-def try_model(path: StrPath, *texts: str, file: StrPath | None = None, preprocessor: StrPath | None = None) -> "Trial":
+def try_model(
+    path: StrPath,
+    *texts: str,
+    file: StrPath | None = None,
+    preprocessor: StrPath | None = None,
+    prompt_name: str | None = None,
+) -> "Trial":
     """A model's answer to one text, pair or file.
 
     For an output, both the original's and the result's, or the result's alone if the source is gone.
@@ -236,7 +242,7 @@ def try_model(path: StrPath, *texts: str, file: StrPath | None = None, preproces
     from workbench.jobs.evaluation.trying import try_path
 
     with open_context() as context:
-        return try_path(context, path, texts, file, preprocessor)
+        return try_path(context, path, texts, file, preprocessor, prompt_name)
 
 
 def _settings(options: Mapping[str, Any]) -> dict[str, Any]:

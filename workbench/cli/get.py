@@ -1,16 +1,22 @@
 """`workbench get`."""
 
+import contextlib
 import signal
 import sys
+from pathlib import Path
 from typing import Never
 
 import click
 from tqdm import tqdm
 
 from workbench.app.hub.getting import Transfer, get, look_up, resolve
+from workbench.base.errors import WorkbenchError
 from workbench.base.files import format_bytes, shown
 from workbench.cli.jobs import cancelled_by_signals
+from workbench.cli.step_advice import say_step_advice
 from workbench.cli.terminal import say, say_table
+from workbench.graph.model.sentence_modules import MODULES
+from workbench.graph.model.sidecar_configs import find_config
 
 
 @click.command("get")
@@ -47,6 +53,17 @@ def get_command(model: str, output: str | None, file: str | None, task: str | No
     finally:
         progress.close()
     say(f"Wrote {shown(path)}, from revision {repository.revision[:12]}")
+    if path.is_file():
+        _say_proposed_steps(path)
+
+
+def _say_proposed_steps(model: Path) -> None:
+    from workbench.graph.model.source import Source
+    from workbench.jobs.describe import describe
+
+    if find_config(model.parent, MODULES):
+        with contextlib.suppress(WorkbenchError):  # the download is whole, and opening it says what is wrong
+            say_step_advice(describe(Source(model, model.parent)).steps)
 
 
 def _confirm(question: str) -> bool:

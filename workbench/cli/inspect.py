@@ -4,6 +4,7 @@ import click
 
 from workbench.base.errors import WorkbenchError
 from workbench.base.files import absolute
+from workbench.cli.step_advice import say_step_advice
 from workbench.cli.terminal import complain, say, say_json, say_table
 from workbench.genai.config.parts import list_parts
 from workbench.graph.model.description import Description, Dimension
@@ -59,6 +60,7 @@ def _say_description(description: Description) -> None:
         if rows:
             say(title, bold=True)
             say_table(rows)
+    say_step_advice(description.steps)
 
 
 def _dimension_text(dimension: Dimension) -> str:

@@ -15,13 +15,21 @@ from workbench.records.request.request import OPTIONS
 @click.argument("texts", nargs=-1, metavar="[TEXT [TEXT]]")
 @click.option("--file", metavar="FILE", help="A picture, a recording or an .npz file, in place of text.")
 @click.option("--preprocessor", metavar="PATH", help=OPTIONS["preprocessor"].help)
+@click.option("--prompt-name", metavar="NAME", help=OPTIONS["prompt_name"].help)
 @click.option("--json", "as_json", is_flag=True, help="Print the answers as one line.")
-def try_command(path: str, texts: tuple[str, ...], file: str | None, preprocessor: str | None, as_json: bool) -> None:
+def try_command(
+    path: str,
+    texts: tuple[str, ...],
+    file: str | None,
+    preprocessor: str | None,
+    prompt_name: str | None,
+    as_json: bool,
+) -> None:
     """Show a model's answer to one input. Given an output, show the original's and the result's side by side."""
     from workbench.jobs.evaluation.trying import try_path
 
     with terminal_context("try") as context:
-        trial = try_path(context, path, texts, file, preprocessor)
+        trial = try_path(context, path, texts, file, preprocessor, prompt_name)
     for note in trial.notes:
         say(f"Note: {note}", colour="yellow", err=True)
     if as_json:

@@ -12,7 +12,7 @@ from workbench.graph.model.description import Description, Dimension, VariantInf
 from workbench.graph.model.dimensions import list_dimensions
 from workbench.graph.model.signature import input_infos, tensor_info
 from workbench.graph.model.source import Source
-from workbench.graph.transforms.apply import apply_edits
+from workbench.graph.transforms.apply import Applied, apply_edits, step_advice
 from workbench.graph.transforms.edits import Edits
 from workbench.stages.handoff.manifest import read_manifest
 from workbench.targets.compiled import compiled_for
@@ -37,12 +37,12 @@ def describe_package(folder: Path) -> list[Description]:
 
 def describe_model(model: ir.Model, source: Source, edits: Edits | None) -> Description:
     """It makes the edits in the model that it is given."""
-    dimensions = _edit(model, source, edits)
+    applied = _edit(model, source, edits)
     return Description(
         path=shown(source.content) if isinstance(source.content, Path) else "",
         inputs=input_infos(model),
         outputs=tuple(map(tensor_info, model.graph.outputs)),
-        dimensions=dimensions,
+        dimensions=applied.dimensions,
         nodes=sum(1 for _ in model.graph.all_nodes()),
         operators=summary.count_operators(model),
         opsets={domain or "ai.onnx": version for domain, version in model.opset_imports.items()},
@@ -52,18 +52,20 @@ def describe_model(model: ir.Model, source: Source, edits: Edits | None) -> Desc
         producer=_producer(model),
         compiled=compiled_for(model),
         cache=find_cache(model),
+        steps=applied.advice,
     )
 
 
 def open_dimensions(source: Source, edits: Edits | None) -> tuple[Dimension, ...]:
     """Quicker than a whole description."""
-    return _edit(source.open(), source, edits)
+    return _edit(source.open(), source, edits).dimensions
 
 
-def _edit(model: ir.Model, source: Source, edits: Edits | None) -> tuple[Dimension, ...]:
+def _edit(model: ir.Model, source: Source, edits: Edits | None) -> Applied:
     if edits is None:
-        return list_dimensions(input_infos(model), source.folder)
-    return apply_edits(model, edits, source.folder, propose=False).dimensions
+        advice = step_advice(tuple(map(tensor_info, model.graph.outputs)), Edits(), source.folder)
+        return Applied(list_dimensions(input_infos(model), source.folder), advice=advice)
+    return apply_edits(model, edits, source.folder, propose=False)
 
 
 def _producer(model: ir.Model) -> str:

@@ -67,6 +67,9 @@ class ModelInterface:
     samples: str | None = None
     graph_meanings: Mapping[str, Meaning] = field(default_factory=dict, compare=False)
     """What the graph says of each output. `output_meanings` adds the labels and the options."""
+    prompt_name: str | None = None
+    skipped_prompt: str | None = None
+    """The name of the prompt whose tokens the model's pooling leaves out."""
 
     @classmethod
     def of(cls, model: "ir.Model", folder: Path | None) -> "ModelInterface":
@@ -74,6 +77,7 @@ class ModelInterface:
         from workbench.graph.steps.catalogue import read_step
         from workbench.graph.steps.kinds.image import Image
         from workbench.graph.steps.run import values_in_effect
+        from workbench.graph.steps.sentence_advice import skipped_prompt
         from workbench.samples.output_graph import meaning_of
 
         steps = (read_step(step) for step in values_in_effect(model) if not step.is_file)
@@ -81,7 +85,8 @@ class ModelInterface:
         outputs = tuple(map(tensor_info, model.graph.outputs))
         counts = _class_counts(model) if find_config(folder, LABELS) else ()
         meanings = {value.name or "": meaning_of(value) for value in model.graph.outputs}
-        return cls(input_infos(model), outputs, folder, pixel_order=order, class_counts=counts, graph_meanings=meanings)
+        made = cls(input_infos(model), outputs, folder, pixel_order=order, class_counts=counts, graph_meanings=meanings)
+        return replace(made, skipped_prompt=skipped_prompt(values_in_effect(model), folder))
 
     def with_options(self, options: SampleOptions) -> "ModelInterface":
         preprocessor = absolute(options.preprocessor) if options.preprocessor else self.preprocessor
@@ -93,6 +98,7 @@ class ModelInterface:
             output_kind=options.output_kind or self.output_kind,
             pixel_order=options.pixel_order or self.pixel_order,
             samples=options.samples or self.samples,
+            prompt_name=options.prompt_name or self.prompt_name,
         )
 
     def find_preprocessor(self, name: str) -> Path | None:

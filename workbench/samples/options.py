@@ -17,5 +17,7 @@ class SampleOptions(Struct, frozen=True, kw_only=True):
     """The column of true labels or scores; "none" ignores them."""
     preprocessor: str | None = None
     """A folder or file to use in place of the tokenizer or preprocessor config beside the model."""
+    prompt_name: str | None = None
+    """Which of a sentence-transformers model's prompts goes before each text; "none" for no prompt."""
     pixel_order: PixelOrder | None = None
     output_kind: OutputKind | None = None

@@ -1,31 +1,22 @@
 """Text as token ids, through a Hugging Face `tokenizer.json`."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tokenizers import CompiledTokenizer, Padding, Tokenizer, Truncation
+from tokenizers import Padding, Truncation
 
-from workbench.base.errors import WorkbenchError, file_error
-from workbench.base.files import shown
-from workbench.base.input_log import log_input
+from workbench.base.errors import WorkbenchError
 from workbench.graph.model.description import TensorInfo
-from workbench.graph.model.sidecar_configs import find_config, read_config
+from workbench.graph.model.sentence_text import SentenceText, read_sentence_text, stated_limit
+from workbench.graph.model.sidecar_configs import read_config
+from workbench.graph.model.tokenizer import TOKENIZER, read_tokenizer, require_tokenizer
 from workbench.samples.interface import ModelInterface
 from workbench.samples.sample import Array, Sample, as_batch, fixed_size
 
-TOKENIZER = "tokenizer.json"
-
 _ROLES = {"mask": "mask", "type": "types", "segment": "types", "position": "positions"}
-_NO_LIMIT_FROM = 10**6  # transformers writes 1e30 for a model without one
 _TRAINED_ON_PADDING = ("siglip",)
 """These have no mask, and read their answer at the last position of the padded text."""
-
-
-def load_tokenizer(folder: Path | None) -> CompiledTokenizer:
-    """The tokenizer beside a model, without the padding and truncation that its file may ask for."""
-    return _load(_require(find_config(folder, TOKENIZER)))[0]
 
 
 def takes_text(interface: ModelInterface) -> bool:
@@ -43,16 +34,19 @@ class TextEncoder:
         if not takes_text(interface):
             raise interface.unsuited("Text")
         interface.require_memory()
-        path = _require(interface.find_preprocessor(TOKENIZER))
+        path = require_tokenizer(interface.find_preprocessor(TOKENIZER))
         self._inputs = interface.inputs
         self.roles = {info.name: _role(info) for info in interface.inputs}
-        self._tokenizer, own_padding = _load(path)
+        self._tokenizer, own_padding = read_tokenizer(path)
         config = read_config(path.parent, "tokenizer_config.json")
         self.length = fixed_size(next(info for info in self._inputs if _role(info) == "ids"), -1)
-        longest = config.get("model_max_length")
-        if type(longest) is not int or not 0 < longest < _NO_LIMIT_FROM:
-            longest = None
-        self.longest = self.length or longest
+        self.settings = read_sentence_text(path.parent) or read_sentence_text(interface.folder) or SentenceText()
+        self.prompt = _prompt(self.settings, interface)
+        self._is_prompt_chosen = interface.prompt_name is not None
+        if self.settings.longest:
+            self.longest: int | None = min(self.settings.longest, self.length or self.settings.longest)
+        else:
+            self.longest = self.length or stated_limit(config, "model_max_length")
         model_type = str(read_config(interface.folder, "config.json").get("model_type"))
         self.is_trained_on_padding = model_type.startswith(_TRAINED_ON_PADDING)
         self.padding = Padding(
@@ -63,7 +57,10 @@ class TextEncoder:
 
     def encode(self, name: str, texts: tuple[str, ...]) -> Sample:
         """Two texts become one pair, as a reranker takes them."""
-        given = texts if len(texts) == 2 else texts[0]
+        prepared = (self.prompt + texts[0], *texts[1:])
+        if self.settings.lower_case:
+            prepared = tuple(text.lower() for text in prepared)
+        given = prepared if len(prepared) == 2 else prepared[0]
         length = len(self._tokenizer.encode(given))
         try:
             cut = Truncation(self.longest) if self.longest else None
@@ -84,7 +81,16 @@ class TextEncoder:
             for info in self._inputs
         }
         real = None if mask.all() or self.is_trained_on_padding else mask != 0
-        return Sample(name, feeds, "\n".join(texts), length=length, was_cut=length > len(encoding), real_tokens=real)
+        was_cut = length > int(mask.sum())
+        return Sample(name, feeds, "\n".join(texts), length=length, was_cut=was_cut, real_tokens=real)
+
+    def notes(self) -> list[str]:
+        if self.prompt:
+            return [f"The text follows the model's prompt {self.prompt!r}."]
+        if self.settings.prompts and not self._is_prompt_chosen:
+            names = ", ".join(self.settings.prompts)
+            return [f"The text has no prompt. The model has {names}; choose one with --prompt-name NAME."]
+        return []
 
     def _too_short(self) -> WorkbenchError:
         return WorkbenchError(
@@ -103,6 +109,19 @@ class TextEncoder:
         return own.pad_id if own else 0
 
 
+def _prompt(settings: SentenceText, interface: ModelInterface) -> str:
+    """Pooling that leaves a prompt out is built for that prompt's length, so it decides which one the text has."""
+    skipped = interface.skipped_prompt
+    prompt = settings.prompt(interface.prompt_name or skipped)
+    if skipped is not None and prompt != settings.prompt(skipped):
+        raise WorkbenchError(
+            f"The model's pooling leaves the prompt out, and the steps are for the prompt {skipped}, "
+            f"not {interface.prompt_name}.",
+            f"Pool with the step pool, and give it skip-prompt={interface.prompt_name}.",
+        )
+    return prompt
+
+
 def _role(info: TensorInfo) -> str | None:
     if info.shape and len(info.shape) > 2:
         return "past" if 0 in info.shape else None
@@ -116,28 +135,3 @@ def _role(info: TensorInfo) -> str | None:
 
 def _empty(info: TensorInfo) -> Array:
     return np.zeros([size if isinstance(size, int) else 1 for size in info.shape or ()], info.dtype)
-
-
-def _require(path: Path | None) -> Path:
-    if path is None:
-        raise WorkbenchError(
-            f"Text needs the model's {TOKENIZER}, and there is none beside it.",
-            "Copy it there, or name it with --preprocessor.",
-        )
-    return path
-
-
-def _load(path: Path) -> tuple[CompiledTokenizer, Padding | None]:
-    log_input(path)
-    try:
-        tokenizer = Tokenizer.from_str(path.read_text(encoding="utf-8-sig"))
-        padding = tokenizer.padding
-        tokenizer.padding = tokenizer.truncation = None
-        return tokenizer.compile(), padding
-    except OSError as error:
-        raise file_error(error, f"read {shown(path)}") from error
-    except ValueError as error:
-        raise WorkbenchError(
-            f"{path.name} is not a tokenizer that can be used: {error}.",
-            f"Download the model's {TOKENIZER} again, or name another with --preprocessor.",
-        ) from error

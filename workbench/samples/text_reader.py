@@ -33,7 +33,7 @@ class TextReader:
         self._has_classes = kind in ("classes", "labels")
         self._has_scores = kind == "score" or (kind == "embedding" and is_pair)
         self.samples_per_row = 2 if is_pair and kind == "embedding" else 1
-        self.notes = [*self._table.notes, *self._columns.notes]
+        self.notes = [*self._table.notes, *self._columns.notes, *self._encoder.notes()]
         self.groups: list[Hashable] = []
         bad: list[BadRow] = []
         joined: list[str] = []

@@ -6,6 +6,7 @@ import onnx_ir as ir
 
 from workbench.base.errors import FileError, WorkbenchError
 from workbench.base.wording import counted
+from workbench.graph.model.sentence_text import NO_PROMPT
 from workbench.graph.model.sidecar_configs import find_config
 from workbench.graph.model.signature import input_infos
 from workbench.graph.transforms.apply import Applied
@@ -46,13 +47,14 @@ def _text_inputs(model: ir.Model, applied: Applied) -> TextInputs | None:
 
 
 def _padding(model: ir.Model, text: TextInputs, folder: Path | None) -> Padding | None:
+    from workbench.graph.model.tokenizer import TOKENIZER
     from workbench.samples.interface import ModelInterface
-    from workbench.samples.text import TOKENIZER, TextEncoder
+    from workbench.samples.text import TextEncoder
 
     if find_config(folder, TOKENIZER) is None:
         return None
     try:
-        encoder = TextEncoder(ModelInterface(input_infos(model), (), folder))
+        encoder = TextEncoder(ModelInterface(input_infos(model), (), folder, prompt_name=NO_PROMPT))
         empty = encoder.encode("", ("",))
     except FileError:
         raise

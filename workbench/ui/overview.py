@@ -89,6 +89,9 @@ class Overview(QWidget):
             text, role = f"{reading.error.message}\n{reading.error.advice}", "error"
         elif original is None:
             text, role = "Reading the graph…", "muted"
+        elif edited and edited.steps.warnings:
+            remedy = ["The Edit tab proposes the steps."] if edited.steps.proposed else []
+            text, role = " ".join([*edited.steps.warnings, *remedy]), "warning"
         elif original.cache and edited and not edited.cache:
             text, role = f"The KV cache goes away: {cache_text(original.cache)}.", "good"
         else:

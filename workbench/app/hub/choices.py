@@ -1,25 +1,28 @@
 """The things that can be got from a repository, and the files that each one starts from."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
-from workbench.app.hub.exporters import exporter_for, suitable_tasks
+from workbench.app.hub.export_tasks import suitable_tasks
+from workbench.app.hub.exporters import exporter_for
 from workbench.app.hub.references import INDEXES
 from workbench.app.hub.repository import Repository
 from workbench.base.errors import UsageError, WorkbenchError
 from workbench.graph.model.finding import GENAI_CONFIG
+from workbench.graph.model.sentence_modules import MODULES
 
 _SIDECAR = re.compile(
     r"(.*config|tokenizer|added_tokens|special_tokens_map|normalizer|chat_template)\.json|.*vocab.*\.(json|txt)"
     r"|merges\.txt|bpe\.codes|chat_template\.jinja|(spiece|tokenizer|sentencepiece|spm).*\.model|.+\.(spm|tiktoken)"
-    r"|licen[cs]e(\.\w+)?",
+    r"|licen[cs]e(\.\w+)?|modules\.json|config_sentence_transformers\.json",
     re.IGNORECASE,
 )
 # In the order in which transformers looks for them.
-_WEIGHTS = ("model.safetensors", INDEXES[0], "pytorch_model.bin", INDEXES[1])
+WEIGHTS = ("model.safetensors", INDEXES[0], "pytorch_model.bin", INDEXES[1])
 _PYTORCH_FILE = re.compile(r"pytorch_model.*\.bin|.*\.(safetensors|bin)\.index\.json")
+_MODULE_FILE = re.compile(r"[1-9]\d*_\w+/(config\.json|model\.safetensors)")
 _FLOAT_PARTS = re.compile(r"(encoder_model|decoder_model|decoder_with_past_model|decoder_model_merged)\.onnx")
 _IN_GENAI_FOLDER = re.compile(
     r".*\.(onnx|json|txt|jinja|model|spm|tiktoken|xml|bin|data|onnx_data(_\d+)?)|dd_metastate_.*|licen[cs]e", re.I
@@ -36,6 +39,8 @@ class Choice:
     task: str | None = None
     likely_data: tuple[str, ...] = ()
     """What `files` probably name. It serves only to estimate the size before they are read."""
+    is_asked_for: bool = False
+    """The user named the task."""
 
     @property
     def likely_paths(self) -> set[str]:
@@ -74,7 +79,9 @@ def export_choice(repository: Repository, task: str) -> Choice:
         suffix = PurePosixPath(weights).suffixes[0]
         alike = [path for path in repository.files if "/" not in path and path.endswith(suffix)]
         shards = tuple([path for path in alike if "-of-" in path] or alike)
-    return Choice(task, f"export with {exporter_for(task).name}", files, task, shards)
+    return Choice(
+        task, f"export with {exporter_for(task).name}", files, task, (*shards, *_module_files(repository.files, files))
+    )
 
 
 def default_choice(choices: Sequence[Choice]) -> Choice | None:
@@ -96,7 +103,7 @@ def choose(repository: Repository, file: str | None, task: str | None) -> Choice
     if file and task:
         raise UsageError("--file downloads a model as it is, and --task exports one.", "Give one of them.")
     if task:
-        return export_choice(repository, task)
+        return replace(export_choice(repository, task), is_asked_for=True)
     choices = require_choices(repository)
     if file is None:
         choice = default_choice(choices)
@@ -135,7 +142,8 @@ def _onnx_choice(name: str, description: str, models: list[PurePosixPath], paths
     files |= {path.name: str(path) for path in beside if path.name in own}
     stems = "|".join(re.escape(model.stem) for model in models)
     data = re.compile(rf"({stems})(\.onnx)?[._](data|weights?)([._]?\d+)?", re.IGNORECASE)
-    return Choice(name, description, files, likely_data=tuple(str(p) for p in beside if data.fullmatch(p.name)))
+    likely = [str(path) for path in beside if data.fullmatch(path.name)]
+    return Choice(name, description, files, likely_data=(*likely, *_module_files(map(str, paths), files)))
 
 
 def _genai_choice(folder: PurePosixPath, paths: list[PurePosixPath]) -> Choice:
@@ -150,5 +158,9 @@ def _genai_choice(folder: PurePosixPath, paths: list[PurePosixPath]) -> Choice:
     return Choice(str(folder), "GenAI folder", files, likely_data=below)
 
 
+def _module_files(paths: Iterable[str], files: dict[str, str]) -> list[str]:
+    return [path for path in paths if MODULES in files and _MODULE_FILE.fullmatch(path)]
+
+
 def _weights(repository: Repository) -> str | None:
-    return next((name for name in _WEIGHTS if name in repository.files), None)
+    return next((name for name in WEIGHTS if name in repository.files), None)

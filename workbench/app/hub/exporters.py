@@ -1,31 +1,17 @@
-"""The two tools that turn PyTorch weights into ONNX, and which one suits a model."""
+"""The two tools that turn PyTorch weights into ONNX."""
 
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from workbench.app.hub.repository import Repository
 from workbench.base.errors import WorkbenchError
 from workbench.base.settings import home
+from workbench.targets.environments import find_environment
 
 GENAI_TASKS = {"genai-int4": "int4", "genai-fp32": "fp32"}
 """The model builder's precisions, as values of --task."""
 
 _TORCH = "torch==2.13.0"
-_TASKS = {
-    "ForSequenceClassification": "text-classification",
-    "ForTokenClassification": "token-classification",
-    "ForQuestionAnswering": "question-answering",
-    "ForImageClassification": "image-classification",
-    "ForObjectDetection": "object-detection",
-    "ForAudioClassification": "audio-classification",
-    "ForCTC": "automatic-speech-recognition",
-    "WhisperForConditionalGeneration": "automatic-speech-recognition-with-past",
-    "ForConditionalGeneration": "text2text-generation-with-past",
-    "ForMaskedLM": "fill-mask",
-    "LMHeadModel": "text-generation-with-past",
-}
-_EMBEDDING_TAGS = ("sentence-similarity", "feature-extraction", "image-feature-extraction")
 
 
 @dataclass(frozen=True)
@@ -52,6 +38,10 @@ class Exporter:
         return home() / "exporters" / self.folder_name
 
     @property
+    def is_installed(self) -> bool:
+        return find_environment(self.folder, " ".join(self.requirements)) is not None
+
+    @property
     def bytes(self) -> int:
         """On disk, roughly. PyTorch's build for Linux brings NVIDIA's libraries, unless pip is set to find another."""
         return 7 * 2**30 if sys.platform == "linux" else 3 * 2**29
@@ -61,7 +51,10 @@ class Exporter:
 OPTIMUM = Exporter(
     "Optimum",
     "optimum",
-    (_TORCH, "optimum-onnx==0.1.0", "transformers==4.55.4", "onnx==1.18.0", "onnxruntime", "onnxscript", "pillow"),
+    (
+        *(_TORCH, "optimum-onnx==0.1.0", "transformers==4.55.4", "onnx==1.18.0", "onnxruntime", "onnxscript", "pillow"),
+        *("timm", "torchvision==0.28.0"),  # the backbones of DETR and its relatives
+    ),
     newest_python=(3, 13),  # onnx 1.18 has no later wheel, and Optimum 2.1 fails on 3.14 with Whisper, T5 and GPT-2
 )
 BUILDER = Exporter(
@@ -74,17 +67,6 @@ EXPORTERS = (OPTIMUM, BUILDER)
 
 def exporter_for(task: str) -> Exporter:
     return BUILDER if task in GENAI_TASKS else OPTIMUM
-
-
-def suitable_tasks(repository: Repository) -> list[str]:
-    """The usual one first."""
-    architecture = repository.architecture or ""
-    if architecture.endswith("ForCausalLM"):
-        return list(GENAI_TASKS)
-    if repository.task in _EMBEDDING_TAGS:
-        return ["feature-extraction"]
-    by_class = (task for ending, task in _TASKS.items() if architecture.endswith(ending))
-    return [next(by_class, repository.task or "feature-extraction")]
 
 
 def export_command(task: str, source: Path, output: Path, scratch: Path) -> tuple[str, tuple[str, ...]]:

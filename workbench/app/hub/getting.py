@@ -1,11 +1,12 @@
 """From a model's id to a folder that holds it, whole or not at all."""
 
 import contextlib
+import json
 import os
 import shutil
 import threading
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -13,9 +14,10 @@ from msgspec import structs
 
 from workbench.app.hub.address import parse_address
 from workbench.app.hub.background import raise_if_set
-from workbench.app.hub.choices import Choice, choose, require_choices
+from workbench.app.hub.choices import WEIGHTS, Choice, choose, require_choices
 from workbench.app.hub.export import export
-from workbench.app.hub.exporters import Exporter, exporter_for
+from workbench.app.hub.export_tasks import EMBEDDING_TASK, require_supported
+from workbench.app.hub.exporters import GENAI_TASKS, exporter_for
 from workbench.app.hub.gathering import gather
 from workbench.app.hub.record import RECORD, HubRecord, read_record, write_record
 from workbench.app.hub.repository import Repository, read_repository, with_sizes
@@ -23,9 +25,11 @@ from workbench.base.errors import WorkbenchError, file_error
 from workbench.base.files import StrPath, absolute, format_bytes, move, portable_name, shown
 from workbench.base.settings import home
 from workbench.graph.model.finding import GENAI_CONFIG
+from workbench.graph.model.sidecar_configs import read_config
+from workbench.graph.steps.sentence_steps import sentence_steps
 from workbench.jobs.own_output import is_real_folder
 from workbench.jobs.staging import Staging, clear_abandoned
-from workbench.targets.environments import ensure_environment, find_environment
+from workbench.targets.environments import ensure_environment
 
 _COPY_BYTES = 8 * 2**20
 
@@ -63,7 +67,7 @@ def consent_question(repository: Repository, choice: Choice) -> str | None:
     if choice.task is None:
         return None
     exporter = exporter_for(choice.task)
-    if _is_installed(exporter) or not exporter.suits_this_python:  # `get` explains the latter
+    if exporter.is_installed or not exporter.suits_this_python:  # `get` explains the latter
         return None
     return (
         f"Exporting {repository.id} takes {exporter.name} and PyTorch. They are installed once, with pip, into "
@@ -87,6 +91,7 @@ def get(
         if earlier and all((output / name).exists() for name in earlier.files):
             return _to_open(output, choice)
         exporter_for(choice.task).require_suitable_python()
+        require_supported(repository, choice.task, is_asked_for=choice.is_asked_for)
     question = consent_question(repository, choice)
     if question and not consent(question):
         raise WorkbenchError(question, "Add --yes to agree.")
@@ -96,25 +101,21 @@ def get(
         with _download_folder(repository) as downloads, Staging(parent) as staging:
             record = earlier or HubRecord(repository=repository.id, revision=repository.revision)
             fetcher = _Fetcher(repository, choice, record, downloads, output, tell, cancel)
-            gather(repository, choice, fetcher.fetch)
             if choice.task:
-                record = _export(repository, choice.task, record, downloads, staging.output, tell, cancel)
-            elif fetcher.downloaded:
+                record = _export(repository, choice, record, fetcher, downloads, staging.output, tell, cancel)
+            else:
+                gather(repository, choice, fetcher.fetch)
+                if not fetcher.downloaded:
+                    return _to_open(output, choice)
                 for name, path in fetcher.downloaded.items():
                     _bring(downloads / path, staging.output / name, cancel)
                 record = structs.replace(record, files=record.files | fetcher.downloaded)
-            else:
-                return _to_open(output, choice)
             write_record(staging.output, record)
             raise_if_set(cancel)
             _publish(staging, output)
     except OSError as error:
         raise file_error(error, f"save {repository.id} in {shown(output)}") from error
     return _to_open(output, choice)
-
-
-def _is_installed(exporter: Exporter) -> bool:
-    return find_environment(exporter.folder, " ".join(exporter.requirements)) is not None
 
 
 def _earlier_record(output: Path, repository: Repository, choice: Choice) -> HubRecord | None:
@@ -230,21 +231,62 @@ class _Fetcher:
 
 def _export(
     repository: Repository,
-    task: str,
+    choice: Choice,
     record: HubRecord,
-    source: Path,
+    fetcher: _Fetcher,
+    downloads: Path,
     output: Path,
     tell: TransferListener,
     cancel: threading.Event,
 ) -> HubRecord:
+    """The weights come last, once nothing else stands in the way."""
+    task = choice.task
+    assert task
     exporter = exporter_for(task)
-    if not _is_installed(exporter):
+    configs = {name: path for name, path in choice.files.items() if name not in WEIGHTS}
+    gather(repository, replace(choice, files=configs), fetcher.fetch)
+    sidecars = dict(fetcher.downloaded)
+    if task == EMBEDDING_TASK and not choice.is_asked_for:
+        _require_reproducible(downloads)
+    if not exporter.is_installed:
         tell(Transfer(f"Installing {exporter.name} and PyTorch"))
     python = ensure_environment(exporter.folder, " ".join(exporter.requirements), cancel)
+    require_supported(repository, task, is_asked_for=choice.is_asked_for)
+    weights = {name: path for name, path in choice.files.items() if name in WEIGHTS}
+    gather(repository, replace(choice, files=weights), fetcher.fetch)
+
     tell(Transfer(f"Exporting with {exporter.name}"))
-    export(repository, task, python, source, output, cancel)
-    files = dict.fromkeys(sorted(path.name for path in output.iterdir()))
+    export(repository, task, python, _without_pretrained_backbone(downloads, cancel), output, cancel)
+    files: dict[str, str | None] = dict.fromkeys(sorted(path.name for path in output.iterdir()))
+    if task not in GENAI_TASKS:
+        # Optimum saves only what its release of transformers knows of, so no module and no processor_config.json.
+        for name, path in sidecars.items():
+            if name not in files and name != GENAI_CONFIG:
+                _bring(downloads / path, output / name, cancel)
+                files[name] = path
     return structs.replace(record, task=task, exported_with=exporter.requirements, files=files)
+
+
+def _require_reproducible(folder: Path) -> None:
+    try:
+        sentence_steps(folder)
+    except WorkbenchError as error:
+        advice = f"{error.advice} To get the transformer alone, add --task {EMBEDDING_TASK}."
+        raise WorkbenchError(error.message, advice) from error
+
+
+def _without_pretrained_backbone(downloads: Path, cancel: threading.Event) -> Path:
+    """A folder to export from. DETR and its relatives would first fetch a backbone, whose weights theirs replace."""
+    config = read_config(downloads, "config.json")
+    if not config.get("backbone") or config.get("use_pretrained_backbone") is False:
+        return downloads
+    folder = downloads.with_name("to-export")
+    shutil.rmtree(folder, ignore_errors=True)
+    for path in downloads.iterdir():
+        if path.is_file() and path.name != "config.json":
+            _bring(path, folder / path.name, cancel)
+    (folder / "config.json").write_text(json.dumps(config | {"use_pretrained_backbone": False}), encoding="utf-8")
+    return folder
 
 
 def _bring(source: Path, destination: Path, cancel: threading.Event) -> None:

@@ -1,4 +1,4 @@
-"""The other files that a graph, a GenAI config or an index of weights names."""
+"""The other files that a graph, a GenAI config, an index of weights or a list of modules names."""
 
 import json
 import mmap
@@ -13,6 +13,7 @@ from google.protobuf.message import DecodeError, Message
 
 from workbench.base.errors import WorkbenchError
 from workbench.graph.model.finding import GENAI_CONFIG
+from workbench.graph.model.sentence_modules import MODULE_CONFIG, MODULE_WEIGHTS, MODULES, parse_modules
 from workbench.graph.model.wire_format import SAME_FILE, strip_weights
 from workbench.targets.compiled import CONTEXT_OP
 
@@ -45,6 +46,8 @@ def references(path: Path, name: str) -> list[Reference]:
         found = _in_genai_config(_read_json(path, name))
     elif path.name in INDEXES:
         found = _in_index(_read_json(path, name), name)
+    elif path.name == MODULES:
+        found = _in_modules(path)
     else:
         return []
     return list(dict.fromkeys(found))
@@ -117,6 +120,14 @@ def _in_index(index: Any, name: str) -> Iterator[Reference]:
     if not (isinstance(shards, dict) and shards and all(isinstance(shard, str) for shard in shards.values())):
         raise _unreadable(name, "has no weight_map of file names")
     return map(Reference, shards.values())
+
+
+def _in_modules(path: Path) -> Iterator[Reference]:
+    """The first module is the transformer itself. Pickled weights are never loaded, so they stay where they are."""
+    for module in parse_modules(path)[1:]:
+        if module.has_own_folder:
+            for name in (MODULE_CONFIG, MODULE_WEIGHTS):
+                yield Reference(f"{module.path}/{name}", is_required=False)
 
 
 def _read_json(path: Path, name: str) -> Any:

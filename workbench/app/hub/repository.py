@@ -29,6 +29,7 @@ class Repository:
     architecture: str | None = None
     """The class in the transformers library, if the model is one of its kind."""
     has_own_code: bool = False
+    model_type: str | None = None
 
 
 def read_repository(address: Address, cancel: threading.Event | None = None) -> Repository:
@@ -60,7 +61,8 @@ def _request_listing(address: Address) -> Repository:
     }
     config = info.config or {}
     architecture = next(iter(config.get("architectures") or ()), None)
-    return Repository(address.repository, info.sha, files, info.pipeline_tag, architecture, "auto_map" in config)
+    has_own_code, model_type = "auto_map" in config, config.get("model_type")
+    return Repository(address.repository, info.sha, files, info.pipeline_tag, architecture, has_own_code, model_type)
 
 
 def with_sizes(repository: Repository, paths: Iterable[str], cancel: threading.Event | None = None) -> Repository:

@@ -54,6 +54,15 @@ class VariantInfo(Struct, frozen=True):
     file: str
 
 
+class StepAdvice(Struct, frozen=True):
+    """What the configs beside a model say of its steps."""
+
+    proposed: tuple[str, ...] = ()
+    """For the source as it is, each as `SIDE:STEP`."""
+    warnings: tuple[str, ...] = ()
+    """Where the steps that are given contradict the configs, or fall short of them."""
+
+
 class Description(Struct, frozen=True):
     path: str
     inputs: tuple[TensorInfo, ...]
@@ -72,3 +81,4 @@ class Description(Struct, frozen=True):
     """For a model package: the one that is described."""
     variants: tuple[VariantInfo, ...] = ()
     """All that its component has."""
+    steps: StepAdvice = StepAdvice()

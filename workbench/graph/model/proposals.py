@@ -5,9 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from workbench.base.errors import WorkbenchError
+from workbench.graph.model.sentence_text import SentenceText, read_sentence_text
 from workbench.graph.model.sidecar_configs import CONFIG_NAMES, lookup, read_config
 
 DEFAULT_TOKENS = 128
+_MOST_TOKENS = 512
+"""An NPU computes every padded position, and some embedders allow 32,768."""
 
 _CONFIG, _GENAI, _PREPROCESSOR = CONFIG_NAMES
 _SQUARE = [
@@ -36,6 +39,7 @@ _POSITION_LIMITS = [
 class Proposals:
     def __init__(self, folder: Path | None, *, has_past: bool) -> None:
         self._has_past = has_past
+        self._folder = folder
         self._configs = {}
         self._unreadable = ""
         for name in CONFIG_NAMES:
@@ -64,12 +68,23 @@ class Proposals:
             for rate, basis in self._numbers([(_PREPROCESSOR, "sampling_rate")]):
                 return rate, f"a second of audio, {basis}"
         if re.search(r"seq|token|^(max_)?len(gth)?$", name):
+            text = self._sentence_text()
+            if text.longest and not self._has_past:
+                if text.longest > _MOST_TOKENS:
+                    return _MOST_TOKENS, f"of the {text.longest:,} that {text.longest_from} allows"
+                return text.longest, f"from {text.longest_from}"
             for positions, basis in self._numbers(_POSITION_LIMITS):
                 share = positions // 2 if self._has_past else positions
                 if share < DEFAULT_TOKENS:
                     return max(share, 1), basis
             return DEFAULT_TOKENS, "a usual number of tokens"
         return None, ""
+
+    def _sentence_text(self) -> SentenceText:
+        try:
+            return read_sentence_text(self._folder) or SentenceText()
+        except WorkbenchError:  # reading text says what is wrong with the config
+            return SentenceText()
 
     def _numbers(self, places: list[tuple[str, ...]]) -> Iterator[tuple[int, str]]:
         for place in places:

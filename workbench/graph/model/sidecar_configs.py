@@ -11,12 +11,15 @@ from workbench.base.input_log import log_input
 CONFIG_NAMES = ("config.json", "genai_config.json", "preprocessor_config.json")
 
 
-def find_config(folder: Path | None, name: str) -> Path | None:
-    """The file in the model's folder or, where models sit in an `onnx` subfolder as on the Hub, one level up."""
+def config_folders(folder: Path | None) -> list[Path]:
+    """The model's folder and, where models sit in an `onnx` subfolder as on the Hub, the one above."""
     if folder is None:
-        return None
-    homes = [folder, folder.parent] if folder.name.lower() == "onnx" else [folder]
-    for home in homes:
+        return []
+    return [folder, folder.parent] if folder.name.lower() == "onnx" else [folder]
+
+
+def find_config(folder: Path | None, name: str) -> Path | None:
+    for home in config_folders(folder):
         if found := next((path for path in home.glob("*") if path.name.lower() == name), None):
             return found
         log_input(home / name)  # one that appears later would change the result

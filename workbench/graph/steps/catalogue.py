@@ -6,24 +6,32 @@ from workbench.base.errors import UsageError
 from workbench.graph.steps.kind import StepKind
 from workbench.graph.steps.kinds.argmax import ArgMax
 from workbench.graph.steps.kinds.cast import Cast
+from workbench.graph.steps.kinds.dense import Dense
 from workbench.graph.steps.kinds.drop import Drop
+from workbench.graph.steps.kinds.first_token import FirstToken
 from workbench.graph.steps.kinds.image import Image
 from workbench.graph.steps.kinds.inner import Cut, Expose
 from workbench.graph.steps.kinds.l2_normalize import L2Normalize
 from workbench.graph.steps.kinds.last_token import LastToken
+from workbench.graph.steps.kinds.layer_norm import LayerNorm
 from workbench.graph.steps.kinds.mean_pool import MeanPool
 from workbench.graph.steps.kinds.pin import Pin
+from workbench.graph.steps.kinds.pool import Pool
 from workbench.graph.steps.kinds.rename import Rename
 from workbench.graph.steps.kinds.select import Select
 from workbench.graph.steps.kinds.sigmoid import Sigmoid
 from workbench.graph.steps.kinds.softmax import Softmax
 from workbench.graph.steps.kinds.topk import TopK
+from workbench.graph.steps.kinds.truncate import Truncate
 from workbench.graph.steps.parameters import build
 from workbench.graph.steps.spec import Side, Step
 from workbench.graph.steps.syntax import parse_spec
 
 _COMPUTING = (Image, Softmax, Sigmoid, ArgMax, TopK, MeanPool, L2Normalize, LastToken, Select, Cast)
-KINDS: dict[str, type[StepKind]] = {kind.name: kind for kind in (*_COMPUTING, Rename, Drop, Expose, Cut, Pin)}
+_EMBEDDING = (FirstToken, Pool, Dense, LayerNorm, Truncate)
+KINDS: dict[str, type[StepKind]] = {
+    kind.name: kind for kind in (*_COMPUTING, *_EMBEDDING, Rename, Drop, Expose, Cut, Pin)
+}
 PLACES: dict[Side, str] = {"pre": "before", "post": "after"}
 
 

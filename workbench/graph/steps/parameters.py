@@ -42,6 +42,8 @@ class Parameter(Struct, frozen=True):
 
     def _parse(self, text: str) -> object:
         if isinstance(self.info, inspect.VarTupleType):
+            if isinstance(self.info.item_type, inspect.LiteralType):
+                return [part.strip().lower() for part in text.split("/")]
             return [_number(part.strip()) for part in _BETWEEN_NUMBERS.split(text)]
         if isinstance(self.info, inspect.IntType | inspect.FloatType):
             return _number(text)
@@ -107,6 +109,8 @@ def _expects(info: inspect.Type) -> str:
         return f"one of {', '.join(map(str, info.values))}"
     if isinstance(info, inspect.VarTupleType):
         item = _first_choice(info.item_type)
+        if isinstance(item, inspect.LiteralType):
+            return f"any of {', '.join(map(str, item.values))}, with / between them"
         most = f"up to {info.max_length} " if info.max_length else ""
         return f"{most}{_NOUNS[type(item)]}s{_bounds(item)}, with / between them"
     return f"a {_NOUNS[type(info)]}{_bounds(info)}"

@@ -47,16 +47,29 @@ def real_tokens(graph: "Editor", mask: "ir.Value", tokens: "ir.Value") -> "ir.Va
     return graph.op("Slice", real, start, end, graph.constant([1]))
 
 
+def every_token(graph: "Editor", tokens: "ir.Value") -> "ir.Value":
+    """As `real_tokens`, where there is no mask."""
+    ones = graph.op("Expand", graph.constant(1, "float32"), graph.slice(graph.op("Shape", tokens), 0, 0, 2))
+    graph.declare(ones, "float32", (graph.shape(tokens) or [])[:2])
+    return ones
+
+
 def weighted_sum(graph: "Editor", weights: "ir.Value", tokens: "ir.Value") -> "ir.Value":
     """Batch × features. A MatMul, which every NPU takes, where indexing by computed positions may split the model."""
     row = graph.along("Unsqueeze", graph.cast(weights, graph.dtype(tokens)), 1)
     return graph.along("Squeeze", graph.op("MatMul", row, tokens), 1)
 
 
-def replace_by_rows(graph: "Editor", tokens: "ir.Value", rows: "ir.Value", mask: "ir.Value | None") -> str:
+def replace_by_rows(
+    graph: "Editor", tokens: "ir.Value", rows: "ir.Value", mask: "ir.Value | None", parts: int = 1
+) -> str:
+    """Each row joins `parts` vectors."""
     shape = graph.shape(tokens)
     assert shape is not None
-    graph.declare(rows, graph.dtype(tokens), [shape[0], shape[2]])
+    width = shape[2]
+    if parts > 1:
+        width = parts * width if isinstance(width, int) else None
+    graph.declare(rows, graph.dtype(tokens), [shape[0], width])
     done = graph.replace_output(tokens, rows)
     return f"{done}, going by {mask.name}" if mask else f"{done}, with no mask"
 

@@ -7,9 +7,11 @@ import onnx_ir as ir
 
 from workbench.base.errors import WorkbenchError
 from workbench.graph.kv_cache.exclude import exclude_kv_cache
-from workbench.graph.model.description import Dimension, TensorInfo
+from workbench.graph.model.description import Dimension, StepAdvice, TensorInfo
 from workbench.graph.model.dimensions import list_dimensions, settle
-from workbench.graph.model.signature import input_infos
+from workbench.graph.model.sentence_modules import MODULES
+from workbench.graph.model.sidecar_configs import find_config
+from workbench.graph.model.signature import input_infos, tensor_info
 from workbench.graph.transforms.dimensions import fix_dimensions
 from workbench.graph.transforms.edits import Edits, StepError
 from workbench.graph.transforms.positions import check_positions
@@ -25,6 +27,7 @@ class Applied:
     notes: list[str] = field(default_factory=list)
     open_inputs: tuple[TensorInfo, ...] = ()
     """The inputs before their dimensions were fixed."""
+    advice: StepAdvice = StepAdvice()  # noqa: RUF009 (frozen)
 
 
 def apply_edits(model: ir.Model, edits: Edits, folder: Path | None, *, propose: bool) -> Applied:
@@ -35,7 +38,10 @@ def apply_edits(model: ir.Model, edits: Edits, folder: Path | None, *, propose: 
             applied.changes.append(f"Excluded the KV cache: {len(cache.inputs)} inputs, {len(cache.outputs)} outputs")
         else:
             applied.notes.append("The model has no KV cache, so there was none to exclude.")
+    outputs = tuple(map(tensor_info, model.graph.outputs))
     applied.changes += apply_steps(model, edits, folder)
+    applied.advice = step_advice(outputs, edits, folder)
+    applied.notes += applied.advice.warnings
     applied.open_inputs = input_infos(model)
     applied.dimensions = list_dimensions(applied.open_inputs, folder)
     applied.dims = settle(applied.dimensions, edits.dims, propose=propose)
@@ -50,6 +56,15 @@ def apply_edits(model: ir.Model, edits: Edits, folder: Path | None, *, propose: 
             if dimension.proposal is not None and dimension.name not in edits.dims
         ]
     return applied
+
+
+def step_advice(outputs: tuple[TensorInfo, ...], edits: Edits, folder: Path | None) -> StepAdvice:
+    """`outputs` are those before the steps."""
+    if find_config(folder, MODULES) is None:
+        return StepAdvice()
+    from workbench.graph.steps.sentence_advice import advise
+
+    return advise(outputs, edits.steps, folder)
 
 
 def apply_steps(model: ir.Model, edits: Edits, folder: Path | None) -> list[str]:

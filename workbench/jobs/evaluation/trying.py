@@ -13,6 +13,7 @@ from workbench.base.files import StrPath, absolute, shown
 from workbench.graph.model.loading import load_model
 from workbench.graph.steps.catalogue import read_step
 from workbench.graph.steps.kinds.image import Image
+from workbench.graph.steps.sentence_advice import skipped_prompt
 from workbench.jobs.evaluation.pair import (
     Baseline,
     baseline_of,
@@ -62,6 +63,7 @@ def try_sample(
     texts: Sequence[str],
     file: Path | None,
     preprocessor: Path | None = None,
+    prompt_name: str | None = None,
 ) -> Trial:
     """`texts` are one text, or the two of a pair. An output's side that cannot run is left out, with a note."""
     if bool(texts) == bool(file) or len(texts) > 2:
@@ -72,6 +74,8 @@ def try_sample(
         data = msgspec.structs.replace(data, preprocessor=shown(preprocessor))
     elif isinstance(subject, Output) and data.preprocessor and not os.path.exists(data.preprocessor):
         data = msgspec.structs.replace(data, preprocessor=shown(subject.folder))  # it holds a copy
+    if prompt_name:
+        data = msgspec.structs.replace(data, prompt_name=prompt_name)
     given = _Input(texts, file, data)
     if isinstance(subject, Request):
         return _try_original(context, baseline_of(context, subject), given)
@@ -95,7 +99,12 @@ def try_sample(
 
 
 def try_path(
-    context: Context, path: StrPath, texts: Sequence[str], file: StrPath | None, preprocessor: StrPath | None = None
+    context: Context,
+    path: StrPath,
+    texts: Sequence[str],
+    file: StrPath | None,
+    preprocessor: StrPath | None = None,
+    prompt_name: str | None = None,
 ) -> Trial:
     """`path` is an output, a recipe or a model."""
     place = absolute(path)
@@ -107,7 +116,12 @@ def try_path(
     elif is_recipe(place):
         subject = read_recipe(place)
     return try_sample(
-        context, subject, texts, absolute(file) if file else None, absolute(preprocessor) if preprocessor else None
+        context,
+        subject,
+        texts,
+        absolute(file) if file else None,
+        absolute(preprocessor) if preprocessor else None,
+        prompt_name,
     )
 
 
@@ -123,7 +137,9 @@ class _Input:
             sample = next(iter(samples))
             context.note(*samples.reading_notes())
         else:
-            sample = TextEncoder(interface).encode("text", tuple(self.texts))
+            encoder = TextEncoder(interface)
+            sample = encoder.encode("text", tuple(self.texts))
+            context.note(*encoder.notes())
         if sample.was_cut:
             context.note(f"Its length of {sample.length:,} was cut to fit the model.")
         return sample
@@ -178,6 +194,8 @@ def _try_result(context: Context, output: Output, result: Runnable, given: _Inpu
     steps = (read_step(step) for step in request_of(output.report).edits.in_effect().steps if not step.is_file)
     order = next((step.order for step in steps if isinstance(step, Image)), None)
     interface = replace(ModelInterface.of(model, output.folder), pixel_order=order).with_options(given.data.reading())
+    skipped = skipped_prompt(request_of(output.report).edits.in_effect().steps, output.folder)
+    interface = replace(interface, skipped_prompt=skipped)
     sample = given.sample(context, interface)
     context.progress("verify", "running")
     actual = run_alone(context, result, sample.feeds, [value.name or "" for value in tensor_outputs(model)])

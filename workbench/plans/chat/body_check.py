@@ -10,6 +10,7 @@ import onnx_ir as ir
 from workbench.base.errors import FileError, WorkbenchError
 from workbench.base.files import format_bytes
 from workbench.graph.model.signature import fed_inputs
+from workbench.graph.model.tokenizer import load_tokenizer
 from workbench.graph.transforms.on_cpu import kept
 from workbench.graph.transforms.rounding import drop_dynamic_rounding
 from workbench.graph.transforms.shapes import infer_shapes
@@ -20,7 +21,6 @@ from workbench.plans.chat.windowing import PAST_LENGTH, TOTAL_LENGTH, fixed_body
 from workbench.records.report.report import FormCounts, Repair, Verification
 from workbench.samples.interface import ModelInterface
 from workbench.samples.sample import Sample
-from workbench.samples.text import load_tokenizer
 from workbench.stages.compile.refusals import runtime_words
 from workbench.stages.compile.repairs import Pins
 from workbench.stages.compile.unit import CompileUnit

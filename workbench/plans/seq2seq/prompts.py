@@ -11,11 +11,11 @@ from tokenizers import CompiledTokenizer
 
 from workbench.base.errors import WorkbenchError
 from workbench.graph.model.sidecar_configs import find_config
+from workbench.graph.model.tokenizer import TOKENIZER, load_tokenizer
 from workbench.plans.seq2seq.generation import GENERATION_CONFIG, Generation
 from workbench.plans.seq2seq.manifest import Encoder, Manifest
 from workbench.samples.audio_features import AudioConfig, log_mel, read_audio_config
 from workbench.samples.sample import Array, fixed_size
-from workbench.samples.text import TOKENIZER, load_tokenizer
 from workbench.worker.messages.decoding import Prompt
 
 _SHORTEST_PIECE_SECONDS = 0.1  # A model makes up words for a remainder that holds none.

@@ -56,6 +56,17 @@ class SampleSettings(Options, frozen=True):
             per_model=True,
         ),
     ] = None
+    prompt_name: Annotated[
+        str | None,
+        Option(
+            "Prompt name",
+            "Which of a sentence-transformers model's prompts goes before each text, such as query, or none.",
+            "NAME",
+            scope="preprocessing",
+            unset="The model's default",
+            per_model=True,
+        ),
+    ] = None
     preprocessor: Annotated[
         str | None,
         Option(
@@ -96,6 +107,7 @@ class SampleSettings(Options, frozen=True):
             samples=self.samples,
             columns=tuple(filter(None, map(str.strip, (self.columns or "").split(",")))),
             label_column=self.label_column,
+            prompt_name=self.prompt_name,
             preprocessor=self.preprocessor,
             pixel_order=self.pixel_order,
             output_kind=self.output_kind,

@@ -48,6 +48,11 @@ class TextInputs(Struct, frozen=True):
     example_ids: tuple[int, ...]
     longest: int | None
     """The number of tokens that a text is cut to."""
+    prompt: str = ""
+    """It goes before the text. `example_ids` hold it."""
+    other_prompts: dict[str, str] = {}
+    """Those that the model takes as well, by name."""
+    lower_case: bool = False
 
     def length(self, shape: Shape) -> int:
         """In tokens; -1 if it is open."""

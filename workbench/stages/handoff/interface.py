@@ -29,10 +29,23 @@ def text_inputs(interface: ModelInterface, shapes: Sequence[Shape]) -> TextInput
     sample = encoder.encode("", (_EXAMPLE,))
     ids = next(sample.feeds[name] for name, role in roles.items() if role == "ids")
     row = ids.reshape(-1, ids.shape[-1])[0].tolist()
-    count = sample.length or len(row)
+    count = min(sample.length or len(row), encoder.longest or len(row))
     is_left = encoder.padding.direction == "left"
     example_ids = tuple(row[-count:] if is_left else row[:count])
-    return TextInputs(roles, encoder.padding.pad_id, is_left, _EXAMPLE, example_ids, encoder.longest)
+    settings, others = encoder.settings, {}
+    if interface.skipped_prompt is None:  # or else the pooling suits one prompt alone
+        others = {name: prompt for name, prompt in settings.prompts.items() if prompt != encoder.prompt}
+    return TextInputs(
+        roles,
+        encoder.padding.pad_id,
+        is_left,
+        _EXAMPLE,
+        example_ids,
+        encoder.longest,
+        prompt=encoder.prompt,
+        other_prompts=others,
+        lower_case=settings.lower_case,
+    )
 
 
 def image_input(interface: ModelInterface, shapes: Sequence[Shape]) -> ImageInput | None:

@@ -11,6 +11,7 @@ from typing import Any
 
 from workbench.base.errors import WorkbenchError
 from workbench.base.files import StrPath, read_small
+from workbench.graph.model.sentence_text import LIBRARY_CONFIG, TRANSFORMER_CONFIGS
 from workbench.graph.model.sidecar_configs import find_config
 from workbench.samples.folders import is_sample
 from workbench.samples.labels import LABELS
@@ -31,6 +32,8 @@ _TOKENIZER_FILES = (
     "source.spm",
     "target.spm",
     "chat_template.jinja",
+    LIBRARY_CONFIG,
+    *TRANSFORMER_CONFIGS,
 )
 _PREPROCESSING_FILES = ("preprocessor_config.json", "processor_config.json")
 _MODEL_FILES = ("config.json", "generation_config.json")
@@ -70,6 +73,7 @@ _CONFIGS = {
     "tokenizer_config.json": ((), ".*"),
     "tokenizer_module.json": ((), ".*"),
     "normalizer.json": ((), ".*"),
+    **dict.fromkeys((LIBRARY_CONFIG, *TRANSFORMER_CONFIGS), ((), ".*")),
 }
 _NAMES_SHOWN = 8
 

@@ -10,10 +10,11 @@ from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QScrollArea, QSp
 
 from workbench.base.errors import WorkbenchError
 from workbench.base.undo import UndoHistory
-from workbench.graph.model.description import Description
+from workbench.graph.model.description import Description, StepAdvice
+from workbench.graph.steps.sentence_advice import with_proposed
 from workbench.graph.steps.spec import Step
 from workbench.graph.steps.syntax import format_spec
-from workbench.graph.transforms.edits import StepError
+from workbench.graph.transforms.edits import StepError, steps_of
 from workbench.ui.edit.add_menu import AddMenu, choose_model
 from workbench.ui.edit.form import StepForm
 from workbench.ui.edit.step_list import StepList
@@ -34,6 +35,7 @@ class EditTab(QWidget):
         self._history = UndoHistory[Steps](())
         self._results: dict[Steps, Description] = {}
         self._latest: Description | None = None
+        self._advice = StepAdvice()
         self._error: WorkbenchError | None = None
         self._values: Mapping[Step, Mapping[str, str]] = {}
         self._row = -1
@@ -59,6 +61,9 @@ class EditTab(QWidget):
         self.signature = SignatureView()
         self.problem = label(role="error", wrap=True)
         self.problem.setAccessibleName("Problem")
+        self.warning = label(role="warning", wrap=True)
+        self.warning.setAccessibleName("Warning")
+        self._propose = button("Use the proposed steps", self._use_proposed)
         self.form = StepForm(None)
         self._scroll = QScrollArea(widgetResizable=True)
         self._scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -73,6 +78,7 @@ class EditTab(QWidget):
             if edited != self._latest:
                 self.signature.show_signature(edited)
             self._latest = self._results[steps] = edited
+            self._advice = edited.steps
         if steps == self._history.value:
             self._refresh()
         else:
@@ -87,6 +93,7 @@ class EditTab(QWidget):
     def reset_history(self) -> None:
         self._history = UndoHistory(self._history.value)
         self._results.clear()
+        self._advice = StepAdvice()
         self._refresh(self._row)
 
     def use_tensor(self, name: str) -> None:
@@ -129,6 +136,10 @@ class EditTab(QWidget):
         sides.setSizes([520, 480])
         column = QVBoxLayout(self)
         column.addLayout(commands)
+        advice = QHBoxLayout()
+        advice.addWidget(self.warning, 1)
+        advice.addWidget(self._propose, 0, Qt.AlignmentFlag.AlignRight)
+        column.addLayout(advice)
         column.addWidget(sides, 1)
         column.addWidget(self.problem)
         column.addLayout(_row(None, self._save_recipe, self._save_as))
@@ -138,6 +149,20 @@ class EditTab(QWidget):
         self._change((*self._history.value, step), len(self._history.value))
         self.list.setFocus()
         self.form.focus_missing_value()
+
+    def _use_proposed(self) -> None:
+        self.form.finish_typing()
+        self.list.setFocus()
+        self._change(with_proposed(self._history.value, steps_of(ordered=self._advice.proposed)), 0)
+
+    def _show_advice(self) -> None:
+        """While the model is read again, the last advice stays, so that the list does not jump."""
+        steps, proposed = self._history.value, steps_of(ordered=self._advice.proposed)
+        warnings = self._advice.warnings if self._error is None else ()
+        self.warning.setText("\n".join(warnings))
+        self.warning.setVisible(bool(warnings))
+        self._propose.setToolTip(tooltip(", ".join(step.spec for step in proposed)))
+        self._propose.setVisible(bool(proposed) and (bool(warnings) or not steps))
 
     def _remove_step(self) -> None:
         steps = self._history.value
@@ -206,6 +231,7 @@ class EditTab(QWidget):
         place = "" if failing is None else f"Step {failing + 1}: "
         self.problem.setText(f"{place}{error or ''}")
         self.problem.setVisible(error is not None)
+        self._show_advice()
         for widget, enabled in (
             (self._remove, self._row >= 0),
             (self._up, self._row > 0),
@@ -233,7 +259,7 @@ class EditTab(QWidget):
         self._scroll.takeWidget()
         old.deleteLater()  # it may be in the middle of a signal
         self._scroll.setWidget(self.form)
-        commands = (self._add, self._remove, self._up, self._down, self._undo, self._redo)
+        commands = (self._add, self._remove, self._up, self._down, self._undo, self._redo, self._propose)
         order = [*commands, self.list, *self.form.controls, self.signature, self._save_recipe, self._save_as]
         for first, second in pairwise(order):
             self.setTabOrder(first, second)

@@ -1,8 +1,10 @@
 from typing import TYPE_CHECKING
 
-from workbench.graph.steps.kind import Mask, On, StepKind
+from workbench.graph.steps.kind import Mask, On
+from workbench.graph.steps.kinds.pool import PoolingStep
+from workbench.graph.steps.pooling import Mode, pooled
 from workbench.graph.steps.projection import Projection
-from workbench.graph.steps.tokens import find_mask, real_tokens, replace_by_rows, token_vectors, weighted_sum
+from workbench.graph.steps.tokens import find_mask, real_tokens, replace_by_rows, token_vectors
 
 if TYPE_CHECKING:
     import onnx_ir as ir
@@ -10,7 +12,7 @@ if TYPE_CHECKING:
     from workbench.graph.steps.editor import Editor
 
 
-class LastToken(StepKind, frozen=True):
+class LastToken(PoolingStep, frozen=True):
     """Keep the last real token's vector, whichever side the padding is on."""
 
     name = "last-token"
@@ -18,6 +20,9 @@ class LastToken(StepKind, frozen=True):
 
     mask: Mask = None
     on: On = None
+
+    def pooling_modes(self) -> tuple[Mode, ...]:
+        return ("last",)
 
     def apply(self, graph: "Editor") -> str:
         tokens = token_vectors(graph, self.on)
@@ -35,14 +40,4 @@ def _last(graph: "Editor", tokens: "ir.Value", mask: "ir.Value | None") -> "ir.V
     if mask is None:
         last, end, axis = (graph.constant([number]) for number in (-1, 2**31 - 1, 1))
         return graph.along("Squeeze", graph.op("Slice", tokens, last, end, axis), 1)
-    real = real_tokens(graph, mask, tokens)
-    # Counted from the end, the last real token is number 1. Positions would be inexact in half precision past 2048.
-    count = _reversed(graph, graph.op("CumSum", _reversed(graph, real), graph.constant(1)))
-    is_last = graph.op("Mul", real, graph.op("Relu", graph.apply("Sub", 2, count)))
-    return weighted_sum(graph, is_last, tokens)
-
-
-def _reversed(graph: "Editor", rows: "ir.Value") -> "ir.Value":
-    """Not every NPU takes CumSum's own `reverse`."""
-    back, before_first, axis = (graph.constant([number]) for number in (-1, 1 - 2**31, 1))
-    return graph.op("Slice", rows, back, before_first, axis, back)
+    return pooled(graph, "last", tokens, real_tokens(graph, mask, tokens))
