@@ -80,7 +80,11 @@ def export_choice(repository: Repository, task: str) -> Choice:
         alike = [path for path in repository.files if "/" not in path and path.endswith(suffix)]
         shards = tuple([path for path in alike if "-of-" in path] or alike)
     return Choice(
-        task, f"export with {exporter_for(task).name}", files, task, (*shards, *_module_files(repository.files, files))
+        task,
+        f"export with {exporter_for(task, repository.model_type).name}",
+        files,
+        task,
+        (*shards, *_module_files(repository.files, files)),
     )
 
 

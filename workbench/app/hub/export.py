@@ -39,7 +39,7 @@ def _explained(repository: Repository, task: str, words: str) -> WorkbenchError:
         )
     is_full = "No space left" in words or "not enough space" in words
     return WorkbenchError(
-        f"Exporting {repository.id} as {task} with {exporter_for(task).name} failed: "
+        f"Exporting {repository.id} as {task} with {exporter_for(task, repository.model_type).name} failed: "
         f"{' '.join(words.split())[:_SHOWN_CHARACTERS].rstrip('.')}.",
         "The disk is full. Free some space." if is_full else "Try another --task, or look for a copy in ONNX.",
     )

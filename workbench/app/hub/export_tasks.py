@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from workbench.app.hub.exporters import BUILDER, GENAI_TASKS, OPTIMUM, Exporter
+from workbench.app.hub.exporters import BUILDER, GENAI_TASKS, OPTIMUM, Exporter, exporter_for
 from workbench.app.hub.repository import Repository
 from workbench.app.hub.support import builder_classes, optimum_tasks
 from workbench.base.errors import WorkbenchError
@@ -96,7 +96,7 @@ def _builder_takes(repository: Repository) -> bool:
 
 def _optimums(repository: Repository) -> list[str] | None:
     """Its tasks for this model. None until it is installed."""
-    tasks = optimum_tasks(_environment(OPTIMUM))
+    tasks = optimum_tasks(_environment(exporter_for(EMBEDDING_TASK, repository.model_type)))
     if tasks is None or repository.model_type is None:
         return None
     return tasks.get(repository.model_type, [])

@@ -48,25 +48,42 @@ class Exporter:
 
 
 # Optimum works only with releases of transformers and onnx that are too old for the builder.
+_OPTIMUM_PACKAGES = (
+    "optimum-onnx==0.1.0",
+    "transformers==4.55.4",
+    "onnx==1.18.0",
+    "onnxruntime",
+    "onnxscript",
+    "pillow",
+)
 OPTIMUM = Exporter(
     "Optimum",
     "optimum",
-    (
-        *(_TORCH, "optimum-onnx==0.1.0", "transformers==4.55.4", "onnx==1.18.0", "onnxruntime", "onnxscript", "pillow"),
-        *("timm", "torchvision==0.28.0"),  # the backbones of DETR and its relatives
-    ),
+    (_TORCH, *_OPTIMUM_PACKAGES),
     newest_python=(3, 13),  # onnx 1.18 has no later wheel, and Optimum 2.1 fails on 3.14 with Whisper, T5 and GPT-2
+)
+# Apart, since timm brings torchvision. Where pip finds another build of that than of PyTorch, no model exports at all.
+OPTIMUM_WITH_TIMM = Exporter(
+    "Optimum with timm",
+    "optimum-timm",
+    ("torch==2.14.1", "torchvision==0.29.1", "timm", *_OPTIMUM_PACKAGES),
+    OPTIMUM.newest_python,
 )
 BUILDER = Exporter(
     "the GenAI model builder",
     "genai-builder",
     (_TORCH, "onnxruntime-genai>=0.18,<0.19", "transformers>=5,<6", "onnx", "onnx-ir"),
 )
-EXPORTERS = (OPTIMUM, BUILDER)
+EXPORTERS = (OPTIMUM, OPTIMUM_WITH_TIMM, BUILDER)
+
+_TIMM_BACKBONES = ("detr", "table-transformer")
+"""Of the model types that this release of Optimum exports."""
 
 
-def exporter_for(task: str) -> Exporter:
-    return BUILDER if task in GENAI_TASKS else OPTIMUM
+def exporter_for(task: str, model_type: str | None) -> Exporter:
+    if task in GENAI_TASKS:
+        return BUILDER
+    return OPTIMUM_WITH_TIMM if model_type in _TIMM_BACKBONES else OPTIMUM
 
 
 def export_command(task: str, source: Path, output: Path, scratch: Path) -> tuple[str, tuple[str, ...]]:

@@ -66,7 +66,7 @@ def consent_question(repository: Repository, choice: Choice) -> str | None:
     """What the user must agree to first, if anything."""
     if choice.task is None:
         return None
-    exporter = exporter_for(choice.task)
+    exporter = exporter_for(choice.task, repository.model_type)
     if exporter.is_installed or not exporter.suits_this_python:  # `get` explains the latter
         return None
     return (
@@ -90,7 +90,7 @@ def get(
     if choice.task:
         if earlier and all((output / name).exists() for name in earlier.files):
             return _to_open(output, choice)
-        exporter_for(choice.task).require_suitable_python()
+        exporter_for(choice.task, repository.model_type).require_suitable_python()
         require_supported(repository, choice.task, is_asked_for=choice.is_asked_for)
     question = consent_question(repository, choice)
     if question and not consent(question):
@@ -242,7 +242,7 @@ def _export(
     """The weights come last, once nothing else stands in the way."""
     task = choice.task
     assert task
-    exporter = exporter_for(task)
+    exporter = exporter_for(task, repository.model_type)
     configs = {name: path for name, path in choice.files.items() if name not in WEIGHTS}
     gather(repository, replace(choice, files=configs), fetcher.fetch)
     sidecars = dict(fetcher.downloaded)

@@ -58,7 +58,8 @@ def _reversed(graph: "Editor", rows: "ir.Value") -> "ir.Value":
 
 
 def _largest(graph: "Editor", tokens: "ir.Value", real: "ir.Value") -> "ir.Value":
-    """Padding takes each feature's smallest value. A huge negative constant would ruin a quantized range."""
+    """Padding takes a value that no real one is below. A huge negative constant would ruin a quantized range."""
     column = graph.along("Unsqueeze", graph.cast(real, graph.dtype(tokens)), 2)
-    filling = graph.op("Mul", graph.along("ReduceMin", tokens, 1), graph.apply("Sub", 1, column))
-    return graph.along("ReduceMax", graph.op("Add", graph.op("Mul", tokens, column), filling), 1, keepdims=0)
+    kept = graph.op("Mul", tokens, column)
+    filling = graph.op("Mul", graph.along("ReduceMin", kept, 1), graph.apply("Sub", 1, column))
+    return graph.along("ReduceMax", graph.op("Add", kept, filling), 1, keepdims=0)
