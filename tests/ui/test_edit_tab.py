@@ -4,6 +4,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog, QPushButton
 
 from tests.graph.steps.models import model_at
+from tests.sentence_models import FIRST_TOKEN, NORMALIZE, write_embedder
 from workbench.base.errors import WorkbenchError
 from workbench.graph.steps.catalogue import KINDS
 from workbench.graph.steps.parameters import parameters_of
@@ -189,3 +190,15 @@ def test_another_model_gets_neither_the_history_nor_unfinished_typing(user):
     assert (user.specs, user.button("Undo").isEnabled()) == (["<b>odd:,,"], False)
     user.click("Remove")
     assert user.steps == ()
+
+
+def test_a_contradicting_step_gets_a_warning_and_the_proposed_steps_replace_it(qtbot, tmp_path):
+    qtbot.addWidget(tab := EditTab())
+    tab.show()
+    user = User(tab, write_embedder(tmp_path, FIRST_TOKEN, NORMALIZE))
+    user.show((Step("post", "mean-pool"), Step("post", "cast:to=float16")))
+    assert "mean-pool contradicts" in tab.warning.text()
+    user.click("Use the proposed steps")
+    assert user.specs == ["first-token", "l2-normalize", "rename:to=sentence_embedding", "cast:to=float16"]
+    assert not tab.warning.isVisible()
+    assert not user.button("Use the proposed steps").isVisible()

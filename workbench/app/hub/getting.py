@@ -17,7 +17,7 @@ from workbench.app.hub.background import raise_if_set
 from workbench.app.hub.choices import WEIGHTS, Choice, choose, require_choices
 from workbench.app.hub.export import export
 from workbench.app.hub.export_tasks import EMBEDDING_TASK, require_supported
-from workbench.app.hub.exporters import GENAI_TASKS, exporter_for
+from workbench.app.hub.exporters import GENAI_TASKS, Exporter, exporter_for
 from workbench.app.hub.gathering import gather
 from workbench.app.hub.record import RECORD, HubRecord, read_record, write_record
 from workbench.app.hub.repository import Repository, read_repository, with_sizes
@@ -239,7 +239,7 @@ def _export(
     tell: TransferListener,
     cancel: threading.Event,
 ) -> HubRecord:
-    """The weights come last, once nothing else stands in the way."""
+    """The configs come first, so that a model that cannot be had is refused before its weights are downloaded."""
     task = choice.task
     assert task
     exporter = exporter_for(task, repository.model_type)
@@ -248,13 +248,13 @@ def _export(
     sidecars = dict(fetcher.downloaded)
     if task == EMBEDDING_TASK and not choice.is_asked_for:
         _require_reproducible(downloads)
-    if not exporter.is_installed:
-        tell(Transfer(f"Installing {exporter.name} and PyTorch"))
-    python = ensure_environment(exporter.folder, " ".join(exporter.requirements), cancel)
-    require_supported(repository, task, is_asked_for=choice.is_asked_for)
+    if task not in GENAI_TASKS:  # only an installed Optimum tells what it supports
+        _install(exporter, tell, cancel)
+        require_supported(repository, task, is_asked_for=choice.is_asked_for)
     weights = {name: path for name, path in choice.files.items() if name in WEIGHTS}
     gather(repository, replace(choice, files=weights), fetcher.fetch)
 
+    python = _install(exporter, tell, cancel)
     tell(Transfer(f"Exporting with {exporter.name}"))
     export(repository, task, python, _without_pretrained_backbone(downloads, cancel), output, cancel)
     files: dict[str, str | None] = dict.fromkeys(sorted(path.name for path in output.iterdir()))
@@ -265,6 +265,13 @@ def _export(
                 _bring(downloads / path, output / name, cancel)
                 files[name] = path
     return structs.replace(record, task=task, exported_with=exporter.requirements, files=files)
+
+
+def _install(exporter: Exporter, tell: TransferListener, cancel: threading.Event) -> str:
+    """Returns its Python."""
+    if not exporter.is_installed:
+        tell(Transfer(f"Installing {exporter.name} and PyTorch"))
+    return ensure_environment(exporter.folder, " ".join(exporter.requirements), cancel)
 
 
 def _require_reproducible(folder: Path) -> None:
