@@ -28,6 +28,7 @@ def test_a_sample_gets_the_prompt_the_case_and_the_length(tmp_path, name, expect
     [sample], notes = read(tmp_path / "s.txt", model, prompt_name=name)
     assert np.trim_zeros(sample.feeds["input_ids"][0]).tolist() == [CLS, *ids(expected), SEP]
     assert (sample.was_cut, "prompt" in notes) == (name is None, name != "none")
+    assert ("It takes 5 tokens at most" in notes) == sample.was_cut
 
 
 def test_an_unknown_prompt_is_refused_with_the_known_ones(tmp_path):

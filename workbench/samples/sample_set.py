@@ -154,7 +154,8 @@ def open_samples(path: StrPath, interface: ModelInterface, options: SampleOption
     if others := [name_in(file.parent, file) for file in files if kind_of_file(file) != kind]:
         reader.notes.append(f"Skipped {some_of(others)}: of another type than the samples.")
     reader.notes += skip_notes(skipped)
-    return SampleSet(path, interface, reader, [range(reader.count)], Tally(kind))
+    tally = Tally(kind, reader.longest if isinstance(reader, TextReader) else None)
+    return SampleSet(path, interface, reader, [range(reader.count)], tally)
 
 
 def _choose_kind(path: Path, files: list[Path], interface: ModelInterface) -> SampleKind:

@@ -25,8 +25,9 @@ def some_of(names: Sequence[str]) -> str:
 class Tally:
     """Counts each sample once, however often it is read."""
 
-    def __init__(self, kind: SampleKind) -> None:
-        self._kind = kind
+    def __init__(self, kind: SampleKind, longest: int | None = None) -> None:
+        """`longest` is what the model takes at most, whatever its dimensions."""
+        self._kind, self._longest = kind, longest
         self._seen: set[int] = set()
         self._lengths: Counter[int] = Counter()
         self._unreadable: list[Unreadable] = []
@@ -55,7 +56,8 @@ class Tally:
         for length, count in sorted(self._lengths.items()):
             held += count
             if held >= _SHARE_TO_HOLD * self._read:
-                return _LENGTH_STEP * math.ceil(length / _LENGTH_STEP)
+                rounded = _LENGTH_STEP * math.ceil(length / _LENGTH_STEP)
+                return min(rounded, self._longest or rounded)
         return None
 
     def reading_notes(self) -> list[str]:
@@ -69,7 +71,7 @@ class Tally:
         unit = "tokens" if self._kind == "text" else "audio samples"
         held = sum(count for each, count in self._lengths.items() if each <= length)
         share = "all" if held == self._read else f"{held:,}"
-        return [
-            f"{self.cut:,} of {self._read:,} samples {'was' if self.cut == 1 else 'were'} cut to fit the model. "
-            f"A length of {length:,} {unit} would hold {share} of them."
-        ]
+        cut = f"{self.cut:,} of {self._read:,} samples {'was' if self.cut == 1 else 'were'} cut to fit the model."
+        if length == self._longest:
+            return [f"{cut} It takes {length:,} {unit} at most."]
+        return [f"{cut} A length of {length:,} {unit} would hold {share} of them."]

@@ -25,6 +25,7 @@ class TextReader:
 
     def __init__(self, path: Path, interface: ModelInterface, options: SampleOptions) -> None:
         self._encoder = TextEncoder(interface)
+        self.longest = self._encoder.settings.longest
         self._label_of = functools.lru_cache(4096)(interface.labels.index)  # each pass asks for every row
         self._table = Table(path)
         kind = main_output(interface).kind

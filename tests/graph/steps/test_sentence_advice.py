@@ -49,8 +49,10 @@ def test_old_and_current_formats_are_read(tmp_path, pooling, library, expected):
 def test_steps_that_contradict_the_modules_get_a_warning(tmp_path):
     path = write_embedder(tmp_path, FIRST_TOKEN, DENSE, NORMALIZE)
     assert "gives a vector for each token" in warnings(path)
-    assert f"also asks for {PROJECTION}" in warnings(path, "first-token", "l2-normalize")
-    assert "in that order" in warnings(path, "first-token", "l2-normalize", PROJECTION)
+    assert f"leave out {PROJECTION}" in warnings(path, "first-token", "l2-normalize")
+    assert f"first-token, then {PROJECTION}, then l2-normalize" in warnings(
+        path, "first-token", "l2-normalize", PROJECTION
+    )
     assert warnings(path, "pool:modes=first", PROJECTION, "truncate:size=2", "l2-normalize", "cast:to=float16") == ""
     [note] = api.edit_model(path, tmp_path / "out.onnx", post=["mean-pool", PROJECTION, "l2-normalize"]).notes
     assert "mean-pool contradicts modules.json, which pools with first-token" in note

@@ -63,8 +63,8 @@ def advise(outputs: Sequence[TensorInfo], steps: Sequence[Step], folder: Path | 
         elif pooled:
             warnings = [f"{EMBEDDING} pools the prompt's tokens too, and {MODULES} leaves them out."]
         else:
-            needed = ", ".join([*wanted.specs, *truncation])
-            warnings = [f"The model gives a vector for each token. For its embedding, {MODULES} asks for: {needed}."]
+            needed = ", then ".join([*wanted.specs, *truncation])
+            warnings = [f"The model gives a vector for each token. For its embedding, {MODULES} asks for {needed}."]
     return StepAdvice(tuple(f"post:{spec}" for spec in proposed), tuple(warnings))
 
 
@@ -120,10 +120,10 @@ def _contradictions(given: list[_Typed], wanted: SentenceSteps, truncation: list
     others = [each for each in given if not isinstance(each[1], PoolingStep)]
     computed = [_computation(kind) for _, kind in others]
     if missing := [spec for spec, kind in rest if _computation(kind) not in computed]:
-        warnings.append(f"{MODULES} also asks for {', '.join(missing)}, {_CONSEQUENCE}.")
+        warnings.append(f"The steps leave out {' and '.join(missing)}, which {MODULES} asks for.")
     elif not isinstance(given[0][1], PoolingStep) or _learned_part(others) != _learned_part(rest):
-        order = ", ".join(spec for spec, _ in (pooling, *rest))
-        warnings.append(f"The steps differ from {MODULES}, which asks for {order} in that order, {_CONSEQUENCE}.")
+        order = ", then ".join(spec for spec, _ in (pooling, *rest))
+        warnings.append(f"The steps differ from {MODULES}, which asks for {order}, {_CONSEQUENCE}.")
     return warnings
 
 

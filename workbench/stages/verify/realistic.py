@@ -34,8 +34,9 @@ _FULL_SCALE = 32767
 
 def realistic_probes(interface: ModelInterface, folder: Path) -> list[Probe]:
     """Empty if nothing tells the domain. Raises WorkbenchError if the configs do not suit the model."""
+    from workbench.graph.model.tokenizer import TOKENIZER
     from workbench.samples.images import takes_images
-    from workbench.samples.text import TOKENIZER, takes_text
+    from workbench.samples.text import takes_text
 
     if takes_text(interface):
         return _texts(interface) if interface.find_preprocessor(TOKENIZER) else []
