@@ -9,7 +9,19 @@ from pathlib import Path
 import click
 import psutil
 
-from benchmark import checking, compiling, intel, latency, packaging, placement, quantizing, scaling, tuning, window
+from benchmark import (
+    chat,
+    checking,
+    compiling,
+    intel,
+    latency,
+    packaging,
+    placement,
+    quantizing,
+    scaling,
+    tuning,
+    window,
+)
 from benchmark.measuring import Setting
 
 SECTIONS = {
@@ -23,6 +35,8 @@ SECTIONS = {
     "scaling": scaling.measure,
     "packages": packaging.measure,
     "large": packaging.measure_large,
+    "chat": chat.measure,
+    "chat-large": chat.measure_large,
     "preset": packaging.measure_preset,
     "placement": placement.measure,
     "intel": intel.measure,

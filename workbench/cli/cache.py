@@ -12,7 +12,7 @@ from workbench.records.report.private import private_folder
 @click.command("cache")
 @click.option("--clear", is_flag=True, help="Delete them.")
 def cache_command(clear: bool) -> None:
-    """Show the chunks that unfinished chat packages resume from, and the details that are kept of your samples."""
+    """Show the chunks that chat packages resume from, and the details that are kept of your samples."""
     if clear:
         say(f"Freed {format_bytes(clear_cache())}.")
     else:

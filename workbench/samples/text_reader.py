@@ -25,6 +25,7 @@ class TextReader:
 
     def __init__(self, path: Path, interface: ModelInterface, options: SampleOptions) -> None:
         self._encoder = TextEncoder(interface)
+        self.longest = self._encoder.settings.longest
         self._label_of = functools.lru_cache(4096)(interface.labels.index)  # each pass asks for every row
         self._table = Table(path)
         kind = main_output(interface).kind
@@ -33,7 +34,7 @@ class TextReader:
         self._has_classes = kind in ("classes", "labels")
         self._has_scores = kind == "score" or (kind == "embedding" and is_pair)
         self.samples_per_row = 2 if is_pair and kind == "embedding" else 1
-        self.notes = [*self._table.notes, *self._columns.notes]
+        self.notes = [*self._table.notes, *self._columns.notes, *self._encoder.notes()]
         self.groups: list[Hashable] = []
         bad: list[BadRow] = []
         joined: list[str] = []

@@ -1,31 +1,17 @@
-"""The two tools that turn PyTorch weights into ONNX, and which one suits a model."""
+"""The two tools that turn PyTorch weights into ONNX."""
 
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from workbench.app.hub.repository import Repository
 from workbench.base.errors import WorkbenchError
 from workbench.base.settings import home
+from workbench.targets.environments import find_environment
 
 GENAI_TASKS = {"genai-int4": "int4", "genai-fp32": "fp32"}
 """The model builder's precisions, as values of --task."""
 
 _TORCH = "torch==2.13.0"
-_TASKS = {
-    "ForSequenceClassification": "text-classification",
-    "ForTokenClassification": "token-classification",
-    "ForQuestionAnswering": "question-answering",
-    "ForImageClassification": "image-classification",
-    "ForObjectDetection": "object-detection",
-    "ForAudioClassification": "audio-classification",
-    "ForCTC": "automatic-speech-recognition",
-    "WhisperForConditionalGeneration": "automatic-speech-recognition-with-past",
-    "ForConditionalGeneration": "text2text-generation-with-past",
-    "ForMaskedLM": "fill-mask",
-    "LMHeadModel": "text-generation-with-past",
-}
-_EMBEDDING_TAGS = ("sentence-similarity", "feature-extraction", "image-feature-extraction")
 
 
 @dataclass(frozen=True)
@@ -52,39 +38,52 @@ class Exporter:
         return home() / "exporters" / self.folder_name
 
     @property
+    def is_installed(self) -> bool:
+        return find_environment(self.folder, " ".join(self.requirements)) is not None
+
+    @property
     def bytes(self) -> int:
         """On disk, roughly. PyTorch's build for Linux brings NVIDIA's libraries, unless pip is set to find another."""
         return 7 * 2**30 if sys.platform == "linux" else 3 * 2**29
 
 
 # Optimum works only with releases of transformers and onnx that are too old for the builder.
+_OPTIMUM_PACKAGES = (
+    "optimum-onnx==0.1.0",
+    "transformers==4.55.4",
+    "onnx==1.18.0",
+    "onnxruntime",
+    "onnxscript",
+    "pillow",
+)
 OPTIMUM = Exporter(
     "Optimum",
     "optimum",
-    (_TORCH, "optimum-onnx==0.1.0", "transformers==4.55.4", "onnx==1.18.0", "onnxruntime", "onnxscript", "pillow"),
+    (_TORCH, *_OPTIMUM_PACKAGES),
     newest_python=(3, 13),  # onnx 1.18 has no later wheel, and Optimum 2.1 fails on 3.14 with Whisper, T5 and GPT-2
+)
+# Apart, since timm brings torchvision. Where pip finds another build of that than of PyTorch, no model exports at all.
+OPTIMUM_WITH_TIMM = Exporter(
+    "Optimum with timm",
+    "optimum-timm",
+    ("torch==2.14.1", "torchvision==0.29.1", "timm", *_OPTIMUM_PACKAGES),
+    OPTIMUM.newest_python,
 )
 BUILDER = Exporter(
     "the GenAI model builder",
     "genai-builder",
     (_TORCH, "onnxruntime-genai>=0.18,<0.19", "transformers>=5,<6", "onnx", "onnx-ir"),
 )
-EXPORTERS = (OPTIMUM, BUILDER)
+EXPORTERS = (OPTIMUM, OPTIMUM_WITH_TIMM, BUILDER)
+
+_TIMM_BACKBONES = ("detr", "table-transformer")
+"""Of the model types that this release of Optimum exports."""
 
 
-def exporter_for(task: str) -> Exporter:
-    return BUILDER if task in GENAI_TASKS else OPTIMUM
-
-
-def suitable_tasks(repository: Repository) -> list[str]:
-    """The usual one first."""
-    architecture = repository.architecture or ""
-    if architecture.endswith("ForCausalLM"):
-        return list(GENAI_TASKS)
-    if repository.task in _EMBEDDING_TAGS:
-        return ["feature-extraction"]
-    by_class = (task for ending, task in _TASKS.items() if architecture.endswith(ending))
-    return [next(by_class, repository.task or "feature-extraction")]
+def exporter_for(task: str, model_type: str | None) -> Exporter:
+    if task in GENAI_TASKS:
+        return BUILDER
+    return OPTIMUM_WITH_TIMM if model_type in _TIMM_BACKBONES else OPTIMUM
 
 
 def export_command(task: str, source: Path, output: Path, scratch: Path) -> tuple[str, tuple[str, ...]]:

@@ -10,6 +10,7 @@ from workbench.base.input_log import log_input
 from workbench.graph.model.loading import load_model
 from workbench.graph.steps.catalogue import read_step
 from workbench.graph.steps.kinds.image import Image
+from workbench.graph.steps.sentence_advice import skipped_prompt
 from workbench.jobs.evaluation.pair import (
     Baseline,
     baseline_of,
@@ -86,6 +87,8 @@ def _result_alone(
     steps = (read_step(step) for step in request_of(output.report).edits.in_effect().steps if not step.is_file)
     order = next((step.order for step in steps if isinstance(step, Image)), None)
     interface = replace(ModelInterface.of(model, output.folder), pixel_order=order).with_options(data.reading())
+    skipped = skipped_prompt(request_of(output.report).edits.in_effect().steps, output.folder)
+    interface = replace(interface, skipped_prompt=skipped)
     outputs = [value.name or "" for value in tensor_outputs(model)]
 
     @functools.cache

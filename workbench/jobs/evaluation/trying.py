@@ -127,6 +127,7 @@ class Tryout:
             encoder = TextEncoder(loaded.interface)
             inputs = [(text,) for text in texts] if offer.compares_two else [tuple(texts)]
             samples = [encoder.encode("text", each) for each in inputs]
+            self._context.note(*encoder.notes())
         self._context.note(*(f"Its length of {e.length:,} was cut to fit the model." for e in samples if e.was_cut))
         return samples
 
