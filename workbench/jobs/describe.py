@@ -62,7 +62,7 @@ def open_dimensions(source: Source, edits: Edits | None) -> tuple[Dimension, ...
 
 def _edit(model: ir.Model, source: Source, edits: Edits | None) -> tuple[Dimension, ...]:
     if edits is None:
-        return list_dimensions(input_infos(model), source.folder)
+        return list_dimensions(input_infos(model), source.folder, model.metadata_props)
     return apply_edits(model, edits, source.folder, propose=False).dimensions
 
 

@@ -3,12 +3,13 @@
 from pathlib import Path
 from typing import Annotated
 
+import msgspec
 from msgspec import Meta, Struct
 
 from workbench.base.errors import WorkbenchError
 from workbench.base.limits import MAX_AUDIO_SECONDS
 from workbench.graph.model.description import TensorInfo
-from workbench.graph.steps.preprocessor import FILE_NAME
+from workbench.graph.model.sidecar_configs import PREPROCESSOR
 from workbench.samples.interface import ModelInterface
 from workbench.samples.sample import Array, Sample, as_batch, fixed_size
 from workbench.samples.sound_format import SoundFormat, to_input
@@ -89,10 +90,15 @@ def _sound_input(interface: ModelInterface) -> TensorInfo | None:
 
 
 def _config(interface: ModelInterface) -> AudioConfig:
-    config = interface.preprocessing(AudioConfig)
-    if config is None:
+    name, settings = interface.audio_settings()
+    if not name:
         raise WorkbenchError(
-            f"Nothing says which sampling rate the model takes: it has no {FILE_NAME}.",
+            f"Nothing says which sampling rate the model takes: it has no {PREPROCESSOR}.",
             'Name one with --preprocessor. For a plain waveform, {"sampling_rate": 16000} is enough.',
         )
-    return config
+    try:
+        return msgspec.convert(settings, AudioConfig)
+    except msgspec.ValidationError as error:
+        raise WorkbenchError(
+            f"{name} cannot be used: {error}.", "Repair it, or name another with --preprocessor."
+        ) from error

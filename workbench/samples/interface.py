@@ -5,25 +5,25 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any
 
-import msgspec
 import psutil
 
 from workbench.base.errors import WorkbenchError
 from workbench.base.files import absolute, format_bytes, shown
 from workbench.graph.model.description import TensorInfo
-from workbench.graph.model.sidecar_configs import find_config, read_config
-from workbench.graph.steps.preprocessor import FILE_NAME
+from workbench.graph.model.pictures.preprocessor import Preprocessor
+from workbench.graph.model.pictures.reading import read_preprocessor
+from workbench.graph.model.sidecar_configs import find_config, read_processor
+from workbench.graph.model.ultralytics import read_ultralytics
 from workbench.samples.folders import is_sample
 from workbench.samples.labels import LABELS, Labels, names_classes, read_lines
 from workbench.samples.meaning import Meaning
 from workbench.samples.options import OutputKind, PixelOrder, SampleOptions
+from workbench.samples.scaling import Scaling
 
 if TYPE_CHECKING:
     import onnx_ir as ir
-
-Config = TypeVar("Config", bound=msgspec.Struct)
 
 _BYTES_PER_ELEMENT = 64
 """Verification holds four samples in up to 8 bytes an element, and making or sending one takes several copies."""
@@ -67,6 +67,9 @@ class ModelInterface:
     samples: str | None = None
     graph_meanings: Mapping[str, Meaning] = field(default_factory=dict, compare=False)
     """What the graph says of each output. `output_meanings` adds the labels and the options."""
+    metadata: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """The model's `metadata_props`."""
+    scaling: Scaling = field(default_factory=Scaling)
 
     @classmethod
     def of(cls, model: "ir.Model", folder: Path | None) -> "ModelInterface":
@@ -81,7 +84,15 @@ class ModelInterface:
         outputs = tuple(map(tensor_info, model.graph.outputs))
         counts = _class_counts(model) if find_config(folder, LABELS) else ()
         meanings = {value.name or "": meaning_of(value) for value in model.graph.outputs}
-        return cls(input_infos(model), outputs, folder, pixel_order=order, class_counts=counts, graph_meanings=meanings)
+        return cls(
+            input_infos(model),
+            outputs,
+            folder,
+            pixel_order=order,
+            class_counts=counts,
+            graph_meanings=meanings,
+            metadata=dict(model.metadata_props),
+        )
 
     def with_options(self, options: SampleOptions) -> "ModelInterface":
         preprocessor = absolute(options.preprocessor) if options.preprocessor else self.preprocessor
@@ -92,30 +103,33 @@ class ModelInterface:
             preprocessor=preprocessor,
             output_kind=options.output_kind or self.output_kind,
             pixel_order=options.pixel_order or self.pixel_order,
+            scaling=options.scaling if any(options.scaling) else self.scaling,
             samples=options.samples or self.samples,
         )
 
     def find_preprocessor(self, name: str) -> Path | None:
-        """tokenizer.json or preprocessor_config.json: the user's choice, else the one beside the model."""
+        """A file such as tokenizer.json: the user's choice, else the one beside the model."""
         if self.preprocessor and self.preprocessor.is_file():
             return self.preprocessor
         return find_config(self.preprocessor or self.folder, name)
 
-    def preprocessing(self, kind: type[Config]) -> Config | None:
-        """The content of preprocessor_config.json, if there is one."""
-        path = self.find_preprocessor(FILE_NAME)
-        if path is None:
-            return None
-        try:
-            return msgspec.convert(read_config(path.parent, path.name.lower()), kind)
-        except msgspec.ValidationError as error:
-            raise WorkbenchError(
-                f"{path.name} cannot be used: {error}.", "Repair it, or name another with --preprocessor."
-            ) from error
+    def picture_config(self) -> Preprocessor:
+        """The user's choice, else the model's own."""
+        if self.preprocessor:
+            chosen = read_preprocessor(self.preprocessor, {})
+            return chosen if chosen.source else read_preprocessor(None, self.metadata)
+        return read_preprocessor(self.folder, self.metadata)
+
+    def audio_settings(self) -> tuple[str, dict[str, Any]]:
+        """The name of the config that has them, and the settings. Both are empty if there is none."""
+        return read_processor(self.preprocessor or self.folder, "audio")
 
     @cached_property
     def labels(self) -> Labels:
-        """From id2label, or from labels.txt where that names no class."""
+        """From Ultralytics' metadata or id2label, or from labels.txt where those name no class."""
+        ultralytics = read_ultralytics(self.metadata)
+        if ultralytics and ultralytics.names:
+            return Labels(ultralytics.names)
         labels = Labels.read(self.folder)
         if not labels and self.preprocessor:
             labels = Labels.read(self.preprocessor if self.preprocessor.is_dir() else self.preprocessor.parent)
@@ -136,6 +150,9 @@ class ModelInterface:
 
     def label_notes(self) -> list[str]:
         if self.listed_labels and self.listed_labels.in_order() != self.labels.in_order():
+            ultralytics = read_ultralytics(self.metadata)
+            if ultralytics and ultralytics.names:
+                return [f"The source's {LABELS} and its metadata name the classes differently. The metadata is used."]
             return [
                 f"The source's {LABELS} and id2label in config.json name the classes differently. id2label is used."
             ]

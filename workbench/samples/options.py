@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from workbench.samples.scaling import Scaling
+
 OutputKind = Literal["classes", "labels", "embedding", "score", "values"]
 PixelOrder = Literal["rgb", "bgr", "rgba", "bgra"]
 
@@ -18,4 +20,5 @@ class SampleOptions(Struct, frozen=True, kw_only=True):
     preprocessor: str | None = None
     """A folder or file to use in place of the tokenizer or preprocessor config beside the model."""
     pixel_order: PixelOrder | None = None
+    scaling: Scaling = Scaling()
     output_kind: OutputKind | None = None

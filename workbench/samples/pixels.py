@@ -5,23 +5,22 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image, ImageOps
 
+from workbench.graph.model.pictures.framing import Framing
 from workbench.samples.placement import Placement
 
 # Left to itself, Pillow goes by a file's content, and hands PostScript to another program.
 PICTURE_FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "BMP", "GIF", "TIFF")
+PILLOW_FILTERS = ("nearest", "lanczos", "linear", "cubic", "box", "hamming")  # in the order of its numbers
 
 
 class PixelFormat(NamedTuple):
-    """A pixel from 0 to 255 becomes (value * scale - mean) / std. Mean and std are in the order of `channels`."""
+    """A pixel from 0 to 255 becomes (value * scale - mean) / std. Fill, mean and std are in the order of `channels`."""
 
     channels: str  # RGB, BGR, RGBA, BGRA, or L for grey
     channels_first: bool
-    height: int  # 0 keeps the picture's own
-    width: int
-    keeps_ready: bool  # whether a picture that has this size already is left as it is
-    covers: bool  # whether it is scaled to cover this size, in place of `resize`
-    resize: tuple[int, ...]  # before the centre is cropped: the shorter side, or height and width; empty stretches
-    resample: int  # Pillow's number for the filter
+    framing: Framing
+    filter: str  # one of Pillow's, or "opencv"
+    fill: tuple[float, ...]  # the padding's pixel
     scale: float
     mean: tuple[float, ...]
     std: tuple[float, ...]
@@ -62,50 +61,62 @@ def white_level(values: "np.ndarray[Any, Any]") -> int:
     raise ValueError(f"its values run from {low:g} to {high:g}, which fits no usual range; save it with 8 or 16 bits")
 
 
-def resized_size(picture: Image.Image, form: PixelFormat) -> tuple[int, int]:
-    """Height and width before the crop."""
-    if len(form.resize) == 1:
-        shorter = min(picture.size)
-        return int(form.resize[0] * picture.height / shorter), int(form.resize[0] * picture.width / shorter)
-    height, width = form.resize or (form.height or picture.height, form.width or picture.width)
-    return height, width
-
-
 def placement_of(picture: Image.Image, form: PixelFormat) -> Placement:
-    height, width = form.height or picture.height, form.width or picture.width
-    rows: float
-    columns: float
-    rows, columns = resized_size(picture, form)
-    top: float
-    left: float
-    top, left = -((rows - height) // 2), -((columns - width) // 2)
-    if form.covers or (form.keeps_ready and picture.size == (width, height)):
-        scale = max(height / picture.height, width / picture.width)
-        rows, columns = picture.height * scale, picture.width * scale
-        top, left = (height - rows) / 2, (width - columns) / 2
-    return Placement(
-        picture.height, picture.width, height, width, columns / picture.width, rows / picture.height, left, top
-    )
+    rows, columns, top, left, height, width = form.framing.layout(picture.height, picture.width)
+    scale_x, scale_y = columns / picture.width, rows / picture.height
+    return Placement(picture.height, picture.width, height, width, scale_x, scale_y, left, top)
 
 
-def framed(picture: Image.Image, form: PixelFormat) -> Image.Image:
-    height, width = form.height or picture.height, form.width or picture.width
-    if form.keeps_ready and picture.size == (width, height):
-        return picture
-    resample = Image.Resampling(form.resample)
-    if form.covers:
-        return ImageOps.fit(picture, (width, height), resample)  # as a camera of that size would frame it
-    rows, columns = resized_size(picture, form)
-    top, left = (rows - height) // 2, (columns - width) // 2
-    return picture.resize((columns, rows), resample).crop((left, top, left + width, top + height))
+def resized_as_opencv(picture: Image.Image, rows: int, columns: int) -> Image.Image:
+    """INTER_LINEAR mixes the two nearest pixels, however much the picture shrinks."""
+    values = np.atleast_3d(picture)
+    for axis, count in enumerate((rows, columns)):
+        last = values.shape[axis] - 1
+        centres = ((np.arange(count) + 0.5) * (last + 1) / count - 0.5).clip(0, last)
+        before = centres.astype(int)
+        share = (centres - before).reshape([-1, 1, 1][: 3 - axis])
+        values = values.take(before, axis) * (1 - share) + values.take(np.minimum(before + 1, last), axis) * share
+    rounded = (values + 0.5).astype(np.uint8)
+    return Image.fromarray(rounded[..., 0] if picture.mode == "L" else rounded)
+
+
+def visible_part(picture: Image.Image, form: PixelFormat) -> Image.Image:
+    """Resized and cropped, and not yet padded."""
+    layout = form.framing.layout(picture.height, picture.width)
+    resample = Image.Resampling(PILLOW_FILTERS.index("linear" if form.filter == "opencv" else form.filter))
+    if form.framing.rule == "cover":
+        return ImageOps.fit(picture, (layout.width, layout.height), resample)
+    rows, columns, top, left, height, width = map(int, layout)
+    if form.filter == "opencv":
+        picture = resized_as_opencv(picture, rows, columns)
+    else:
+        picture = picture.resize((columns, rows), resample)
+    return picture.crop((max(-left, 0), max(-top, 0), min(width - left, columns), min(height - top, rows)))
 
 
 def to_pixels(picture: Image.Image, form: PixelFormat) -> "np.ndarray[Any, Any]":
     """One picture in RGB as the input's values, without a batch axis."""
-    picture = framed(picture.convert("L") if form.channels == "L" else picture, form)
+    placement = placement_of(picture, form)
+    picture = visible_part(picture.convert("L") if form.channels == "L" else picture, form)
     if "A" in form.channels:
         picture = picture.convert("RGBA")
     pixels = np.dstack([np.asarray(picture.getchannel(channel)) for channel in form.channels])
+    left, top, right, bottom = placement.content
+    if form.framing.anchor == "mirror":
+        pixels = np.pad(pixels, [(0, placement.height - bottom), (0, placement.width - right), (0, 0)], "symmetric")
+    elif picture.size != (placement.width, placement.height):
+        padded = np.full((placement.height, placement.width, len(form.channels)), form.fill, float)
+        padded[top:bottom, left:right] = pixels
+        pixels = padded
     if (form.scale, form.mean, form.std) != (1, (0,), (1,)):
         pixels = (pixels * float(form.scale) - form.mean) / form.std
     return pixels.transpose(2, 0, 1) if form.channels_first else pixels
+
+
+def to_mask(placement: Placement, height: int, width: int) -> "np.ndarray[Any, Any]":
+    """1 for the picture and 0 for the padding. A height or width of 0 is the input's."""
+    left, top, right, bottom = placement.content
+    height, width = height or placement.height, width or placement.width
+    rows = (np.arange(height) + 0.5) * placement.height / height
+    columns = (np.arange(width) + 0.5) * placement.width / width
+    return np.outer((top < rows) & (rows < bottom), (left < columns) & (columns < right))

@@ -33,6 +33,7 @@ SIZES = [
     {"size": {"height": 9, "width": 7}, "crop_size": 6},
     {"size": 6, "crop_pct": 0.8},
     {"size": {"shortest_edge": 10}, "crop_size": 8},
+    {"size": {"longest_edge": 6}, "do_pad": True, "pad_size": 6},
 ]
 
 

@@ -14,8 +14,10 @@ from workbench.graph.model.proposals import Proposals
 _KNOWN_SUMS = {"total_sequence_length": "past_sequence_length + sequence_length"}
 
 
-def list_dimensions(inputs: Iterable[TensorInfo], folder: Path | None) -> tuple[Dimension, ...]:
-    """Every open dimension. `folder` is the model's, where config files may suggest values."""
+def list_dimensions(
+    inputs: Iterable[TensorInfo], folder: Path | None, metadata: Mapping[str, str] | None = None
+) -> tuple[Dimension, ...]:
+    """Every open dimension. `folder` is the model's, where config files may suggest values, as its metadata may."""
     users: dict[str, list[str]] = {}
     first_axes, inner_axes = set(), set()
     for tensor in inputs:
@@ -31,7 +33,7 @@ def list_dimensions(inputs: Iterable[TensorInfo], folder: Path | None) -> tuple[
     for name, formula in formulas.items():
         for part in parts_of(formula):
             users.setdefault(part, users[name])
-    proposals = Proposals(folder, has_past=any("past" in name for name in users))
+    proposals = Proposals(folder, metadata or {}, has_past=any("past" in name for name in users))
     dimensions = []
     for name, used_by in users.items():
         if name in formulas:

@@ -1,11 +1,11 @@
 """Propose a value for a dimension, from its name and from the configs beside the model."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from workbench.base.errors import WorkbenchError
-from workbench.graph.model.sidecar_configs import CONFIG_NAMES, lookup, read_config
+from workbench.graph.model.sidecar_configs import CONFIG_NAMES, lookup, read_config, read_processor
 
 DEFAULT_TOKENS = 128
 
@@ -34,13 +34,14 @@ _POSITION_LIMITS = [
 
 
 class Proposals:
-    def __init__(self, folder: Path | None, *, has_past: bool) -> None:
-        self._has_past = has_past
+    def __init__(self, folder: Path | None, metadata: Mapping[str, str], *, has_past: bool) -> None:
+        self._folder, self._metadata, self._has_past = folder, metadata, has_past
         self._configs = {}
+        self._file_names = {name: name for name in CONFIG_NAMES}
         self._unreadable = ""
         for name in CONFIG_NAMES:
             try:
-                self._configs[name] = read_config(folder, name)
+                self._configs[name] = self._processor() if name == _PREPROCESSOR else read_config(folder, name)
             except WorkbenchError as error:  # the model may need nothing from it
                 self._unreadable = error.message
 
@@ -49,6 +50,11 @@ class Proposals:
         name = name.lower()
         if "batch" in name or (is_first_axis and re.fullmatch(r"n|b|bs|none|unk__\d+|s\d+|.*_dim0", name)):
             return 1, "one item at a time"
+        side = re.search("(^|_)(height|width)$", name)
+        if side:
+            size, basis = self._picture_size()
+            if size:
+                return size[0 if side[2] == "height" else 1], basis
         for pattern, places in _CONFIG_KEYS.items():
             if re.search(f"(^|_)({pattern})$", name):
                 otherwise = (3, "a colour image") if pattern == "channels" else (None, self._unreadable)
@@ -71,8 +77,26 @@ class Proposals:
             return DEFAULT_TOKENS, "a usual number of tokens"
         return None, ""
 
+    def _processor(self) -> dict[str, object]:
+        (audio_file, audio), (image_file, image) = (read_processor(self._folder, part) for part in ("audio", "image"))
+        self._file_names[_PREPROCESSOR] = image_file or audio_file
+        return audio | image
+
+    def _picture_size(self) -> tuple[tuple[int, ...], str]:
+        """Empty for a processor that is not reproduced, whose keys may still tell a size."""
+        from workbench.graph.model.pictures.reading import read_preprocessor
+
+        try:
+            config = read_preprocessor(self._folder, self._metadata)
+        except WorkbenchError:
+            return (), ""
+        basis = f"from {config.source[:1].lower()}{config.source[1:]}"
+        if config.framing.rule == "bounded" and not config.framing.height:
+            basis += ", for a 4:3 photo"
+        return config.usual_size, basis
+
     def _numbers(self, places: list[tuple[str, ...]]) -> Iterator[tuple[int, str]]:
         for place in places:
             value = lookup(self._configs, *place)
             if type(value) is int and value > 0:
-                yield value, f"from {place[0]}"
+                yield value, f"from {self._file_names[place[0]]}"

@@ -37,7 +37,7 @@ def apply_edits(model: ir.Model, edits: Edits, folder: Path | None, *, propose: 
             applied.notes.append("The model has no KV cache, so there was none to exclude.")
     applied.changes += apply_steps(model, edits, folder)
     applied.open_inputs = input_infos(model)
-    applied.dimensions = list_dimensions(applied.open_inputs, folder)
+    applied.dimensions = list_dimensions(applied.open_inputs, folder, model.metadata_props)
     applied.dims = settle(applied.dimensions, edits.dims, propose=propose)
     if applied.dims:
         fix_dimensions(model, applied.dims)

@@ -10,7 +10,7 @@ from workbench.graph.kv_cache.fixed.signature import read_step_signature
 from workbench.graph.kv_cache.layout import known_sizes, length_axis
 from workbench.graph.kv_cache.merged import unmerge
 from workbench.graph.model.loading import load_model
-from workbench.graph.model.sidecar_configs import read_config
+from workbench.graph.model.sidecar_configs import read_processor
 from workbench.graph.model.signature import fed_inputs, tensor_info
 from workbench.graph.transforms.values import rank_of
 from workbench.plans.seq2seq.export import Export
@@ -81,7 +81,7 @@ def describe_encoder(encoder: ir.Model, file: str) -> Encoder:
 def what_it_takes(encoder: Encoder | None, folder: Path) -> Takes:
     if encoder is None or "int" in encoder.input.dtype:
         return "text"
-    extractor = read_config(folder, "preprocessor_config.json").get("feature_extractor_type")
+    extractor = read_processor(folder, "audio")[1].get("feature_extractor_type")
     return "audio" if "whisper" in str(extractor).lower() and len(encoder.input.shape or ()) == 3 else "arrays"
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from workbench.graph.model.sidecar_configs import CONFIG_NAMES, find_config
+from workbench.graph.model.sidecar_configs import CONFIG_NAMES, PROCESSOR, find_config
 from workbench.records.request.option import Option, Options
 from workbench.samples.options import OutputKind, PixelOrder, SampleOptions
 
@@ -108,6 +108,6 @@ class SampleSettings(Options, frozen=True):
         from workbench.samples.interface import ModelInterface
         from workbench.samples.sample_set import open_samples
 
-        names = (*CONFIG_NAMES, "tokenizer.json")
+        names = (*CONFIG_NAMES, PROCESSOR, "tokenizer.json")
         folder = next((each for each in folders if any(find_config(each, name) for name in names)), folders[0])
         return open_samples(self.samples, ModelInterface.of(model, folder), self.reading())

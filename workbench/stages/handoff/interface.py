@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import cast, get_args
 
 from workbench.base.errors import WorkbenchError
+from workbench.graph.model.pictures.preprocessor import NotReproduced
 from workbench.graph.model.sidecar_configs import find_config, read_config
-from workbench.graph.steps.preprocessor import FILE_NAME
 from workbench.samples.interface import ModelInterface
 from workbench.samples.outputs import main_output
 from workbench.stages.handoff.contents import Answer, AudioInput, ImageInput, Role, Shape, TextInputs
@@ -36,13 +36,15 @@ def text_inputs(interface: ModelInterface, shapes: Sequence[Shape]) -> TextInput
 
 
 def image_input(interface: ModelInterface, shapes: Sequence[Shape]) -> ImageInput | None:
-    """`interface` is that of the largest shape, which `try` and `evaluate` use too."""
-    if not (any(each.dtype == "uint8" for each in interface.inputs) or interface.find_preprocessor(FILE_NAME)):
+    """`interface` is that of the largest shape, which `try` and `evaluate` use too. Raises NotReproduced."""
+    if not any(len(each.shape or ()) in (3, 4) for each in interface.inputs):
         return None
     from workbench.samples.images import ImageEncoder
 
     try:
         encoder = ImageEncoder(interface)
+    except NotReproduced:
+        raise
     except WorkbenchError:  # it takes no pictures, or nothing says how to scale them
         return None
     name = encoder.info.name
@@ -52,11 +54,11 @@ def image_input(interface: ModelInterface, shapes: Sequence[Shape]) -> ImageInpu
 
 def audio_input(interface: ModelInterface, shapes: Sequence[Shape]) -> AudioInput | None:
     """`interface` is that of the largest shape."""
-    if not interface.find_preprocessor(FILE_NAME):
-        return None
-    from workbench.samples.audio_features import AudioEncoder
-
     try:
+        if not interface.audio_settings()[0]:
+            return None
+        from workbench.samples.audio_features import AudioEncoder
+
         encoder = AudioEncoder(interface)
     except WorkbenchError:  # it takes no sound, or features that cannot be made here
         return None

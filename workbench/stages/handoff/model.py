@@ -7,7 +7,8 @@ from pathlib import Path
 import msgspec
 
 from workbench.base.errors import WorkbenchError
-from workbench.graph.model.sidecar_configs import find_config
+from workbench.graph.model.pictures.preprocessor import NotReproduced
+from workbench.graph.model.sidecar_configs import PREPROCESSOR, PROCESSOR, find_config
 from workbench.samples.interface import ModelInterface
 from workbench.samples.labels import LABELS
 from workbench.stages.context import Context
@@ -29,7 +30,9 @@ def hand_off_model(context: Context, contents: Contents, interface: ModelInterfa
     try:
         labels = _write_labels(context, interface, folder)
         contents = msgspec.structs.replace(contents, labels=labels > 0)
-        contents = context.compute(lambda: _with_meaning(contents, interface, labels))
+        contents, refusal = context.compute(lambda: _with_meaning(contents, interface, labels))
+        if refusal:
+            context.note(f"The programs in usage/ take no pictures. {refusal}")
     except WorkbenchError as error:  # the model itself is sound
         context.note(f"The programs in usage/ take plain arrays. {error.message}")
     write_texts(folder, handoff_texts(contents, folder))
@@ -43,13 +46,19 @@ def _sidecars(interface: ModelInterface) -> dict[str, Path]:
     """A Whisper encoder has no use for the tokenizer, but a model that gives logits over tokens has."""
     types = {each.dtype for each in interface.inputs}
     gives_tokens = any("logits" in each.name and len(each.shape or ()) == 3 for each in interface.outputs)
-    has_tokens = gives_tokens or not types.isdisjoint(_TOKEN_TYPES)
-    files = sidecar_files(interface.folder, tokenizer=has_tokens, preprocessing=not types <= set(_TOKEN_TYPES))
+    gives_boxes = any(each.name == "pred_boxes" for each in interface.outputs)
+    takes_tokens = any(each.dtype in _TOKEN_TYPES and each.name != "pixel_mask" for each in interface.inputs)
+    has_tokens = takes_tokens or (gives_tokens and not gives_boxes)
     chosen = interface.preprocessor
+    is_replaced = chosen is not None and not has_tokens  # a config of the source's would be read before the chosen one
+    has_preprocessing = not (is_replaced or types <= set(_TOKEN_TYPES))
+    files = sidecar_files(interface.folder, tokenizer=has_tokens, preprocessing=has_preprocessing)
     if chosen and chosen.is_dir():
         files |= sidecar_files(chosen, tokenizer=has_tokens, preprocessing=not has_tokens)
+    elif chosen and has_tokens:
+        files[TOKENIZER] = chosen
     elif chosen:
-        files[TOKENIZER if has_tokens else "preprocessor_config.json"] = chosen
+        files[PROCESSOR if chosen.name.lower() == PROCESSOR else PREPROCESSOR] = chosen
     return files
 
 
@@ -64,12 +73,16 @@ def _write_labels(context: Context, interface: ModelInterface, folder: Path) -> 
     return len(labels)
 
 
-def _with_meaning(contents: Contents, interface: ModelInterface, labels: int) -> Contents:
+def _with_meaning(contents: Contents, interface: ModelInterface, labels: int) -> tuple[Contents, str]:
+    """Also returns why the model's pictures cannot be prepared, if its config is the cause."""
     largest = contents.shapes[-1]
     interface = replace(interface, inputs=largest.inputs, outputs=largest.outputs)
     text = text_inputs(interface, contents.shapes)
-    image = image_input(interface, contents.shapes)
+    try:
+        image, refusal = image_input(interface, contents.shapes), ""
+    except NotReproduced as error:
+        image, refusal = None, error.message
     audio = None if image else audio_input(interface, contents.shapes)
-    return msgspec.structs.replace(
-        contents, text=text, image=image, audio=audio, answers=answers(interface, labels, text)
-    )
+    found = answers(interface, labels, text)
+    contents = msgspec.structs.replace(contents, text=text, image=image, audio=audio, answers=found)
+    return contents, "" if audio else refusal

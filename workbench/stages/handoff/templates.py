@@ -29,13 +29,14 @@ class _SharedCode(NamedTuple):
 
 
 def _shared_code(module: str) -> _SharedCode:
-    """A module of `samples` with those that it imports, for a program that prepares its input as the app does."""
-    source = (resources.files("workbench.samples") / f"{module}.py").read_text(encoding="utf-8")
+    """A module of the app with those that it imports, for a program that prepares its input as the app does."""
+    package, _, name = module.rpartition(".")
+    source = (resources.files(package) / f"{name}.py").read_text(encoding="utf-8")
     statements = [each for each in ast.parse(source).body if isinstance(each, ast.Import | ast.ImportFrom)]
     imports, bodies = [], []
     for statement in statements:
-        if isinstance(statement, ast.ImportFrom) and str(statement.module).startswith("workbench.samples."):
-            inner = _shared_code(str(statement.module).rpartition(".")[2])
+        if isinstance(statement, ast.ImportFrom) and str(statement.module).startswith("workbench."):
+            inner = _shared_code(str(statement.module))
             imports += inner.imports
             bodies.append(inner.body)
         else:

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from workbench.graph.steps.preprocessor import FILE_NAME
 from workbench.graph.transforms.values import Array
 from workbench.samples.interface import ModelInterface
 from workbench.stages.verify.probe import Probe
@@ -41,7 +40,7 @@ def realistic_probes(interface: ModelInterface, folder: Path) -> list[Probe]:
         return _texts(interface) if interface.find_preprocessor(TOKENIZER) else []
     if takes_images(interface):
         return list(_pictures(interface, folder))
-    return list(_recordings(interface, folder)) if interface.find_preprocessor(FILE_NAME) else []
+    return list(_recordings(interface, folder)) if interface.audio_settings()[0] else []
 
 
 def long_text(tokens: int) -> str:
