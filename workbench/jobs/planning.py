@@ -97,6 +97,7 @@ def with_settings(base: Request, settings: Mapping[str, Any]) -> Request:
     request = base.replace(**changes).with_paths(lambda path: shown(absolute(path)))
     if not request.output:
         raise UsageError("No output folder is given.", "Add -o DIR.")
+    request.data.scaling()  # a malformed number is found before any job starts
     if not (makes_package(request) or request.package.pipeline):
         request.quantization.require_samples(request.data.samples)
     return request

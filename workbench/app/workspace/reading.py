@@ -9,6 +9,7 @@ from workbench.base.files import absolute, shown
 from workbench.genai.config.sections import DECODER
 from workbench.graph.model.description import Description, Dimension
 from workbench.graph.model.finding import find_sources, is_genai_folder
+from workbench.graph.model.pictures.preprocessor import UnknownPreprocessing
 from workbench.graph.steps.spec import Step
 from workbench.graph.transforms.edits import Edits
 from workbench.plans.seq2seq.export import find_export, is_encoder_decoder
@@ -22,6 +23,8 @@ class SampleSummary:
     is_error: bool = False
     proposal: tuple[str, int] | None = None
     """A dimension, and the length that suits the samples."""
+    needs_scaling: bool = False
+    """Whether only the user can say how to scale these pictures."""
 
 
 @dataclass(frozen=True)
@@ -107,7 +110,7 @@ def _summarise(request: Request, original: Description) -> SampleSummary:
         assert samples is not None
         length = samples.survey()
     except WorkbenchError as error:
-        return SampleSummary(str(error), is_error=True)
+        return SampleSummary(str(error), is_error=True, needs_scaling=isinstance(error, UnknownPreprocessing))
     axes = (info.shape[-1] for info in original.inputs if info.shape and len(info.shape) == 2)
     name = next((axis for axis in axes if isinstance(axis, str)), None)
     proposal = (name, length) if name and length else None

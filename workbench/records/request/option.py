@@ -29,6 +29,7 @@ Scope = Literal[
     "data",
     "samples",
     "preprocessing",
+    "scaling",
     "storing",
     "replacing",
 ]

@@ -3,14 +3,20 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+from msgspec.structs import force_setattr
+
 from workbench.graph.model.sidecar_configs import CONFIG_NAMES, PROCESSOR, find_config
 from workbench.records.request.option import Option, Options
 from workbench.samples.options import OutputKind, PixelOrder, SampleOptions
+from workbench.samples.scaling import Scaling, read_scaling
 
 if TYPE_CHECKING:
     import onnx_ir as ir
 
     from workbench.samples.sample_set import SampleSet
+
+Numbers = str | float | tuple[float, ...] | None
+"""Python and recipes may give numbers. They are held as text, as on the command line."""
 
 _KINDS = {
     "classes": "A score for each class",
@@ -79,6 +85,39 @@ class SampleSettings(Options, frozen=True):
             per_model=True,
         ),
     ] = None
+    pixel_scale: Annotated[
+        Numbers,
+        Option(
+            "Pixel scale",
+            "What a picture's values from 0 to 255 are multiplied by, such as 1/255. The model's input stays as it is.",
+            "FACTOR",
+            scope="scaling",
+            unset="Automatic",
+            per_model=True,
+        ),
+    ] = None
+    pixel_mean: Annotated[
+        Numbers,
+        Option(
+            "Pixel mean",
+            "Subtracted after the scale: one number, or one for each channel in the model's order.",
+            "N[/N/N]",
+            scope="scaling",
+            unset="Automatic",
+            per_model=True,
+        ),
+    ] = None
+    pixel_std: Annotated[
+        Numbers,
+        Option(
+            "Pixel deviation",
+            "Divided by last: one number, or one for each channel in the model's order.",
+            "N[/N/N]",
+            scope="scaling",
+            unset="Automatic",
+            per_model=True,
+        ),
+    ] = None
     output_kind: Annotated[
         OutputKind | None,
         Option(
@@ -91,6 +130,14 @@ class SampleSettings(Options, frozen=True):
         ),
     ] = None
 
+    def __post_init__(self) -> None:
+        for name in ("pixel_scale", "pixel_mean", "pixel_std"):
+            force_setattr(self, name, _as_text(getattr(self, name)))
+
+    def scaling(self) -> Scaling:
+        """Raises UsageError."""
+        return read_scaling(*map(_as_text, (self.pixel_scale, self.pixel_mean, self.pixel_std)))
+
     def reading(self) -> SampleOptions:
         return SampleOptions(
             samples=self.samples,
@@ -98,6 +145,7 @@ class SampleSettings(Options, frozen=True):
             label_column=self.label_column,
             preprocessor=self.preprocessor,
             pixel_order=self.pixel_order,
+            scaling=self.scaling(),
             output_kind=self.output_kind,
         )
 
@@ -111,3 +159,9 @@ class SampleSettings(Options, frozen=True):
         names = (*CONFIG_NAMES, PROCESSOR, "tokenizer.json")
         folder = next((each for each in folders if any(find_config(each, name) for name in names)), folders[0])
         return open_samples(self.samples, ModelInterface.of(model, folder), self.reading())
+
+
+def _as_text(numbers: Numbers) -> str | None:
+    if numbers is None or isinstance(numbers, str):
+        return numbers
+    return "/".join(map(str, numbers)) if isinstance(numbers, tuple) else str(numbers)

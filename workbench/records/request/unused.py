@@ -158,6 +158,13 @@ def _preprocessing(job: _Job) -> str:
     return "" if job.request.shipping.handoff and not (job.is_pipeline or job.is_package) else _samples(job)
 
 
+def _scaling(job: _Job) -> str:
+    steps = (step for step in job.request.edits.steps if step.enabled and not step.is_file)
+    if any(step.spec.partition(":")[0].strip() == "image" for step in steps):
+        return "the image step scales the pictures"
+    return _preprocessing(job)
+
+
 def _storing(job: _Job) -> str:
     if _comparison(job) or _data(job) or not job.request.shipping.handoff:
         return "no samples are stored"
@@ -188,6 +195,7 @@ _RULES: dict[Scope, Callable[[_Job], str]] = {
     "data": _data,
     "samples": _samples,
     "preprocessing": _preprocessing,
+    "scaling": _scaling,
     "storing": _storing,
     "replacing": _replacing,
 }

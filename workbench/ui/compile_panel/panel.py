@@ -123,7 +123,7 @@ class CompilePanel(QWidget):
             form.setVisible(bool(form.options & offered))
         if self.advanced:
             self.advanced.show_request(request, offered)
-        self.samples.show_samples(request.data.samples, model.reading.samples, request.edits.dims)
+        self.samples.show_samples(request.data, model.reading.samples, request.edits.dims)
         self.samples.setVisible(OPTIONS["samples"] in offered)
         self.exclude_cache.setVisible(EDITS["exclude_kv_cache"] in offered)
         self._show_advice(model)

@@ -7,8 +7,10 @@ from PySide6.QtWidgets import QFileDialog, QFrame, QHBoxLayout, QMenu, QPushButt
 
 from workbench.app.workspace.reading import SampleSummary
 from workbench.base.files import absolute, shown
+from workbench.records.request.samples import SampleSettings
 from workbench.records.request.wording import naming_controls
 from workbench.ui.cards import paragraph
+from workbench.ui.compile_panel.scaling import ScalingForm
 from workbench.ui.widgets import ElidedLabel, button, named, set_role, show_text, tooltip
 
 _KINDS = "Samples (*.txt *.csv *.tsv *.jsonl *.npz *.wav *.flac *.mp3 *.jpg *.jpeg *.png);;All files (*)"
@@ -35,6 +37,9 @@ class SamplesField(QFrame):
         self._clear = menu.addAction("No samples", lambda: self.changed.emit({"samples": None}))
         self.found = paragraph("", "muted")
         self.use_length = button("", self._use_length)
+        self.scaling = ScalingForm()
+        self.scaling.changed.connect(self.changed)
+        self.scaling.hide()
         row = QHBoxLayout()
         row.addWidget(self._name, 1)
         row.addWidget(self.choose)
@@ -44,8 +49,12 @@ class SamplesField(QFrame):
         column.addLayout(row)
         column.addWidget(self.found)
         column.addWidget(self.use_length)
+        column.addWidget(self.scaling)
 
-    def show_samples(self, path: str | None, summary: SampleSummary | None, dims: dict[str, int] | None = None) -> None:
+    def show_samples(
+        self, data: SampleSettings, summary: SampleSummary | None, dims: dict[str, int] | None = None
+    ) -> None:
+        path = data.samples
         self._summary = summary = summary if path else None
         self._name.setText(Path(path).name if path else "Samples")
         self._name.setToolTip(tooltip(path or ""))
@@ -56,6 +65,14 @@ class SamplesField(QFrame):
         proposal = summary.proposal if summary else None
         self.use_length.setVisible(proposal is not None and proposal[0] not in (dims or {}))
         self.use_length.setText(f"Use a length of {proposal[1]:,}" if proposal else "")
+        self._show_scaling(data, summary)
+
+    def _show_scaling(self, data: SampleSettings, summary: SampleSummary | None) -> None:
+        self.scaling.show_settings(data)
+        is_stated = any((data.pixel_scale, data.pixel_mean, data.pixel_std))
+        is_typing = self.scaling.isAncestorOf(self.window().focusWidget() or self)
+        is_asked = summary.needs_scaling if summary else False
+        self.scaling.setVisible(bool(data.samples) and (is_stated or is_asked or is_typing))
 
     def _take(self, path: str) -> None:
         if path:
