@@ -5,6 +5,7 @@ import difflib
 from workbench.base.errors import UsageError
 from workbench.graph.steps.kind import StepKind
 from workbench.graph.steps.kinds.argmax import ArgMax
+from workbench.graph.steps.kinds.boxes import Boxes
 from workbench.graph.steps.kinds.cast import Cast
 from workbench.graph.steps.kinds.drop import Drop
 from workbench.graph.steps.kinds.image import Image
@@ -22,7 +23,7 @@ from workbench.graph.steps.parameters import build
 from workbench.graph.steps.spec import Side, Step
 from workbench.graph.steps.syntax import parse_spec
 
-_COMPUTING = (Image, Softmax, Sigmoid, ArgMax, TopK, MeanPool, L2Normalize, LastToken, Select, Cast)
+_COMPUTING = (Image, Softmax, Sigmoid, ArgMax, TopK, Boxes, MeanPool, L2Normalize, LastToken, Select, Cast)
 KINDS: dict[str, type[StepKind]] = {kind.name: kind for kind in (*_COMPUTING, Rename, Drop, Expose, Cut, Pin)}
 PLACES: dict[Side, str] = {"pre": "before", "post": "after"}
 

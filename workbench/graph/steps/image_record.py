@@ -10,6 +10,9 @@ from workbench.graph.model.pictures.framing import Framing
 if TYPE_CHECKING:
     import onnx_ir as ir
 
+BOXES_MARK = "workbench.boxes"
+"""The key under which the boxes step names the layout that it decoded."""
+
 _KEY = "workbench.image"
 
 

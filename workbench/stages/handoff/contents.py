@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from workbench.samples.sound_format import SoundFormat
 
 Role = Literal["ids", "mask", "types", "positions"]
-Answer = Literal["scores", "indices", "next_token"]
+Answer = Literal["scores", "indices", "next_token", "boxes"]
 
 
 class Shape(Struct, frozen=True):

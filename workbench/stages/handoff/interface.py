@@ -6,6 +6,8 @@ from typing import cast, get_args
 from workbench.base.errors import WorkbenchError
 from workbench.graph.model.pictures.preprocessor import NotReproduced
 from workbench.graph.model.sidecar_configs import find_config, read_config
+from workbench.graph.steps.image_record import BOXES_MARK
+from workbench.graph.steps.kinds.boxes import OUTPUTS as BOX_OUTPUTS
 from workbench.samples.interface import ModelInterface
 from workbench.samples.outputs import main_output
 from workbench.stages.handoff.contents import Answer, AudioInput, ImageInput, Role, Shape, TextInputs
@@ -71,6 +73,8 @@ def answers(interface: ModelInterface, labels: int, text: TextInputs | None) -> 
     """`labels` is how many labels there are."""
     if not interface.outputs:
         return {}
+    if BOXES_MARK in interface.metadata and set(BOX_OUTPUTS) <= {output.name for output in interface.outputs}:
+        return {"boxes": "boxes"}
     main = main_output(interface)
     shape = next(output.shape for output in interface.outputs if output.name == main.name) or ()
     if main.kind == "labels" and labels and (main.scores or len(shape) < 2):

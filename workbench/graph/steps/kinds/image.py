@@ -17,8 +17,9 @@ from workbench.graph.model.pictures.preprocessor import (
 from workbench.graph.model.pictures.reading import read_preprocessor
 from workbench.graph.model.proposals import Proposals
 from workbench.graph.steps.framed import Framed
-from workbench.graph.steps.image_record import ImageRecord, write_image_record
+from workbench.graph.steps.image_record import BOXES_MARK, ImageRecord, write_image_record
 from workbench.graph.steps.kind import On, StepKind
+from workbench.graph.steps.picture_inputs import picture_layout, picture_mask
 from workbench.graph.steps.resampling import Fit, Resampling, StepFilter, fit_of
 from workbench.graph.steps.spec import Side
 
@@ -62,7 +63,15 @@ class Image(StepKind, frozen=True):
 
     def apply(self, graph: "Editor") -> str:
         target = graph.floats(self.on)
-        (batch, channels, *own_size), channels_last = _layout(graph, target)
+        layout = picture_layout(graph.shape(target))
+        if layout is None:
+            raise graph.mismatch(target, "batch × channels × height × width, with 1 or 3 channels")
+        if graph.model.metadata_props.get(BOXES_MARK):
+            raise WorkbenchError(
+                "The step boxes maps boxes back through image, so it must come after it.",
+                "Put image first, on the model that has no boxes step yet.",
+            )
+        (batch, channels, *own_size), channels_last = layout
         count = channels if isinstance(channels, int) else 3
         config, mask = self._config(graph, target, count), picture_mask(graph)
         resampling = self._resampling(graph, target, own_size, config, count)
@@ -182,12 +191,6 @@ class Image(StepKind, frozen=True):
         ]
 
 
-def picture_mask(graph: "Editor") -> "ir.Value | None":
-    """The input that marks the pixels that are not padding, as DETR's does."""
-    masks = (value for value in graph.inputs if "pixel_mask" in str(value.name).lower())
-    return next((value for value in masks if len(graph.shape(value) or ()) == 3), None)
-
-
 def _compute_mask(graph: "Editor", mask: "ir.Value", framed: Framed, planes: "ir.Value") -> None:
     sides = zip((graph.shape(mask) or [])[1:], framed.size, strict=True)
     height, width = (own if isinstance(own, int) else side for own, side in sides)
@@ -214,18 +217,6 @@ def _normalised(graph: "Editor", planes: "ir.Value", count: int, config: Preproc
     offsets = graph.constant([[[-m / s]] for m, s in zip(means, stds, strict=True)], "float32")
     planes = graph.op("Add", graph.op("Mul", planes, factors), offsets)
     return planes, f"scale {scale:.6g}, mean {_text(mean, '/')}, std {_text(std, '/')}"
-
-
-def _layout(graph: "Editor", target: "ir.Value") -> "tuple[list[Dim], bool]":
-    """The input's batch, channels, height and width, and whether its channels come last."""
-    shape = graph.shape(target) or []
-    if len(shape) == 4:
-        first, last = (dim in (1, 3) or "chan" in str(dim).lower() for dim in (shape[1], shape[3]))
-        if last and not first:
-            return [shape[0], shape[3], shape[1], shape[2]], True
-        if first or not isinstance(shape[1], int):
-            return shape, False
-    raise graph.mismatch(target, "batch × channels × height × width, with 1 or 3 channels")
 
 
 def _pair(size: tuple[int, ...]) -> tuple[int, int]:
