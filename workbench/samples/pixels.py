@@ -69,7 +69,7 @@ def placement_of(picture: Image.Image, form: PixelFormat) -> Placement:
 
 def resized_as_opencv(picture: Image.Image, rows: int, columns: int) -> Image.Image:
     """INTER_LINEAR mixes the two nearest pixels, however much the picture shrinks."""
-    values = np.atleast_3d(picture)
+    values = np.atleast_3d(np.asarray(picture))
     for axis, count in enumerate((rows, columns)):
         last = values.shape[axis] - 1
         centres = ((np.arange(count) + 0.5) * (last + 1) / count - 0.5).clip(0, last)

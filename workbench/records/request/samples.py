@@ -92,7 +92,7 @@ class SampleSettings(Options, frozen=True):
             "What a picture's values from 0 to 255 are multiplied by, such as 1/255. The model's input stays as it is.",
             "FACTOR",
             scope="scaling",
-            unset="Automatic",
+            unset="Not given",
             per_model=True,
         ),
     ] = None
@@ -103,7 +103,7 @@ class SampleSettings(Options, frozen=True):
             "Subtracted after the scale: one number, or one for each channel in the model's order.",
             "N[/N/N]",
             scope="scaling",
-            unset="Automatic",
+            unset="Not given",
             per_model=True,
         ),
     ] = None
@@ -114,7 +114,7 @@ class SampleSettings(Options, frozen=True):
             "Divided by last: one number, or one for each channel in the model's order.",
             "N[/N/N]",
             scope="scaling",
-            unset="Automatic",
+            unset="Not given",
             per_model=True,
         ),
     ] = None

@@ -61,7 +61,8 @@ class SamplesField(QFrame):
         self._clear.setVisible(bool(path))
         found = naming_controls(summary.text) if summary else ""
         show_text(self.found, found if path else _INVITATION)
-        set_role(self.found, "error" if summary and summary.is_error else "muted")
+        role = "error" if summary and summary.is_error else "muted"
+        set_role(self.found, "warning" if summary and summary.needs_scaling else role)
         proposal = summary.proposal if summary else None
         self.use_length.setVisible(proposal is not None and proposal[0] not in (dims or {}))
         self.use_length.setText(f"Use a length of {proposal[1]:,}" if proposal else "")

@@ -172,8 +172,10 @@ class _Reader:
 
     def _sides(self) -> _Sides | None:
         settings, size = self._settings, self._settings.size
-        if isinstance(size, _Sides) or not size:
-            return size or None
+        if isinstance(size, _Sides):
+            return size
+        if not size:
+            return None
         if isinstance(size, tuple) and len(size) == 2:
             return _Sides(*size)
         side = size if isinstance(size, int) else size[0]
