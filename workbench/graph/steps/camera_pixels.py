@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def to_camera(graph: "Editor", corners: "ir.Value", *, are_shares: bool) -> "ir.Value":
     """`corners` are rows of x1, y1, x2, y2: the network's own pixels, or shares of what it takes for the picture."""
-    record = read_image_record(graph.model)
+    record = read_image_record(graph.model.metadata_props)
     made = (value for node in graph.model.graph for value in node.outputs)
     planes = next((value for value in made if value.name == record.planes), None) if record else None
     if record and planes is not None and record.framing:

@@ -1,5 +1,6 @@
 """What the image step did to the camera's pictures. It is kept in the metadata, so a saved model still has it."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -29,8 +30,8 @@ def write_image_record(model: "ir.Model", record: ImageRecord) -> None:
     model.metadata_props[_KEY] = msgspec.json.encode(record).decode()
 
 
-def read_image_record(model: "ir.Model") -> ImageRecord | None:
+def read_image_record(metadata: Mapping[str, str]) -> ImageRecord | None:
     try:
-        return msgspec.json.decode(model.metadata_props.get(_KEY, ""), type=ImageRecord)
+        return msgspec.json.decode(metadata.get(_KEY, ""), type=ImageRecord)
     except msgspec.DecodeError:
         return None
