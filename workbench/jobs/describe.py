@@ -63,8 +63,8 @@ def open_dimensions(source: Source, edits: Edits | None) -> tuple[Dimension, ...
 
 def _edit(model: ir.Model, source: Source, edits: Edits | None) -> Applied:
     if edits is None:
-        advice = step_advice(tuple(map(tensor_info, model.graph.outputs)), Edits(), source.folder)
-        return Applied(list_dimensions(input_infos(model), source.folder), advice=advice)
+        advice = step_advice(model, source.folder)
+        return Applied(list_dimensions(input_infos(model), source.folder, model.metadata_props), advice=advice)
     return apply_edits(model, edits, source.folder, propose=False)
 
 

@@ -1,12 +1,13 @@
 """Where a sample's photo lies in the picture that the network itself gets, behind any image step."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image
 
 from workbench.base.errors import WorkbenchError
+from workbench.graph.model.pictures.framing import Framing
+from workbench.graph.steps.image_record import read_image_record
 from workbench.samples.drawing import picture_from
 from workbench.samples.images import picture_tensor, read_image
 from workbench.samples.interface import ModelInterface
@@ -73,7 +74,8 @@ def picture_input(interface: ModelInterface, sample: Sample | None) -> PictureIn
     channels_last = shape[2] in (1, 3, 4) and (info.dtype == "uint8" or shape[0] not in (1, 3, 4))
     height, width, channels = shape if channels_last else (*shape[1:], shape[0])
     given = (height, width) if isinstance(height, int) and isinstance(width, int) and height and width else None
-    size = _sides(interface.image_step.get("size", "")) or given
+    record = read_image_record(interface.metadata)
+    size = (record.framing.height, record.framing.width) if record and record.framing else given
     return PictureInput(info.name, channels if isinstance(channels, int) else 3, channels_last, given, size)
 
 
@@ -83,9 +85,11 @@ def frame_of(interface: ModelInterface, sample: Sample, *, of_input: bool = Fals
     given = (picture.given if picture else None) or _USUAL_SIZE
     outer = sample.placement or Placement(*given, *given, 1, 1, 0, 0)
     has_mask = any("mask" in info.name.lower() for info in interface.inputs)
-    if of_input or picture is None or picture.size in (None, given):
+    record = read_image_record(interface.metadata)
+    if of_input or record is None or record.framing is None:
         return Frame(outer, has_mask)
-    inner = _through_step(interface.image_step, given, picture.size or given)
+    inner = _through_step(record.framing, given)
+    has_mask = has_mask or record.is_masked
     scales = outer.scale_x * inner.scale_x, outer.scale_y * inner.scale_y
     offsets = inner.to_input(outer.offset_x, outer.offset_y)
     return Frame(Placement(outer.photo_height, outer.photo_width, *inner[2:4], *scales, *offsets), has_mask)
@@ -108,16 +112,6 @@ def photo_of(interface: ModelInterface, sample: Sample) -> Image.Image:
     return picture_from((pixels - pixels.min()) / (np.ptp(pixels) or 1))
 
 
-def _through_step(step: Mapping[str, str], camera: Size, size: Size) -> Placement:
-    """The step resizes the camera's picture, and keeps the centre."""
-    resize = step.get("resize", "")
-    resized = _sides(resize) or size
-    if resize.isdecimal():
-        resized = int(int(resize) * camera[0] / min(camera)), int(int(resize) * camera[1] / min(camera))
-    top, left = ((wanted - own) / 2 for wanted, own in zip(size, resized, strict=True))
-    return Placement(*camera, *size, resized[1] / camera[1], resized[0] / camera[0], left, top)
-
-
-def _sides(text: str) -> Size | None:
-    height, _, width = text.partition("x")
-    return (int(height), int(width)) if height.isdecimal() and width.isdecimal() else None
+def _through_step(framing: Framing, camera: Size) -> Placement:
+    rows, columns, top, left, height, width = framing.layout(*camera)
+    return Placement(*camera, height, width, columns / camera[1], rows / camera[0], left, top)

@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from workbench.samples.scaling import Scaling
+
 TensorKind = Literal["classes", "labels", "embedding", "score", "values"]
 """These are measured on one tensor as it is."""
 DecodedKind = Literal["detections", "mask", "picture", "depth", "tokens", "span", "speech"]
@@ -24,6 +26,7 @@ class SampleOptions(Struct, frozen=True, kw_only=True):
     prompt_name: str | None = None
     """Which of a sentence-transformers model's prompts goes before each text; "none" for no prompt."""
     pixel_order: PixelOrder | None = None
+    scaling: Scaling = Scaling()
     output_kind: OutputKind | None = None
 
     @property

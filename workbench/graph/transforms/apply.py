@@ -39,11 +39,12 @@ def apply_edits(model: ir.Model, edits: Edits, folder: Path | None, *, propose: 
         else:
             applied.notes.append("The model has no KV cache, so there was none to exclude.")
     outputs = tuple(map(tensor_info, model.graph.outputs))
+    for_detector = _detector_advice(model, folder)
     applied.changes += apply_steps(model, edits, folder)
-    applied.advice = step_advice(outputs, edits, folder)
+    applied.advice = for_detector or _sentence_advice(outputs, edits, folder)
     applied.notes += applied.advice.warnings
     applied.open_inputs = input_infos(model)
-    applied.dimensions = list_dimensions(applied.open_inputs, folder)
+    applied.dimensions = list_dimensions(applied.open_inputs, folder, model.metadata_props)
     applied.dims = settle(applied.dimensions, edits.dims, propose=propose)
     if applied.dims:
         fix_dimensions(model, applied.dims)
@@ -58,7 +59,23 @@ def apply_edits(model: ir.Model, edits: Edits, folder: Path | None, *, propose: 
     return applied
 
 
-def step_advice(outputs: tuple[TensorInfo, ...], edits: Edits, folder: Path | None) -> StepAdvice:
+def step_advice(model: ir.Model, folder: Path | None) -> StepAdvice:
+    """For a model that has no steps yet."""
+    outputs = tuple(map(tensor_info, model.graph.outputs))
+    return _detector_advice(model, folder) or _sentence_advice(outputs, Edits(), folder)
+
+
+def _detector_advice(model: ir.Model, folder: Path | None) -> StepAdvice | None:
+    if "names" not in model.metadata_props and all(value.name != "pred_boxes" for value in model.graph.outputs):
+        return None  # most models need not load the steps
+    from workbench.graph.steps.detector_steps import detector_steps
+
+    outputs = tuple(map(tensor_info, model.graph.outputs))
+    steps = detector_steps(input_infos(model), outputs, model.metadata_props, folder)
+    return StepAdvice(proposed=steps) if steps else None
+
+
+def _sentence_advice(outputs: tuple[TensorInfo, ...], edits: Edits, folder: Path | None) -> StepAdvice:
     """`outputs` are those before the steps."""
     if find_config(folder, MODULES) is None:
         return StepAdvice()

@@ -31,6 +31,7 @@ Scope = Literal[
     "data",
     "samples",
     "preprocessing",
+    "scaling",
     "storing",
     "replacing",
 ]
