@@ -62,7 +62,7 @@ class PackageOptions(Options, frozen=True):
     reference: Annotated[
         str | None,
         Option(
-            "Float reference",
+            "Float model",
             "The float export to judge a quantized chat package against, where the source is rounded already.",
             "DIR",
             is_path=True,
