@@ -142,12 +142,6 @@ def test_a_pipeline_answers_from_its_package(out):
     assert "The variant snapdragon-x-elite ran" in answer.stderr
 
 
-def test_a_genai_folder_is_refused_with_the_ways_out(out):
-    with pytest.raises(api.JobFailed, match="cannot be packaged for Any Windows PC") as raised:
-        api.compile_model(DECODERS / "llama-gqa", out, target="any-npu")
-    assert "--exclude-kv-cache" in raised.value.advice
-
-
 def test_check_passes_over_what_the_loader_would(moved):
     [binary] = (moved / "snapdragon-x-elite").glob("*.bin")
     content = bytearray(binary.read_bytes())

@@ -57,6 +57,17 @@ def test_a_decoder_that_cannot_be_packaged_says_why_unless_the_target_is_the_cpu
     assert not settings.problem.isVisible()
 
 
+def test_intel_has_only_a_context_length_and_any_pc_has_all_settings(qtbot, settings):
+    def shown():
+        return {name for name, control in settings.form.controls.items() if control.isVisible()}
+
+    settings.show_folder(CHAT, Request.of(target="intel-npu", context_length=32))
+    qtbot.waitUntil(lambda: bool(shown()), timeout=PATIENCE)
+    assert (shown(), settings.problem.isVisible()) == ({"context_length"}, False)
+    settings.show_folder(CHAT, Request.of(target="any-npu"))
+    assert (shown(), settings.problem.isVisible()) == (set(settings.form.controls), False)
+
+
 def test_each_part_gets_a_target(qtbot, settings, tmp_path):
     settings.show_folder(with_vision(tmp_path / "two"), Request())
     qtbot.waitUntil(lambda: bool(settings.pickers), timeout=PATIENCE)

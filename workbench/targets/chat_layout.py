@@ -56,12 +56,8 @@ class StatefulLayout:
     def cache_names(self, device_kind: str) -> CacheNames:
         raise NotImplementedError
 
-    def options(self, given: Mapping[str, str], context_length: int) -> dict[str, str]:
+    def options(self, given: Mapping[str, str], context_length: int, layers: int) -> dict[str, str]:
         """All provider options of the decoder. `given` are those in effect."""
-        raise NotImplementedError
-
-    def rehearsal(self, options: Mapping[str, str]) -> dict[str, str]:
-        """Options with which a device that only compiles goes through the NPU's steps on the CPU."""
         raise NotImplementedError
 
     def obstacle(self, device_kind: str, found: Survey) -> str:

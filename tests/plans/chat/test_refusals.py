@@ -31,7 +31,7 @@ def test_a_decoder_without_group_query_attention_gets_the_builder_command(tmp_pa
         ({"window": 1}, "at least 2"),
         ({"window": 128}, "no room for a reply"),
         ({"context_length": 129}, "more than the model's own, 128"),
-        ({"target": "intel-npu"}, "is for snapdragon-x-elite"),
+        ({"target": "amd-npu"}, "is for any-npu, snapdragon-x-elite"),
         ({"post": ["softmax"]}, "--exclude-kv-cache"),
         ({"parts": {"speech": "cpu"}}, "Its parts are: decoder"),
     ],

@@ -72,9 +72,8 @@ def _allowed(build: NodeBuilder, mask: ir.Value, positions: ir.Value, window: in
     total, new = (build.slice(build.op("Shape", each), 0, 1, 2) for each in (mask, positions))
     slots, past = build.positions(mask, 1), build.op("Sub", total, new)
     is_real = build.unsqueeze(build.op("Greater", build.cast(mask, _INT32), build.constant(0, _INT32)), 1, 2)
-    if window < 1:
-        return [is_real, band(build, build.op("Slice", slots, past, total), slots)]
-    # Padding may lie between the past and the new tokens, so a distance is counted in positions.
+    # By positions, since padding may lie between the past and the new tokens. Also, Intel's NPU plugin fails to
+    # compile a decoder whose mask becomes a constant in fixed shapes.
     own = build.reshape(build.cast(positions, _INT32), -1)
     of_keys = build.concat([build.op("Slice", slots, build.constant([0]), past), own], 0)
     return [is_real, band(build, own, of_keys, back=window - 1)]

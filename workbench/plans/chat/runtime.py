@@ -14,7 +14,6 @@ from workbench.targets.status import read_status
 from workbench.worker.messages.genai import FindRefusal, GenAIPlugin
 from workbench.worker.messages.providers import Survey, SurveyProvider
 from workbench.worker.process import TaskFailed, Worker, WorkerDied
-from workbench.worker.vendors.plain import vendor_of
 
 
 class Runtime(NamedTuple):
@@ -25,13 +24,10 @@ class Runtime(NamedTuple):
 
 
 def runtime_of(choice: TargetChoice, found: Survey) -> Runtime:
-    """Without a device that runs, the plugin is registered so that it offers one that compiles."""
     if not found.origin or found.origin.kind == "built_in":
         return Runtime(choice.setup.python)
     provider = choice.provider()
-    names = vendor_of(provider).registrations(provider)
-    name = names[0] if found.runs_on else names[-1]
-    return Runtime(choice.setup.python, GenAIPlugin(provider.name, provider.module, provider.library, name))
+    return Runtime(choice.setup.python, GenAIPlugin(provider.name, provider.module, provider.library))
 
 
 def obstacle_in(choice: TargetChoice, found: Survey, cancel: threading.Event | None) -> WorkbenchError | None:

@@ -17,6 +17,9 @@ _PORTABLE_NAMES = CacheNames("past_key_values.K_%d", "past_key_values.V_%d", "pr
 _ALIGNMENT = 64
 _CHUNK = 1024
 """The NPU takes a longer prompt in chunks of this size, and refuses a limit that is no multiple of it."""
+_WHOLE_GRAPHS = {"NPUW_ONLINE_PIPELINE": "NONE", "NPUW_LLM_PREFILL_ATTENTION_HINT": "STATIC"}
+_FEWEST_LAYERS_TO_CUT = 8
+"""The plugin cuts a graph into repeated blocks, which compile fast. That fails for an int4 decoder of few layers."""
 
 
 class OpenVinoLayout(StatefulLayout):
@@ -35,7 +38,7 @@ this decoder's cache there."""
     def cache_names(self, device_kind: str) -> CacheNames:
         return _USUAL_NAMES if "NPU" in device_kind else _PORTABLE_NAMES
 
-    def options(self, given: Mapping[str, str], context_length: int) -> dict[str, str]:
+    def options(self, given: Mapping[str, str], context_length: int, layers: int) -> dict[str, str]:
         options = {**given, "enable_causallm": "True"}
         if given[DEVICE] == "CPU":  # unasked, that device rounds activations and the cache to 8 bits
             exact = {"DYNAMIC_QUANTIZATION_GROUP_SIZE": "0", "KV_CACHE_PRECISION": "f32"}
@@ -45,15 +48,11 @@ this decoder's cache there."""
         # Each turn's prompt is the whole conversation, so a prompt may fill the context.
         step = _CHUNK if context_length > _CHUNK else _ALIGNMENT
         sizes = {"MAX_PROMPT_LEN": str(-(-context_length // step) * step), "MIN_RESPONSE_LEN": str(_ALIGNMENT)}
+        if layers < _FEWEST_LAYERS_TO_CUT:
+            sizes |= _WHOLE_GRAPHS
         return options | with_defaults(given, "NPU", sizes)
-
-    def rehearsal(self, options: Mapping[str, str]) -> dict[str, str]:
-        on_cpu = {"NPUW_DEVICES": "CPU", "INFERENCE_PRECISION_HINT": "f32"}
-        return {**options, **with_defaults(options, "NPU", on_cpu)}
 
     def obstacle(self, device_kind: str, found: Survey) -> str:
         if "NPU" not in device_kind or not found.origin or found.origin.kind != "built_in":
             return ""
-        if found.versions["onnxruntime"].startswith("1.23."):
-            return ""
-        return "From 1.24, onnxruntime-openvino does not find a cache under the names that the NPU needs."
+        return "The provider in onnxruntime-openvino 1.24 does not find a cache under the names that the NPU needs."

@@ -16,8 +16,6 @@ class GenAIPlugin:
     provider: str
     module: str | None
     library: str | None
-    registration: str
-    """The name to register it under, which can decide the devices that it offers."""
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ def load_model(folder: Path, text: str, plugin: GenAIPlugin | None = None) -> An
     if plugin:
         from workbench.worker.tasks.plugins import locate
 
-        _register(plugin.registration, locate(plugin.provider, plugin.module, plugin.library).path)
+        _register(plugin.provider, locate(plugin.provider, plugin.module, plugin.library).path)
     # A config remembers its folder as it was given, so one read from "." finds its files wherever we go next.
     with _folder_with(text) as scratch, contextlib.chdir(scratch):
         config = genai.Config(os.curdir)

@@ -1,13 +1,11 @@
 """The config of a folder whose provider holds the cache."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 from workbench.genai.config.config_text import ConfigText
 from workbench.genai.config.sections import DECODER
 from workbench.plans.chat.layout import Layout
 from workbench.plans.chat.stateful.graph import LOGITS, MASK, POSITIONS, TOKENS
-from workbench.targets.chat_layout import CacheNames
 from workbench.targets.choice import TargetChoice
 
 _PLACE = ("model", DECODER)
@@ -16,18 +14,18 @@ _ONE_SEQUENCE = ("num_beams", "num_return_sequences", "batch_size")
 
 
 class StatefulConfig(Layout):
-    def use_stateful(self, filename: str, choice: TargetChoice, names: CacheNames, context_length: int) -> None:
+    def use_stateful(self, filename: str, choice: TargetChoice, context_length: int, layers: int) -> None:
         layout = choice.backend.stateful_layout
         assert layout
         own = self._sections[DECODER].provider(choice.backend.genai_name or "") or {}
-        options = layout.options(own | choice.options_in_effect, context_length)
+        options = layout.options(own | choice.options_in_effect, context_length, layers)
         self.carry_over([DECODER])
         self.use_file(DECODER, filename, replace(choice, options=options))
         self.use_context_length(context_length)
         for name in (TOKENS, MASK, POSITIONS):
             self._put((*_PLACE, "inputs", name), name)
         self._put((*_PLACE, "outputs", LOGITS), LOGITS)
-        for key, pattern in names._asdict().items():
+        for key, pattern in layout.cache_names(choice.device_kind)._asdict().items():
             self._put((*_PLACE, "inputs" if key.startswith("past") else "outputs", key), pattern)
         self.config = self.config.remove((*_PLACE, "sliding_window"))  # the graph masks what lies outside a window
         self._put(("search", "past_present_share_buffer"), False)
@@ -38,12 +36,6 @@ class StatefulConfig(Layout):
                 self._put(("search", key), 1)
 
 
-def provider_options(config: ConfigText) -> dict[str, str]:
-    """The decoder's, in a config that `use_stateful` wrote."""
-    [entry] = config.get(*_PROVIDERS)
-    [options] = entry.values()
-    return dict(options)
-
-
-def with_providers(config: ConfigText, providers: Mapping[str, Mapping[str, str]]) -> ConfigText:
-    return config.put(_PROVIDERS, [{name: dict(options)} for name, options in providers.items()])
+def on_the_cpu(config: ConfigText) -> ConfigText:
+    """GenAI then holds the cache itself."""
+    return config.put(_PROVIDERS, [])

@@ -121,7 +121,7 @@ def plan_stateful(context: Context, request: Request, choices: Mapping[str, Targ
     context.progress("fit")
     decoder, lengths, length = context.compute(lambda: prepare_stateful(source, original, request, choice))
     config = StatefulConfig(original, request.compiler.session_options)
-    config.use_stateful(_DECODER_FILE, choice, layout.cache_names(choice.device_kind), length)
+    config.use_stateful(_DECODER_FILE, choice, length, len(decoder.attention))
     carried = context.compute(lambda: carried_files(context, source, choices))
     require_disk(context.scratch, carried.values(), weight_bytes(decoder.model))
     context.note(*config.notes, *_notes(request, choice.target.label, lengths, length))

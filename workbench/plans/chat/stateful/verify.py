@@ -8,7 +8,7 @@ from workbench.genai.config.config_text import ConfigText
 from workbench.genai.config.consent import without_file_writers
 from workbench.plans.chat.loading import own_libraries
 from workbench.plans.chat.runtime import Runtime, obstacle_in, runtime_of
-from workbench.plans.chat.stateful.config import provider_options, with_providers
+from workbench.plans.chat.stateful.config import on_the_cpu
 from workbench.plans.chat.verify import compare_trials, trials_task
 from workbench.records.report.report import Verification
 from workbench.records.request.verification import VerifyOptions
@@ -76,6 +76,7 @@ def verify_stateful(
     answers: Answers | str,
     simulation: Verification | None,
 ) -> Verification:
+    """In place of `answers` stands the reason why there are none, which is empty if none were wanted."""
     if simulation and simulation.status == "failed":
         return simulation
     number_format = choice.number_format
@@ -93,7 +94,7 @@ def verify_stateful(
     if own_libraries(config):
         result.status, result.reason = "not_run", "The folder was not loaded, because that would run native code."
         return result
-    run = _choose_run(context, choice, without_file_writers(config), is_full=options.verify == "full")
+    run = _choose_run(context, choice, without_file_writers(config))
     result.ran_on = run.runs_on
     try:
         if isinstance(answers, Answers):
@@ -115,23 +116,17 @@ def verify_stateful(
     return result
 
 
-def _choose_run(context: Context, choice: TargetChoice, config: ConfigText, *, is_full: bool) -> _Run:
-    layout, why_not = choice.backend.stateful_layout, f"This machine has no {choice.target.label}."
-    assert layout
-    if not choice.deferred:
-        found = context.survey(choice, required=True)
-        obstacle = obstacle_in(choice, found, context.cancel) if found.runs_on or is_full else None
-        if obstacle:
-            why_not = obstacle.message
-            context.note(f"The provider did not run the folder. {obstacle.message} {obstacle.advice}")
-        elif found.runs_on:
+def _choose_run(context: Context, choice: TargetChoice, config: ConfigText) -> _Run:
+    why_not = f"This machine has no {choice.target.label}."
+    found = None if choice.deferred else context.survey(choice, required=True)
+    if found and found.runs_on:
+        obstacle = obstacle_in(choice, found, context.cancel)
+        if obstacle is None:
             return _Run(runtime_of(choice, found), config, found.runs_on)
-        elif is_full:
-            rehearsed = {choice.backend.genai_name or "": layout.rehearsal(provider_options(config))}
-            how = "The figures are from the provider's steps for the NPU, with the CPU computing in float32."
-            return _Run(runtime_of(choice, found), with_providers(config, rehearsed), reason=f"{why_not} {how}")
+        why_not = obstacle.message
+        context.note(f"The provider did not run the folder. {obstacle.message} {obstacle.advice}")
     how = "The figures are those of the rewritten decoder on ONNX Runtime's CPU provider, in float32."
-    return _Run(Runtime(), with_providers(config, {}), reason=f"{why_not} {how}")
+    return _Run(Runtime(), on_the_cpu(config), reason=f"{why_not} {how}")
 
 
 def _compare(
