@@ -27,15 +27,13 @@ def stateful(folder):
     return prepare_stateful(folder, read_config(config_file(folder)), Request(), INTEL)[0]
 
 
-def with_attention(folder, rotary_width=None, **attributes):
+def with_attention(folder, **attributes):
     path = copy_of("llama-gqa", folder) / "model.onnx"
     model = onnx.load(path)
     for node in (each for each in model.graph.node if each.op_type == "GroupQueryAttention"):
         kept = [each for each in node.attribute if each.name not in attributes]
         del node.attribute[:]
         node.attribute.extend([*kept, *(onnx.helper.make_attribute(*pair) for pair in attributes.items())])
-    for table in (each for each in model.graph.initializer if rotary_width and each.name.endswith("_cache")):
-        table.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(table)[:, :rotary_width], table.name))
     onnx.save(model, path)
     return folder
 

@@ -58,6 +58,8 @@ def find_runtime(folder: Path, config: ConfigText, cancel: threading.Event | Non
     # A process of its own, since GenAI's runtime and Python's would share the provider's library.
     with Worker(choice.setup.python, cancel) as worker:
         found = worker.call(SurveyProvider(choice.provider()))
+    if not choice.options:  # the config names no device, so GenAI chooses one, and says if it cannot
+        return runtime_of(choice, found)
     needs = f"{folder.name} runs through {choice.target.provider}, on its {choice.device_kind} device."
     if found.problem:
         status = read_status(choice, lambda _: found)
