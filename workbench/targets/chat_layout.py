@@ -47,6 +47,8 @@ class StatefulLayout:
 
     usual_context: ClassVar[int]
     """The longest context that is chosen unasked."""
+    compile_factor: ClassVar[int]
+    """Compiling a whole decoder takes about this many times its weights' size."""
     readme: ClassVar[str] = ""
 
     def rewrites(self) -> Sequence["Rewrite"]:

@@ -24,6 +24,7 @@ _FEWEST_LAYERS_TO_CUT = 8
 
 class OpenVinoLayout(StatefulLayout):
     usual_context = 4096  # the NPU's cache has a fixed size, and attention reads all of it
+    compile_factor = 22  # measured with int4 weights
     readme = """\
 OpenVINO compiles the decoder when GenAI loads the folder, which can take minutes. To keep the result, give the provider
 the option `cache_dir` in `genai_config.json`. The NPU needs Intel's plugin: `onnxruntime-openvino` 1.24 does not find

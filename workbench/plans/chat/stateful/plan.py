@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import structs
 
 from workbench.base.errors import UsageError
-from workbench.base.files import absolute
+from workbench.base.files import absolute, format_bytes
 from workbench.genai.config.config_text import ConfigText
 from workbench.genai.config.sections import DECODER
 from workbench.genai.config.storage import config_file, read_config
@@ -39,6 +39,7 @@ from workbench.stages.compile.repairs import with_repairs
 from workbench.stages.context import Context
 from workbench.stages.handoff.folder import write_texts
 from workbench.stages.handoff.opening import loading_of
+from workbench.stages.verify.memory import memory_free
 from workbench.targets.backend import ProgramParts
 from workbench.targets.chat_layout import StatefulLayout
 from workbench.targets.choice import TargetChoice
@@ -96,13 +97,22 @@ class StatefulPlan:
         if options.verify != "none":
             found = verify_stateful(context, choice, folder, self.config, options, answers, checked.verification)
             built = replace(built, verification=found)
-        built = with_latency(context, request, built, {"a token": [artifact]})
+        if request.estimate and self._can_estimate(context):
+            built = with_latency(context, request, built, {"a token": [artifact]})
         if built.is_sound and request.shipping.handoff:
             if isinstance(answers, Answers):
                 write_trials(answers.trials, answers.logits, folder)
             name, has_trials = request.name or "model", isinstance(answers, Answers)
             write_texts(folder, package_texts(name, self._device, loading, facts, placed.parts, check=has_trials))
         return built
+
+    def _can_estimate(self, context: Context) -> bool:
+        label, needed = self.choice.target.label, self.layout.compile_factor * weight_bytes(self.decoder.model)
+        if needed > memory_free():
+            context.note(f"There is no latency for the {label}: that needs about {format_bytes(needed)} of memory.")
+            return False
+        context.note(f"The estimate for the {label} compiles all layers as one graph, which can take minutes.")
+        return True
 
     @property
     def _device(self) -> str:
@@ -175,6 +185,4 @@ def _notes(request: Request, label: str, lengths: Lengths, length: int) -> list[
         notes.append(f"The folder for the {label} uses the long rotary tables throughout, unlike the original.")
     if request.quantization.quantize:
         notes.append(f"The folder for the {label} keeps the source's weights: --quantize does not apply to it.")
-    if request.estimate:
-        notes.append(f"The estimate for the {label} is for one fixed graph. The provider divides it in its own way.")
     return notes
