@@ -108,6 +108,9 @@ class StatefulPlan:
 
     def _can_estimate(self, context: Context) -> bool:
         label, needed = self.choice.target.label, self.layout.compile_factor * weight_bytes(self.decoder.model)
+        if self.choice.device_kind != self.choice.backend.kind:
+            context.note("There is no estimate for that device. `workbench ask` gives its real speed.")
+            return False
         if needed > memory_free():
             context.note(f"There is no latency for the {label}: that needs about {format_bytes(needed)} of memory.")
             return False
