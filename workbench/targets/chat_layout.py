@@ -58,6 +58,8 @@ class StatefulLayout:
 
     usual_context: ClassVar[int]
     """The longest context that is chosen unasked."""
+    compile_factor: ClassVar[int]
+    """Compiling a whole decoder takes about this many times its weights' size."""
     readme: ClassVar[str] = ""
 
     def rewrites(self) -> Sequence["Rewrite"]:
@@ -67,12 +69,8 @@ class StatefulLayout:
     def cache_names(self, device_kind: str) -> CacheNames:
         raise NotImplementedError
 
-    def options(self, given: Mapping[str, str], context_length: int) -> dict[str, str]:
+    def options(self, given: Mapping[str, str], context_length: int, layers: int) -> dict[str, str]:
         """All provider options of the decoder. `given` are those in effect."""
-        raise NotImplementedError
-
-    def rehearsal(self, options: Mapping[str, str]) -> dict[str, str]:
-        """Options with which a device that only compiles goes through the NPU's steps on the CPU."""
         raise NotImplementedError
 
     def obstacle(self, device_kind: str, found: Survey) -> str:

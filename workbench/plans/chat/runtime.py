@@ -14,7 +14,6 @@ from workbench.targets.status import read_status
 from workbench.worker.messages.genai import FindRefusal, GenAIPlugin
 from workbench.worker.messages.providers import Survey, SurveyProvider
 from workbench.worker.process import TaskFailed, Worker, WorkerDied
-from workbench.worker.vendors.plain import vendor_of
 
 
 class Runtime(NamedTuple):
@@ -25,13 +24,10 @@ class Runtime(NamedTuple):
 
 
 def runtime_of(choice: TargetChoice, found: Survey) -> Runtime:
-    """Without a device that runs, the plugin is registered so that it offers one that compiles."""
     if not found.origin or found.origin.kind == "built_in":
         return Runtime(choice.setup.python)
     provider = choice.provider()
-    names = vendor_of(provider).registrations(provider)
-    name = names[0] if found.runs_on else names[-1]
-    return Runtime(choice.setup.python, GenAIPlugin(provider.name, provider.module, provider.library, name))
+    return Runtime(choice.setup.python, GenAIPlugin(provider.name, provider.module, provider.library))
 
 
 def obstacle_in(choice: TargetChoice, found: Survey, cancel: threading.Event | None) -> WorkbenchError | None:
@@ -62,6 +58,8 @@ def find_runtime(folder: Path, config: ConfigText, cancel: threading.Event | Non
     # A process of its own, since GenAI's runtime and Python's would share the provider's library.
     with Worker(choice.setup.python, cancel) as worker:
         found = worker.call(SurveyProvider(choice.provider()))
+    if not choice.options:  # the config names no device, so GenAI chooses one, and says if it cannot
+        return runtime_of(choice, found)
     needs = f"{folder.name} runs through {choice.target.provider}, on its {choice.device_kind} device."
     if found.problem:
         status = read_status(choice, lambda _: found)
