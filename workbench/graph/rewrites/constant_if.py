@@ -15,4 +15,4 @@ def _build(build: NodeBuilder, node: ir.Node) -> Outputs:
     return None
 
 
-REWRITE = Rewrite("If replaced by the branch that it always takes", {("", "If")}, _build)
+REWRITE = Rewrite("If replaced by the branch that it always takes", {("", "If")}, _build, comes_first=True)

@@ -1,10 +1,12 @@
 """The rewrites that any NPU gains from, in the order in which they are tried."""
 
 from workbench.graph.rewrites import (
+    cast_like,
     causal_convolution,
     constant_if,
     embed_layer_norm,
     empty_slice,
+    fused_layers,
     gelu,
     group_query_attention,
     mask_constants,
@@ -16,20 +18,26 @@ from workbench.graph.rewrites import (
     packed_attention,
     rotary_angles,
     rotary_embedding,
+    scan,
+    sequences,
     skip_layer_norm,
 )
 
 SIMPLIFICATIONS = (
     constant_if.REWRITE,
+    sequences.REWRITE,
+    scan.REWRITE,
+    cast_like.REWRITE,
     mask_constants.REWRITE,
     or_equal.REWRITE,
     empty_slice.REWRITE,
     masked_rows.REWRITE,
     noise.REWRITE,
 )
-"""Fixed branches, and values that half precision holds."""
+"""Fixed branches, loops and sequences, and values that half precision holds."""
 
 FUSED_OPERATORS = (
+    fused_layers.REWRITE,
     skip_layer_norm.REWRITE,
     embed_layer_norm.REWRITE,
     gelu.REWRITE,

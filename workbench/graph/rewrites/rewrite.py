@@ -38,6 +38,8 @@ class Rewrite(NamedTuple):
     oldest_opset: int = 11
     skips_constants: bool = False
     """Whether to leave a node alone that the runtime computes ahead of the compile."""
+    comes_first: bool = False
+    """Whether it uncovers nodes, types or shapes that the analysis of the graph and the other rewrites need."""
 
     def only_for(self, needs_it: Callable[[ir.Node], bool]) -> "Rewrite":
         """`needs_it` may use `sizes` and the like: until they are known, it holds."""

@@ -8,10 +8,12 @@ import onnx_ir as ir
 
 from workbench.base.wording import counted
 from workbench.graph.number_formats import NumberFormat
-from workbench.graph.rewrites import constant_if, group_query_attention, rotary_angles
+from workbench.graph.rewrites import group_query_attention, rotary_angles
 from workbench.graph.rewrites.rewrite import Declined, Needless, Rewrite
+from workbench.graph.transforms.bfloat16 import widen_bfloat16
 from workbench.graph.transforms.builder import NodeBuilder, RewriteContext
 from workbench.graph.transforms.exact.keeping import keep_exact
+from workbench.graph.transforms.float64 import narrow_float64
 from workbench.graph.transforms.on_cpu import kept
 from workbench.graph.transforms.shapes import infer_shapes
 from workbench.graph.transforms.surgery import remove_dead, replace_value
@@ -41,10 +43,11 @@ def fit(
     """
     counts: Counter[str] = Counter()
     declined: dict[str, str] = {}
-    # Branches come first, so that nothing is rewritten in a branch that is then removed. Tables come before the CPU.
-    for first in (constant_if.REWRITE, rotary_angles.REWRITE):
-        declined |= _exhaust(model, [r for r in rewrites if r is first], counts)
+    counts["bfloat16 converted to float32"] = widen_bfloat16(model)
+    declined |= _exhaust(model, [r for r in rewrites if r.comes_first], counts)
+    declined |= _exhaust(model, [r for r in rewrites if r is rotary_angles.REWRITE], counts)  # tables before the CPU
     if number_format:
+        counts["float64 converted to float32"] = narrow_float64(model, number_format)
         keep_exact(model, number_format)
     rewrites = [r for r in rewrites if not (keep_attention and r is group_query_attention.REWRITE)]
     declined |= _exhaust(model, rewrites, counts)
@@ -63,7 +66,7 @@ def rewrite_nodes(
 
 
 def _result(counts: Counter[str], declined: dict[str, str]) -> FitResult:
-    lines = (f"{summary} ({counted(count, 'node')})" for summary, count in counts.items())
+    lines = (f"{summary} ({counted(count, 'node')})" for summary, count in counts.items() if count)
     return FitResult(tuple(lines), declined)
 
 

@@ -135,9 +135,10 @@ class NodeBuilder(Builder):
         """A node without inputs that is never shared, such as one that draws random numbers."""
         return self._make(object(), op_type, (), attributes)
 
-    def copy(self, node: ir.Node, inputs: Sequence[ir.Value | None]) -> ir.Value:
-        """The first output of a node like this one, on other inputs."""
-        clone = ir.Node(node.domain, node.op_type, inputs, node.attributes.values(), num_outputs=len(node.outputs))
+    def copy(self, node: ir.Node, inputs: Sequence[ir.Value | None], **changed: Any) -> ir.Value:
+        """The first output of a node like this one, on other inputs and with some attributes changed."""
+        attributes = {**node.attributes, **changed}
+        clone = ir.node(node.op_type, inputs, attributes, domain=node.domain, num_outputs=len(node.outputs))
         self._insert(clone)
         return _typed(clone.outputs[0], node.outputs[0].dtype)
 

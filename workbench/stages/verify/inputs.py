@@ -64,10 +64,12 @@ def _conform(array: Array, value: ir.Value) -> Array:
 
 
 def numpy_type(value: ir.Value) -> np.dtype[Any] | None:
-    """None for sequences and for types that numpy lacks, such as bfloat16."""
+    """None for sequences and for types that numpy lacks, such as float8. A session takes bfloat16 as float32."""
     dtype = value.dtype if isinstance(value.type, ir.TensorType) else None
     if dtype == ir.DataType.STRING:
         return np.dtype(str)
+    if dtype == ir.DataType.BFLOAT16:
+        return np.dtype(np.float32)
     return dtype.numpy() if dtype and dtype.numpy().isbuiltin == 1 else None
 
 

@@ -11,6 +11,7 @@ from workbench.base.errors import WorkbenchError
 from workbench.graph.kv_cache.reference import first_pass_feeds
 from workbench.graph.model.signature import fed_inputs
 from workbench.graph.transforms.apply import apply_steps
+from workbench.graph.transforms.bfloat16 import widen_bfloat16
 from workbench.graph.transforms.padding import is_masked
 from workbench.graph.transforms.shapes import infer_shapes
 from workbench.graph.transforms.values import Array, rank_of, size_of
@@ -55,6 +56,8 @@ def original_of(prepared: Prepared) -> Original:
     infer_shapes(edited)
     past = first_pass_feeds(model, prepared.dims) if prepared.edits.exclude_kv_cache else {}
     apply_steps(model, prepared.edits, prepared.source.folder)
+    for each in (model, edited):
+        widen_bfloat16(each)  # the CPU has almost no kernels for it
     return Original(model, edited, taken_by(model, past))
 
 

@@ -18,6 +18,7 @@ from workbench.worker.messages.sessions import (
     ScanSession,
     TimeSession,
 )
+from workbench.worker.tasks.bfloat16 import as_taken, runner_of
 from workbench.worker.tasks.code_page import in_ascii
 from workbench.worker.tasks.providers import session_options
 
@@ -57,7 +58,7 @@ def close(channel: Channel, task: CloseSession) -> None:
 
 
 def run(channel: Channel, task: RunSession) -> None:
-    results = _session.run(list(task.outputs), _load(task.inputs))
+    results = runner_of(_session)(list(task.outputs), as_taken(_session, _load(task.inputs)))
     for path, result in zip(task.outputs.values(), results, strict=True):
         np.save(path, result.astype(str) if result.dtype == object else result)
 
@@ -65,7 +66,7 @@ def run(channel: Channel, task: RunSession) -> None:
 def scan(channel: Channel, task: ScanSession) -> dict[str, float]:
     tensors = _load(task.inputs)
     names = [output.name for output in _session.get_outputs()]
-    tensors.update(zip(names, _session.run(names, tensors), strict=True))
+    tensors.update(zip(names, runner_of(_session)(names, as_taken(_session, tensors)), strict=True))
     return {
         name: _peak(tensor)
         for name, tensor in tensors.items()
@@ -74,13 +75,14 @@ def scan(channel: Channel, task: ScanSession) -> dict[str, float]:
 
 
 def time_runs(channel: Channel, task: TimeSession) -> list[float]:
-    feeds = _load(task.inputs)
+    names, feeds = [output.name for output in _session.get_outputs()], as_taken(_session, _load(task.inputs))
+    once = runner_of(_session)
     for _ in range(_WARM_UP_RUNS):
-        _session.run(None, feeds)
+        once(names, feeds)
     run_ms: list[float] = []
     while len(run_ms) < _LEAST_RUNS or (len(run_ms) < _MOST_RUNS and sum(run_ms) < _ENOUGH_MS):
         started = time.perf_counter()
-        _session.run(None, feeds)
+        once(names, feeds)
         run_ms.append((time.perf_counter() - started) * 1000)
     return run_ms
 

@@ -1,13 +1,15 @@
 """Qualcomm's rewrites, in the order in which they are tried."""
 
-from workbench.graph.rewrites import fourier, recurrent
+from workbench.graph.rewrites import fourier, group_norm, recurrent
+from workbench.graph.rewrites.many_axes import operators as many_axes
 from workbench.graph.rewrites.portable import FUSED_OPERATORS, SIMPLIFICATIONS
-from workbench.graph.rewrites.quantized import qoperator
+from workbench.graph.rewrites.quantized import block_product, qoperator
 from workbench.graph.rewrites.rewrite import Rewrite
 from workbench.graph.rewrites.spatial import (
     affine_grid,
     average_pool,
     col2im,
+    deform_conv,
     grid_sample,
     max_pool,
     max_unpool,
@@ -20,6 +22,7 @@ from workbench.targets.qualcomm.rewrites import (
     boolean_gather_nd,
     conv_transpose,
     defined,
+    grouped_product,
     half_to_bool,
     narrow_cast,
     norm_rows,
@@ -52,6 +55,7 @@ _QNN_WORKAROUNDS = (
     boolean_gather_nd.REWRITE,
     batch_broadcast.REWRITE,
     shared_head.REWRITE,
+    grouped_product.REWRITE,
     norm_rows.REWRITE,
     rms_norm.REWRITE,
 )
@@ -60,6 +64,7 @@ _QUANTIZED_ELSEWHERE = (
     dynamic.REWRITE,
     dynamic.FUSED_REWRITE,
     block_table.REWRITE,
+    block_product.REWRITE,
     integer_moves.REWRITE,
     float_weights.REWRITE,
     signed.REWRITE,
@@ -95,7 +100,10 @@ _REFUSED = (
     affine_grid.REWRITE,
     col2im.REWRITE,
     max_unpool.REWRITE,
+    deform_conv.REWRITE,
+    group_norm.REWRITE,
     defined.REFUSED,
+    many_axes.REWRITE,
 )
 
 KNOWN_FAULTS: tuple[Rewrite, ...] = (

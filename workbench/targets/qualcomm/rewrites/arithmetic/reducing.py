@@ -3,10 +3,10 @@
 import numpy as np
 import onnx_ir as ir
 
+from workbench.graph.rewrites.reductions import keeps_axes, reduced_axes, reduced_shape
 from workbench.graph.rewrites.rewrite import FLOATS, Outputs, axis_of, required, sizes, standard_rewrite, typed
 from workbench.graph.transforms.builder import NodeBuilder
 from workbench.graph.transforms.values import dtype_of
-from workbench.targets.qualcomm.rewrites.reductions import keeps_axes, reduced_axes, reduced_shape
 
 
 def _sum_of(build: NodeBuilder, node: ir.Node) -> Outputs:

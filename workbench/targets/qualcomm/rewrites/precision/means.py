@@ -7,6 +7,7 @@ import math
 
 import onnx_ir as ir
 
+from workbench.graph.rewrites.reductions import keeps_axes, reduced_axes
 from workbench.graph.rewrites.rewrite import (
     FLOATS,
     Needless,
@@ -20,7 +21,6 @@ from workbench.graph.rewrites.rewrite import (
 )
 from workbench.graph.transforms.builder import NodeBuilder
 from workbench.graph.transforms.values import made_by, operand
-from workbench.targets.qualcomm.rewrites.reductions import keeps_axes, reduced_axes
 
 _SUMS = ("ReduceSum", "ReduceSumSquare")
 

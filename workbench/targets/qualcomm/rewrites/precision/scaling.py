@@ -11,12 +11,12 @@ import onnx_ir as ir
 
 from workbench.graph.model.weights import in_memory
 from workbench.graph.number_formats import HALF
+from workbench.graph.rewrites.reductions import reduced_axes
 from workbench.graph.rewrites.rewrite import FLOATS, Needless, required, scalar, sizes, typed
 from workbench.graph.transforms.builder import NodeBuilder
 from workbench.graph.transforms.shapes import content_of
 from workbench.graph.transforms.values import Array, made_by, operand, stored_tensor
 from workbench.targets.qualcomm.rewrites.precision.means import squared
-from workbench.targets.qualcomm.rewrites.reductions import reduced_axes
 
 _MOVES = ("Flatten", "Gather", "Identity", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze")
 _MOST_WEIGHTS = 1 << 23

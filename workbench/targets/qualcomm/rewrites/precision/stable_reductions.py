@@ -6,6 +6,7 @@ import numpy as np
 import onnx_ir as ir
 
 from workbench.graph.number_formats import HALF
+from workbench.graph.rewrites.reductions import reduced_axes, reduced_shape
 from workbench.graph.rewrites.rewrite import (
     FLOATS,
     Needless,
@@ -18,7 +19,6 @@ from workbench.graph.rewrites.rewrite import (
 )
 from workbench.graph.transforms.builder import NodeBuilder
 from workbench.targets.qualcomm.rewrites.precision.exp_floor import FLOOR
-from workbench.targets.qualcomm.rewrites.reductions import reduced_axes, reduced_shape
 
 _MOST_TERMS = 2**14
 _ONE_AXIS_SINCE = 13  # Before, LogSoftmax spans all the axes from `axis` on.

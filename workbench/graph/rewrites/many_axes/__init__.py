@@ -1,0 +1,1 @@
+"""Nodes on tensors of more than five axes, as equal ones on fewer."""
