@@ -19,6 +19,7 @@ from workbench.graph.rewrites.spatial import (
 from workbench.targets.qualcomm.rewrites import (
     batch_broadcast,
     batched_gather,
+    bfloat16_ends,
     boolean_gather_nd,
     conv_transpose,
     defined,
@@ -49,6 +50,7 @@ from workbench.targets.qualcomm.rewrites.quantized import (
 )
 
 _QNN_WORKAROUNDS = (
+    bfloat16_ends.REWRITE,
     half_to_bool.REWRITE,
     narrow_cast.REWRITE,
     batched_gather.REWRITE,
