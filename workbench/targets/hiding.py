@@ -20,6 +20,8 @@ from workbench.graph.transforms.sink_constants import foldable_values
 from workbench.graph.transforms.values import Array
 
 _LENGTH = f"{SWITCH}.length"
+_CLOSING = "/closing"
+_BEFORE_CLOSING = f"{SWITCH}.result/"
 _FIRST_WITH_EXPAND = 8
 _FIRST_IR_WITH_DEFAULTS = 4
 
@@ -72,7 +74,21 @@ def with_hidden_nodes(model: ir.Model) -> ir.Model | None:
                 node.prepend(opening)
                 node.replace_input_with(index, opening.outputs[0])
                 break
+        if node.op_type == "Transpose" and node.outputs[0] not in constants:
+            _pin_down(node, op_type, shape)
     return model
+
+
+def _pin_down(node: ir.Node, op_type: str, shape: ir.Value) -> None:
+    """The optimiser would move a Transpose on, and its readers would then be hidden in its place."""
+    result = node.outputs[0]
+    closing = ir.node(op_type, [None, shape], name=f"{SWITCH}/{node.name}{_CLOSING}")
+    node.append(closing)
+    held = closing.outputs[0]
+    held.name, held.type, held.shape = result.name, result.type, result.shape
+    result.replace_all_uses_with(held, replace_graph_outputs=True)
+    result.name, result.shape = f"{_BEFORE_CLOSING}{held.name}", None
+    closing.replace_input_with(0, result)
 
 
 def reveal_nodes(compiled: Path) -> None:
@@ -92,13 +108,17 @@ def _reveal_in(graph: onnx.GraphProto, outer: Mapping[str, str]) -> None:
             )
         # Where the optimiser removed a hidden node, such as an Identity, this one reads another or gives an output.
         source = sources.get(node.input[0], node.input[0])
-        if any(output.name == node.output[0] for output in graph.output):
+        if source.startswith(_BEFORE_CLOSING):  # a partition may read the result, so its name must stay
+            sources[source] = node.output[0]
+            graph.node.remove(node)
+        elif node.name.endswith(_CLOSING) or any(output.name == node.output[0] for output in graph.output):
             node.CopyFrom(onnx.helper.make_node("Identity", [source], node.output))
         else:
             sources[node.output[0]] = source
             graph.node.remove(node)
     for node in graph.node:
         node.input[:] = [sources.get(name, name) for name in node.input]
+        node.output[:] = [sources[name] if name.startswith(_BEFORE_CLOSING) else name for name in node.output]
         for attribute in node.attribute:
             if attribute.HasField("g"):
                 _reveal_in(attribute.g, sources)

@@ -57,6 +57,11 @@ def refusal(words: str, model: ir.Model) -> WorkbenchError:
         return WorkbenchError(
             f"The model uses {newest[1]} opset {used}; the runtime reads up to {newest[2]}.", _TOO_NEW
         )
+    if missing := re.search(r"Could not find an implementation for (\w+)\(\d+\) node with name '(.*)'", words):
+        return WorkbenchError(
+            f"The node {missing[2]} is left to the CPU, where ONNX Runtime has no {missing[1]} for its types or opset.",
+            "Export it in float32 or int64, and for an opset such as 21.",
+        )
     advice = next((advice for sign, advice in _ADVICE.items() if sign in words), None)
     message = f"The compiler refused the model: {words}"
     return WorkbenchError(message, advice) if advice else CompilerFailed(message, _OTHERWISE, words)

@@ -39,6 +39,8 @@ class Checked:
     outcomes: Sequence[Outcome] = ()
     is_settled: bool = False
     """Whether the check after this one is to look for no more faults."""
+    is_broken: bool = False
+    """Whether it does not compile, load or run."""
 
     def is_worse_than(self, earlier: "Checked") -> bool:
         """Whether the compiled model is wrong on an input on which it was right."""
@@ -119,7 +121,7 @@ class _Verifier:
             require_load(subject.context, artifact, result)
         if self._has_failed():
             self._find_crash()
-            return Checked(result, self._faults)
+            return Checked(result, self._faults, is_broken=True)
 
         findings = find_causes(subject, self._confirmed(outcomes), earlier.findings, is_settled=earlier.is_settled)
         self._conclude(findings)

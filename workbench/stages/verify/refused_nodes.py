@@ -1,5 +1,8 @@
 """Find the nodes that a compiler refuses, by compiling parts of the graph. Nothing is run, so it needs no inputs."""
 
+import bisect
+import difflib
+import re
 import shutil
 from collections import defaultdict
 from collections.abc import Sequence
@@ -13,6 +16,7 @@ from workbench.graph.transforms.on_cpu import kept
 from workbench.graph.transforms.origins import origin_of
 from workbench.graph.transforms.shapes import infer_shapes
 from workbench.graph.transforms.sink_constants import constants_of
+from workbench.graph.transforms.surgery import bodies_of
 from workbench.graph.transforms.values import is_used
 from workbench.records.request.compiler import CompilerOptions
 from workbench.stages.compile.compiling import compile_unit
@@ -25,6 +29,10 @@ from workbench.stages.verify.pieces import Piece, form_of
 
 _LABEL = "looking for the node that the compiler refuses"
 _MOST_COMPILES = 80
+_ALIKE = 0.6
+
+_Refused = tuple[Sequence[ir.Node], str]
+"""Nodes that fail together, and the compiler's words."""
 
 
 def refused_nodes(context: Context, unit: CompileUnit, failure: CompilerFailed) -> list[Fault]:
@@ -51,8 +59,10 @@ class _Search:
             forms[form_of(Piece(node, [node]), self._constants)].append(node)
         alike = {nodes[0]: nodes for nodes in forms.values()}
         found = self._within(list(alike)) if len(alike) < len(self._nodes) else []
+        if not _like(words, found):
+            found = self._narrow(self._nodes, words) or found
         faults = []
-        for region, cause in found or self._narrow(self._nodes, words):
+        for region, cause in _like(words, found) or found:
             problem = f"is refused by the compiler ({cited(cause)})"
             others = len(set(map(origin_of, region))) - 1
             if others:
@@ -60,26 +70,35 @@ class _Search:
             if len(region) > 1:
                 faults.append(Fault("refused", region[0], region, problem))
             else:
-                faults += [Fault("refused", each, [each], problem) for each in alike.get(region[0], region)]
+                faults += [Fault("refused", each, _with_bodies(each), problem) for each in alike.get(region[0], region)]
         order = {node: index for index, node in enumerate(self._nodes)}
         return sorted(faults, key=lambda fault: order[fault.node])
 
-    def _within(self, nodes: Sequence[ir.Node]) -> list[tuple[Sequence[ir.Node], str]]:
-        """The least runs of these nodes that fail, each with the compiler's words."""
-        if not nodes or self._compiles >= _MOST_COMPILES:
-            return []
-        words = self.failure_of(self._context.compute(lambda: self._cut_out(nodes)))
+    def _within(self, nodes: Sequence[ir.Node]) -> list[_Refused]:
+        """The least runs of these nodes that fail."""
+        words = self._words(nodes)
         return self._narrow(nodes, words) if words else []
 
-    def _narrow(self, nodes: Sequence[ir.Node], words: str) -> list[tuple[Sequence[ir.Node], str]]:
+    def _narrow(self, nodes: Sequence[ir.Node], words: str) -> list[_Refused]:
         """The same, where they are known to fail together."""
         if len(set(map(origin_of, nodes))) < 2:  # what stands for one node of the user's is repaired as one
             return [(nodes, words)] if nodes else []
-        half, quarter = len(nodes) // 2, max(len(nodes) // 4, 1)
+        half = len(nodes) // 2
         found = self._within(nodes[:half]) + self._within(nodes[half:])
-        if not found and len(nodes) > 2:  # they fail only together, across the cut
-            found = self._within(nodes[quarter:]) or self._within(nodes[:-quarter])
-        return found or ([(nodes, words)] if self._compiles < _MOST_COMPILES else [])
+        if _like(words, found):
+            return found
+        # They fail only together, across the cut. Both ends of the run are found exactly, since repairs start there.
+        stop = bisect.bisect_left(range(len(nodes)), True, half + 1, key=lambda end: self._fails(nodes[:end], words))
+        start = bisect.bisect_left(range(half), True, 1, key=lambda at: not self._fails(nodes[at:stop], words)) - 1
+        return [*found, (nodes[start:stop], words)] if self._compiles < _MOST_COMPILES else found
+
+    def _fails(self, nodes: Sequence[ir.Node], words: str) -> bool:
+        return _is_alike(self._words(nodes), words)
+
+    def _words(self, nodes: Sequence[ir.Node]) -> str:
+        if not nodes or self._compiles >= _MOST_COMPILES:
+            return ""
+        return self.failure_of(self._context.compute(lambda: self._cut_out(nodes)))
 
     def _cut_out(self, nodes: Sequence[ir.Node]) -> ir.Model:
         inside = set(nodes)
@@ -108,6 +127,21 @@ class _Search:
         finally:
             shutil.rmtree(folder, ignore_errors=True)
         return ""
+
+
+def _like(words: str, found: Sequence[_Refused]) -> list[_Refused]:
+    """Those that fail as the whole does. Another may fail only because it was cut out."""
+    return [(nodes, cause) for nodes, cause in found if _is_alike(cause, words)]
+
+
+def _is_alike(first: str, second: str) -> bool:
+    """Names and numbers differ from one compile to the next."""
+    ours, theirs = (re.findall(r"\b[A-Za-z]+\b", words) for words in (first, second))
+    return bool(first) and difflib.SequenceMatcher(None, ours, theirs, autojunk=False).ratio() >= _ALIKE
+
+
+def _with_bodies(node: ir.Node) -> list[ir.Node]:
+    return [node, *(inner for body in bodies_of(node) for inner in body.all_nodes())]
 
 
 def _harmless_model() -> ir.Model:

@@ -51,9 +51,10 @@ def _parts(span: list[Piece]) -> list[list[Piece]]:
 
 
 def _first_bad(runner: PieceRunner, pieces: list[Piece], failed: bool) -> tuple[Piece, Miss | Failure] | None:
-    outcomes = runner.check(pieces)
+    # One that crashes takes the others of its run with it, so those are run in turn.
+    outcomes = {} if failed else runner.check(pieces)
     for piece in pieces:
-        outcome = outcomes.get(piece)
+        outcome = (runner.check([piece]) if failed else outcomes).get(piece)
         if outcome and isinstance(outcome, Failure) == failed:
             return piece, outcome
     return None

@@ -50,6 +50,8 @@ def repair_until_right(context: Context, unit: CompileUnit, attempt: Attempt[T])
         outcome, checked = attempt(repaired, earlier)
         if number == rounds:
             break
+        if checked.is_broken and not checked.faults and earlier and earlier.is_broken:
+            checked = replace(checked, faults=earlier.faults)  # the last repair hides the fault, and did not cure it
         if earlier and checked.is_worse_than(earlier) and repairer.undo():
             repairer.repair(earlier.faults)
         elif repairer.repair(checked.faults):
@@ -99,7 +101,7 @@ def compile_checked(
         except CompilerFailed as error:
             faults = refused_nodes(context, repaired, error) if unit.choice.target.is_npu else []
             refused.extend(faults[:1])
-            return _naming(error, refused, unit), Checked(Verification(), faults)
+            return _naming(error, refused, unit), Checked(Verification(), faults, is_broken=True)
         if options.verify == "none" or (unit.choice.places_nodes and not artifact.placement.partitions):
             return artifact, Checked(Verification())
         known = subject(artifact.unit, artifact.placement, artifact.runner.kind if artifact.runner else None)

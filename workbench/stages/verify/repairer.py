@@ -87,7 +87,7 @@ class Repairer:
         name, model = fault.user_name, self._unit.model
         op, problem = self._unit.fitting.user_ops.get(name, fault.node.op_type), f"It {fault.problem}."
         region = list(dict.fromkeys(map(origin_of, fault.region)))
-        if rewritable := self._rewritable(region):
+        if rewritable := self._rewritable(region, in_parts=fault.kind == "refused"):
             yield Repair(name, op, problem, "rewrite", dict.fromkeys(rewritable, "rewrite"))
         if shifts := self._shifts(fault):
             yield Repair(name, op, problem, "rescale", shifts)
@@ -96,7 +96,7 @@ class Repairer:
         if not fault.may_leave_npu:
             return
         if fault.is_compilers:
-            for each in region[:2]:  # one node on the CPU is enough to break a fusion
+            for each in [*region[:2], region[-1]]:  # one node on the CPU is enough to break a fusion
                 yield Repair(name, op, problem, "cpu", {each: "cpu"})
         yield Repair(name, op, problem, "cpu", dict.fromkeys(region, "cpu"))
 
@@ -107,11 +107,18 @@ class Repairer:
         except (TaskFailed, WorkerDied):
             return False
 
-    def _rewritable(self, region: Sequence[str]) -> list[str]:
-        """A node that fitting has rewritten already would only get the same form again."""
-        trial = self._unit.model.clone()
-        untouched = [name for name in region if [node.name for node in nodes_of(trial, [name])] == [name]]
-        return [name for name in untouched if rewrite_nodes(trial, self._rewrites, [name]).applied]
+    def _rewritable(self, region: Sequence[str], *, in_parts: bool) -> list[str]:
+        """A node that fitting has rewritten would only get the same form again. With `in_parts`, its parts count."""
+        trial, user_ops = self._unit.model.clone(), self._unit.fitting.user_ops
+
+        def fresh(name: str) -> list[str]:
+            nodes = nodes_of(trial, [name])
+            if [node.name for node in nodes] == [name]:
+                return [name]
+            return [node.name or "" for node in nodes if in_parts and node.op_type != user_ops.get(name)]
+
+        found = {name: nodes for name in region if (nodes := fresh(name))}
+        return [name for name, nodes in found.items() if rewrite_nodes(trial, self._rewrites, nodes).applied]
 
     def _shifts(self, fault: Fault) -> dict[str, str]:
         known, shifts = {node.name for node in self._unit.model.graph}, {}

@@ -3,10 +3,12 @@
 import onnx_ir as ir
 
 from workbench.graph.rewrites import (
+    bfloat16_ends,
     causal_convolution,
     constant_if,
     embed_layer_norm,
     fourier,
+    fused_layers,
     gelu,
     group_query_attention,
     mask_constants,
@@ -17,15 +19,19 @@ from workbench.graph.rewrites import (
     recurrent,
     rotary_angles,
     rotary_embedding,
+    scan,
+    sequences,
     skip_layer_norm,
 )
 from workbench.graph.rewrites.definitions import SUMMARY, build_definition
+from workbench.graph.rewrites.many_axes import operators as many_axes
 from workbench.graph.rewrites.quantized import qoperator
 from workbench.graph.rewrites.rewrite import Rewrite, required, sizes, standard_rewrite
 from workbench.graph.rewrites.spatial import (
     affine_grid,
     average_pool,
     col2im,
+    deform_conv,
     grid_sample,
     max_pool,
     max_unpool,
@@ -64,6 +70,10 @@ def _needs_its_definition(node: ir.Node) -> bool:
 
 REWRITES: tuple[Rewrite, ...] = (
     constant_if.REWRITE,
+    sequences.REWRITE,
+    scan.REWRITE,
+    fused_layers.REWRITE,
+    bfloat16_ends.REWRITE.only_for(lambda node: node.attributes.get_int("to") == ir.DataType.BFLOAT16),
     mask_constants.REWRITE,
     masked_rows.REWRITE,
     rotary_angles.REWRITE,
@@ -94,6 +104,8 @@ REWRITES: tuple[Rewrite, ...] = (
     affine_grid.REWRITE,
     col2im.REWRITE,
     max_unpool.REWRITE,
+    deform_conv.REWRITE,
+    many_axes.REWRITE,
 )
 
 REPAIRS: tuple[Rewrite, ...] = (

@@ -75,7 +75,7 @@ def _broadcast(
     found = []
     for value, head, tail in zip(values, heads, tails, strict=True):
         if math.prod(head) == 1:
-            found.append(viewed(build, value, tail))
+            found.append(viewed(build, value, tail or [1]) if sizes(value) else value)
         elif len(groups) + spare <= MOST_AXES:
             found.append(viewed(build, value, [*merged(head, groups), *tail]))
         else:  # they take turns too often, so each is written out in full
@@ -171,8 +171,11 @@ def _slice(build: NodeBuilder, node: ir.Node) -> _Results:
     for index, (start, stop) in enumerate(zip(starts, stops, strict=True)):
         axis = index if axes is None else axes[index] % len(shape)
         step = 1 if steps is None else steps[index]
-        value = build.slice(viewed(build, value, around(shape, axis)), 1, start, stop, step)
-        shape[axis] = sizes(node.outputs[0])[axis]
+        places = range(shape[axis])[start:stop:step]
+        if not places:
+            raise Needless
+        value = build.take(viewed(build, value, around(shape, axis)), 1, places)
+        shape[axis] = len(places)
     return [value]
 
 

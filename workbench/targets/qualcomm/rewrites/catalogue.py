@@ -1,6 +1,6 @@
 """Qualcomm's rewrites, in the order in which they are tried."""
 
-from workbench.graph.rewrites import fourier, group_norm, recurrent
+from workbench.graph.rewrites import bfloat16_ends, fourier, group_norm, recurrent
 from workbench.graph.rewrites.many_axes import operators as many_axes
 from workbench.graph.rewrites.portable import FUSED_OPERATORS, SIMPLIFICATIONS
 from workbench.graph.rewrites.quantized import block_product, qoperator
@@ -19,7 +19,6 @@ from workbench.graph.rewrites.spatial import (
 from workbench.targets.qualcomm.rewrites import (
     batch_broadcast,
     batched_gather,
-    bfloat16_ends,
     boolean_gather_nd,
     conv_transpose,
     defined,
@@ -32,7 +31,7 @@ from workbench.targets.qualcomm.rewrites import (
     spatial_faults,
 )
 from workbench.targets.qualcomm.rewrites.arithmetic import einsum, elementwise, norms, reducing
-from workbench.targets.qualcomm.rewrites.indexing import negative_indices, one_hot, open_counts
+from workbench.targets.qualcomm.rewrites.indexing import negative_indices, one_hot, open_counts, transposed_integers
 from workbench.targets.qualcomm.rewrites.precision import (
     casts,
     exp_floor,
@@ -137,5 +136,6 @@ REWRITES: tuple[Rewrite, ...] = (
     *FUSED_OPERATORS,
     *KNOWN_FAULTS,
     *_REFUSED,
+    transposed_integers.REWRITE,
 )
 """The portable rewrites, and the workarounds for the faults and gaps of Qualcomm's compiler."""

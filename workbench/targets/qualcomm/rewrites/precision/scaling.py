@@ -14,13 +14,16 @@ from workbench.graph.number_formats import HALF
 from workbench.graph.rewrites.reductions import reduced_axes
 from workbench.graph.rewrites.rewrite import FLOATS, Needless, required, scalar, sizes, typed
 from workbench.graph.transforms.builder import NodeBuilder
-from workbench.graph.transforms.shapes import content_of
+from workbench.graph.transforms.shapes import content_of, evaluate
 from workbench.graph.transforms.values import Array, made_by, operand, stored_tensor
+from workbench.graph.transforms.work import elements_of
 from workbench.targets.qualcomm.rewrites.precision.means import squared
 
 _MOVES = ("Flatten", "Gather", "Identity", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze")
 _MOST_WEIGHTS = 1 << 23
 _DEEPEST = 24
+_DEEPEST_CONSTANT = 4
+_SPREADING = (*_MOVES, "Cast", "Concat", "ConstantOfShape", "Expand", "Pad", "ScatterElements", "ScatterND")
 
 
 class Step(NamedTuple):
@@ -43,7 +46,24 @@ def _weights(value: ir.Value | None) -> Array | None:
     tensor = stored_tensor(value) if value else None
     if tensor is not None and tensor.size <= _MOST_WEIGHTS:
         return np.asarray(in_memory(tensor).numpy(), np.float32)
-    return content_of(value)
+    return _computed(value, _DEEPEST_CONSTANT)
+
+
+def _computed(value: ir.Value | None, depth: int) -> Array | None:
+    """Also a constant that is too large for shape inference, such as a filter bank scattered into zeros."""
+    content, node = content_of(value), value.producer() if value else None
+    if content is not None or value is None:
+        return content
+    if not 0 < (elements_of(value) or 0) <= _MOST_WEIGHTS:
+        return None
+    if (tensor := stored_tensor(value)) is not None:
+        return in_memory(tensor).numpy()
+    if not depth or node is None or node.graph is None or node.op_type not in _SPREADING:
+        return None
+    operands = [_computed(each, depth - 1) for each in node.inputs]
+    if any(each is None for each in operands):
+        return None
+    return next(iter(evaluate(node, node.graph.opset_imports.get("", 1), operands)), None)
 
 
 def _weighted(node: ir.Node) -> Step | None:

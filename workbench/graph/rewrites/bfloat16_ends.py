@@ -1,4 +1,7 @@
-"""The Casts at a bfloat16 input or output. Left to the runtime, they draw a convolution's Transpose onto the CPU."""
+"""The Casts at a bfloat16 input or output.
+
+Intel's compiler fails on one to bfloat16. Qualcomm's refuses both, and they draw a Conv's Transpose onto the CPU.
+"""
 
 import onnx_ir as ir
 
