@@ -29,8 +29,11 @@ class CompilerFailed(WorkbenchError):
 
 
 def runtime_words(message: str) -> str:
-    """The runtime's error without its status code and C++ source position."""
+    """The runtime's error without its status code, partition name and C++ source position."""
     message = re.sub(r"^\[ONNXRuntimeError\] : \d+ : \w+ : ", "", message.strip())
+    message = re.sub(
+        r"Non-zero status code returned while running \S+Provider\S* node\..*?Status Message: ", "", message
+    )
     return re.sub(r"\S+\.(cc|h):\d+ [^\n]*?\)( const)?( \[[^\]]*\])? ", "", message)[:1000]
 
 

@@ -31,8 +31,7 @@ class Locator:
 
     def wrong_region(self, among: Sequence[Piece] | None = None, *, failed: bool = False) -> list[Fault]:
         self._subject.context.progress("verify", "narrowing down")
-        fault = find_region(self.runner, among or self.pieces, failed=failed)
-        return [fault] if fault else []
+        return find_region(self.runner, among or self.pieces, failed=failed)
 
     def wrong_bodies(self) -> list[Fault]:
         """The nodes in branches and loops cannot be cut out, so they are blamed together when no other is."""

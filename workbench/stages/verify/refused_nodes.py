@@ -26,6 +26,7 @@ from workbench.stages.context import Context
 from workbench.stages.prepare import Fitting
 from workbench.stages.verify.fault import Fault, cited
 from workbench.stages.verify.pieces import Piece, form_of
+from workbench.stages.verify.suspects import faults_among
 
 _LABEL = "looking for the node that the compiler refuses"
 _MOST_COMPILES = 80
@@ -64,11 +65,8 @@ class _Search:
         faults = []
         for region, cause in _like(words, found) or found:
             problem = f"is refused by the compiler ({cited(cause)})"
-            others = len(set(map(origin_of, region))) - 1
-            if others:
-                problem += f" together with {others:,} more"
             if len(region) > 1:
-                faults.append(Fault("refused", region[0], region, problem))
+                faults += faults_among("refused", region, cause, problem, self._nodes)
             else:
                 faults += [Fault("refused", each, _with_bodies(each), problem) for each in alike.get(region[0], region)]
         order = {node: index for index, node in enumerate(self._nodes)}

@@ -7,6 +7,7 @@ from workbench.stages.verify.fault import Fault
 from workbench.stages.verify.piece_runner import Failure, Miss, PieceRunner
 from workbench.stages.verify.pieces import Piece, joined
 from workbench.stages.verify.single_nodes import failure_words
+from workbench.stages.verify.suspects import faults_among
 
 _FUSED_NODES = 3
 _SMALL_REGION = 16
@@ -15,8 +16,8 @@ _GARBAGE = 0.8
 _GROSS = 0.99
 
 
-def find_region(runner: PieceRunner, pieces: Sequence[Piece], *, failed: bool) -> Fault | None:
-    """With `failed`, look for what crashes; else for wrong numbers. None if the error only builds up."""
+def find_region(runner: PieceRunner, pieces: Sequence[Piece], *, failed: bool) -> list[Fault]:
+    """With `failed`, look for what crashes; else for wrong numbers. Empty if the error only builds up."""
     span, outcome = list(pieces), None
     while len(span) > 1:
         parts = {joined(part): part for part in _parts(span)}
@@ -28,17 +29,18 @@ def find_region(runner: PieceRunner, pieces: Sequence[Piece], *, failed: bool) -
         bad = _first_bad(runner, [joined(span)], failed)
         outcome = bad[1] if bad else None
     if outcome is None:
-        return None
+        return []
     region = [piece.subject for piece in span]
     together = f" together with the next {len(span) - 1:,}" if len(span) > 1 else ""
     if isinstance(outcome, Failure):
-        return Fault("crash", region[0], region, failure_words(outcome.message) + together)
+        offered = [piece.subject for piece in pieces]
+        return faults_among("crash", region, outcome.message, failure_words(outcome.message), offered)
     similarity = 0.0 if outcome.cosine is None else outcome.cosine
     is_one_layer = len(span) <= _SMALL_REGION and sum(map(is_heavy, region)) <= 1
     is_gross = similarity < (_GROSS if is_one_layer else _GARBAGE)
     if not (is_gross or len(span) <= _FUSED_NODES) or runner.is_lost_to_rounding(joined(span)):
-        return None
-    return Fault("wrong", region[0], region, f"{outcome.problem} when run{together or ' alone'}")
+        return []
+    return [Fault("wrong", region[0], region, f"{outcome.problem} when run{together or ' alone'}")]
 
 
 def _parts(span: list[Piece]) -> list[list[Piece]]:

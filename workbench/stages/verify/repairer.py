@@ -19,6 +19,7 @@ from workbench.stages.compile.unit import CompileUnit
 from workbench.stages.verify.fault import Fault
 from workbench.worker.process import TaskFailed, WorkerDied
 
+_MOST_ALONE = 3
 _HEADROOM = 8
 """Other inputs may give larger values than those that were seen."""
 
@@ -96,7 +97,7 @@ class Repairer:
         if not fault.may_leave_npu:
             return
         if fault.is_compilers:
-            for each in [*region[:2], region[-1]]:  # one node on the CPU is enough to break a fusion
+            for each in region[:_MOST_ALONE]:  # one node on the CPU is enough to break a fusion
                 yield Repair(name, op, problem, "cpu", {each: "cpu"})
         yield Repair(name, op, problem, "cpu", dict.fromkeys(region, "cpu"))
 
