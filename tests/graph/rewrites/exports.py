@@ -221,22 +221,18 @@ GROUPED_PRODUCTS = {
         w=normal(16, 8),
     )
 }
-OLD_FORMS = ("per_group", "old_clip", "old_softmax", "scattered_mean")
+_OLD_FORMS = ("per_group", "old_clip", "old_softmax", "scattered_mean")
 """They mean something else in opset 21."""
-FAMILIES = {
-    "GroupNormalization": GROUP_NORMS,
-    "Fused": FUSED_LAYERS,
-    "MatMulNBits": BLOCK_PRODUCTS,
-    "DeformConv": DEFORM_CONVS,
-    "Sequence": SEQUENCES,
-    "Scan": SCANS,
-    "axes": MANY_AXES,
-    "grouped": GROUPED_PRODUCTS,
-}
+_FAMILIES = (GROUP_NORMS, FUSED_LAYERS, BLOCK_PRODUCTS, DEFORM_CONVS, SEQUENCES, SCANS, MANY_AXES, GROUPED_PRODUCTS)
 
 
-def side_by_side(cases):
-    """One model with them all, in opset 21, since a compile takes seconds."""
+def every_form():
+    """One model with them all and its feeds, since a compile takes seconds."""
+    named = (pair for family in _FAMILIES for pair in family.items() if pair[0] not in _OLD_FORMS)
+    return _side_by_side({f"{number}-{name}": case for number, (name, case) in enumerate(named)})
+
+
+def _side_by_side(cases):
     merged, given = onnx.helper.make_graph([], "all", [], []), {}
     for name, case in cases.items():
         model, feeds = case()

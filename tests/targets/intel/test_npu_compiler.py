@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import workbench as api
+from tests.graph.rewrites.exports import every_form
 from tests.models import weights
 from tests.stages.test_tuning import heavy
 from tests.support import DECODERS, run_on_cpu, workbench, write_model
@@ -141,6 +142,11 @@ def test_without_repairs_the_error_names_the_node(tmp_path, out):
 
 def test_forms_that_it_refuses_or_misreads_are_rewritten(out):
     report = api.compile_model(odd_forms(), out, target="intel-npu", verify="none", repair=False)
+    assert (report.placement.partitions, report.placement.cpu_nodes) == (1, 0)
+
+
+def test_the_forms_of_todays_exports_compile_whole(out):
+    report = api.compile_model(every_form()[0], out, target="intel-npu", verify="none", repair=False, handoff=False)
     assert (report.placement.partitions, report.placement.cpu_nodes) == (1, 0)
 
 

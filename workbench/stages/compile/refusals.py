@@ -17,6 +17,7 @@ _ADVICE = {
     "This is an invalid model": "Export it again; onnx.checker.check_model shows when it is valid.",
 }
 _OTHERWISE = "Check the dimensions, and that the model runs on the CPU with them. The log has the details."
+_NO_KERNEL = re.compile(r"Could not find an implementation for (?!EPContext)(\w+)\(\d+\) node with name '([^']*)'")
 
 
 class CompilerFailed(WorkbenchError):
@@ -34,6 +35,7 @@ def runtime_words(message: str) -> str:
     message = re.sub(
         r"Non-zero status code returned while running \S+Provider\S* node\..*?Status Message: ", "", message
     )
+    message = _NO_KERNEL.sub(r"The node \2 is left to the CPU, which has no \1 for its types or opset.", message)
     return re.sub(r"\S+\.(cc|h):\d+ [^\n]*?\)( const)?( \[[^\]]*\])? ", "", message)[:1000]
 
 
@@ -59,11 +61,6 @@ def refusal(words: str, model: ir.Model) -> WorkbenchError:
         used = model.opset_imports.get("" if newest[1] == "ai.onnx" else newest[1])
         return WorkbenchError(
             f"The model uses {newest[1]} opset {used}; the runtime reads up to {newest[2]}.", _TOO_NEW
-        )
-    if missing := re.search(r"Could not find an implementation for (\w+)\(\d+\) node with name '(.*)'", words):
-        return WorkbenchError(
-            f"The node {missing[2]} is left to the CPU, where ONNX Runtime has no {missing[1]} for its types or opset.",
-            "Export it in float32 or int64, and for an opset such as 21.",
         )
     advice = next((advice for sign, advice in _ADVICE.items() if sign in words), None)
     message = f"The compiler refused the model: {words}"

@@ -4,7 +4,6 @@ import bisect
 import difflib
 import re
 import shutil
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -30,6 +29,7 @@ from workbench.stages.verify.suspects import faults_among
 
 _LABEL = "looking for the node that the compiler refuses"
 _MOST_COMPILES = 80
+_FIRST_NODES, _GROWTH = 32, 4
 _ALIKE = 0.6
 
 _Refused = tuple[Sequence[ir.Node], str]
@@ -52,25 +52,37 @@ class _Search:
         self._context, self._unit, self._compiles = context, unit, 0
         self._constants = constants_of(unit.model)
         self._nodes = [node for node in unit.model.graph if node.outputs[0] not in self._constants and not kept(node)]
+        self._forms = {node: form_of(Piece(node, [node]), self._constants) for node in self._nodes}
 
     def run(self, words: str) -> list[Fault]:
         """One node of each form is tried first, which costs a large model no more than one of its layers."""
-        forms: defaultdict[str, list[ir.Node]] = defaultdict(list)
-        for node in self._nodes:
-            forms[form_of(Piece(node, [node]), self._constants)].append(node)
-        alike = {nodes[0]: nodes for nodes in forms.values()}
-        found = self._within(list(alike)) if len(alike) < len(self._nodes) else []
-        if not _like(words, found):
-            found = self._narrow(self._nodes, words) or found
+        firsts = {self._forms[node]: node for node in reversed(self._nodes)}.values()
+        order = {node: index for index, node in enumerate(self._nodes)}
+        found = self._within(sorted(firsts, key=order.__getitem__)) if len(firsts) < len(self._nodes) else []
+        if not _like(words, found) or not all(self._repeats(region) for region, _ in found):
+            found = self._from_the_front(words) or found
         faults = []
         for region, cause in _like(words, found) or found:
             problem = f"is refused by the compiler ({cited(cause)})"
-            if len(region) > 1:
-                faults += faults_among("refused", region, cause, problem, self._nodes)
-            else:
-                faults += [Fault("refused", each, _with_bodies(each), problem) for each in alike.get(region[0], region)]
-        order = {node: index for index, node in enumerate(self._nodes)}
+            for run in self._repeats(region) or [region]:
+                if len(run) > 1:
+                    faults += faults_among("refused", run, cause, problem, self._nodes)
+                else:
+                    faults.append(Fault("refused", run[0], _with_bodies(run[0]), problem))
         return sorted(faults, key=lambda fault: order[fault.node])
+
+    def _repeats(self, run: Sequence[ir.Node]) -> list[Sequence[ir.Node]]:
+        """The graph's runs of these forms, so that one repair serves every layer."""
+        forms, wanted = list(self._forms.values()), [self._forms[node] for node in run]
+        starts = (at for at, form in enumerate(forms) if form == wanted[0] and forms[at : at + len(run)] == wanted)
+        return [self._nodes[start : start + len(run)] for start in starts]
+
+    def _from_the_front(self, words: str) -> list[_Refused]:
+        """Ever longer starts of the graph are tried, since a fault in each layer shows in the first."""
+        length = _FIRST_NODES
+        while length < len(self._nodes) and not self._fails(self._nodes[:length], words):
+            length *= _GROWTH
+        return self._narrow(self._nodes[:length], words)
 
     def _within(self, nodes: Sequence[ir.Node]) -> list[_Refused]:
         """The least runs of these nodes that fail."""

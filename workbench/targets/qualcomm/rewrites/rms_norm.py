@@ -5,7 +5,8 @@ import onnx_ir as ir
 
 from workbench.graph.rewrites.rewrite import Declined, Outputs, Rewrite, known, required, scalar
 from workbench.graph.transforms.builder import NodeBuilder
-from workbench.graph.transforms.values import dtype_of, made_by, operand, rank_of, reach, small_constant, width_of
+from workbench.graph.transforms.shapes import content_of
+from workbench.graph.transforms.values import dtype_of, made_by, operand, rank_of, reach, width_of
 
 
 def _match(node: ir.Node) -> tuple[ir.Value, ir.Value] | None:
@@ -29,7 +30,7 @@ def _denominator(value: ir.Value | None) -> ir.Value | None:
 
 
 def _is_mean_square(mean: ir.Node, x: ir.Value) -> bool:
-    axes = mean.attributes.get_ints("axes") or small_constant(operand(mean, 1))
+    axes = mean.attributes.get_ints("axes") or content_of(operand(mean, 1))
     last = ([-1], [(rank_of(x) or 0) - 1])
     if axes is None or list(np.ravel(axes)) not in last or not mean.attributes.get_int("keepdims", 1):
         return False
