@@ -1,7 +1,7 @@
 """Read a tensor in another shape, and move or repeat its axes, with no tensor of more than five axes."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 
 import onnx_ir as ir
 
@@ -41,7 +41,7 @@ def around(shape: Shape, axis: int) -> list[int]:
     return [math.prod(shape[:axis]), shape[axis], *([after] if after > 1 else [])]
 
 
-def grouped(shape: Shape, roles: Sequence[Hashable], enough: int = NATIVE_AXES) -> Groups:
+def grouped(shape: Shape, roles: Sequence[object], enough: int = NATIVE_AXES) -> Groups:
     """The axes longer than 1. Neighbours with one role are joined, from the front, until few enough groups are left."""
     groups, index = [[axis] for axis, size in enumerate(shape) if size > 1], 0
     while len(groups) > enough and index + 1 < len(groups):
