@@ -32,9 +32,7 @@ def narrow_float64(model: ir.Model, number_format: NumberFormat) -> int:
         if any(_must_stay(model, node, number_format) for node in group):
             staying |= group
     converted = [node for node in doubles if node not in staying and not _must_stay(model, node, number_format)]
-    if all(node.op_type in CASTS for node in converted):
-        converted = []
-    else:
+    if converted:
         to_float32(model, _DOUBLE, converted)
     keep_on_cpu((node for node in _computed(model) if touches(node, _DOUBLE) and not bodies_of(node)), _IN_FLOAT64)
     return len(converted)
