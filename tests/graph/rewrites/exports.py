@@ -227,12 +227,12 @@ _FAMILIES = (GROUP_NORMS, FUSED_LAYERS, BLOCK_PRODUCTS, DEFORM_CONVS, SEQUENCES,
 
 
 def every_form():
-    """One model with them all and its feeds, since a compile takes seconds."""
+    """One model with them all, and its feeds. A compile takes seconds."""
     named = (pair for family in _FAMILIES for pair in family.items() if pair[0] not in _OLD_FORMS)
-    return _side_by_side({f"{number}-{name}": case for number, (name, case) in enumerate(named)})
+    return side_by_side({f"{number}-{name}": case for number, (name, case) in enumerate(named)})
 
 
-def _side_by_side(cases):
+def side_by_side(cases):
     merged, given = onnx.helper.make_graph([], "all", [], []), {}
     for name, case in cases.items():
         model, feeds = case()

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import workbench as api
-from tests.graph.rewrites.exports import every_form
+from tests.graph.rewrites import exports
 from tests.models import weights
 from tests.stages.test_tuning import heavy
 from tests.support import DECODERS, run_on_cpu, workbench, write_model
@@ -146,7 +146,9 @@ def test_forms_that_it_refuses_or_misreads_are_rewritten(out):
 
 
 def test_the_forms_of_todays_exports_compile_whole(out):
-    report = api.compile_model(every_form()[0], out, target="intel-npu", verify="none", repair=False, handoff=False)
+    forms = exports.DEFORM_CONVS | exports.FUSED_LAYERS | exports.SEQUENCES | exports.MANY_AXES
+    model, _ = exports.side_by_side({name: forms[name] for name in ("one_tap", "turned", "uneven", "shuffled")})
+    report = api.compile_model(model, out, target="intel-npu", verify="none", repair=False, handoff=False)
     assert (report.placement.partitions, report.placement.cpu_nodes) == (1, 0)
 
 
