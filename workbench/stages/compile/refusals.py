@@ -17,6 +17,7 @@ _ADVICE = {
     "This is an invalid model": "Export it again; onnx.checker.check_model shows when it is valid.",
 }
 _OTHERWISE = "Check the dimensions, and that the model runs on the CPU with them. The log has the details."
+_NO_KERNEL = re.compile(r"Could not find an implementation for (?!EPContext)(\w+)\(\d+\) node with name '([^']*)'")
 
 
 class CompilerFailed(WorkbenchError):
@@ -29,8 +30,12 @@ class CompilerFailed(WorkbenchError):
 
 
 def runtime_words(message: str) -> str:
-    """The runtime's error without its status code and C++ source position."""
+    """The runtime's error without its status code, partition name and C++ source position."""
     message = re.sub(r"^\[ONNXRuntimeError\] : \d+ : \w+ : ", "", message.strip())
+    message = re.sub(
+        r"Non-zero status code returned while running \S+Provider\S* node\..*?Status Message: ", "", message
+    )
+    message = _NO_KERNEL.sub(r"The node \2 is left to the CPU, which has no \1 for its types or opset.", message)
     return re.sub(r"\S+\.(cc|h):\d+ [^\n]*?\)( const)?( \[[^\]]*\])? ", "", message)[:1000]
 
 
