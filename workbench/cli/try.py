@@ -67,5 +67,5 @@ def _say_answers(trial: "Trial") -> None:
         rows = ([" | ".join(cell.splitlines())[:_WIDEST_CELL] for cell in row] for row in table.rows)
         say_table([table.headers, *rows], indent="")
     if not tables:
-        columns = [[title, *(lines or ["Nothing found"])] for title, lines in trial.answers().items()]
-        say_table([list(map(str, row)) for row in itertools.zip_longest(*columns, fillvalue="")], indent="")
+        columns = [[title, *(list(map(str, lines)) or ["Nothing found"])] for title, lines in trial.answers().items()]
+        say_table(itertools.zip_longest(*columns, fillvalue=""), indent="")

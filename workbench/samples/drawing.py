@@ -150,9 +150,9 @@ class _Tags:
     def add(self, text: str, colour: str, left: float, tops: Sequence[float]) -> None:
         """At the first of the heights that is free. If none is, the list beside the picture still has the name."""
         width = self.width(text)
-        left = max(0, min(left, self._canvas.width - width))
+        left = max(0.0, min(left, self._canvas.width - width))
         for wanted in tops:
-            top = max(0, min(wanted, self._canvas.height - self.height))
+            top = max(0.0, min(wanted, self._canvas.height - self.height))
             place = left, top, left + width, top + self.height
             if not any(_touch(place, other) for other in self._taken):
                 self._taken.append(place)

@@ -71,6 +71,7 @@ class ModelInterface:
     """The values that the parameters of the model's image step took, if it has one."""
     suppresses_overlaps: bool = False
     """Whether the graph holds a NonMaxSuppression."""
+    metadata: Mapping[str, str] = field(default_factory=dict, compare=False)
 
     @classmethod
     def of(cls, model: "ir.Model", folder: Path | None) -> "ModelInterface":
@@ -85,7 +86,21 @@ class ModelInterface:
         outputs = tuple(map(tensor_info, model.graph.outputs))
         counts = _class_counts(model) if find_config(folder, LABELS) else ()
         meanings = {value.name or "": meaning_of(value) for value in model.graph.outputs}
-        return cls(input_infos(model), outputs, folder, pixel_order=order, class_counts=counts, graph_meanings=meanings)
+        applied = values_in_effect(model).items()
+        image_step = next(
+            (values for step, values in applied if not step.is_file and isinstance(read_step(step), Image)), {}
+        )
+        return cls(
+            input_infos(model),
+            outputs,
+            folder,
+            pixel_order=order,
+            class_counts=counts,
+            graph_meanings=meanings,
+            image_step=image_step,
+            suppresses_overlaps=any(node.op_type == "NonMaxSuppression" for node in model.graph.all_nodes()),
+            metadata=dict(model.metadata_props),
+        )
 
     def with_options(self, options: SampleOptions) -> "ModelInterface":
         preprocessor = absolute(options.preprocessor) if options.preprocessor else self.preprocessor

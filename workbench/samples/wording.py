@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import cast
 
 from workbench.base.wording import counted, share_text
 from workbench.samples.figures import (
@@ -143,5 +142,5 @@ def histogram_title(histogram: Histogram) -> str:
     if histogram.of == "psnr":
         return "Samples by PSNR, in dB"
     if histogram.of in DECODED_MEASURES:
-        return f"Samples by {measure_name(cast(Measure, histogram.of))}"
+        return f"Samples by {measure_name(histogram.of)}"
     return "Samples by cosine" if histogram.of == "cosine" else "Samples by largest difference"

@@ -72,7 +72,7 @@ class Queries(Layout):
     def read(self, outputs: Outputs, frame: Frame, least: float) -> Boxes:
         scores, centres = (finite(outputs[name][0]) for name in self.outputs)
         height, width = frame.unpadded
-        corners = from_centres(centres) * np.float32([width, height, width, height])
+        corners = from_centres(centres) * np.array([width, height, width, height], np.float32)
         if self.are_logits:
             scores = softmax(scores) if self.has_no_object else sigmoid(scores)
         if self.has_no_object:
@@ -142,5 +142,5 @@ def _in_pixels(corners: Array, frame: Frame) -> Array:
     if np.abs(corners).max(initial=0) > _LARGEST_SHARE:
         return corners
     height, width = frame.size
-    pixels: Array = corners * np.float32([width, height, width, height])
+    pixels: Array = corners * np.array([width, height, width, height], np.float32)
     return pixels
