@@ -156,7 +156,7 @@ class _Tags:
             place = left, top, left + width, top + self.height
             if not any(_touch(place, other) for other in self._taken):
                 self._taken.append(place)
-                self._draw.rectangle(place, colour)
+                self._draw.rectangle(place, colour, INK, max(self._margin // 4, 1))
                 self._draw.text((left + self._margin, top + self.height / 2), text, INK, self._font, anchor="lm")
                 return
 

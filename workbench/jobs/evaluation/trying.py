@@ -15,6 +15,7 @@ from workbench.base.files import StrPath, absolute, shown
 from workbench.base.input_log import Stamp, logging_inputs, stamp
 from workbench.jobs.evaluation.loaded import Loaded, load
 from workbench.jobs.evaluation.nearest import SampleIndex
+from workbench.jobs.evaluation.pair import Baseline
 from workbench.jobs.evaluation.settings import sample_settings
 from workbench.jobs.evaluation.transcribing import Transcribers, transcribes
 from workbench.jobs.evaluation.trial import Similarity, Trial
@@ -62,6 +63,7 @@ class Tryout:
         self._lock, self._stack = threading.Lock(), contextlib.ExitStack()
         self._loaded: Loaded | None = None
         self._index: SampleIndex | None = None
+        self._cause: str | None = None
         self._stamps: dict[Path, Stamp] = {}
         self._lasting_notes: list[str] = []
 
@@ -112,7 +114,7 @@ class Tryout:
                 }
 
     def _unload(self) -> None:
-        self._loaded, self._index, self._stamps = None, None, {}
+        self._loaded, self._index, self._cause, self._stamps = None, None, None, {}
         self._stack.close()
 
     def _samples(self, loaded: Loaded, offer: Offer, texts: Sequence[str], files: Sequence[Path]) -> list[Sample]:
@@ -166,11 +168,17 @@ class Tryout:
         wrong = [check for check in judge(comparison.comparable, case, actual, limits) if check.problem]
         context.note(*(f"The output {check.name} {check.problem}." for check in wrong))
         if wrong or outcome.changed:
-            context.note(*filter(None, [padding_cause(context, loaded.baseline.original, case)]))
+            context.note(*filter(None, [self._padding_cause(loaded.baseline, case)]))
         trial = _showing(comparison.show(sample, case.expected, actual))
         return replace(
             trial, cosine=outcome.cosine, weakest=outcome.output, agreement=outcome.agreement, finding=outcome.finding
         )
+
+    def _padding_cause(self, baseline: Baseline, case: Case) -> str:
+        """Finding it loads a third model, so one padded text stands for all."""
+        if self._cause is None and case.padding:
+            self._cause = padding_cause(self._context, baseline.original, case)
+        return (self._cause or "") if case.padding else ""
 
     def _with_similarities(self, loaded: Loaded, trial: Trial, runs: Sequence[_Run]) -> Trial:
         own = _embeddings(loaded, runs[0])

@@ -5,11 +5,13 @@ from pathlib import PureWindowsPath
 from workbench.base.wording import counted
 from workbench.records.report.sections import Bar, Exhibit, Section, Table
 from workbench.records.report.wording import where_it_ran
-from workbench.samples.figures import Figures, Histogram
+from workbench.samples.figures import DECODED_MEASURES, Figures, Histogram
 from workbench.samples.wording import figure_lines, histogram_title, outcome_line
 from workbench.worker.messages.providers import RunsOn
 
 _BARS = 10
+_EDGES = {"cosine": (3, "f"), "difference": (3, "f"), "psnr": (1, "f")}
+"""The fewest digits and the format of a bin's edges. Those of other figures are shares."""
 
 
 class Evaluation(Figures, frozen=True, kw_only=True):
@@ -69,11 +71,9 @@ def _bars(histogram: Histogram) -> list[Bar]:
     size = max(len(histogram.counts) // _BARS, 1)
     counts = [sum(histogram.counts[start : start + size]) for start in range(0, len(histogram.counts), size)]
     edges = [histogram.low + (histogram.high - histogram.low) * step / len(counts) for step in range(len(counts) + 1)]
-    fewest = 1 if histogram.of == "psnr" else 3
-    digits = next((n for n in range(fewest, 10) if len({f"{edge:.{n}f}" for edge in edges}) == len(edges)), 5)
-    if len(counts) == 1 and histogram.of not in ("cosine", "difference"):
+    if histogram.of in DECODED_MEASURES and len(counts) == 1:
         return []  # the figure above says as much
-    return [
-        Bar(f"{edges[at]:.{digits}f} – {edges[at + 1]:.{digits}f}", count, f"{count:,}")
-        for at, count in enumerate(counts)
-    ]
+    fewest, form = _EDGES.get(histogram.of, (0, "%"))
+    written = ([f"{edge:.{digits}{form}}" for edge in edges] for digits in range(fewest, 10))
+    texts = next((each for each in written if len(set(each)) == len(edges)), [f"{edge:.5f}" for edge in edges])
+    return [Bar(f"{texts[at]} – {texts[at + 1]}", count, f"{count:,}") for at, count in enumerate(counts)]

@@ -22,6 +22,8 @@ from workbench.samples.statistics import NEGLIGIBLE
 
 _OVERSHOOT = 0.25
 """Networks leave their range by a little, and apps clip that."""
+_OUTLIERS = 0.01
+"""At a sharp edge they leave it by more."""
 _DARKEST_WHITE = 16
 
 
@@ -78,14 +80,14 @@ class Picture(Decoded[Array]):
 
     def _range(self, sample: Sample, values: Array) -> tuple[float, float]:
         """Black and white: the usual pair that holds the original's values, or else their own extremes."""
-        low, high = own_range(values)
+        low, high = np.quantile(values, [_OUTLIERS, 1 - _OUTLIERS]).tolist()
         if self._planes.info.dtype == "uint8" or (high > _DARKEST_WHITE and _fits(low, high, 0, 255)):
             return 0, 255
         given = [each for each in sample.feeds.values() if each.dtype.kind == "f" and each.size]
         is_centred = any(-1 <= each.min() < -_OVERSHOOT and each.max() <= 1 for each in given)
         if _fits(low, high, 0, 1) and not (is_centred and low < 0):
             return 0, 1
-        return (-1, 1) if _fits(low, high, -1, 1) else (low, high)
+        return (-1, 1) if _fits(low, high, -1, 1) else own_range(values)
 
     def _drawn(self, shares: Array) -> Image.Image:
         is_bgr = _is_bgr(self._interface) and shares.shape[-1] > 1

@@ -25,7 +25,7 @@ from workbench.stages.context import open_context
 from workbench.ui.background import Background
 from workbench.ui.cards import paragraph
 from workbench.ui.try_it.answer import AnswerCard, PictureCard, SimilarityCard, as_qimage
-from workbench.ui.widgets import button, named, set_role, show_text
+from workbench.ui.widgets import ElidedLabel, button, named, set_role, show_text
 
 _NOUNS: dict[SampleKind, str] = {"images": "a photo", "audio": "a recording", "arrays": "an .npz file"}
 _PLACEHOLDERS = {
@@ -67,16 +67,21 @@ class SampleView(QWidget):
         self.run = button("Run", self._run_or_stop, "primary")
         self.choose = button("", self._browse, "primary")
         self.choose_second = button("Compare with another…", self._browse_second)
+        self._names = ElidedLabel()
         self.status = paragraph("", "muted")
         self.finding = paragraph("", "heading")
         self.pictures, self.similarities = PictureCard(), SimilarityCard()
         self.original, self.result = AnswerCard(ORIGINAL), AnswerCard(RESULT)
 
         inputs = QHBoxLayout()
-        inputs.addWidget(self.text, 1000)
-        for widget in (self.choose, self.choose_second, self.run):
-            inputs.addWidget(widget)
-        inputs.addStretch(1)
+        for widget, stretch in (
+            (self.text, 1),
+            (self.choose, 0),
+            (self.choose_second, 0),
+            (self._names, 1),
+            (self.run, 0),
+        ):
+            inputs.addWidget(widget, stretch)
         column = QVBoxLayout(self)
         column.addLayout(inputs)
         for line in (self.second, self.finding, self.status):
@@ -96,6 +101,7 @@ class SampleView(QWidget):
             return
         self.stop()
         self._subject, self.offer, self._file = subject, None, None
+        self._names.setText("")
         self._show(None, [], "Reading the model…")
         self._read_offer()
 
@@ -185,6 +191,7 @@ class SampleView(QWidget):
         if self.busy:
             self.stop()
         session, self._file = self._opened(), next(iter(files), None)
+        self._names.setText(" and ".join(file.name for file in files))
         if self.offer is None and not self._reading.busy:
             self._read_offer()
 
@@ -240,6 +247,7 @@ class SampleView(QWidget):
         has_two = offer is not None and (offer.takes_pair or offer.compares_two)
         self.text.setVisible(takes_text)
         self.second.setVisible(takes_text and has_two)
+        self._names.setVisible(not takes_text)
         self.choose.setVisible(takes_file)
         self.choose_second.setVisible(takes_file and has_two and self._file is not None)
         self.run.setVisible(takes_text or self.busy)
