@@ -8,6 +8,7 @@ from typing import Any
 
 from workbench.graph.model.description import TensorInfo
 from workbench.graph.model.sidecar_configs import read_config
+from workbench.graph.model.ultralytics import Ultralytics, read_ultralytics
 from workbench.samples.frame import PictureInput, picture_input
 from workbench.samples.interface import ModelInterface
 from workbench.samples.meaning import Meaning
@@ -47,10 +48,14 @@ class Clues:
     def takes_text(self) -> bool:
         return takes_text(self.interface)
 
+    @cached_property
+    def ultralytics(self) -> Ultralytics | None:
+        return read_ultralytics(self.interface.metadata)
+
     @property
     def task(self) -> str:
         """As Ultralytics writes it, such as "detect"."""
-        return self.interface.metadata.get("task", "")
+        return self.ultralytics.task if self.ultralytics else ""
 
     def is_built_for(self, pattern: str) -> bool:
         """By the name of its class in transformers."""

@@ -1,6 +1,5 @@
 """Where a sample's photo lies in the picture that the network itself gets, behind any image step."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,17 +32,14 @@ class PictureInput:
 @dataclass(frozen=True)
 class Frame:
     placement: Placement
-    has_pixel_mask: bool
+    content: tuple[float, float, float, float]
+    """Left, top, right and bottom of what is no padding."""
+    unpadded: tuple[float, float]
+    """The height and width that the network takes for the picture's. Only a mask tells it of padding."""
 
     @property
     def size(self) -> Size:
         return self.placement.height, self.placement.width
-
-    @property
-    def unpadded(self) -> Size:
-        """The size that the network takes for the picture's. Only a mask tells it of padding."""
-        left, top, right, bottom = self.placement.content
-        return (bottom - top, right - left) if self.has_pixel_mask else self.size
 
     def to_photo(self, corners: Array, *, clipped: bool) -> Array:
         placement = self.placement
@@ -54,14 +50,14 @@ class Frame:
 
     def without_padding(self, planes: Array) -> Array:
         """Of an output of height × width × channels that covers the frame at any scale."""
-        left, top, right, bottom = self.placement.content
+        left, top, right, bottom = self.content
         down, across = planes.shape[0] / self.size[0], planes.shape[1] / self.size[1]
         inner = planes[round(top * down) : round(bottom * down), round(left * across) : round(right * across)]
         return inner if inner.size else planes
 
     def seen_part(self, photo: Image.Image) -> Image.Image:
         """Without what a crop has cut off."""
-        [corners] = self.to_photo(np.array([self.placement.content]), clipped=True).round()
+        [corners] = self.to_photo(np.array([self.content]), clipped=True).round()
         return photo.crop(tuple(corners)) if (corners[2:] > corners[:2]).all() else photo
 
 
@@ -73,7 +69,8 @@ def picture_input(interface: ModelInterface, sample: Sample | None) -> PictureIn
     channels_last = shape[2] in (1, 3, 4) and (info.dtype == "uint8" or shape[0] not in (1, 3, 4))
     height, width, channels = shape if channels_last else (*shape[1:], shape[0])
     given = (height, width) if isinstance(height, int) and isinstance(width, int) and height and width else None
-    size = _sides(interface.image_step.get("size", "")) or given
+    framing = interface.image_record.framing if interface.image_record else None
+    size = framing.layout(*given)[-2:] if framing and given else given
     return PictureInput(info.name, channels if isinstance(channels, int) else 3, channels_last, given, size)
 
 
@@ -82,13 +79,21 @@ def frame_of(interface: ModelInterface, sample: Sample, *, of_input: bool = Fals
     picture = picture_input(interface, sample)
     given = (picture.given if picture else None) or _USUAL_SIZE
     outer = sample.placement or Placement(*given, *given, 1, 1, 0, 0)
-    has_mask = any("mask" in info.name.lower() for info in interface.inputs)
-    if of_input or picture is None or picture.size in (None, given):
-        return Frame(outer, has_mask)
-    inner = _through_step(interface.image_step, given, picture.size or given)
+    record = interface.image_record
+    if of_input or record is None or record.framing is None:
+        left, top, right, bottom = outer.content
+        has_mask = any("mask" in info.name.lower() for info in interface.inputs)
+        return Frame(outer, outer.content, (bottom - top, right - left) if has_mask else given)
+    rows, columns, first_row, first_column, height, width = record.framing.layout(*given)
+    inner = Placement(*given, height, width, columns / given[1], rows / given[0], first_column, first_row)
     scales = outer.scale_x * inner.scale_x, outer.scale_y * inner.scale_y
     offsets = inner.to_input(outer.offset_x, outer.offset_y)
-    return Frame(Placement(outer.photo_height, outer.photo_width, *inner[2:4], *scales, *offsets), has_mask)
+    (left, right), (top, bottom) = inner.to_input(np.array(outer.content[::2]), np.array(outer.content[1::2]))
+    return Frame(
+        Placement(outer.photo_height, outer.photo_width, height, width, *scales, *offsets),
+        (max(left, 0), max(top, 0), min(right, width), min(bottom, height)),
+        (rows, columns) if record.is_masked else (height, width),
+    )
 
 
 def photo_of(interface: ModelInterface, sample: Sample) -> Image.Image:
@@ -106,18 +111,3 @@ def photo_of(interface: ModelInterface, sample: Sample) -> Image.Image:
     if not picture.channels_last:
         pixels = np.moveaxis(pixels, 0, -1)
     return picture_from((pixels - pixels.min()) / (np.ptp(pixels) or 1))
-
-
-def _through_step(step: Mapping[str, str], camera: Size, size: Size) -> Placement:
-    """The step resizes the camera's picture, and keeps the centre."""
-    resize = step.get("resize", "")
-    resized = _sides(resize) or size
-    if resize.isdecimal():
-        resized = int(int(resize) * camera[0] / min(camera)), int(int(resize) * camera[1] / min(camera))
-    top, left = ((wanted - own) / 2 for wanted, own in zip(size, resized, strict=True))
-    return Placement(*camera, *size, resized[1] / camera[1], resized[0] / camera[0], left, top)
-
-
-def _sides(text: str) -> Size | None:
-    height, _, width = text.partition("x")
-    return (int(height), int(width)) if height.isdecimal() and width.isdecimal() else None

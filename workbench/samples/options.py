@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from workbench.samples.scaling import Scaling
+
 TensorKind = Literal["classes", "labels", "embedding", "score", "values"]
 """These are measured on one tensor as it is."""
 DecodedKind = Literal["detections", "mask", "picture", "depth", "tokens", "span", "speech"]
@@ -22,6 +24,7 @@ class SampleOptions(Struct, frozen=True, kw_only=True):
     preprocessor: str | None = None
     """A folder or file to use in place of the tokenizer or preprocessor config beside the model."""
     pixel_order: PixelOrder | None = None
+    scaling: Scaling = Scaling()
     output_kind: OutputKind | None = None
 
     @property

@@ -64,7 +64,11 @@ def test_photos_in_which_nothing_is_detected_prove_nothing(tmp_path, photos):
     assert (figures(report)[1].value, attention(report)[0].title) == ("Not shown", "Your samples prove nothing")
 
 
-@pytest.mark.parametrize("steps", [{}, {"pre": ["image:camera=64x128"]}], ids=["plain", "behind an image step"])
+@pytest.mark.parametrize(
+    "steps",
+    [{}, {"pre": ["image:camera=128x256"]}, {"pre": ["image:camera=128x256"], "post": ["boxes"]}],
+    ids=["plain", "behind an image step", "from the boxes step"],
+)
 def test_boxes_are_named_placed_on_the_photo_and_saved(tmp_path, model, photos, steps):
     trial = api.try_model(
         compiled(model, **steps).folder, file=photos / "secret 2.png", save_picture=tmp_path / "b.png"

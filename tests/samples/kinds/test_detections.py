@@ -8,6 +8,7 @@ import pytest
 from tests.samples.kinds.support import PICTURE, alone, compared, model_of
 from tests.samples.support import interface, read, write_json, write_labels, write_picture
 from workbench.base.errors import WorkbenchError
+from workbench.graph.steps.image_record import BOXES_MARK
 from workbench.samples.colours import DIFFERENCE
 from workbench.samples.comparison import Comparison
 from workbench.samples.figures import Matches
@@ -152,7 +153,7 @@ def test_key_points_keep_a_figure_of_their_own():
     head = np.pad(yolov8(table(CAT))["output0"], [(0, 0), (0, 6), (0, 0)], constant_values=50)
     other = head.copy()
     other[:, 7:] = -50
-    metadata = {"task": "pose", "kpt_shape": "[2, 3]"}
+    metadata = {"task": "pose", "imgsz": "[64, 96]", "kpt_shape": "[2, 3]"}
     figures = compared([({"output0": head}, {"output0": other})], metadata=metadata).figures()
     assert (figures.matches, figures.weakest().falls_short) == (Matches(1, 0, 0), True)
 
@@ -221,7 +222,7 @@ def test_the_mean_average_precision_is_that_of_pycocotools(tmp_path):
             evaluation.summarize()
         return evaluation.stats[:2]
 
-    model = detector(tmp_path / "model")
+    model = replace(detector(tmp_path / "model"), metadata={BOXES_MARK: "yolov8"})
     comparison = Comparison(model)
     for sample, before, after in zip(read(tmp_path / "val", model)[0], *found, strict=True):
         comparison.add(sample, in_columns(before), in_columns(after))

@@ -15,7 +15,7 @@ from workbench.samples.statistics import sigmoid, softmax
 MOST_LISTED = 1000
 """A list with more rows has one for each anchor, and its overlaps are yet to be suppressed."""
 
-_MOST_OVERLAP = 0.7  # Ultralytics' default
+_MOST_OVERLAP, _MOST_OVERLAP_OF_YOLOV5 = 0.7, 0.45  # their own libraries' defaults
 _LARGEST_SHARE = 2.5
 """Coordinates up to this are shares of the picture's size, and not pixels."""
 
@@ -56,7 +56,8 @@ class JoinedHead(Layout):
         if self.has_confidence:
             scores = scores * rows[:, 4:5]
         corners = _in_pixels(from_centres(rows), frame)
-        return suppress(Boxes(corners, scores.max(axis=1), scores.argmax(axis=1)).best(least), _MOST_OVERLAP)
+        found = Boxes(corners, scores.max(axis=1), scores.argmax(axis=1)).best(least)
+        return suppress(found, _MOST_OVERLAP_OF_YOLOV5 if self.has_confidence else _MOST_OVERLAP)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,14 +7,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from workbench.graph.model.description import TensorInfo
+from workbench.graph.steps.detector_heads import has_class_for_no_object
+from workbench.graph.steps.image_record import BOXES_MARK
 from workbench.samples.clues import Clues, is_float, is_named, rank
 from workbench.samples.detection.layouts import MOST_LISTED, Anchors, Columns, JoinedHead, Layout, Queries, Rows
 from workbench.samples.sample import fixed_size
 
 _TASKS = ("detect", "segment", "pose")
 _BOXES, _NOT_DECODED = r"box|^dets$", r"delta|reg|loc|offset"
-_WITH_NO_OBJECT = ("detr", "yolos", "table-transformer")
-_WITH_SIGMOIDS = re.compile(r"_detr|deta|d_fine|dino")
 _STRIDES = (8, 16, 32)
 
 
@@ -37,7 +37,7 @@ def _apart(clues: Clues, is_known: bool) -> Layout | None:
     boxes = max(named, key=lambda each: (rank(each), fixed_size(each, -1) == 4))
     others = [each for each in clues.outputs if each is not boxes]
     columns = [each for each in others if _lines_up(each.shape or (), (boxes.shape or ())[:-1])]
-    if listed := _columns(boxes, columns, others):
+    if listed := _columns(boxes, columns, others, BOXES_MARK in clues.interface.metadata):
         return listed
     tables = (each for each in others if is_float(each) and rank(each) == 3 and each.shape and boxes.shape)
     scores = next((each for each in tables if _lines_up((each.shape or ())[:-1], (boxes.shape or ())[:-1])), None)
@@ -45,13 +45,16 @@ def _apart(clues: Clues, is_known: bool) -> Layout | None:
         return None
     names, are_logits = (scores.name, boxes.name), not clues.holds_probabilities(scores.name)
     if boxes.name == "pred_boxes" or is_named(scores, "logit") or clues.holds_probabilities(boxes.name):
-        return Queries(outputs=names, threshold=0.5, has_no_object=_has_no_object(clues, scores), are_logits=are_logits)
+        has_no_object = has_class_for_no_object(clues.interface.folder, fixed_size(scores, -1) or 0)
+        return Queries(outputs=names, threshold=0.5, has_no_object=has_no_object, are_logits=are_logits)
     if are_logits and clues.arrays and clues.arrays[scores.name].min(initial=0) < 0:  # as RF-DETR's are
         return Queries(outputs=names, threshold=0.5, has_no_object=False, are_logits=True)
     return Anchors(outputs=names, has_background=clues.meanings[scores.name].parts[0].quantity == "distribution")
 
 
-def _columns(boxes: TensorInfo, columns: list[TensorInfo], others: list[TensorInfo]) -> Layout | None:
+def _columns(
+    boxes: TensorInfo, columns: list[TensorInfo], others: list[TensorInfo], is_boxes_step: bool
+) -> Layout | None:
     classes = next((each for each in columns if is_named(each, "class|label|cls") and not _is_score(each)), None)
     classes = classes or next((each for each in columns if "int" in each.dtype), None)
     floats = sorted((each for each in columns if is_float(each) and each is not classes), key=_is_score, reverse=True)
@@ -60,7 +63,6 @@ def _columns(boxes: TensorInfo, columns: list[TensorInfo], others: list[TensorIn
         return None
     scores = None if has_own_scores else floats[0]
     count = next((each for each in others if is_named(each, "num|count|valid") and rank(each) <= 2), None)
-    is_boxes_step = [each and each.name for each in (boxes, scores, classes)] == ["boxes", "scores", "classes"]
     return Columns(
         outputs=tuple(each.name for each in (boxes, scores, classes, count) if each),
         threshold=0.0 if is_boxes_step else Layout.threshold,  # the step has applied the user's own
@@ -82,18 +84,8 @@ def _lines_up(first: Sequence[int | str], second: Sequence[int | str]) -> bool:
     return len(first) == len(second) and all(a == b or isinstance(a, str) or isinstance(b, str) for a, b in sizes)
 
 
-def _has_no_object(clues: Clues, scores: TensorInfo) -> bool:
-    model_type = str(clues.config.get("model_type", ""))
-    if model_type in _WITH_NO_OBJECT:
-        return True
-    if _WITH_SIGMOIDS.search(model_type) or fixed_size(scores, -1) == 1:
-        return False
-    return fixed_size(scores, -1) != len(clues.interface.labels)
-
-
 def _rows(clues: Clues, is_known: bool) -> Layout | None:
-    metadata = clues.interface.metadata
-    is_stated = metadata.get("end2end") == "True" or "'nms': True" in metadata.get("args", "")
+    is_stated = bool(clues.ultralytics and clues.ultralytics.end_to_end)
     is_suppressed = is_stated or clues.interface.suppresses_overlaps
     for info in clues.outputs:
         width = fixed_size(info, -1) or 0

@@ -1,5 +1,6 @@
 """A picture, as from an upscaler or a denoiser, judged by its PSNR."""
 
+import contextlib
 import math
 from array import array
 from collections.abc import Sequence
@@ -8,6 +9,7 @@ from typing import ClassVar, Self
 import numpy as np
 from PIL import Image
 
+from workbench.base.errors import WorkbenchError
 from workbench.samples.answers import AnswerLine
 from workbench.samples.clues import Clues, is_float, is_named
 from workbench.samples.drawing import Panel, heat_map, picture_from
@@ -96,7 +98,11 @@ class Picture(Decoded[Array]):
 
 def _is_bgr(interface: ModelInterface) -> bool:
     """A network gives its channels in the order in which it gets them."""
-    return (interface.image_step.get("model-order") or interface.pixel_order or "").startswith("bgr")
+    if interface.pixel_order and not interface.image_record:
+        return interface.pixel_order.startswith("bgr")
+    with contextlib.suppress(WorkbenchError):
+        return interface.picture_config().order == "bgr"
+    return False
 
 
 def own_range(values: Array) -> tuple[float, float]:

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from typing import cast, get_args
 
 from workbench.base.errors import WorkbenchError
+from workbench.graph.model.pictures.preprocessor import NotReproduced
 from workbench.graph.model.sidecar_configs import find_config, read_config
-from workbench.graph.steps.preprocessor import FILE_NAME
+from workbench.graph.steps.image_record import BOXES_MARK
+from workbench.graph.steps.kinds.boxes import OUTPUTS as BOX_OUTPUTS
 from workbench.samples.interface import ModelInterface
 from workbench.samples.outputs import main_output
 from workbench.stages.handoff.contents import Answer, AudioInput, ImageInput, Role, Shape, TextInputs
@@ -36,13 +38,15 @@ def text_inputs(interface: ModelInterface, shapes: Sequence[Shape]) -> TextInput
 
 
 def image_input(interface: ModelInterface, shapes: Sequence[Shape]) -> ImageInput | None:
-    """`interface` is that of the largest shape, which `try` and `evaluate` use too."""
-    if not (any(each.dtype == "uint8" for each in interface.inputs) or interface.find_preprocessor(FILE_NAME)):
+    """`interface` is that of the largest shape, which `try` and `evaluate` use too. Raises NotReproduced."""
+    if not any(len(each.shape or ()) in (3, 4) for each in interface.inputs):
         return None
     from workbench.samples.images import ImageEncoder
 
     try:
         encoder = ImageEncoder(interface)
+    except NotReproduced:
+        raise
     except WorkbenchError:  # it takes no pictures, or nothing says how to scale them
         return None
     name = encoder.info.name
@@ -52,11 +56,11 @@ def image_input(interface: ModelInterface, shapes: Sequence[Shape]) -> ImageInpu
 
 def audio_input(interface: ModelInterface, shapes: Sequence[Shape]) -> AudioInput | None:
     """`interface` is that of the largest shape."""
-    if not interface.find_preprocessor(FILE_NAME):
-        return None
-    from workbench.samples.audio_features import AudioEncoder
-
     try:
+        if not interface.audio_settings()[0]:
+            return None
+        from workbench.samples.audio_features import AudioEncoder
+
         encoder = AudioEncoder(interface)
     except WorkbenchError:  # it takes no sound, or features that cannot be made here
         return None
@@ -69,6 +73,8 @@ def answers(interface: ModelInterface, labels: int, text: TextInputs | None) -> 
     """`labels` is how many labels there are."""
     if not interface.outputs:
         return {}
+    if BOXES_MARK in interface.metadata and set(BOX_OUTPUTS) <= {output.name for output in interface.outputs}:
+        return {"boxes": "boxes"}
     main = main_output(interface)
     shape = next(output.shape for output in interface.outputs if output.name == main.name) or ()
     if main.kind == "labels" and labels and (main.scores or len(shape) < 2):
