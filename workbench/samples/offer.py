@@ -3,8 +3,6 @@
 import re
 from dataclasses import dataclass
 
-from workbench.graph.model.sidecar_configs import read_config
-from workbench.graph.steps.preprocessor import FILE_NAME
 from workbench.samples.clues import Clues
 from workbench.samples.images import takes_images
 from workbench.samples.interface import ModelInterface
@@ -38,9 +36,8 @@ def offer_of(interface: ModelInterface) -> Offer:
         return Offer("text", kind, _takes_pair(interface, kind))
     if takes_images(interface):
         return Offer("images", kind)
-    path = interface.find_preprocessor(FILE_NAME)
-    has_rate = path is not None and "sampling_rate" in read_config(path.parent, path.name.lower())
-    return Offer("audio" if has_rate else "arrays", kind)
+    _, settings = interface.audio_settings()
+    return Offer("audio" if "sampling_rate" in settings else "arrays", kind)
 
 
 def _takes_pair(interface: ModelInterface, kind: OutputKind) -> bool:
