@@ -96,7 +96,7 @@ class ModelInterface:
             pixel_order=order,
             class_counts=counts,
             graph_meanings=meanings,
-            image_record=read_image_record(model),
+            image_record=read_image_record(model.metadata_props),
             suppresses_overlaps=any(node.op_type == "NonMaxSuppression" for node in model.graph.all_nodes()),
             metadata=dict(model.metadata_props),
         )

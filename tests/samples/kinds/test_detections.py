@@ -9,11 +9,15 @@ from tests.samples.kinds.support import PICTURE, alone, compared, model_of
 from tests.samples.support import interface, read, write_json, write_labels, write_picture
 from workbench.base.errors import WorkbenchError
 from workbench.graph.steps.image_record import BOXES_MARK
+from workbench.records.request.verification import VerifyOptions
+from workbench.samples.case import Case
 from workbench.samples.colours import DIFFERENCE
 from workbench.samples.comparison import Comparison
 from workbench.samples.figures import Matches
+from workbench.samples.outputs import output_meanings
 from workbench.samples.placement import Placement
 from workbench.samples.sample import Sample
+from workbench.stages.verify.compare import judge
 
 CAT, DOG = (10, 20, 30, 60, 0.9, 0), (50, 4, 90, 24, 0.6, 2)
 ANCHORS = 8 * 12 + 4 * 6 + 2 * 3
@@ -238,3 +242,15 @@ def test_a_model_without_a_picture_is_no_detector():
     comparison = Comparison(model_of(outputs, sample))
     comparison.add(sample, outputs, outputs)
     assert comparison.figures().kind == "values"
+
+
+def test_verification_lets_boxes_with_nearly_equal_scores_change_places():
+    def problems(*rows):
+        before = in_columns(table((*CAT[:4], 0.901, 0), (*DOG[:4], 0.9, 2)))
+        checks = judge(output_meanings(model_of(before)), Case({}, before), in_columns(table(*rows)), VerifyOptions())
+        return [check.name for check in checks if check.problem]
+
+    assert problems((*DOG[:4], 0.901, 2), (*CAT[:4], 0.9, 0)) == []
+    assert problems((*DOG[:4], 0.901, 2), (15, 20, 35, 60, 0.9, 0)) == ["boxes"]
+    assert "boxes" in problems((*DOG[:4], 0.9, 2), (*CAT[:4], 0.901, 0))  # it is not sorted
+    assert "boxes" in problems((*DOG[:4], 0.901, 2))

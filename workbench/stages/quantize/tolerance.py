@@ -11,6 +11,7 @@ import onnx_ir as ir
 
 from workbench.records.request.verification import VerifyOptions
 from workbench.samples.case import Case, scores_key
+from workbench.samples.detection.ordering import in_original_order
 from workbench.samples.judging import defined, judge_output
 from workbench.samples.meaning import Meaning
 from workbench.samples.sample import Array
@@ -76,7 +77,8 @@ def _on_the_cpu(context: Context, model: ir.Model, reference: Reference) -> Iter
     scoring, scores = with_scores(model)
     with open_session(context, REFERENCE, scoring, brief=True, optimise=False) as session:
         for case in reference.cases:
-            yield case, session.run(taken_by(model, case.feeds), [*reference.meanings, *scores])
+            actual = session.run(taken_by(model, case.feeds), [*reference.meanings, *scores])
+            yield case, dict(in_original_order(case.expected, actual))
 
 
 def _deviation_of_scores(case: Case, output: str, actual: dict[str, Array]) -> float:

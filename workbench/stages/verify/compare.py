@@ -8,6 +8,7 @@ from workbench.base.wording import number_text, share_text
 from workbench.records.report.report import OutputCheck
 from workbench.records.request.verification import VerifyOptions
 from workbench.samples.case import Case, OutputPair
+from workbench.samples.detection.ordering import in_original_order
 from workbench.samples.judging import Judgement, defined, judge_output
 from workbench.samples.meaning import Meaning
 from workbench.samples.sample import Array
@@ -22,6 +23,7 @@ SCORES = Meaning(kind="classes")
 def judge(
     meanings: Mapping[str, Meaning], case: Case, actual: Mapping[str, Array], limits: VerifyOptions
 ) -> list[OutputCheck]:
+    actual = in_original_order(case.expected, actual)
     return [_check(name, defined(case.pair(name, meaning, actual[name])), limits) for name, meaning in meanings.items()]
 
 
