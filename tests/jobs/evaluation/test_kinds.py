@@ -11,7 +11,8 @@ from PIL import Image
 
 import workbench as api
 from tests.jobs.evaluation.models import square_photos, text_model, yolo_model
-from tests.support import workbench
+from tests.samples.support import write_json
+from tests.support import workbench, write_model
 from workbench.jobs.evaluation.trying import Tryout
 from workbench.records.report.attention import attention
 from workbench.records.report.figures import figures, tone
@@ -77,6 +78,14 @@ def test_boxes_are_named_placed_on_the_photo_and_saved(tmp_path, model, photos, 
     np.testing.assert_allclose(trial.result[0].box, (32, 0, 64, 32), atol=1)
     with Image.open(tmp_path / "b.png") as saved:
         assert saved.width > 3 * saved.height
+
+
+def test_a_model_that_is_tried_alone_gets_the_size_that_its_processor_gives(tmp_path, photos):
+    text = "g (float[batch_size, 3, height, width] x) => (float[batch_size, 3, height, width] y) { y = Relu(x) }"
+    size = {"shortest_edge": 32, "longest_edge": 99}
+    write_json(tmp_path / "preprocessor_config.json", {"image_processor_type": "DetrImageProcessor", "size": size})
+    trial = api.try_model(write_model(tmp_path / "model.onnx", text), file=photos / "secret 0.png")
+    assert (trial.kind, trial.pictures[1].image.size) == ("picture", (64, 32))
 
 
 def test_the_input_is_never_replaced_by_its_picture(model, photos):

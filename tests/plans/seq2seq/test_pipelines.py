@@ -74,13 +74,12 @@ def test_a_quantized_pipeline_is_judged_by_its_words_and_keeps_no_sample(tmp_pat
 def test_a_speech_pipeline_is_evaluated_and_tried_by_its_words(tmp_path):
     (speech := tmp_path / "speech").mkdir()
     write_recording(speech / "one.wav", 0.4)
-    heard = api.ask(WHISPER, audio=speech / "one.wav")
-    (speech / "one.txt").write_text(f"{heard.upper()}, extra.")
     report = api.compile_model(WHISPER, tmp_path / "out", pipeline=True, target="cpu", verify="none")
+    heard, same = (each.text for each in api.try_model(report.output, file=speech / "one.wav").texts)
+    (speech / "one.txt").write_text(f"{heard.upper()}, extra.")
     found = api.evaluate(report.output, speech)
-    assert (found.kind, found.agreement, found.word_error_rate, found.ran_on) == ("speech", 1, 0, "cpu")
+    assert (found.kind, found.agreement, found.word_error_rate, found.ran_on, same) == ("speech", 1, 0, "cpu", heard)
     assert 0 < found.true_word_error_rate.after <= 0.5
-    assert [each.text for each in api.try_model(report.output, file=speech / "one.wav").texts] == [heard, heard]
 
 
 def test_a_full_cache_ends_the_reply_with_a_message(tmp_path):

@@ -251,6 +251,6 @@ def test_verification_lets_boxes_with_nearly_equal_scores_change_places():
         return [check.name for check in checks if check.problem]
 
     assert problems((*DOG[:4], 0.901, 2), (*CAT[:4], 0.9, 0)) == []
-    assert problems((*DOG[:4], 0.901, 2), (15, 20, 35, 60, 0.9, 0)) == ["boxes"]
+    assert problems((*DOG[:4], 0.901, 2), (25, 20, 45, 60, 0.9, 0)) == ["boxes"]
     assert "boxes" in problems((*DOG[:4], 0.9, 2), (*CAT[:4], 0.901, 0))  # it is not sorted
     assert "boxes" in problems((*DOG[:4], 0.901, 2))

@@ -47,7 +47,7 @@ class Loaded:
 def load(context: Context, stack: contextlib.ExitStack, subject: Output | Request, data: SampleSettings) -> Loaded:
     """The models stay loaded until `stack` is closed. A note says why a side is left out."""
     if isinstance(subject, Request):
-        return _original(context, stack, baseline_of(context, subject), data)
+        return _original(context, stack, baseline_of(context, subject, is_alone=True), data)
     try:
         baseline = baseline_of(context, source_request(subject, None))
     except WorkbenchError as error:

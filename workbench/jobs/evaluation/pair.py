@@ -14,6 +14,7 @@ from workbench.jobs.evaluation.runnable import Runnable
 from workbench.jobs.outputs import Output
 from workbench.plans.sources import source_of
 from workbench.records.request.request import Request
+from workbench.samples.images import takes_images
 from workbench.samples.interface import ModelInterface
 from workbench.samples.labels import Labels
 from workbench.samples.sample import Feeds
@@ -35,10 +36,14 @@ class Baseline:
         return list(self.original.meanings)
 
 
-def baseline_of(context: Context, request: Request) -> Baseline:
+def baseline_of(context: Context, request: Request, *, is_alone: bool = False) -> Baseline:
+    """A picture model that `is_alone` takes no proposed sizes, so each photo gets the size that its processor gives."""
+
     def make() -> Baseline:
         source = source_of(request.source)
-        return Baseline(original_of(prepare(source, request.edits, (), fixed_shapes=False)), source.folder)
+        keeps_open = is_alone and takes_images(ModelInterface(input_infos(source.open()), (), None))
+        prepared = prepare(source, request.edits, (), fixed_shapes=False, propose=not keeps_open)
+        return Baseline(original_of(prepared), source.folder)
 
     return context.compute(make)
 
