@@ -85,7 +85,9 @@ def guard_of(report: Report) -> float | None:
 
 def falls_short(report: Report) -> bool:
     found = report.evaluation
-    return found is not None and (found.weakest(guard_of(report)).falls_short or found.not_finite > 0)
+    if found is None:
+        return False
+    return found.weakest(guard_of(report)).falls_short or found.not_finite > 0 or found.proves_nothing
 
 
 def shipped_files(report: Report) -> list[OutputFile]:

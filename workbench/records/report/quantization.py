@@ -11,6 +11,7 @@ from workbench.records.report.latency import Estimate, latency_figure
 from workbench.records.report.sections import Bar, Section, Table
 from workbench.records.report.wording import NO_VALUE, first_names
 from workbench.samples.figures import Figures, Measure, measure_name, measure_text, measure_title
+from workbench.samples.wording import nothing_found
 
 Precision = Literal["float", "w8a8", "w8a16"]
 
@@ -76,6 +77,8 @@ def quantization_sentence(found: Quantization) -> str:
         return "Float was the best candidate, so nothing was quantized."
     mixed = f", with {counted(len(found.raised), 'layer')} raised" if found.raised else ""
     figures = found.figures
+    if figures.proves_nothing:
+        return f"Quantized to {found.scheme}{mixed}, unjudged: {nothing_found(figures)}."
     weakest = f" in {figures.weakest_title}," if figures.weakest_title else ""
     return (
         f"Quantized to {found.scheme}{mixed}: {figures.agreement_name} {figures.agreement_text()}{weakest} "
