@@ -101,7 +101,7 @@ def sheet(panels: Sequence[Panel], width: int | None = None) -> Image.Image:
     if width:
         height = max(round(min(width / sum(ratios), width / 2)), 1)
     widths = [max(round(height * ratio), 1) for ratio in ratios]
-    letters = max(12, sum(widths) // 70)
+    letters = max(12, sum(widths) // 70, height // 26)
     gap, head = letters // 2, 2 * letters
     page = Image.new("RGB", (sum(widths) + gap * (len(panels) + 1), height + head + gap), _PAPER)
     draw, left = ImageDraw.Draw(page), gap
@@ -182,12 +182,12 @@ def _placed(line: AnswerLine, photo: Image.Image, canvas: Image.Image) -> Corner
 def _dashed(draw: ImageDraw.ImageDraw, corners: Corners, stroke: int) -> None:
     left, top, right, bottom = corners
     dash = 4 * stroke
-    for x in range(math.floor(left), math.ceil(right), 2 * dash):
+    for start in range(math.floor(left), math.ceil(right), 2 * dash):
         for y in (top, bottom):
-            draw.line((x, y, min(x + dash, right), y), DIFFERENCE, stroke)
-    for y in range(math.floor(top), math.ceil(bottom), 2 * dash):
+            draw.line((start, y, min(start + dash, right), y), DIFFERENCE, stroke)
+    for start in range(math.floor(top), math.ceil(bottom), 2 * dash):
         for x in (left, right):
-            draw.line((x, y, x, min(y + dash, bottom)), DIFFERENCE, stroke)
+            draw.line((x, start, x, min(start + dash, bottom)), DIFFERENCE, stroke)
 
 
 def _inner_point(region: Array) -> tuple[float, float]:

@@ -165,7 +165,10 @@ class Tryout:
         limits = replace(request_of(report).verification, verify="auto")
         if report.quantization and report.quantization.scheme != "float":
             limits = loosest(limits)
-        wrong = [check for check in judge(comparison.comparable, case, actual, limits) if check.problem]
+        kind = comparison.decoded
+        unseen = kind.replaces if kind and not kind.limits_error else ()
+        meanings = {name: meaning for name, meaning in comparison.comparable.items() if name not in unseen}
+        wrong = [check for check in judge(meanings, case, actual, limits) if check.problem]
         context.note(*(f"The output {check.name} {check.problem}." for check in wrong))
         if wrong or outcome.changed:
             context.note(*filter(None, [self._padding_cause(loaded.baseline, case)]))

@@ -20,6 +20,7 @@ class EvaluateDialog(QDialog):
         reading = [option for option in OPTIONS.values() if option.group == "data" and option.form == "advanced"]
         own = list(options_of(EvaluationOptions))
         self._values: dict[str, Any] = {each.name: request.get(each.name) for each in (OPTIONS["samples"], *reading)}
+        self._values |= {each.name: each.default for each in own}
         self.samples, self.form = SamplesField(), OptionForm()
         for option in (*own, *reading):
             self.form.add_option(option)
