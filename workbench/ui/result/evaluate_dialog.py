@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QDialog, QDialogButtonBox, QVBoxLayout, QWidget
 from workbench.records.request.evaluation import EvaluationOptions
 from workbench.records.request.option import options_of
 from workbench.records.request.request import OPTIONS, Request
+from workbench.records.request.samples import SampleSettings
 from workbench.ui.compile_panel.form import OptionForm
 from workbench.ui.compile_panel.samples import SamplesField
 from workbench.ui.widgets import label
@@ -48,5 +49,5 @@ class EvaluateDialog(QDialog):
 
     def _take(self, values: dict[str, Any]) -> None:
         self._values |= values
-        self.samples.show_samples(self._values["samples"], None)
+        self.samples.show_samples(SampleSettings(samples=self._values["samples"]), None)
         self.start.setEnabled(bool(self._values["samples"]))
