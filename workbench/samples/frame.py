@@ -6,8 +6,6 @@ import numpy as np
 from PIL import Image
 
 from workbench.base.errors import WorkbenchError
-from workbench.graph.model.pictures.framing import Framing
-from workbench.graph.steps.image_record import read_image_record
 from workbench.samples.drawing import picture_from
 from workbench.samples.images import picture_tensor, read_image
 from workbench.samples.interface import ModelInterface
@@ -34,17 +32,14 @@ class PictureInput:
 @dataclass(frozen=True)
 class Frame:
     placement: Placement
-    has_pixel_mask: bool
+    content: tuple[float, float, float, float]
+    """Left, top, right and bottom of what is no padding."""
+    unpadded: tuple[float, float]
+    """The height and width that the network takes for the picture's. Only a mask tells it of padding."""
 
     @property
     def size(self) -> Size:
         return self.placement.height, self.placement.width
-
-    @property
-    def unpadded(self) -> Size:
-        """The size that the network takes for the picture's. Only a mask tells it of padding."""
-        left, top, right, bottom = self.placement.content
-        return (bottom - top, right - left) if self.has_pixel_mask else self.size
 
     def to_photo(self, corners: Array, *, clipped: bool) -> Array:
         placement = self.placement
@@ -55,14 +50,14 @@ class Frame:
 
     def without_padding(self, planes: Array) -> Array:
         """Of an output of height × width × channels that covers the frame at any scale."""
-        left, top, right, bottom = self.placement.content
+        left, top, right, bottom = self.content
         down, across = planes.shape[0] / self.size[0], planes.shape[1] / self.size[1]
         inner = planes[round(top * down) : round(bottom * down), round(left * across) : round(right * across)]
         return inner if inner.size else planes
 
     def seen_part(self, photo: Image.Image) -> Image.Image:
         """Without what a crop has cut off."""
-        [corners] = self.to_photo(np.array([self.placement.content]), clipped=True).round()
+        [corners] = self.to_photo(np.array([self.content]), clipped=True).round()
         return photo.crop(tuple(corners)) if (corners[2:] > corners[:2]).all() else photo
 
 
@@ -74,8 +69,8 @@ def picture_input(interface: ModelInterface, sample: Sample | None) -> PictureIn
     channels_last = shape[2] in (1, 3, 4) and (info.dtype == "uint8" or shape[0] not in (1, 3, 4))
     height, width, channels = shape if channels_last else (*shape[1:], shape[0])
     given = (height, width) if isinstance(height, int) and isinstance(width, int) and height and width else None
-    record = read_image_record(interface.metadata)
-    size = (record.framing.height, record.framing.width) if record and record.framing else given
+    framing = interface.image_record.framing if interface.image_record else None
+    size = framing.layout(*given)[-2:] if framing and given else given
     return PictureInput(info.name, channels if isinstance(channels, int) else 3, channels_last, given, size)
 
 
@@ -84,15 +79,21 @@ def frame_of(interface: ModelInterface, sample: Sample, *, of_input: bool = Fals
     picture = picture_input(interface, sample)
     given = (picture.given if picture else None) or _USUAL_SIZE
     outer = sample.placement or Placement(*given, *given, 1, 1, 0, 0)
-    has_mask = any("mask" in info.name.lower() for info in interface.inputs)
-    record = read_image_record(interface.metadata)
+    record = interface.image_record
     if of_input or record is None or record.framing is None:
-        return Frame(outer, has_mask)
-    inner = _through_step(record.framing, given)
-    has_mask = has_mask or record.is_masked
+        left, top, right, bottom = outer.content
+        has_mask = any("mask" in info.name.lower() for info in interface.inputs)
+        return Frame(outer, outer.content, (bottom - top, right - left) if has_mask else given)
+    rows, columns, first_row, first_column, height, width = record.framing.layout(*given)
+    inner = Placement(*given, height, width, columns / given[1], rows / given[0], first_column, first_row)
     scales = outer.scale_x * inner.scale_x, outer.scale_y * inner.scale_y
     offsets = inner.to_input(outer.offset_x, outer.offset_y)
-    return Frame(Placement(outer.photo_height, outer.photo_width, *inner[2:4], *scales, *offsets), has_mask)
+    (left, right), (top, bottom) = inner.to_input(np.array(outer.content[::2]), np.array(outer.content[1::2]))
+    return Frame(
+        Placement(outer.photo_height, outer.photo_width, height, width, *scales, *offsets),
+        (max(left, 0), max(top, 0), min(right, width), min(bottom, height)),
+        (rows, columns) if record.is_masked else (height, width),
+    )
 
 
 def photo_of(interface: ModelInterface, sample: Sample) -> Image.Image:
@@ -110,8 +111,3 @@ def photo_of(interface: ModelInterface, sample: Sample) -> Image.Image:
     if not picture.channels_last:
         pixels = np.moveaxis(pixels, 0, -1)
     return picture_from((pixels - pixels.min()) / (np.ptp(pixels) or 1))
-
-
-def _through_step(framing: Framing, camera: Size) -> Placement:
-    rows, columns, top, left, height, width = framing.layout(*camera)
-    return Placement(*camera, height, width, columns / camera[1], rows / camera[0], left, top)

@@ -16,6 +16,7 @@ from workbench.graph.model.pictures.preprocessor import Preprocessor
 from workbench.graph.model.pictures.reading import read_preprocessor
 from workbench.graph.model.sidecar_configs import find_config, read_processor
 from workbench.graph.model.ultralytics import read_ultralytics
+from workbench.graph.steps.image_record import ImageRecord, read_image_record
 from workbench.samples.folders import is_sample
 from workbench.samples.labels import LABELS, Labels, names_classes, read_lines
 from workbench.samples.meaning import Meaning
@@ -67,16 +68,16 @@ class ModelInterface:
     samples: str | None = None
     graph_meanings: Mapping[str, Meaning] = field(default_factory=dict, compare=False)
     """What the graph says of each output. `output_meanings` adds the labels and the options."""
-    image_step: Mapping[str, str] = field(default_factory=dict, compare=False)
-    """The values that the parameters of the model's image step took, if it has one."""
-    suppresses_overlaps: bool = False
-    """Whether the graph holds a NonMaxSuppression."""
     prompt_name: str | None = None
     skipped_prompt: str | None = None
     """The name of the prompt whose tokens the model's pooling leaves out."""
     metadata: Mapping[str, str] = field(default_factory=dict, compare=False)
     """The model's `metadata_props`."""
     scaling: Scaling = field(default_factory=Scaling)
+    image_record: ImageRecord | None = None
+    """What the model's image step does, if it has one."""
+    suppresses_overlaps: bool = False
+    """Whether the graph holds a NonMaxSuppression."""
 
     @classmethod
     def of(cls, model: "ir.Model", folder: Path | None) -> "ModelInterface":
@@ -87,15 +88,12 @@ class ModelInterface:
         from workbench.graph.steps.sentence_advice import skipped_prompt
         from workbench.samples.output_graph import meaning_of
 
-        steps = (read_step(step) for step in values_in_effect(model) if not step.is_file)
+        applied = values_in_effect(model)
+        steps = (read_step(step) for step in applied if not step.is_file)
         order = next((step.order for step in steps if isinstance(step, Image)), None)
         outputs = tuple(map(tensor_info, model.graph.outputs))
         counts = _class_counts(model) if find_config(folder, LABELS) else ()
         meanings = {value.name or "": meaning_of(value) for value in model.graph.outputs}
-        applied = values_in_effect(model)
-        of_image = (
-            values for step, values in applied.items() if not step.is_file and isinstance(read_step(step), Image)
-        )
         return cls(
             input_infos(model),
             outputs,
@@ -103,9 +101,9 @@ class ModelInterface:
             pixel_order=order,
             class_counts=counts,
             graph_meanings=meanings,
-            image_step=next(of_image, {}),
-            suppresses_overlaps=any(node.op_type == "NonMaxSuppression" for node in model.graph.all_nodes()),
             skipped_prompt=skipped_prompt(applied, folder),
+            image_record=read_image_record(model.metadata_props),
+            suppresses_overlaps=any(node.op_type == "NonMaxSuppression" for node in model.graph.all_nodes()),
             metadata=dict(model.metadata_props),
         )
 

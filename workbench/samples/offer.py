@@ -3,13 +3,14 @@
 import re
 from dataclasses import dataclass
 
+from workbench.graph.model.tokenizer import TOKENIZER
 from workbench.samples.clues import Clues
 from workbench.samples.images import takes_images
 from workbench.samples.interface import ModelInterface
 from workbench.samples.kinds.catalogue import decoded_kind
 from workbench.samples.options import OutputKind
 from workbench.samples.sample import SampleKind
-from workbench.samples.text import TOKENIZER, takes_text, text_roles
+from workbench.samples.text import takes_text, text_roles
 
 _OF_PAIRS = re.compile("entail|duplicate|paraphrase|equivalent", re.IGNORECASE)
 
@@ -36,8 +37,8 @@ def offer_of(interface: ModelInterface) -> Offer:
         return Offer("text", kind, _takes_pair(interface, kind))
     if takes_images(interface):
         return Offer("images", kind)
-    has_rate = "sampling_rate" in interface.audio_settings()[1]
-    return Offer("audio" if has_rate else "arrays", kind)
+    _, settings = interface.audio_settings()
+    return Offer("audio" if "sampling_rate" in settings else "arrays", kind)
 
 
 def _takes_pair(interface: ModelInterface, kind: OutputKind) -> bool:

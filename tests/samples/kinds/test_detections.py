@@ -8,11 +8,16 @@ import pytest
 from tests.samples.kinds.support import PICTURE, alone, compared, model_of
 from tests.samples.support import interface, read, write_json, write_labels, write_picture
 from workbench.base.errors import WorkbenchError
+from workbench.graph.steps.image_record import BOXES_MARK
+from workbench.records.request.verification import VerifyOptions
+from workbench.samples.case import Case
 from workbench.samples.colours import DIFFERENCE
 from workbench.samples.comparison import Comparison
 from workbench.samples.figures import Matches
+from workbench.samples.outputs import output_meanings
 from workbench.samples.placement import Placement
 from workbench.samples.sample import Sample
+from workbench.stages.verify.compare import judge
 
 CAT, DOG = (10, 20, 30, 60, 0.9, 0), (50, 4, 90, 24, 0.6, 2)
 ANCHORS = 8 * 12 + 4 * 6 + 2 * 3
@@ -152,7 +157,7 @@ def test_key_points_keep_a_figure_of_their_own():
     head = np.pad(yolov8(table(CAT))["output0"], [(0, 0), (0, 6), (0, 0)], constant_values=50)
     other = head.copy()
     other[:, 7:] = -50
-    metadata = {"task": "pose", "kpt_shape": "[2, 3]"}
+    metadata = {"task": "pose", "imgsz": "[64, 96]", "kpt_shape": "[2, 3]"}
     figures = compared([({"output0": head}, {"output0": other})], metadata=metadata).figures()
     assert (figures.matches, figures.weakest().falls_short) == (Matches(1, 0, 0), True)
 
@@ -221,7 +226,7 @@ def test_the_mean_average_precision_is_that_of_pycocotools(tmp_path):
             evaluation.summarize()
         return evaluation.stats[:2]
 
-    model = detector(tmp_path / "model")
+    model = replace(detector(tmp_path / "model"), metadata={BOXES_MARK: "yolov8"})
     comparison = Comparison(model)
     for sample, before, after in zip(read(tmp_path / "val", model)[0], *found, strict=True):
         comparison.add(sample, in_columns(before), in_columns(after))
@@ -237,3 +242,15 @@ def test_a_model_without_a_picture_is_no_detector():
     comparison = Comparison(model_of(outputs, sample))
     comparison.add(sample, outputs, outputs)
     assert comparison.figures().kind == "values"
+
+
+def test_verification_lets_boxes_with_nearly_equal_scores_change_places():
+    def problems(*rows):
+        before = in_columns(table((*CAT[:4], 0.901, 0), (*DOG[:4], 0.9, 2)))
+        checks = judge(output_meanings(model_of(before)), Case({}, before), in_columns(table(*rows)), VerifyOptions())
+        return [check.name for check in checks if check.problem]
+
+    assert problems((*DOG[:4], 0.901, 2), (*CAT[:4], 0.9, 0)) == []
+    assert problems((*DOG[:4], 0.901, 2), (25, 20, 45, 60, 0.9, 0)) == ["boxes"]
+    assert "boxes" in problems((*DOG[:4], 0.9, 2), (*CAT[:4], 0.901, 0))  # it is not sorted
+    assert "boxes" in problems((*DOG[:4], 0.901, 2))

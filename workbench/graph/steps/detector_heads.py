@@ -49,6 +49,15 @@ def find_head(
     return _joined(chosen[0], layout, read_ultralytics(metadata))
 
 
+def has_class_for_no_object(folder: Path | None, width: int) -> bool:
+    """Whether a query's `width` logits go through a softmax whose last class is no object, and not through sigmoids."""
+    config = read_config(folder, "config.json")
+    if config.get("model_type"):
+        return config["model_type"] in _WITH_SOFTMAX
+    labels = config.get("id2label")
+    return width > 1 and not (isinstance(labels, dict) and len(labels) == width)
+
+
 def _scores_and_boxes(
     chosen: Sequence[TensorInfo], tables: Sequence[TensorInfo], *, is_asked: bool
 ) -> tuple[TensorInfo, TensorInfo] | None:
@@ -66,13 +75,7 @@ def _queries(scores: TensorInfo, boxes: TensorInfo, layout: HeadLayout | None, f
     if not width:
         raise _mismatch(scores, "a fixed number of classes", "Export the model with that size fixed.")
     if layout is None:
-        config = read_config(folder, "config.json")
-        labels = config.get("id2label")
-        if config.get("model_type"):
-            has_softmax = config["model_type"] in _WITH_SOFTMAX
-        else:
-            has_softmax = width > 1 and not (isinstance(labels, dict) and len(labels) == width)
-        layout = "detr" if has_softmax else "rt-detr"
+        layout = "detr" if has_class_for_no_object(folder, width) else "rt-detr"
     classes = width - 1 if layout == "detr" else width
     if not classes:
         raise _mismatch(scores, "a score for each class and one for no object", "Give layout=rt-detr.")

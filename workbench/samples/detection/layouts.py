@@ -15,7 +15,7 @@ from workbench.samples.statistics import sigmoid, softmax
 MOST_LISTED = 1000
 """A list with more rows has one for each anchor, and its overlaps are yet to be suppressed."""
 
-_MOST_OVERLAP = 0.7  # Ultralytics' default
+_MOST_OVERLAP, _MOST_OVERLAP_OF_YOLOV5 = 0.7, 0.45  # their own libraries' defaults
 _LARGEST_SHARE = 2.5
 """Coordinates up to this are shares of the picture's size, and not pixels."""
 
@@ -56,7 +56,8 @@ class JoinedHead(Layout):
         if self.has_confidence:
             scores = scores * rows[:, 4:5]
         corners = _in_pixels(from_centres(rows), frame)
-        return suppress(Boxes(corners, scores.max(axis=1), scores.argmax(axis=1)).best(least), _MOST_OVERLAP)
+        found = Boxes(corners, scores.max(axis=1), scores.argmax(axis=1)).best(least)
+        return suppress(found, _MOST_OVERLAP_OF_YOLOV5 if self.has_confidence else _MOST_OVERLAP)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,7 +73,7 @@ class Queries(Layout):
     def read(self, outputs: Outputs, frame: Frame, least: float) -> Boxes:
         scores, centres = (finite(outputs[name][0]) for name in self.outputs)
         height, width = frame.unpadded
-        corners = from_centres(centres) * np.float32([width, height, width, height])
+        corners = from_centres(centres) * np.array([width, height, width, height], np.float32)
         if self.are_logits:
             scores = softmax(scores) if self.has_no_object else sigmoid(scores)
         if self.has_no_object:
@@ -142,5 +143,5 @@ def _in_pixels(corners: Array, frame: Frame) -> Array:
     if np.abs(corners).max(initial=0) > _LARGEST_SHARE:
         return corners
     height, width = frame.size
-    pixels: Array = corners * np.float32([width, height, width, height])
+    pixels: Array = corners * np.array([width, height, width, height], np.float32)
     return pixels

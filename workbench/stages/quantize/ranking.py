@@ -26,6 +26,7 @@ from workbench.stages.session import REFERENCE, open_session
 
 _SWITCHES = "workbench.switches"
 _MOST_SAMPLES = 8
+_FEWEST_GROUPS = 32
 
 
 def rank_layers(context: Context, quantizer: Quantizer, guard: Guard, bits: int, seconds: float) -> dict[Layer, float]:
@@ -33,22 +34,31 @@ def rank_layers(context: Context, quantizer: Quantizer, guard: Guard, bits: int,
     layers, started = quantizer.layers.all, time.monotonic()
     model, outputs = context.compute(lambda: _with_switches(quantizer, guard.outputs, bits))
     taken, harm, done = {value.name for value in model.graph.inputs}, np.zeros(len(layers)), 0
+    groups: list[Array] = []
     with open_session(context, REFERENCE, model) as session:
         for sample, _ in itertools.islice(guard.cases(), _MOST_SAMPLES):
             feeds = {name: array for name, array in sample.feeds.items() if name in taken}
+            began = time.monotonic()
             exact = Case(sample.feeds, session.run(feeds | {_SWITCHES: np.zeros(len(layers), bool)}, outputs))
-            for index in range(len(layers)):
+            groups = groups or _groups(len(layers), seconds / max(time.monotonic() - began, 1e-6))
+            for group in groups:
                 context.progress(
                     "quantize",
-                    f"ranking layers, sample {done + 1}, layer {index + 1:,} of {len(layers):,}",
+                    f"ranking layers, sample {done + 1}, layer {group[0] + 1:,} of {len(layers):,}",
                     counting=True,
                 )
-                found = session.run(feeds | {_SWITCHES: np.arange(len(layers)) == index}, outputs)
-                harm[index] += max(_error(exact, name, meaning, found[name]) for name, meaning in outputs.items())
+                found = session.run(feeds | {_SWITCHES: np.isin(np.arange(len(layers)), group)}, outputs)
+                errors = (_error(exact, name, meaning, found[name]) for name, meaning in outputs.items())
+                harm[group] += max(errors) / len(group)
             done += 1
             if (time.monotonic() - started) * (done + 1) / done > seconds:
                 break
     return {layers[index]: float(harm[index] / done) for index in np.argsort(-harm, kind="stable")}
+
+
+def _groups(layers: int, runs: float) -> list[Array]:
+    """Where the time has not one run for each layer, neighbours are rounded together and share their harm."""
+    return np.array_split(np.arange(layers), min(layers, max(int(runs), _FEWEST_GROUPS))) if layers else []
 
 
 def _error(exact: Case, name: str, meaning: Meaning, found: Array) -> float:
