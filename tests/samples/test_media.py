@@ -1,4 +1,5 @@
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -89,6 +90,41 @@ def test_a_waveform_is_normalised_over_its_sound_and_padded(tmp_path):
     sound, padding = np.split(sample.feeds["input_values"][0], [4000])
     assert (sound.mean(), sound.std(), np.abs(padding).max()) == pytest.approx((0, 1, 0), abs=1e-4)
     assert sample.feeds["attention_mask"].sum() == 4000
+
+
+@pytest.mark.parametrize("shape", [(), (2,), (2, 1)])
+@pytest.mark.parametrize(("size", "length"), [(5000, 4000), (3000, 3000)])
+def test_a_length_input_gets_what_is_no_padding(tmp_path, shape, size, length):
+    soundfile.write(tmp_path / "a.wav", tone(440, 16000), 16000)
+    inputs = {"waveforms_lens": ("int64", *shape), "waveforms": ("float32", 2, size)}
+    [sample], _ = read(tmp_path / "a.wav", configured(tmp_path, {"sampling_rate": 16000}, inputs))
+    np.testing.assert_array_equal(sample.feeds["waveforms_lens"], np.full(shape, length, np.int64), strict=True)
+
+
+def test_a_setting_beside_the_sound_is_named_with_the_step_that_fixes_it(tmp_path):
+    soundfile.write(tmp_path / "a.wav", tone(440, 16000), 16000)
+    inputs = {"audio": ("float32", 1, 5000), "fmin": ("float32",), "wav_lens": ("float32", 1)}
+    with pytest.raises(WorkbenchError, match="fmin, wav_lens") as caught:
+        read(tmp_path / "a.wav", configured(tmp_path, {"sampling_rate": 16000}, inputs))
+    assert "--pre drop:on=fmin,value=NUMBER --pre drop:on=wav_lens,value=NUMBER" in caught.value.advice
+
+
+def test_the_sampling_rate_may_come_from_the_models_metadata(tmp_path):
+    soundfile.write(tmp_path / "a.wav", tone(440, 16000), 16000)
+    model = replace(interface(None, {"audio": ("float32", 1, "samples")}), metadata={"sample_rate": "8000"})
+    [sample], _ = read(tmp_path / "a.wav", model)
+    assert sample.feeds["audio"].shape == (1, 2000)
+    with pytest.raises(WorkbenchError, match="sampling rate"):  # a vocoder states the rate of its output
+        read(tmp_path / "a.wav", replace(interface(None, {"mel": ("float32", 80, "frames")}), metadata=model.metadata))
+
+
+def test_a_bfloat16_input_gets_pictures_and_recordings_as_float32(tmp_path):
+    soundfile.write(tmp_path / "a.wav", tone(440, 16000), 16000)
+    Image.new("RGB", (4, 4)).save(tmp_path / "a.png")
+    config = {"sampling_rate": 16000, "size": 4, "image_mean": [0.5] * 3, "image_std": [0.5] * 3}
+    for name, shape in (("a.wav", (1, 100)), ("a.png", (1, 3, 4, 4))):
+        [sample], _ = read(tmp_path / name, configured(tmp_path, config, {"x": ("bfloat16", *shape)}))
+        assert sample.feeds["x"].dtype == np.float32
 
 
 def test_log_mel_features_peak_in_the_tones_band(tmp_path):

@@ -29,7 +29,7 @@ _LABELS = ("label", "labels")
 def conform(array: Array, info: TensorInfo) -> Array:
     """The array in the input's type, or an error if its shape or values do not fit."""
     _require_shape(array.shape, array.shape, info)
-    dtype = np.dtype({"string": "str", "bfloat16": "float32"}.get(info.dtype, info.dtype))
+    dtype = np.dtype(info.array_type)
     with np.errstate(invalid="ignore", over="ignore"):
         if array.dtype.kind in "iubf" and dtype.kind in "iubf":
             converted = array.astype(dtype)

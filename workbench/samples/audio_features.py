@@ -1,9 +1,11 @@
 """Recordings as a model's input: a waveform, or Whisper's log-mel features."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
+import numpy as np
 from msgspec import Meta, Struct
 
 from workbench.base.errors import WorkbenchError
@@ -16,6 +18,8 @@ from workbench.samples.sound_format import SoundFormat, to_input
 from workbench.samples.waveforms import decode_audio, whisper_features
 
 Count = Annotated[int, Meta(ge=1, le=2**24)]
+
+_LENGTH = re.compile(r"(^|[^a-z])(lens?|lengths?|(n|num)_?samples)($|[^a-z])", re.IGNORECASE)
 
 
 class AudioConfig(Struct, frozen=True):
@@ -46,7 +50,10 @@ class AudioEncoder:
         if info is None:
             raise interface.unsuited("Recordings")
         self.info = info
-        self._masks = [each for each in interface.inputs if each is not info]
+        others = [each for each in interface.inputs if each is not info]
+        self._masks = list(filter(_is_mask, others))
+        self.lengths = [each for each in others if _is_length(each) and "int" in each.dtype]
+        _require_no_settings([each.name for each in others if each not in (*self._masks, *self.lengths)])
         config = _config(interface)
         is_mel = config.feature_size > 1
         if is_mel and "whisper" not in config.feature_extractor_type.lower():
@@ -67,7 +74,7 @@ class AudioEncoder:
             length=length,
             padding_value=config.padding_value,
             normalizes=config.do_normalize,
-            normalizes_padding=not (config.return_attention_mask or self._masks),  # as in transformers
+            normalizes_padding=not (config.return_attention_mask or others),  # as in transformers
             bands=config.feature_size,
             n_fft=config.n_fft,
             hop_length=config.hop_length,
@@ -80,11 +87,33 @@ class AudioEncoder:
             values = values[None]
         feeds = {self.info.name: as_batch(values, self.info)}
         feeds |= {each.name: as_batch(mask, each) for each in self._masks}
+        for each in self.lengths:
+            shape = [size if isinstance(size, int) else 1 for size in each.shape or ()]
+            feeds[each.name] = np.full(shape, mask.sum(), each.array_type)
         return Sample(name, feeds, file=path, length=whole, was_cut=whole > len(sound))
 
 
+def _is_mask(info: TensorInfo) -> bool:
+    return "mask" in info.name.lower()
+
+
+def _is_length(info: TensorInfo) -> bool:
+    """One for each item of the batch. As floats, some models take shares of the longest."""
+    return info.shape is not None and info.shape[1:] in ((), (1,)) and bool(_LENGTH.search(info.name))
+
+
+def _require_no_settings(names: list[str]) -> None:
+    if names:
+        steps = " ".join(f"--pre drop:on={name},value=NUMBER" for name in names)
+        raise WorkbenchError(
+            f"A recording gives no value for the model's {', '.join(names)}.",
+            f"Fix each when you compile, with {steps}. Or give an .npz file with an array for each input.",
+        )
+
+
 def _sound_input(interface: ModelInterface) -> TensorInfo | None:
-    others = [info for info in interface.inputs if "mask" not in info.name.lower()]
+    """The one input that is no mask, length or single number."""
+    others = [info for info in interface.inputs if not (_is_mask(info) or _is_length(info) or info.shape in ((), (1,)))]
     is_sound = len(others) == 1 and "float" in others[0].dtype and len(others[0].shape or ()) in (1, 2, 3)
     return others[0] if is_sound else None
 

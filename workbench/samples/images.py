@@ -163,7 +163,7 @@ def picture_tensor(interface: ModelInterface) -> TensorInfo | None:
     if rank == 3 and fixed_size(info, 0) == 1 and fixed_size(info, -1) not in (3, 4):
         return None  # a batch of sequences
     is_open = rank == 4 and fixed_size(info, -3) is None
-    return info if (is_picture or is_open) and info.dtype in ("uint8", "float16", "float32", "float64") else None
+    return info if (is_picture or is_open) and info.array_type in ("uint8", "float16", "float32", "float64") else None
 
 
 def _has_channels(info: TensorInfo, axis: int) -> bool:

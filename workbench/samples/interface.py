@@ -1,6 +1,7 @@
 """What samples need to know of a model."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -25,6 +26,7 @@ from workbench.samples.scaling import Scaling
 if TYPE_CHECKING:
     import onnx_ir as ir
 
+_WAVEFORM = re.compile("audio|wav|pcm|signal|speech", re.IGNORECASE)
 _BYTES_PER_ELEMENT = 64
 """Verification holds four samples in up to 8 bytes an element, and making or sending one takes several copies."""
 
@@ -138,7 +140,13 @@ class ModelInterface:
 
     def audio_settings(self) -> tuple[str, dict[str, Any]]:
         """The name of the config that has them, and the settings. Both are empty if there is none."""
-        return read_processor(self.preprocessor or self.folder, "audio")
+        name, settings = read_processor(self.preprocessor or self.folder, "audio")
+        rate = self.metadata.get("sample_rate") or self.metadata.get("sampling_rate") or ""
+        # A model that takes features, or that makes sound, states a rate too.
+        takes_waveform = any(len(each.shape or ()) in (1, 2) and _WAVEFORM.search(each.name) for each in self.inputs)
+        if not name and takes_waveform and re.fullmatch("[0-9]{1,9}", rate):
+            return "The model's metadata", {"sampling_rate": int(rate)}
+        return name, settings
 
     @cached_property
     def labels(self) -> Labels:

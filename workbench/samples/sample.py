@@ -82,7 +82,7 @@ def fixed_size(info: TensorInfo, axis: int) -> int | None:
 
 def as_batch(item: Array, info: TensorInfo) -> Array:
     """One item in the input's type, repeated to fill its batch if it has one."""
-    item = item.astype(info.dtype)
+    item = item.astype(info.array_type)
     if info.shape is not None and len(info.shape) == item.ndim:
         return np.ascontiguousarray(item)
     return np.repeat(item[None], fixed_size(info, 0) or 1, axis=0)

@@ -139,4 +139,4 @@ def _role(info: TensorInfo) -> str | None:
 
 
 def _empty(info: TensorInfo) -> Array:
-    return np.zeros([size if isinstance(size, int) else 1 for size in info.shape or ()], info.dtype)
+    return np.zeros([size if isinstance(size, int) else 1 for size in info.shape or ()], info.array_type)

@@ -135,6 +135,14 @@ SEQUENCES = {
     "unbound": _case(
         "s = SplitToSequence <axis = 1, keepdims = 0> (x) y = ConcatFromSequence <axis = -1, new_axis = 1> (s)", _ROWS
     ),
+    "unbound by ones": _case(
+        """s = SplitToSequence <axis = 0, keepdims = 0> (x, one) a = SequenceAt(s, one)
+        t = SplitToSequence <axis = 1> (a, two) y = SequenceAt(t, last)""",
+        _ROWS,
+        one=1,
+        two=2,
+        last=-1,
+    ),
     "edited": _case(
         """e = SequenceEmpty() a = Tanh(x) b = Neg(x) f = SequenceInsert(e, x) g = SequenceInsert(f, a, zero)
         h = SequenceInsert(g, b, last) i = SequenceErase(h) y = ConcatFromSequence <axis = 1> (i)""",

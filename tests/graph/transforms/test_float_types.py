@@ -77,6 +77,12 @@ FLOAT64 = {
         [down] b = Cast <to = 1> (t) y = MatMul(b, w)""",
         {"up", "on", "off", "down"},
     ),
+    "a constant that float32 would lose stays": (
+        "float[4, 8] x) => (float[4, 8] y",
+        """a = MatMul(x, w) r = Relu(a) [up] d = Cast <to = 11> (r) [floor] s = Add(d, tiny) [log] t = Log(s)
+        [down] b = Cast <to = 1> (t) y = MatMul(b, w)""",
+        {"up", "floor", "log", "down"},
+    ),
     "a whole model is converted": (
         "double[4, 8] x) => (double[4, 8] y",
         "a = MatMul(x, wide) b = Tanh(a) c = Mul(b, k) y = MatMul(c, wide)",
@@ -88,6 +94,7 @@ FLOAT64 = {
 @pytest.mark.parametrize(("ends", "body", "on_cpu"), FLOAT64.values(), ids=FLOAT64)
 def test_float64(tmp_path, ends, body, on_cpu):
     weights = {"w": normal(8, 8), "wide": normal(8, 8).astype(float), "k": np.array(1.5), "huge": np.array(1e9)}
+    weights["tiny"] = np.array(1e-300)
     source = write_model(tmp_path / "m.onnx", f"{HEADER} g ({ends}) {{ {body} }}", **weights)
     model, feeds = load_model(source), {"x": X.astype(float) if ends.startswith("double") else X}
     before = signature(model)

@@ -179,6 +179,7 @@ def linear_model(folder, shape, mask=""):
     [
         (WAVEFORM, [1, 800], "", "variance"),
         (WAVEFORM, [1, 4000], ", int64[1, 4000] attention_mask", "mask"),
+        (WAVEFORM, [1, 4000], ", int64[1] lengths", "lengths"),
         (LOG_MEL, [1, 80, 20], "", "log-mel"),
     ],
 )

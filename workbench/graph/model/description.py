@@ -14,6 +14,11 @@ class TensorInfo(Struct, frozen=True):
             return "any shape"
         return " × ".join(map(str, self.shape)) or "scalar"
 
+    @property
+    def array_type(self) -> str:
+        """NumPy's name for the type of its arrays. NumPy has no bfloat16, so a session takes that as float32."""
+        return {"string": "str", "bfloat16": "float32"}.get(self.dtype, self.dtype)
+
 
 class Dimension(Struct, frozen=True):
     """A size that the inputs leave open. One with a `formula` follows from others."""

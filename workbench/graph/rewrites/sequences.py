@@ -8,6 +8,7 @@ import onnx_ir as ir
 
 from workbench.graph.rewrites.rewrite import Declined, Needless, Outputs, Rewrite, parameter, required
 from workbench.graph.transforms.builder import NodeBuilder
+from workbench.graph.transforms.shapes import drops_the_axis
 from workbench.graph.transforms.values import made_by, size_of
 
 _Element = Callable[[], ir.Value]
@@ -55,11 +56,10 @@ def _parts(build: NodeBuilder, node: ir.Node) -> list[_Element]:
         if not size or step < 1:
             raise Needless
         ends = [*range(step, size, step), size]
-    drops_the_axis = split is None and not node.attributes.get_int("keepdims", 1)
 
     def part(start: int, stop: int) -> ir.Value:
         value = source if len(ends) == 1 else build.slice(source, axis, start, stop)
-        return build.along("Squeeze", value, axis) if drops_the_axis else value
+        return build.along("Squeeze", value, axis) if drops_the_axis(node) else value
 
     return [functools.partial(part, start, stop) for start, stop in itertools.pairwise([0, *ends])]
 

@@ -17,7 +17,7 @@ from workbench.graph.transforms.surgery import Names, all_values, remove_dead
 from workbench.graph.transforms.values import is_used, plain_dims
 
 Dim = int | str | None
-_FLOATS = ("float32", "float16", "float64")
+_FLOATS = ("float32", "float16", "bfloat16", "float64")
 _NAMES_SHOWN = 8
 
 

@@ -17,6 +17,7 @@ from workbench.graph.transforms.work import is_heavy
 
 _DOUBLE = ir.DataType.DOUBLE
 _NEED_THE_DIGITS = (*COMPARISONS, *PERIODIC, *ROUNDINGS, "CumSum", "Mod", "Range", "BitCast", "Det")
+_SMALLEST_FLOAT32 = float(np.finfo(np.float32).tiny)
 _IN_FLOAT64 = Kept("exact", "It computes in float64, which the NPU lacks.")
 
 
@@ -91,4 +92,5 @@ def _must_stay(model: ir.Model, node: ir.Node, number_format: NumberFormat) -> b
     if node.op_type in CASTS:
         return any((dtype_of(value) or _DOUBLE).is_integer() for value in values)
     contents = (content_of(value) for value in values if dtype_of(value) == _DOUBLE)
-    return any(each is not None and (np.abs(each) > number_format.largest).any() for each in contents)
+    peaks = (np.abs(each[~np.isnan(each)]).max(initial=0) for each in contents if each is not None)
+    return any(peak > number_format.largest or 0 < peak < _SMALLEST_FLOAT32 for peak in peaks)

@@ -17,7 +17,7 @@ from workbench.graph.model.signature import copy_types, fed_inputs
 from workbench.graph.model.weights import weightless_proto
 from workbench.graph.transforms.foreign_shapes import foreign_shapes
 from workbench.graph.transforms.surgery import all_values, bodies_of, branch_of
-from workbench.graph.transforms.values import Array, dtype_of, operand, plain_dims, shape_of, small_constant
+from workbench.graph.transforms.values import Array, dtype_of, operand, plain_dims, rank_of, shape_of, small_constant
 
 COMPARISONS = ("GreaterOrEqual", "LessOrEqual")
 SHAPED_SINCE = 16
@@ -58,6 +58,12 @@ def content_of(value: ir.Value | None) -> Array | None:
     return value.meta.get(_CONTENT) if stored is None else stored
 
 
+def drops_the_axis(split: ir.Node) -> bool:
+    """Of a SplitToSequence. ONNX Runtime also honours `keepdims` beside a scalar size, and PyTorch's unbind needs that."""
+    size = operand(split, 1)
+    return not split.attributes.get_int("keepdims", 1) and (size is None or rank_of(size) == 0)
+
+
 def evaluate(node: ir.Node, opset: int, operands: Sequence[Array | None]) -> list[Array]:
     """The results of one of ONNX's own operators, or none if it cannot be computed here."""
     contents = {f"in{index}": each for index, each in enumerate(operands) if each is not None}
@@ -77,8 +83,15 @@ def _is_beyond_the_walk(node: ir.Node) -> bool:
 def _run_whole_pass(model: ir.Model) -> None:
     # ONNX keeps computed sizes by name, so it mixes up branches that use the same names.
     names = [value.name for node in model.graph.all_nodes() for value in node.outputs if value.name]
+    proto = weightless_proto(model)
+    unbinding = {
+        node.outputs[0].name for node in model.graph if node.op_type == "SplitToSequence" and drops_the_axis(node)
+    }
+    for node in proto.graph.node if unbinding else ():
+        if unbinding.intersection(node.output):
+            del node.input[1:]  # ONNX would keep the axis
     try:
-        inferred = onnx.shape_inference.infer_shapes(weightless_proto(model), data_prop=len(names) == len(set(names)))
+        inferred = onnx.shape_inference.infer_shapes(proto, data_prop=len(names) == len(set(names)))
     except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError):
         return  # Runtimes accept models that ONNX does not, and the compiler reports real faults better.
     copy_types(inferred.graph, model.graph)

@@ -81,7 +81,7 @@ class Prompter:
 
     def from_array(self, content: Array, used: int | None = None) -> Prompt:
         """`used` counts what is no padding."""
-        feeds = {self._encoder.input.name: content.astype(self._encoder.input.dtype)}
+        feeds = {self._encoder.input.name: content.astype(self._encoder.input.array_type)}
         if mask := self._encoder.mask:
             length = fixed_size(mask, -1) or content.shape[-1]
             feeds[mask.name] = (np.arange(length) < (used or length))[np.newaxis].astype(mask.dtype)

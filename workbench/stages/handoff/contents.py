@@ -69,12 +69,13 @@ class ImageInput(Struct, frozen=True):
 
 
 class AudioInput(Struct, frozen=True):
-    """For a model that takes one recording. Any other input is a mask."""
+    """For a model that takes one recording. Any other input is a mask or a length."""
 
     name: str
     format: "SoundFormat"
     component: str
     """The model that recordings go to: the smallest of those that take the longest."""
+    lengths: tuple[str, ...] = ()
 
 
 class Contents(Struct, frozen=True, kw_only=True):

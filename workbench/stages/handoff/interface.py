@@ -79,7 +79,7 @@ def audio_input(interface: ModelInterface, shapes: Sequence[Shape]) -> AudioInpu
         return None
     name = encoder.info.name
     component = next(shape.component for shape in shapes if shape.sizes[name][-1] == shapes[-1].sizes[name][-1])
-    return AudioInput(name, encoder.format, component)
+    return AudioInput(name, encoder.format, component, tuple(each.name for each in encoder.lengths))
 
 
 def answers(interface: ModelInterface, labels: int, text: TextInputs | None) -> dict[str, Answer]:
