@@ -121,12 +121,22 @@ def fit_graph(
     keep_on_cpu(nodes_of(model, on_cpu), ASKED)
     if not rewrites:
         return Fitting(user_ops)
+    _require_plain_layout(model)
     if apply:
         result = fit(model, rewrites, number_format=number_format, keep_attention=keep_attention)
         return Fitting(user_ops, result.applied, result.declined)
     fitted = model.clone()
     fit(fitted, rewrites, number_format=number_format, keep_attention=keep_attention)
     return Fitting(user_ops, fittable=frozenset(_replaced(model, fitted)))
+
+
+def _require_plain_layout(model: ir.Model) -> None:
+    """The file does not record the size of its blocks, and Qualcomm's provider takes such a Conv for a plain one."""
+    if any(node.domain == "com.microsoft.nchwc" for node in model.graph.all_nodes()):
+        raise WorkbenchError(
+            "ONNX Runtime's optimiser saved this model for one kind of CPU, with its channels in blocks (NCHWc).",
+            "Use the model that it was made from, or save it again from that with ORT_ENABLE_EXTENDED or less.",
+        )
 
 
 def _replaced(model: ir.Model, fitted: ir.Model) -> set[str]:

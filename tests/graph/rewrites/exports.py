@@ -163,6 +163,30 @@ SEQUENCES = {
         two=2,
     ),
 }
+LOOPS = {
+    "counted": _case(
+        """a, b = Loop(turns, yes, x) <body = each (int64 i, bool c, float[2, ?, 6] p)
+        => (bool d, float[2, ?, 6] q, float[2, 1, 6] r) { d = Identity(c) row = Gather <axis = 1> (x, i)
+        r = Unsqueeze(row, axes) t = Tanh(r) q = Concat <axis = 1> (p, t) }>
+        total = ReduceSum <keepdims = 0> (b, zeros) y = Add(a, total)""",
+        _ROWS,
+        turns=3,
+        yes=np.array(True),
+        axes=[1],
+        zeros=[0],
+    ),
+    "tensor_split": _case(
+        """e = SequenceEmpty() s = Loop(turns, yes, e) <body = each (int64[1] i, bool c, seq(float[?, ?, ?]) p)
+        => (bool d, seq(float[?, ?, ?]) q) { start = Gather(ends, i) next = Add(i, one) stop = Gather(ends, next)
+        part = Slice(x, start, stop, axes) q = SequenceInsert(p, part) d = Identity(yes) }> y = SequenceAt(s, one)""",
+        _ROWS,
+        turns=[2],
+        yes=np.array(True),
+        ends=[0, 1, 4],
+        one=1,
+        axes=[-1],
+    ),
+}
 SCANS = {
     "framing": _case(
         """rest, y = Scan(z, x) <num_scan_inputs = 1, scan_input_axes = [1], scan_output_axes = [1], body = step
@@ -231,7 +255,17 @@ GROUPED_PRODUCTS = {
 }
 _OLD_FORMS = ("per_group", "old_clip", "old_softmax", "scattered_mean")
 """They mean something else in opset 21."""
-_FAMILIES = (GROUP_NORMS, FUSED_LAYERS, BLOCK_PRODUCTS, DEFORM_CONVS, SEQUENCES, SCANS, MANY_AXES, GROUPED_PRODUCTS)
+_FAMILIES = (
+    GROUP_NORMS,
+    FUSED_LAYERS,
+    BLOCK_PRODUCTS,
+    DEFORM_CONVS,
+    SEQUENCES,
+    LOOPS,
+    SCANS,
+    MANY_AXES,
+    GROUPED_PRODUCTS,
+)
 
 
 def every_form():

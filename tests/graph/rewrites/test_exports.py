@@ -8,6 +8,7 @@ import pytest
 from tests.graph.rewrites import exports
 from tests.graph.rewrites.operators import check_declined, check_rewrite, graph_of, normal, operators
 from tests.support import fit, run_on_cpu
+from workbench.base.errors import WorkbenchError
 from workbench.graph.model.naming import name_nodes
 from workbench.graph.transforms.shapes import infer_shapes
 from workbench.stages.prepare import fit_graph
@@ -57,6 +58,29 @@ def test_sequences_inside_functions_are_rewritten():
     fit_graph(model, REWRITES, apply=True)
     assert operators(model) == {"Constant", "Slice", "Cast", "Mul"}
     np.testing.assert_allclose(run_on_cpu(model, {"x": normal(2, 6)})["y"], 3 * normal(2, 6)[:, 3:])
+
+
+@each(exports.LOOPS)
+def test_a_loop_of_a_known_length_is_written_out(case):
+    check_rewrite(*case(), gone="Loop")
+
+
+def test_a_loop_that_may_stop_early_stays():
+    body = """n = Constant <value_int = 3> () yes = Constant <value = bool {1}> ()
+    y = Loop(n, yes, x) <body = each (int64 i, bool c, float[4] p) => (bool d, float[4] q) {
+        q = Neg(p) total = ReduceSum <keepdims = 0> (q) d = Greater(total, total) }>"""
+    model = graph_of(body, {"x": normal(4)})
+    fit(model)
+    assert "Loop" in operators(model)
+
+
+def test_a_model_in_one_cpus_blocked_layout_is_refused():
+    model = ir.from_proto(
+        onnx.parser.parse_model("""<ir_version: 10, opset_import: ["": 18, "com.microsoft.nchwc": 1]>
+        g (float[1, 16, 4, 4] x) => (float[1, 16, 1, 1] y) { y = com.microsoft.nchwc.GlobalAveragePool(x) }""")
+    )
+    with pytest.raises(WorkbenchError, match="ORT_ENABLE_EXTENDED"):
+        fit_graph(model, REWRITES, apply=False)
 
 
 @each(exports.SCANS)

@@ -65,6 +65,12 @@ FLOAT64 = {
         "a = MatMul(x, w) d = Cast <to = 11> (a) s = Mul(d, k) b = Cast <to = 1> (s) y = MatMul(b, w)",
         set(),
     ),
+    "an island that is measured is converted": (
+        "float[4, 8] x) => (float[4, 8] y",
+        """a = MatMul(x, w) d = Cast <to = 11> (a) size = Shape(d) s = Mul(d, k) e = Expand(s, size)
+        b = Cast <to = 1> (e) y = MatMul(b, w)""",
+        set(),
+    ),
     "a phase stays": (
         "float[4, 8] x) => (float[4, 8] y",
         """a = MatMul(x, w) [up] d = Cast <to = 11> (a) [turn] s = Mul(d, k) [wave] t = Sin(s)

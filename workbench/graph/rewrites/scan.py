@@ -7,14 +7,14 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import onnx_ir as ir
 
-from workbench.graph.rewrites.rewrite import Declined, Needless, Outputs, Rewrite, required, sizes
+from workbench.graph.rewrites.rewrite import Needless, Outputs, Rewrite, required, sizes
+from workbench.graph.rewrites.unrolling import prepare_body, stacked
 from workbench.graph.transforms.builder import NodeBuilder
 from workbench.graph.transforms.shapes import content_of
 from workbench.graph.transforms.values import Array, dtype_of, is_used
 
 T = TypeVar("T")
 
-_MOST_NODES = 4096
 _MOST_PLACES = 2**25
 _MOVES = (
     *("Concat", "Expand", "Flatten", "Gather", "Identity", "Reshape", "Slice", "Split", "Squeeze", "Tile"),
@@ -118,30 +118,13 @@ def _gathered(build: NodeBuilder, sources: Sequence[ir.Value], places: Array) ->
 
 
 def _written_out(build: NodeBuilder, node: ir.Node, scan: _Scan) -> Outputs:
-    if scan.steps * len(scan.body) > _MOST_NODES:
-        raise Declined(f"Its {scan.steps:,} steps would take more than the rewrite's limit of {_MOST_NODES:,} nodes.")
-    _lift_weights(build, node, scan.body)
+    prepare_body(build, node, scan.body, scan.steps)
     return scan.run(
         scan.inputs,
         lambda given: build.inline(scan.body, given),
         lambda whole, step, axis: build.along("Squeeze", build.slice(whole, axis, step, step + 1), axis),
-        lambda parts, axis: build.concat([build.unsqueeze(part, axis) for part in parts], axis),
+        lambda parts, axis: stacked(build, parts, axis),
     )
-
-
-def _lift_weights(build: NodeBuilder, node: ir.Node, body: ir.Graph) -> None:
-    """Move them out of the body, or each step would get a copy."""
-    names, graph = build.context.names, node.graph
-    assert graph is not None
-    for name, weight in list(body.initializers.items()):
-        if not weight.is_graph_output():
-            del body.initializers[name]
-            names.make_unique(weight)
-            graph.register_initializer(weight)
-    for constant in [each for each in body if each.op_type == "Constant" and not each.outputs[0].is_graph_output()]:
-        body.remove(constant)
-        names.make_unique(constant.outputs[0])
-        graph.insert_before(node, constant)
 
 
 def _build(build: NodeBuilder, node: ir.Node) -> Outputs:

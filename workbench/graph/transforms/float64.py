@@ -17,6 +17,7 @@ from workbench.graph.transforms.work import is_heavy
 
 _DOUBLE = ir.DataType.DOUBLE
 _NEED_THE_DIGITS = (*COMPARISONS, *PERIODIC, *ROUNDINGS, "CumSum", "Mod", "Range", "BitCast", "Det")
+_MEASURES = ("Shape", "Size")
 _SMALLEST_FLOAT32 = float(np.finfo(np.float32).tiny)
 _IN_FLOAT64 = Kept("exact", "It computes in float64, which the NPU lacks.")
 
@@ -34,7 +35,9 @@ def narrow_float64(model: ir.Model, number_format: NumberFormat) -> int:
             staying |= group
     converted = [node for node in doubles if node not in staying and not _must_stay(model, node, number_format)]
     if converted:
-        to_float32(model, _DOUBLE, converted)
+        # A Cast back for a Shape alone would stay on the CPU, where it keeps the runtime from folding that Shape.
+        measuring = [reader for node in converted for reader in node.successors() if reader.op_type in _MEASURES]
+        to_float32(model, _DOUBLE, [*converted, *measuring])
     keep_on_cpu((node for node in _computed(model) if touches(node, _DOUBLE) and not bodies_of(node)), _IN_FLOAT64)
     return len(converted)
 

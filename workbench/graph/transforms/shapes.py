@@ -59,7 +59,7 @@ def content_of(value: ir.Value | None) -> Array | None:
 
 
 def drops_the_axis(split: ir.Node) -> bool:
-    """Of a SplitToSequence. ONNX Runtime also honours `keepdims` beside a scalar size, and PyTorch's unbind needs that."""
+    """Of a SplitToSequence. ONNX Runtime honours `keepdims` beside a scalar size too, as PyTorch's unbind needs."""
     size = operand(split, 1)
     return not split.attributes.get_int("keepdims", 1) and (size is None or rank_of(size) == 0)
 
@@ -84,12 +84,11 @@ def _run_whole_pass(model: ir.Model) -> None:
     # ONNX keeps computed sizes by name, so it mixes up branches that use the same names.
     names = [value.name for node in model.graph.all_nodes() for value in node.outputs if value.name]
     proto = weightless_proto(model)
-    unbinding = {
-        node.outputs[0].name for node in model.graph if node.op_type == "SplitToSequence" and drops_the_axis(node)
-    }
-    for node in proto.graph.node if unbinding else ():
-        if unbinding.intersection(node.output):
-            del node.input[1:]  # ONNX would keep the axis
+    splits = (node for node in model.graph if node.op_type == "SplitToSequence")
+    unbound = {node.outputs[0].name for node in splits if drops_the_axis(node)}
+    for node in proto.graph.node:
+        if not unbound.isdisjoint(node.output):
+            del node.input[1:]  # beside a size, ONNX would keep the axis
     try:
         inferred = onnx.shape_inference.infer_shapes(proto, data_prop=len(names) == len(set(names)))
     except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError):

@@ -1,6 +1,6 @@
-"""A Gather whose result has five axes, as recent exports look up the padding mask.
+"""A Gather whose result has five axes, as recent exports look up the padding mask, and as PyTorch exports `unfold`.
 
-Qualcomm's compiler takes it, but the result is wrong, or does not load, once the first axis is longer than 1.
+Qualcomm's compiler takes it, but the result is wrong, or does not load or run, once the first axis is longer than 1.
 """
 
 import onnx_ir as ir
@@ -14,10 +14,10 @@ _AXES = 5
 
 def _applies(node: ir.Node) -> bool:
     table, result = operand(node, 0), node.outputs[0]
-    if table is None or node.attributes.get_int("axis", 0) != 0:
+    if table is None:
         return False
     if result.shape is None:
-        return made_by(table, "Flatten") is not None
+        return made_by(table, "Flatten", "Pad") is not None
     return rank_of(result) == _AXES and size_of(result, 0) != 1 and (rank_of(required(node, 1)) or 0) > 1
 
 
@@ -25,7 +25,7 @@ def _build(build: NodeBuilder, node: ir.Node) -> Outputs:
     shape = node.outputs[0].shape
     if shape is None or not shape.is_static() or 0 in shape.numpy():
         raise Needless
-    rows = build.op("Gather", required(node, 0), build.reshape(required(node, 1), -1))
+    rows = build.copy(node, [required(node, 0), build.reshape(required(node, 1), -1)])
     return [build.reshape(rows, *shape.numpy())]
 
 
