@@ -7,6 +7,7 @@ import onnx_ir as ir
 
 from workbench.base.errors import WorkbenchError
 from workbench.base.events import Stage
+from workbench.base.wording import counted
 from workbench.graph.kv_cache.detect import find_cache
 from workbench.graph.model.description import CompiledFor
 from workbench.graph.model.dimensions import require_settled
@@ -16,6 +17,7 @@ from workbench.graph.number_formats import NumberFormat
 from workbench.graph.rewrites.rewrite import Rewrite
 from workbench.graph.rewrites.run import fit
 from workbench.graph.transforms.apply import apply_edits
+from workbench.graph.transforms.bfloat16 import WIDENED, widen_bfloat16
 from workbench.graph.transforms.edits import Edits
 from workbench.graph.transforms.functions import inline_functions
 from workbench.graph.transforms.on_cpu import ASKED, keep_on_cpu, nodes_of
@@ -71,12 +73,13 @@ def prepare(
     propose: bool = True,
     fixed_shapes: bool = True,
     apply_rewrites: bool = True,
+    lacks_bfloat16: bool = False,
     on_cpu: Collection[str] = (),
     on_stage: Callable[[Stage], object] = lambda _: None,
 ) -> Prepared:
     """With `propose`, a dimension without a value takes the proposed one. With `fixed_shapes`, none may stay open.
 
-    `rewrites` and `number_format` are the target's.
+    `rewrites`, `number_format` and `lacks_bfloat16` are the target's.
     """
     model = source.open()
     require_uncompiled(compiled_for(model))
@@ -91,6 +94,10 @@ def prepare(
     has_cache = fixed_shapes and find_cache(model) is not None
     tensors = frozenset(value.name for node in model.graph for value in node.outputs if value.name)
     fitting = fit_graph(model, rewrites, apply=apply_rewrites, number_format=number_format, on_cpu=on_cpu)
+    is_fitted = bool(rewrites) and apply_rewrites
+    count = widen_bfloat16(model) if lacks_bfloat16 and not is_fitted else 0
+    if count:
+        applied.changes.append(f"{WIDENED} ({counted(count, 'node')})")
     fitting = replace(fitting, user_ops={**user_ops, **fitting.user_ops}, has_cache=has_cache, user_tensors=tensors)
     return Prepared(
         model, fitting, applied.dims, [*applied.changes, *fitting.changes], applied.notes, source, edits, propose

@@ -140,6 +140,8 @@ class Backend:
     needs: ClassVar[str] = ""
     bundled: ClassVar[bool] = False
     """Installed with the app, so that it needs no download and changes only when the app does."""
+    lacks_bfloat16: ClassVar[bool] = False
+    """Whether such a model cannot even load, so that it is converted without fitting too."""
     speed_options: ClassVar[Mapping[str, str]] = {}
     """Defaults that every target has. Any value of the user's wins over them."""
     cache_keys: ClassVar[tuple[str, ...]] = ()

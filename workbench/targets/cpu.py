@@ -12,6 +12,7 @@ class Cpu(Backend):
     kind = "CPU"
     qdq_form = QdqForm(caveat="")
     bundled = True
+    lacks_bfloat16 = True
 
     def targets(self) -> list[Target]:
         return [Target("cpu", "CPU", self)]

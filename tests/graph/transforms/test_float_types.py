@@ -6,6 +6,7 @@ import onnx
 import onnx_ir as ir
 import pytest
 
+import workbench as api
 from tests.graph.rewrites.operators import normal
 from tests.support import fit, run_on_cpu, write_model
 from workbench.graph.model.loading import load_model
@@ -109,3 +110,14 @@ def test_float64(tmp_path, ends, body, on_cpu):
     assert ir.DataType.DOUBLE not in {node.outputs[0].dtype for node in model.graph if not kept(node)}
     assert signature(model) == before
     np.testing.assert_allclose(run_on_cpu(model, feeds)["y"], run_on_cpu(source, feeds)["y"], atol=1e-4)
+
+
+def test_bfloat16_runs_on_the_cpu_target_also_inside_functions(tmp_path, out):
+    source = tmp_path / "m.onnx"
+    text = """<ir_version: 10, opset_import: ["": 22, "own": 1]>
+    g (bfloat16[4, 8] x) => (bfloat16[4, 8] y) { a = Tanh(x) y = own.shift(a) }
+    <domain: "own", opset_import: ["": 22]> shift (a) => (r) {
+        one = Constant <value = bfloat16 {16256}> () r = Add(a, one) }"""
+    onnx.save(onnx.parser.parse_model(text), source)
+    report = api.compile_model(source, out, target="cpu", verify="full", handoff=False)
+    assert (report.verification.status, report.verification.method) == ("passed", "outputs")

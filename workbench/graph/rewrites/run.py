@@ -10,7 +10,7 @@ from workbench.base.wording import counted
 from workbench.graph.number_formats import NumberFormat
 from workbench.graph.rewrites import group_query_attention, rotary_angles
 from workbench.graph.rewrites.rewrite import Declined, Needless, Rewrite
-from workbench.graph.transforms.bfloat16 import widen_bfloat16
+from workbench.graph.transforms.bfloat16 import WIDENED, widen_bfloat16
 from workbench.graph.transforms.builder import NodeBuilder, RewriteContext
 from workbench.graph.transforms.exact.keeping import keep_exact
 from workbench.graph.transforms.float64 import narrow_float64
@@ -43,7 +43,7 @@ def fit(
     """
     counts: Counter[str] = Counter()
     declined: dict[str, str] = {}
-    counts["bfloat16 converted to float32"] = widen_bfloat16(model)
+    counts[WIDENED] = widen_bfloat16(model)
     declined |= _exhaust(model, [r for r in rewrites if r.comes_first], counts)
     declined |= _exhaust(model, [r for r in rewrites if r is rotary_angles.REWRITE], counts)  # tables before the CPU
     if number_format:

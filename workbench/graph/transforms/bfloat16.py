@@ -2,9 +2,12 @@
 
 import onnx_ir as ir
 
+from workbench.graph.transforms.functions import inline_functions
 from workbench.graph.transforms.retyping import mentions, to_float32, touches
 from workbench.graph.transforms.shapes import infer_shapes
 from workbench.graph.transforms.values import stored_tensor
+
+WIDENED = "bfloat16 converted to float32"
 
 _BFLOAT16 = ir.DataType.BFLOAT16
 
@@ -13,6 +16,7 @@ def widen_bfloat16(model: ir.Model) -> int:
     """Compute in float32, with the same signature. Returns how many nodes that changed."""
     if not mentions(model, _BFLOAT16):
         return 0
+    inline_functions(model)
     infer_shapes(model)
     ends = (*model.graph.inputs, *model.graph.outputs)
     if any(value.dtype == _BFLOAT16 and not isinstance(value.type, ir.TensorType) for value in ends):

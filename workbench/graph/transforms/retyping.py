@@ -19,7 +19,8 @@ def mentions(model: ir.Model, dtype: ir.DataType) -> bool:
     """Whether any tensor has this type. It needs no inferred types."""
     if any(dtype_of(value) == dtype for value in all_values(model.graph)):
         return True
-    return any(_attributes_with(node, dtype) for node in model.graph.all_nodes())
+    bodies = (model.graph, *model.functions.values())
+    return any(_attributes_with(node, dtype) for body in bodies for node in body.all_nodes())
 
 
 def touches(node: ir.Node, dtype: ir.DataType) -> bool:

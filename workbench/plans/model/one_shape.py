@@ -255,6 +255,7 @@ def prepare_for(context: Context, request: Request, source: Source, choice: Targ
             number_format=choice.number_format,
             fixed_shapes=choice.backend.needs_fixed_shapes,
             apply_rewrites=request.compiler.fit,
+            lacks_bfloat16=choice.backend.lacks_bfloat16,
             on_cpu=request.compiler.keep_on_cpu if choice.target.is_npu else (),
             on_stage=context.progress,
         )

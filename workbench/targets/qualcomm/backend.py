@@ -33,6 +33,7 @@ class Qualcomm(Backend):
     nuget = {"Qualcomm.ML.OnnxRuntime.QNN": "2.7.0"}  # noqa: RUF012
     library = "onnxruntime_providers_qnn"
     bundled = True
+    lacks_bfloat16 = True
     chip_options = (*_CHIP_OPTIONS, "vtcm_mb", "enable_htp_fp16_precision")
     least_runtime = "1.24.2"
     speed_options = {"htp_performance_mode": "burst", "htp_graph_finalization_optimization_mode": "3"}  # noqa: RUF012
