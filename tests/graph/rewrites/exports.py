@@ -123,6 +123,9 @@ DEFORM_CONVS = _cases(
     one_tap=(1, (1, 1), (7, 9)),
 )
 _ROWS = {"x": (2, 5, 6)}
+HARD_SWISHES = {
+    "written_out": _case("gate = HardSigmoid <alpha = 0.16666667, beta = 0.5> (x) y = Mul(x, gate)", _ROWS),
+}
 SEQUENCES = {
     "uneven": _case(
         "s = SplitToSequence <axis = 1> (x, two) a = SequenceAt(s, last) b = SequenceAt(s, zero) y = Add(a, b)",
@@ -260,6 +263,7 @@ _FAMILIES = (
     FUSED_LAYERS,
     BLOCK_PRODUCTS,
     DEFORM_CONVS,
+    HARD_SWISHES,
     SEQUENCES,
     LOOPS,
     SCANS,

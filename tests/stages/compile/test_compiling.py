@@ -140,6 +140,18 @@ def test_bodies_that_use_outer_initializers_compile(tmp_path, out, text, target)
     assert report.verification.outputs[0].cosine > 0.999
 
 
+@pytest.mark.emulator
+def test_hard_swish_is_right_in_a_model_with_a_branch(tmp_path, out):
+    text = """<ir_version: 10, opset_import: ["": 17]> g (bool c, float[1, 64] x) => (float[1, 64] y) {
+        a = MatMul(x, w) h = HardSwish(a)
+        y = If<then_branch = t () => (float[1, 64] p) { p = Neg(h) },
+               else_branch = e () => (float[1, 64] q) { q = Abs(h) }>(c) }"""
+    source = write_model(tmp_path / "m.onnx", text, w=weights(64, 64))
+    np.savez(inputs := tmp_path / "inputs.npz", c=True, x=weights(1, 64))
+    report = api.compile_model(source, out, inputs=inputs, repair=False, handoff=False)
+    assert report.verification.outputs[0].cosine > 0.9999
+
+
 def test_bytes_in_give_one_embedded_model_out(sample):
     data, report = api.compile_to_bytes(sample.read_bytes())
     assert operators(onnx.load_from_string(data)) == ["EPContext"]

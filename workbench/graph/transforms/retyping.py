@@ -19,7 +19,7 @@ def mentions(model: ir.Model, dtype: ir.DataType) -> bool:
     """Whether any tensor has this type. It needs no inferred types."""
     if any(dtype_of(value) == dtype for value in all_values(model.graph)):
         return True
-    bodies = (model.graph, *model.functions.values())
+    bodies = [model.graph, *(function.graph for function in model.functions.values())]
     return any(_attributes_with(node, dtype) for body in bodies for node in body.all_nodes())
 
 

@@ -7,6 +7,7 @@ more, unless that tensor is in a data file. Its optimiser makes such tensors too
 import onnx_ir as ir
 
 from workbench.graph.model.loading import load_model
+from workbench.graph.rewrites.hard_swish import swap_factors
 from workbench.graph.transforms.sink_constants import sink_constants
 from workbench.records.request.compiler import CompilerOptions
 from workbench.stages.compile.vendor_output import drop_doubled_constants, embed_strings
@@ -38,5 +39,6 @@ def optimise_ahead(context: Context, worker: Worker, model: ir.Model, options: C
     for name, value in optimised.graph.initializers.items():
         if name in unchanged and name in model.graph.initializers:
             value.const_value = model.graph.initializers[name].const_value
+    swap_factors(optimised)  # the CPU has no HardSwish, so its optimiser writes each one out
     context.compute(lambda: sink_constants(optimised))
     return optimised

@@ -1,6 +1,6 @@
 """Qualcomm's rewrites, in the order in which they are tried."""
 
-from workbench.graph.rewrites import bfloat16_ends, fourier, group_norm, recurrent
+from workbench.graph.rewrites import bfloat16_ends, fourier, group_norm, hard_swish, recurrent
 from workbench.graph.rewrites.many_axes import operators as many_axes
 from workbench.graph.rewrites.portable import FUSED_OPERATORS, SIMPLIFICATIONS
 from workbench.graph.rewrites.quantized import block_product, block_table, qoperator
@@ -111,6 +111,7 @@ KNOWN_FAULTS: tuple[Rewrite, ...] = (
     means.VARIANCE,
     log_floor.REWRITE,
     exp_floor.REWRITE,
+    hard_swish.REWRITE,
     *_MISCOMPILED,
     casts.ROUND_TRIP,
     casts.TO_BOOL,
