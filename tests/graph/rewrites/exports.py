@@ -123,6 +123,9 @@ DEFORM_CONVS = _cases(
     one_tap=(1, (1, 1), (7, 9)),
 )
 _ROWS = {"x": (2, 5, 6)}
+HARD_SWISHES = {
+    "written_out": _case("gate = HardSigmoid <alpha = 0.16666667, beta = 0.5> (x) y = Mul(x, gate)", _ROWS),
+}
 SEQUENCES = {
     "uneven": _case(
         "s = SplitToSequence <axis = 1> (x, two) a = SequenceAt(s, last) b = SequenceAt(s, zero) y = Add(a, b)",
@@ -134,6 +137,14 @@ SEQUENCES = {
     "listed": _case("s = SplitToSequence <axis = -1> (x, parts) y = SequenceAt(s, one)", _ROWS, parts=[1, 3, 2], one=1),
     "unbound": _case(
         "s = SplitToSequence <axis = 1, keepdims = 0> (x) y = ConcatFromSequence <axis = -1, new_axis = 1> (s)", _ROWS
+    ),
+    "unbound by ones": _case(
+        """s = SplitToSequence <axis = 0, keepdims = 0> (x, one) a = SequenceAt(s, one)
+        t = SplitToSequence <axis = 1> (a, two) y = SequenceAt(t, last)""",
+        _ROWS,
+        one=1,
+        two=2,
+        last=-1,
     ),
     "edited": _case(
         """e = SequenceEmpty() a = Tanh(x) b = Neg(x) f = SequenceInsert(e, x) g = SequenceInsert(f, a, zero)
@@ -153,6 +164,30 @@ SEQUENCES = {
         => (float[2, ?, 6] r) { r = Mul(p, q) }> y = ConcatFromSequence <axis = 1> (t)""",
         _ROWS | {"z": (6,)},
         two=2,
+    ),
+}
+LOOPS = {
+    "counted": _case(
+        """a, b = Loop(turns, yes, x) <body = each (int64 i, bool c, float[2, ?, 6] p)
+        => (bool d, float[2, ?, 6] q, float[2, 1, 6] r) { d = Identity(c) row = Gather <axis = 1> (x, i)
+        r = Unsqueeze(row, axes) t = Tanh(r) q = Concat <axis = 1> (p, t) }>
+        total = ReduceSum <keepdims = 0> (b, zeros) y = Add(a, total)""",
+        _ROWS,
+        turns=3,
+        yes=np.array(True),
+        axes=[1],
+        zeros=[0],
+    ),
+    "tensor_split": _case(
+        """e = SequenceEmpty() s = Loop(turns, yes, e) <body = each (int64[1] i, bool c, seq(float[?, ?, ?]) p)
+        => (bool d, seq(float[?, ?, ?]) q) { start = Gather(ends, i) next = Add(i, one) stop = Gather(ends, next)
+        part = Slice(x, start, stop, axes) q = SequenceInsert(p, part) d = Identity(yes) }> y = SequenceAt(s, one)""",
+        _ROWS,
+        turns=[2],
+        yes=np.array(True),
+        ends=[0, 1, 4],
+        one=1,
+        axes=[-1],
     ),
 }
 SCANS = {
@@ -223,7 +258,18 @@ GROUPED_PRODUCTS = {
 }
 _OLD_FORMS = ("per_group", "old_clip", "old_softmax", "scattered_mean")
 """They mean something else in opset 21."""
-_FAMILIES = (GROUP_NORMS, FUSED_LAYERS, BLOCK_PRODUCTS, DEFORM_CONVS, SEQUENCES, SCANS, MANY_AXES, GROUPED_PRODUCTS)
+_FAMILIES = (
+    GROUP_NORMS,
+    FUSED_LAYERS,
+    BLOCK_PRODUCTS,
+    DEFORM_CONVS,
+    HARD_SWISHES,
+    SEQUENCES,
+    LOOPS,
+    SCANS,
+    MANY_AXES,
+    GROUPED_PRODUCTS,
+)
 
 
 def every_form():

@@ -6,6 +6,7 @@ import onnx
 import onnx_ir as ir
 import pytest
 
+import workbench as api
 from tests.graph.rewrites.operators import normal
 from tests.support import fit, run_on_cpu, write_model
 from workbench.graph.model.loading import load_model
@@ -65,6 +66,12 @@ FLOAT64 = {
         "a = MatMul(x, w) d = Cast <to = 11> (a) s = Mul(d, k) b = Cast <to = 1> (s) y = MatMul(b, w)",
         set(),
     ),
+    "an island that is measured is converted": (
+        "float[4, 8] x) => (float[4, 8] y",
+        """a = MatMul(x, w) d = Cast <to = 11> (a) size = Shape(d) s = Mul(d, k) e = Expand(s, size)
+        b = Cast <to = 1> (e) y = MatMul(b, w)""",
+        set(),
+    ),
     "a phase stays": (
         "float[4, 8] x) => (float[4, 8] y",
         """a = MatMul(x, w) [up] d = Cast <to = 11> (a) [turn] s = Mul(d, k) [wave] t = Sin(s)
@@ -77,6 +84,12 @@ FLOAT64 = {
         [down] b = Cast <to = 1> (t) y = MatMul(b, w)""",
         {"up", "on", "off", "down"},
     ),
+    "a constant that float32 would lose stays": (
+        "float[4, 8] x) => (float[4, 8] y",
+        """a = MatMul(x, w) r = Relu(a) [up] d = Cast <to = 11> (r) [floor] s = Add(d, tiny) [log] t = Log(s)
+        [down] b = Cast <to = 1> (t) y = MatMul(b, w)""",
+        {"up", "floor", "log", "down"},
+    ),
     "a whole model is converted": (
         "double[4, 8] x) => (double[4, 8] y",
         "a = MatMul(x, wide) b = Tanh(a) c = Mul(b, k) y = MatMul(c, wide)",
@@ -88,6 +101,7 @@ FLOAT64 = {
 @pytest.mark.parametrize(("ends", "body", "on_cpu"), FLOAT64.values(), ids=FLOAT64)
 def test_float64(tmp_path, ends, body, on_cpu):
     weights = {"w": normal(8, 8), "wide": normal(8, 8).astype(float), "k": np.array(1.5), "huge": np.array(1e9)}
+    weights["tiny"] = np.array(1e-300)
     source = write_model(tmp_path / "m.onnx", f"{HEADER} g ({ends}) {{ {body} }}", **weights)
     model, feeds = load_model(source), {"x": X.astype(float) if ends.startswith("double") else X}
     before = signature(model)
@@ -96,3 +110,14 @@ def test_float64(tmp_path, ends, body, on_cpu):
     assert ir.DataType.DOUBLE not in {node.outputs[0].dtype for node in model.graph if not kept(node)}
     assert signature(model) == before
     np.testing.assert_allclose(run_on_cpu(model, feeds)["y"], run_on_cpu(source, feeds)["y"], atol=1e-4)
+
+
+def test_bfloat16_runs_on_the_cpu_target_also_inside_functions(tmp_path, out):
+    source = tmp_path / "m.onnx"
+    text = """<ir_version: 10, opset_import: ["": 22, "own": 1]>
+    g (bfloat16[4, 8] x) => (bfloat16[4, 8] y) { a = Tanh(x) y = own.shift(a) }
+    <domain: "own", opset_import: ["": 22]> shift (a) => (r) {
+        one = Constant <value = bfloat16 {16256}> () r = Add(a, one) }"""
+    onnx.save(onnx.parser.parse_model(text), source)
+    report = api.compile_model(source, out, target="cpu", verify="full", handoff=False)
+    assert (report.verification.status, report.verification.method) == ("passed", "outputs")
