@@ -1,5 +1,6 @@
 """Pictures are prepared as the model's own processor does it, as samples and by the image step."""
 
+import json
 import re
 import runpy
 from dataclasses import replace
@@ -78,6 +79,19 @@ PROCESSORS = {
     "rt-detr": (of("RTDetr", size={"height": 8, "width": 8}), resized(8, 8)),
     "swin2sr": (of("Swin2SR"), padded(NOISE / 255, 24, 48, "symmetric")),
     "a null": (of("ViT", size=8, do_normalize=None), resized(8, 8)),
+    "dinov3": ({"image_processor_type": "DINOv3ViTImageProcessorFast", "size": 8}, imagenet(resized(8, 8))),
+    "sam2": (of("Sam2", size={"height": 8, "width": 9}), imagenet(resized(8, 9))),
+    "mask2former": (of("Mask2Former", size={"height": 9, "width": 16}, size_divisor=8), imagenet(resized(16, 16))),
+    "old poolformer": (
+        of("PoolFormer", size=9, crop_size=8, do_resize_and_center_crop=True),
+        imagenet(cubic(10, 19)[1:9, 5:13]),
+    ),
+    "no crop_pct": (of("PoolFormer", size=10, crop_size=8, crop_pct=None), imagenet(cubic(10, 19)[1:9, 5:13])),
+    "default_to_square": (of("ViT", size=10, default_to_square=False), resized(10, 19) * 2 - 1),
+    "transformers.js": (
+        {"feature_extractor_type": "ImageFeatureExtractor", "size": 8, "image_mean": 0.5, "image_std": 1},
+        resized(8, 8) - 0.5,
+    ),
     "timm": (
         {"data_config": {"input_size": [3, 9, 9], "crop_pct": 0.75}},
         imagenet(cubic(12, 22)[2:11, 6:15]),
@@ -93,6 +107,18 @@ def test_samples_and_the_step_follow_the_processor(tmp_path, photo, name):
     assert_close(sample.feeds["x"], planes(expected))
     path = edited(passing_on(tmp_path, 17, "float[1, 3, h, w]"), pre=["image:camera=21/40"])
     assert_close(run_on_cpu(path, {"x": NOISE[None]})["y"], planes(expected), 0.04)  # the step does not round
+
+
+@pytest.mark.parametrize(
+    ("model_type", "expected"),
+    [("deit", cubic(10, 10)[1:9, 1:9]), ("dinov2", cubic(10, 19)[1:9, 5:13]), ("own", resized(10, 19)[1:9, 5:13])],
+)
+def test_a_config_that_names_no_class_has_that_of_the_model_type(tmp_path, photo, model_type, expected):
+    config = json.dumps({"size": 10, "crop_size": 8, "image_mean": 0.5, "image_std": 0.5}, indent=2)
+    (tmp_path / "preprocessor_config.json").write_text(config, encoding="utf-8-sig", newline="\r\n")
+    write_json(tmp_path / "config.json", {"model_type": model_type})
+    [sample], _ = read(photo, interface(tmp_path, OPEN))
+    assert_close(sample.feeds["x"], planes(expected * 2 - 1))
 
 
 def test_ultralytics_metadata_gives_a_letterbox_names_and_a_size(tmp_path, photo):
@@ -171,6 +197,9 @@ def test_nested_settings_for_sound_are_read(tmp_path, key):
         (of("Owlv2"), "Owlv2ImageProcessor"),
         (of("ViT", do_equalize=True), "do_equalize"),
         (of("DPT", do_pad=True, size_divisor=14), "size_divisor"),
+        (of("Llava", do_pad=True), "do_pad"),
+        (of("Mask2Former"), "size_divisor"),
+        ({"image_mean": 0.5, "auto_map": {"AutoImageProcessor": "own.Processor"}}, "own.Processor"),
         ({"image_mean": 0.5, "max_pixels": 99}, "max_pixels"),
         ({"data_config": {"crop_mode": "border"}}, "crop_mode border"),
     ],

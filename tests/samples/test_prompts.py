@@ -37,6 +37,15 @@ def test_an_unknown_prompt_is_refused_with_the_known_ones(tmp_path):
         api.try_model(path, "cat", prompt_name="qeury")
 
 
+def test_an_empty_prompt_can_be_chosen(tmp_path):
+    library = {"prompts": {"query": "red ", "document": ""}, "default_prompt_name": "query"}
+    write_embedder(tmp_path, FIRST_TOKEN, library=library)
+    (tmp_path / "s.txt").write_text("cat\n")
+    [sample], _ = read(tmp_path / "s.txt", text_interface(tmp_path, length=3), prompt_name="document")
+    assert sample.feeds["input_ids"][0].tolist() == [CLS, *ids("cat"), SEP]
+    assert not sample.was_cut
+
+
 def test_try_it_and_the_sample_program_use_the_prompt_that_the_pooling_skips(tmp_path):
     pooling, transformer = ("Pooling", {"include_prompt": False}), {"max_seq_length": 5, "do_lower_case": True}
     path = write_embedder(tmp_path / "m", pooling, library=PROMPTS, transformer=transformer)

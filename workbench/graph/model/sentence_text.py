@@ -41,6 +41,8 @@ class _TransformerConfig(Struct, frozen=True):
 class SentenceText(Struct, frozen=True):
     prompts: dict[str, str] = {}
     """Without the empty ones."""
+    empty_prompts: tuple[str, ...] = ()
+    """Their names. A model may have a prompt for queries, and such a one for documents."""
     default_prompt_name: str | None = None
     lower_case: bool = False
     longest: int | None = None
@@ -53,9 +55,10 @@ class SentenceText(Struct, frozen=True):
         name = name or self.default_prompt_name or NO_PROMPT
         if name in self.prompts:
             return self.prompts[name]
-        if name.lower() == NO_PROMPT:
+        if name in self.empty_prompts or name.lower() == NO_PROMPT:
             return ""
-        advice = f"It has {', '.join(self.prompts)}, and {NO_PROMPT}." if self.prompts else "Leave the name out."
+        names = ", ".join([*self.prompts, *self.empty_prompts])
+        advice = f"It has {names}, and {NO_PROMPT}." if self.prompts else "Leave the name out."
         raise WorkbenchError(f"The model's {LIBRARY_CONFIG} has no prompt called {name[:80]}.", advice)
 
 
@@ -68,11 +71,12 @@ def read_sentence_text(folder: Path | None) -> SentenceText | None:
     name = name or TRANSFORMER_CONFIGS[0]
     transformer = typed(read_config(folder, name), _TransformerConfig, name)
     prompts = {key: text for key, text in (library.prompts or {}).items() if text}
+    empty = tuple(key for key in library.prompts or {} if key not in prompts)
     default = library.default_prompt_name if library.default_prompt_name in prompts else None
     longest, longest_from = transformer.max_seq_length, name
     if longest is None:  # current releases keep it in the tokenizer's config
         longest, longest_from = _stated_length(folder)
-    return SentenceText(prompts, default, transformer.do_lower_case, longest, longest_from)
+    return SentenceText(prompts, empty, default, transformer.do_lower_case, longest, longest_from)
 
 
 def transformer_config_name(folder: Path | None) -> str | None:

@@ -54,7 +54,7 @@ _PREPROCESSING_KEYS = (
     r"do_(resize|rescale|normalize|center_crop|pad|convert_rgb|flip_channel_order|reduce_labels)|"
     r"image_(mean|std)|(crop_)?size|crop_pct|resample|rescale_factor|sampling_rate|feature_size|n_fft|"
     r"(max|pad)_size|size_divisor|keep_aspect_ratio|ensure_multiple_of|include_top|rescale(_offset)?|use_square_size|"
-    r"pad_and_return_pixel_mask|(image|audio)_processor|feature_extractor|data_config|pretrained_cfg|"
+    r"default_to_square|pad_and_return_pixel_mask|(image|audio)_processor|feature_extractor|data_config|pretrained_cfg|"
     r"(hop|chunk)_length|n_samples|nb_max_frames|padding_(side|value)|return_attention_mask|num_mel_bins|mean|std|dither"
 )
 _PROCESSOR_CLASSES = ("processor_class", "image_processor_type", "feature_extractor_type", "feature_extraction")

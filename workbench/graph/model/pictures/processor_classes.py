@@ -28,6 +28,8 @@ class ProcessorClass(NamedTuple):
     """The settings that have an effect in transformers."""
     is_square: bool = True
     """Whether a size of one number is a square, and not the shorter side."""
+    refused: tuple[str, ...] = ()
+    """The settings that have an effect which is not reproduced."""
 
 
 _CLIP = ProcessorClass({"size": 224, **_CROP_224, **_OPENAI}, is_square=False)
@@ -36,14 +38,36 @@ _DETR = ProcessorClass(
     (*_WHOLE, *_PAD, "max_size", "pad_and_return_pixel_mask"),
     is_square=False,
 )
+_MASKFORMER = ProcessorClass(
+    {"size": 800, "max_size": 1333, "size_divisor": 32, **_IMAGENET},
+    (*_WHOLE, "max_size", "size_divisor"),
+    is_square=False,
+    refused=("pad_size",),
+)
+_DPT = ProcessorClass(
+    {"size": 384, **_HALF, **_BICUBIC}, (*_WHOLE, "keep_aspect_ratio", "ensure_multiple_of", "do_pad", "size_divisor")
+)
+_TIPS = ProcessorClass({"size": 448, "do_normalize": False})
 _MOBILENET = ProcessorClass({"size": 256, **_CROP_224, **_HALF}, is_square=False)
 
 CLASSES = {
     "beit": ProcessorClass({"size": 224, "crop_size": 224, "do_center_crop": False, **_HALF, **_BICUBIC}, _CROPPED),
     "bit": _CLIP,
     "blip": ProcessorClass({"size": 384, **_OPENAI}),
+    "chameleon": ProcessorClass(
+        {
+            "size": 512,
+            "do_center_crop": True,
+            "crop_size": 512,
+            "resample": 1,
+            "rescale_factor": 0.0078,
+            "image_mean": 1,
+            "image_std": 1,
+        },
+        is_square=False,
+    ),
     "chineseclip": _CLIP,
-    "clip": _CLIP._replace(reads=(*_COMMON, "use_square_size")),
+    "clip": _CLIP._replace(refused=("use_square_size",)),
     "conditionaldetr": _DETR,
     "convnext": ProcessorClass(
         {"size": 384, "crop_pct": 0.875, **_HALF, **_BICUBIC}, (*_CROPPED, "crop_pct"), is_square=False
@@ -51,19 +75,21 @@ CLASSES = {
     "deformabledetr": _DETR,
     "deit": ProcessorClass({"size": 256, **_CROP_224, **_HALF, **_BICUBIC}),
     "detr": _DETR,
-    "dpt": ProcessorClass(
-        {"size": 384, **_HALF, **_BICUBIC},
-        (*_WHOLE, "keep_aspect_ratio", "ensure_multiple_of", "do_pad", "size_divisor"),
-    ),
+    "dinov3vit": ProcessorClass({"size": 224, **_IMAGENET}, _CROPPED),
+    "dpt": _DPT,
     "efficientnet": ProcessorClass(
         {"size": 346, "crop_size": 289, "do_center_crop": False, "include_top": True, **_HALF, **_BICUBIC},
         (*_CROPPED, "include_top", "rescale_offset"),
     ),
+    "gemma3": ProcessorClass({"size": 224, **_HALF}, _WHOLE),
     "glpn": ProcessorClass(
         {"size_divisor": 32, "do_normalize": False}, ("do_resize", "resample", *_RESCALE, *_NORMALIZE, "size_divisor")
     ),
     "groundingdino": _DETR,
     "levit": ProcessorClass({"size": 224, "crop_pct": 0.875, **_CROP_224, **_IMAGENET, **_BICUBIC}, is_square=False),
+    "llava": _CLIP._replace(reads=_CROPPED, refused=("do_pad",)),
+    "mask2former": _MASKFORMER,
+    "maskformer": _MASKFORMER,
     "mobilenetv1": _MOBILENET,
     "mobilenetv2": _MOBILENET._replace(reads=_CROPPED),
     "mobilevit": ProcessorClass(
@@ -84,19 +110,57 @@ CLASSES = {
     "poolformer": ProcessorClass(
         {"size": 224, "crop_pct": 0.9, **_CROP_224, **_IMAGENET, **_BICUBIC}, (*_COMMON, "crop_pct"), is_square=False
     ),
+    "ppchart2table": ProcessorClass({"size": 1024, **_OPENAI}),
+    "promptdepthanything": _DPT,
     "pvt": ProcessorClass({"size": 224, **_IMAGENET, **_BICUBIC}),
     "rtdetr": ProcessorClass({"size": 640, "do_normalize": False, **_IMAGENET}, (*_WHOLE, *_PAD)),
     "sam": ProcessorClass({"size": {"longest_edge": 1024}, "do_pad": True, "pad_size": 1024, **_IMAGENET}),
+    "sam2": ProcessorClass({"size": 1024, **_IMAGENET}),
+    "sam3": ProcessorClass({"size": 1008, **_HALF}),
+    "sapiens2": ProcessorClass({"size": (1024, 768), "crop_size": 224, **_IMAGENET}, _CROPPED, refused=("do_pad",)),
     "segformer": ProcessorClass({"size": 512, **_IMAGENET}, _WHOLE),
+    "seggpt": ProcessorClass({"size": 448, **_IMAGENET, **_BICUBIC}, _WHOLE),
     "siglip": ProcessorClass({"size": {"height": 224, "width": 224}, **_HALF, **_BICUBIC}, is_square=False),
     "swin2sr": ProcessorClass(
         {"do_pad": True, "size_divisor": 8, "do_normalize": False}, (*_RESCALE, *_PAD, "size_divisor")
     ),
+    "tipsv2": _TIPS,
+    "tipsv2dpt": _TIPS,
     "vit": ProcessorClass({"size": 224, **_HALF}),
     "yolos": _DETR,
 }
+# The model types that borrow another's processor.
+_BORROWERS = {
+    "beit": ("data2vec-vision",),
+    "bit": ("dinov2", "focalnet", "hiera"),
+    "blip": ("blip-2", "instructblip"),
+    "clip": ("aimv2", "aimv2_vision_model", "altclip", "git", "groupvit", "kosmos-2", "metaclip_2", "mlcd", "xclip"),
+    "convnext": ("convnextv2", "cvt", "regnet", "resnet"),
+    "detr": ("omdet-turbo", "table-transformer"),
+    "dpt": ("depth_anything",),
+    "efficientnet": ("align",),
+    "mobilevit": ("mobilevitv2",),
+    "pvt": ("pvt_v2",),
+    "sam": ("sam_hq",),
+    "segformer": ("upernet",),
+    "vit": ("clipseg", "dinat", "ijepa", "mgp-str", "swiftformer", "swin", "swinv2", "trocr", "vit_mae", "vit_msn"),
+}
+# The base classes of transformers and of transformers.js. They have no defaults.
+_BASE_CLASSES = ("base", "image")
 
 
 def family_of(class_name: str) -> str:
-    """Its key in CLASSES. Release 4 called the same classes feature extractors, or gave them a suffix."""
-    return re.sub(r"(ImageProcessor|FeatureExtractor)(Fast|Pil)?$", "", class_name).lower()
+    """Its key in CLASSES, or empty for a base class.
+
+    Release 4 called the same classes feature extractors, or gave them a suffix.
+    """
+    family = re.sub(r"(ImageProcessor|FeatureExtractor)(Fast|Pil)?$", "", class_name).lower()
+    return "" if family in _BASE_CLASSES else family
+
+
+def family_for(model_type: str) -> str:
+    """The key in CLASSES of the processor that transformers takes for this type of model, or else empty."""
+    own = re.sub("[-_]", "", model_type)
+    if own in CLASSES:
+        return own
+    return next((family for family, types in _BORROWERS.items() if model_type in types), "")

@@ -9,7 +9,7 @@ from workbench.base.errors import WorkbenchError
 from workbench.graph.model.pictures.framing import Framing, letterboxed, stretched
 from workbench.graph.model.pictures.preprocessor import LETTERBOX_GREY, MAX_SIDE, Preprocessor, not_reproduced
 from workbench.graph.model.pictures.timm_config import from_timm
-from workbench.graph.model.pictures.transformers_config import from_transformers
+from workbench.graph.model.pictures.transformers_config import from_transformers, named_class
 from workbench.graph.model.sidecar_configs import read_config, read_processor
 from workbench.graph.model.ultralytics import Ultralytics, read_ultralytics
 
@@ -31,9 +31,15 @@ def read_preprocessor(place: Path | None, metadata: Mapping[str, str]) -> Prepro
         return Preprocessor(states_scaling=False)
     of_timm = config.get("data_config") or config.get("pretrained_cfg")
     try:
-        return from_timm(name, of_timm) if isinstance(of_timm, dict) else from_transformers(name, config)
+        if isinstance(of_timm, dict):
+            return from_timm(name, of_timm)
+        return from_transformers(name, config, "" if named_class(config) else _model_type(place))
     except msgspec.ValidationError as error:
         raise WorkbenchError(f"{name} cannot be used: {error}.", "Repair or remove that file.") from error
+
+
+def _model_type(place: Path | None) -> str:
+    return str(read_config(place, "config.json").get("model_type")) if place and place.is_dir() else ""
 
 
 def _from_ultralytics(found: Ultralytics) -> Preprocessor:

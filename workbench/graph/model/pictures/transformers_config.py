@@ -1,5 +1,6 @@
 """Read the settings of a transformers image processor."""
 
+import math
 from collections.abc import Mapping
 from typing import Annotated, Any, get_args
 
@@ -7,21 +8,34 @@ import msgspec
 from msgspec import Meta, Struct
 
 from workbench.graph.model.pictures.framing import Framing, stretched
-from workbench.graph.model.pictures.preprocessor import Filter, Positive, Preprocessor, Side, Size, not_reproduced
-from workbench.graph.model.pictures.processor_classes import CLASSES, family_of
+from workbench.graph.model.pictures.preprocessor import (
+    MAX_SIDE,
+    Filter,
+    Positive,
+    Preprocessor,
+    Side,
+    Size,
+    not_reproduced,
+)
+from workbench.graph.model.pictures.processor_classes import CLASSES, family_for, family_of
+from workbench.graph.model.sidecar_configs import lookup
 
 _CONVNEXT_STRETCHES_FROM = 384
 _YOLOS_PATCH = 16
+_ROUNDING_UP = ("maskformer", "mask2former")
 # These concern annotations or text, repeat what is always done, or are no longer read by transformers.
-_HARMLESS_SWITCHES = ("do_convert_rgb", "do_convert_annotations", "do_reduce_labels", "do_flip_channels")
+_HARMLESS_SWITCHES = (
+    *("do_convert_rgb", "do_convert_annotations", "do_reduce_labels"),
+    *("do_flip_channels", "do_resize_and_center_crop", "do_random_crop"),
+)
 # Classes that are not reproduced read these. A config that names no class may be one of theirs.
 _OF_OTHER_CLASSES = (
     *("size_divisor", "size_divisibility", "min_pixels", "max_pixels", "patch_size", "max_patches"),
-    *("max_num_patches", "image_grid_pinpoints", "max_image_size", "clusters"),
+    *("max_num_patches", "image_grid_pinpoints", "max_image_size", "clusters", "use_square_size"),
 )
 # A null does not bring back the class's default.
 _SWITCHES = ("do_resize", "do_center_crop", "do_rescale", "do_normalize", "do_pad", "do_flip_channel_order")
-_WHEN_NULL = {**dict.fromkeys((*_SWITCHES, "include_top"), False), "resample": 2}
+_WHEN_NULL = {**dict.fromkeys((*_SWITCHES, "include_top"), False), "resample": 2, "crop_pct": None}
 
 
 class _Sides(Struct, forbid_unknown_fields=True):
@@ -40,8 +54,8 @@ class _Settings(Struct):
     resample: Annotated[int, Meta(ge=0, le=5)] = 2
     keep_aspect_ratio: bool = False
     ensure_multiple_of: Side = 1
-    size_divisor: Side | None = None
-    use_square_size: bool = False
+    size_divisor: Annotated[int, Meta(ge=0, le=MAX_SIDE)] | None = None
+    default_to_square: bool | None = None
     do_center_crop: bool | None = None
     crop_size: Side | Size | _Sides | None = None
     crop_pct: Annotated[float, Meta(ge=0.1, le=1)] | None = None
@@ -59,22 +73,28 @@ class _Settings(Struct):
     pad_size: Side | Size | _Sides | None = None
 
 
-def from_transformers(source: str, config: Mapping[str, Any]) -> Preprocessor:
-    """A config that names no class has no defaults, and each of its settings counts.
+def named_class(config: Mapping[str, Any]) -> str:
+    """Empty if it names none."""
+    own_code = lookup(config, "auto_map", "AutoImageProcessor")
+    return str(config.get("image_processor_type") or config.get("feature_extractor_type") or own_code or "")
+
+
+def from_transformers(source: str, config: Mapping[str, Any], model_type: str) -> Preprocessor:
+    """If neither the config nor the model's type tells a class, there are no defaults, and each setting counts.
 
     Raises NotReproduced, or msgspec.ValidationError.
     """
     given = {key: _without_nulls(value) for key, value in config.items() if value is not None}
-    class_name = str(given.get("image_processor_type") or given.get("feature_extractor_type") or "")
-    family = family_of(class_name)
-    unknown = [key for key, value in given.items() if value and _is_unknown(key, has_class=family in CLASSES)]
-    if class_name and family not in CLASSES:
+    class_name = named_class(given)
+    family = family_of(class_name) if class_name else family_for(model_type)
+    unknown = [key for key, value in given.items() if value and _is_unknown(key, family)]
+    if family and family not in CLASSES:
         raise not_reproduced(source, f"{class_name} ({', '.join(unknown)})" if unknown else class_name)
     if unknown:
         raise not_reproduced(source, ", ".join(unknown))
     nulls = config.keys() - given.keys()
     if family:
-        own = {key: value for key, value in given.items() if key in CLASSES[family].reads}
+        own = {key: value for key, value in given.items() if key in (*CLASSES[family].reads, "default_to_square")}
         own |= {key: _WHEN_NULL[key] for key in CLASSES[family].reads if key in _WHEN_NULL.keys() & nulls}
         if "do_pad" in own:
             own.pop("pad_and_return_pixel_mask", None)  # its former name
@@ -102,10 +122,10 @@ def _without_nulls(value: Any) -> Any:
     return {key: each for key, each in value.items() if each is not None} if isinstance(value, dict) else value
 
 
-def _is_unknown(key: str, *, has_class: bool) -> bool:
-    if key.startswith("do_"):
-        return key not in (*_Settings.__struct_fields__, *_HARMLESS_SWITCHES)
-    return not has_class and key in _OF_OTHER_CLASSES
+def _is_unknown(key: str, family: str) -> bool:
+    if key.startswith("do_") and key not in (*_Settings.__struct_fields__, *_HARMLESS_SWITCHES):
+        return True
+    return key in (CLASSES[family].refused if family in CLASSES else _OF_OTHER_CLASSES)
 
 
 def _normalisation(settings: _Settings, rescales: bool) -> tuple[tuple[float, ...], tuple[float, ...]]:
@@ -134,8 +154,6 @@ class _Reader:
         if self._family == "swin2sr":
             divisor = settings.pad_size if isinstance(settings.pad_size, int) else settings.size_divisor
             return Framing(anchor="mirror", multiple=divisor or 1) if settings.do_pad else Framing()
-        if settings.use_square_size:
-            raise not_reproduced(self._source, "use_square_size")
         framing = self._resized() if settings.do_resize else Framing()
         if self._is_cropped:
             height, width = self._pair("crop_size")
@@ -157,6 +175,8 @@ class _Reader:
             return Framing(multiple=settings.size_divisor or 1)
         if size is None:
             return Framing()
+        if self._family in _ROUNDING_UP and settings.size_divisor:
+            return self._rounded_up(size, settings.size_divisor)
         if size.shortest_edge and size.longest_edge:
             multiple = _YOLOS_PATCH if self._family == "yolos" else 1
             return Framing("bounded", (size.shortest_edge, size.longest_edge), multiple=multiple)
@@ -179,14 +199,23 @@ class _Reader:
         if isinstance(size, tuple) and len(size) == 2:
             return _Sides(*size)
         side = size if isinstance(size, int) else size[0]
-        if self._family:
+        if settings.default_to_square is not None:
+            is_square = settings.default_to_square
+        elif self._family:
             is_square = CLASSES[self._family].is_square
         else:
             is_square = not (self._is_cropped or settings.crop_pct or settings.max_size)
         return _Sides(side, side) if is_square else _Sides(shortest_edge=side, longest_edge=settings.max_size)
 
+    def _rounded_up(self, size: _Sides, multiple: int) -> Framing:
+        if not (size.height and size.width):
+            raise not_reproduced(self._source, "a size_divisor for a size that follows the picture")
+        return stretched(*(math.ceil(side / multiple) * multiple for side in (size.height, size.width)))
+
     def _by_shorter_side(self, side: int) -> Framing:
         share = self._settings.crop_pct
+        if self._family == "convnext" and not share:
+            share = CLASSES["convnext"].defaults["crop_pct"]
         is_convnext = self._family == "convnext" or (not self._family and not self._is_cropped)
         if share and is_convnext and side >= _CONVNEXT_STRETCHES_FROM:
             return stretched(side, side)
@@ -207,7 +236,7 @@ class _Reader:
         settings = self._settings
         if not (settings.do_pad if settings.pad_and_return_pixel_mask is None else settings.pad_and_return_pixel_mask):
             return framing
-        if self._family == "dpt" and settings.size_divisor:
+        if self._family and settings.size_divisor:
             raise not_reproduced(self._source, "do_pad to a size_divisor")
         if framing.rule == "closest":
             if settings.pad_size:
