@@ -15,8 +15,9 @@ from tests.graph.steps.models import assert_close, edited, model_at, passing_on
 from tests.samples.support import interface, read, tone, write_json
 from tests.stages.handoff.test_feeding import compiled, picture_model
 from tests.support import run_on_cpu
-from workbench.api import compile_model, inspect_model
+from workbench.api import compile_model, inspect_model, try_model
 from workbench.base.errors import WorkbenchError
+from workbench.stages.handoff.sidecars import holds_other_settings
 
 MEAN, STD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 NOISE = np.random.default_rng(0).integers(0, 256, (21, 40, 3), np.uint8)
@@ -233,3 +234,19 @@ def test_a_job_says_why_its_programs_take_no_pictures(tmp_path):
 def test_the_step_fits_a_picture_as_it_is_told(tmp_path, settings, expected):
     path = edited(passing_on(tmp_path, 11, "float[1, 3, 20, 20]"), pre=[f"image:camera=0,{settings}"])
     assert_close(run_on_cpu(path, {"x": NOISE[None]})["y"], planes(expected), 0.005)
+
+
+def test_the_copy_of_a_chosen_config_means_what_the_file_did(tmp_path, photo):
+    model = picture_model(tmp_path, False, 3, 6)
+    write_json(model.with_name("config.json"), {"model_type": "deit"})
+    write_json(chosen := tmp_path / "own.json", {"size": 9, "crop_size": 6, "image_mean": 0.5})
+    output = compiled(model, preprocessor=chosen)
+    before = try_model(output, file=photo).result
+    chosen.unlink()
+    assert try_model(output, file=photo).result == before
+
+
+@pytest.mark.parametrize("key", ["do_equalize", "max_pixels"])
+def test_a_refused_setting_is_the_models_own_and_so_reaches_the_output(tmp_path, key):
+    write_json(tmp_path / "preprocessor_config.json", {"size": 9, "image_mean": 0.5, key: True})
+    assert not holds_other_settings(tmp_path / "preprocessor_config.json")

@@ -73,3 +73,12 @@ def test_the_output_remembers_it_for_evaluate_try_and_its_program(tmp_path):
     tried = [line.value for line in api.try_model(output, file=photo).result]
     assert tried == pytest.approx(expected[: len(tried)], rel=1e-4)
     assert_alike(output, file=photo)
+
+
+def test_numbers_that_cannot_apply_get_a_note(tmp_path):
+    model = picture_model(tmp_path, False, 3, 6)
+    report = api.compile_model(model, tmp_path / "out", target="cpu", verify="none", pixel_mean="1/2/3/4")
+    assert any("take no pictures. --pixel-mean has 4 numbers" in note for note in report.notes)
+    write_picture(tmp_path / "a.png", (255, 51, 0))
+    _, notes = read(tmp_path / "a.png", interface(tmp_path, {"x": ("uint8", 1, 2, 2, 3)}), scaling=Scaling(1))
+    assert "no effect, since x takes uint8 pixels" in notes

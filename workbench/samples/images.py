@@ -54,6 +54,9 @@ class ImageEncoder:
         self.info = info
         self.format = _pixel_format(interface, info)
         self._masks = [each for each in interface.inputs if each is not info]
+        self.notes: list[str] = []
+        if info.dtype == "uint8" and any(interface.scaling) and not interface.image_step:
+            self.notes.append(f"The pixels' scale, mean and std have no effect, since {info.name} takes uint8 pixels.")
 
     def encode(self, name: str, path: Path) -> Sample:
         image, assumed = _read(path)

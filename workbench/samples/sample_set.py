@@ -205,4 +205,7 @@ def _reader(
         return TextReader(files[0], interface, options)
     encoder = ImageEncoder(interface) if kind == "images" else AudioEncoder(interface)
     has_labels = main_output(interface).kind in ("classes", "labels") and options.uses_truth and truth is None
-    return MediaReader(kind, top, files, encoder.encode, interface.labels if has_labels else None, truth)
+    reader = MediaReader(kind, top, files, encoder.encode, interface.labels if has_labels else None, truth)
+    if isinstance(encoder, ImageEncoder):
+        reader.notes += encoder.notes
+    return reader

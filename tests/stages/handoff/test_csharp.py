@@ -113,6 +113,13 @@ def test_a_picture_gives_the_python_programs_answer(tmp_path):
 
 
 @needs_dotnet
+def test_bfloat16_gets_the_python_programs_stand_in_values(tmp_path):
+    text = "g (bfloat16[1, 4] x) => (bfloat16[1, 4] y) { f = Cast<to = 1>(x)  s = Mul(f, f)  y = Cast<to = 16>(s) }"
+    output = compiled(write_model(tmp_path / "m" / "m.onnx", text))
+    np.testing.assert_allclose(numbers(run(*build_csharp(output))), numbers(run_python(output)))
+
+
+@needs_dotnet
 @pytest.mark.parametrize("name", ["t5", "whisper"])
 def test_a_pipeline_replies(tmp_path, name):
     report = api.compile_model(

@@ -37,6 +37,7 @@ from workbench.samples.sample_set import open_samples
 from workbench.samples.statistics import cosine
 from workbench.samples.text import TextEncoder
 from workbench.stages.context import Context
+from workbench.stages.handoff.model import preprocessor_copy
 from workbench.stages.quantize.tolerance import loosest
 from workbench.stages.verify.compare import judge
 from workbench.stages.verify.original import padding_cause
@@ -256,7 +257,7 @@ def _settings(subject: Output | Request, options: Mapping[str, Any]) -> SampleSe
         return sample_settings(subject.data, options)
     data = request_of(subject.report).data
     if data.preprocessor and not os.path.exists(data.preprocessor):
-        data = replace(data, preprocessor=shown(subject.folder))  # it holds a copy
+        data = replace(data, preprocessor=shown(preprocessor_copy(Path(data.preprocessor), subject.folder)))
     return sample_settings(data, options)
 
 

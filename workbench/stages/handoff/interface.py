@@ -51,17 +51,20 @@ def text_inputs(interface: ModelInterface, shapes: Sequence[Shape]) -> TextInput
 
 
 def image_input(interface: ModelInterface, shapes: Sequence[Shape]) -> ImageInput | None:
-    """`interface` is that of the largest shape, which `try` and `evaluate` use too. Raises NotReproduced."""
+    """`interface` is that of the largest shape, which `try` and `evaluate` use too.
+
+    Raises WorkbenchError if the model's config, or what the user has stated, cannot be followed.
+    """
     if not any(len(each.shape or ()) in (3, 4) for each in interface.inputs):
         return None
     from workbench.samples.images import ImageEncoder
 
     try:
         encoder = ImageEncoder(interface)
-    except NotReproduced:
-        raise
-    except WorkbenchError:  # it takes no pictures, or nothing says how to scale them
-        return None
+    except WorkbenchError as error:
+        if isinstance(error, NotReproduced) or any(interface.scaling):
+            raise
+        return None  # it takes no pictures, or nothing says how to scale them
     name = encoder.info.name
     component = next(shape.component for shape in shapes if shape.sizes[name][-3:] == shapes[-1].sizes[name][-3:])
     return ImageInput(name, encoder.format, component)

@@ -7,7 +7,6 @@ from pathlib import Path
 import msgspec
 
 from workbench.base.errors import WorkbenchError
-from workbench.graph.model.pictures.preprocessor import NotReproduced
 from workbench.graph.model.sidecar_configs import PREPROCESSOR, PROCESSOR, find_config
 from workbench.samples.interface import ModelInterface
 from workbench.samples.labels import LABELS
@@ -58,8 +57,19 @@ def _sidecars(interface: ModelInterface) -> dict[str, Path]:
     elif chosen and has_tokens:
         files[TOKENIZER] = chosen
     elif chosen:
-        files[PROCESSOR if chosen.name.lower() == PROCESSOR else PREPROCESSOR] = chosen
+        files[_name_in_output(chosen)] = chosen
     return files
+
+
+def preprocessor_copy(chosen: Path, folder: Path) -> Path:
+    """What an output holds of the file or folder that was given as --preprocessor."""
+    copy = folder / _name_in_output(chosen)
+    is_config = chosen.suffix.lower() == ".json" and not (folder / TOKENIZER).exists()
+    return copy if is_config and copy.exists() else folder
+
+
+def _name_in_output(chosen: Path) -> str:
+    return PROCESSOR if chosen.name.lower() == PROCESSOR else PREPROCESSOR
 
 
 def _write_labels(context: Context, interface: ModelInterface, folder: Path) -> int:
@@ -74,13 +84,13 @@ def _write_labels(context: Context, interface: ModelInterface, folder: Path) -> 
 
 
 def _with_meaning(contents: Contents, interface: ModelInterface, labels: int) -> tuple[Contents, str]:
-    """Also returns why the model's pictures cannot be prepared, if its config is the cause."""
+    """Also returns why the model's pictures cannot be prepared, if its config or an option is the cause."""
     largest = contents.shapes[-1]
     interface = replace(interface, inputs=largest.inputs, outputs=largest.outputs)
     text = text_inputs(interface, contents.shapes)
     try:
         image, refusal = image_input(interface, contents.shapes), ""
-    except NotReproduced as error:
+    except WorkbenchError as error:
         image, refusal = None, error.message
     audio = None if image else audio_input(interface, contents.shapes)
     found = answers(interface, labels, text)

@@ -11,6 +11,7 @@ from typing import Any
 
 from workbench.base.errors import WorkbenchError
 from workbench.base.files import StrPath, read_small
+from workbench.graph.model.pictures.transformers_config import is_refused
 from workbench.graph.model.sentence_text import LIBRARY_CONFIG, TRANSFORMER_CONFIGS
 from workbench.graph.model.sidecar_configs import find_config
 from workbench.samples.folders import is_sample
@@ -166,5 +167,11 @@ def _models_part(name: str, config: dict[str, Any]) -> dict[str, Any]:
     return {
         key: value
         for key, value in config.items()
-        if (is_exported or re.fullmatch(known, key)) and not holds_credential(key, value)
+        if (is_exported or re.fullmatch(known, key) or _is_refused(name, key, value))
+        and not holds_credential(key, value)
     }
+
+
+def _is_refused(name: str, key: str, value: object) -> bool:
+    """Without such a setting, the copy would prepare pictures that the original does not."""
+    return name in _PREPROCESSING_FILES and isinstance(value, int) and is_refused(key, family="")

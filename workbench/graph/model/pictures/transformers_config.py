@@ -87,7 +87,7 @@ def from_transformers(source: str, config: Mapping[str, Any], model_type: str) -
     given = {key: _without_nulls(value) for key, value in config.items() if value is not None}
     class_name = named_class(given)
     family = family_of(class_name) if class_name else family_for(model_type)
-    unknown = [key for key, value in given.items() if value and _is_unknown(key, family)]
+    unknown = [key for key, value in given.items() if value and is_refused(key, family)]
     if family and family not in CLASSES:
         raise not_reproduced(source, f"{class_name} ({', '.join(unknown)})" if unknown else class_name)
     if unknown:
@@ -122,7 +122,8 @@ def _without_nulls(value: Any) -> Any:
     return {key: each for key, each in value.items() if each is not None} if isinstance(value, dict) else value
 
 
-def _is_unknown(key: str, family: str) -> bool:
+def is_refused(key: str, family: str) -> bool:
+    """Whether the setting is not reproduced once it is on."""
     if key.startswith("do_") and key not in (*_Settings.__struct_fields__, *_HARMLESS_SWITCHES):
         return True
     return key in (CLASSES[family].refused if family in CLASSES else _OF_OTHER_CLASSES)
