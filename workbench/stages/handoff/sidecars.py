@@ -11,6 +11,7 @@ from typing import Any
 
 from workbench.base.errors import WorkbenchError
 from workbench.base.files import StrPath, read_small
+from workbench.graph.model.pictures.transformers_config import is_refused
 from workbench.graph.model.sentence_text import LIBRARY_CONFIG, TRANSFORMER_CONFIGS
 from workbench.graph.model.sidecar_configs import find_config
 from workbench.samples.folders import is_sample
@@ -54,7 +55,7 @@ _PREPROCESSING_KEYS = (
     r"do_(resize|rescale|normalize|center_crop|pad|convert_rgb|flip_channel_order|reduce_labels)|"
     r"image_(mean|std)|(crop_)?size|crop_pct|resample|rescale_factor|sampling_rate|feature_size|n_fft|"
     r"(max|pad)_size|size_divisor|keep_aspect_ratio|ensure_multiple_of|include_top|rescale(_offset)?|use_square_size|"
-    r"pad_and_return_pixel_mask|(image|audio)_processor|feature_extractor|data_config|pretrained_cfg|"
+    r"default_to_square|pad_and_return_pixel_mask|(image|audio)_processor|feature_extractor|data_config|pretrained_cfg|"
     r"(hop|chunk)_length|n_samples|nb_max_frames|padding_(side|value)|return_attention_mask|num_mel_bins|mean|std|dither"
 )
 _PROCESSOR_CLASSES = ("processor_class", "image_processor_type", "feature_extractor_type", "feature_extraction")
@@ -166,5 +167,11 @@ def _models_part(name: str, config: dict[str, Any]) -> dict[str, Any]:
     return {
         key: value
         for key, value in config.items()
-        if (is_exported or re.fullmatch(known, key)) and not holds_credential(key, value)
+        if (is_exported or re.fullmatch(known, key) or _is_refused(name, key, value))
+        and not holds_credential(key, value)
     }
+
+
+def _is_refused(name: str, key: str, value: object) -> bool:
+    """Without such a setting, the copy would prepare pictures that the original does not."""
+    return name in _PREPROCESSING_FILES and isinstance(value, int) and is_refused(key, family="")
