@@ -13,6 +13,7 @@ from workbench.samples.marked_text import Mark, MarkedText
 from workbench.samples.wording import kl_text
 
 _WORST = 5
+_PROMPT_SHOWN = 124
 _LARGEST_LOSS = 100.0
 
 Decode = Callable[[list[list[int]]], list[str]]
@@ -98,8 +99,22 @@ def _described(reply: Reply, decode: Decode) -> WorstSample:
     starts = decode([tokens[:at] for at in range(len(tokens) + 1)])
     chosen = decode([[*tokens[:at], int(reply.choices[1][at])] for at in places])
     marks = tuple(
-        Mark(len(starts[at]), len(starts[at + 1]), repr(text[len(starts[at]) :].strip(" "))[1:-1], differs=True)
+        Mark(len(starts[at]), len(starts[at + 1]), _token_label(text[len(starts[at]) :]), differs=True)
         for at, text in zip(places, chosen, strict=True)
     )
     marked = MarkedText("Reply", starts[-1], marks)
-    return WorstSample(reply.prompt, "", None, None, None, bool(marks), None, None, finding=finding, texts=(marked,))
+    name = _one_line(reply.prompt)
+    return WorstSample(name, "", None, None, None, bool(marks), None, None, finding=finding, texts=(marked,))
+
+
+def _token_label(text: str) -> str:
+    """A special token, such as the end of the reply, decodes to nothing."""
+    if not text:
+        return "(no text)"
+    return repr(text.strip(" "))[1:-1] or "(space)"
+
+
+def _one_line(prompt: str) -> str:
+    """A question stands at the start or the end of a long prompt."""
+    line, half = " ".join(prompt.split()), _PROMPT_SHOWN // 2
+    return line if len(line) <= _PROMPT_SHOWN else f"{line[:half]}…{line[-half:]}"

@@ -6,7 +6,7 @@ import itertools
 import json
 import re
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -55,8 +55,9 @@ class _Line(NamedTuple):
 class Table:
     """Blank rows are left out, and cells are stripped."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, from_json: Callable[[object], object] = lambda value: value) -> None:
+        """`from_json` may find a cell's text in a nested value, which is otherwise empty."""
+        self.path, self._from_json = path, from_json
         self.notes: list[str] = []
         self.keys: tuple[str, ...] | None = None
         """The columns' names where the format has them; None where the first row may be a header."""
@@ -89,7 +90,7 @@ class Table:
         values = _json_object(line)
         if isinstance(values, BadRow):
             return values
-        return Row(line.number, tuple(_cell(values.get(key)) for key in self.keys or ()))
+        return Row(line.number, tuple(_cell(self._from_json(values.get(key))) for key in self.keys or ()))
 
     def _json_keys(self) -> tuple[str, ...]:
         """Of all lines: the first ones may have no label."""
