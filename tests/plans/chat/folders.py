@@ -47,10 +47,11 @@ def with_vision(folder):
     return folder
 
 
-def generated(folder, *, layers=2, hidden=64, vocab=256, tied=False, positions=False, long_rope=None):
+def generated(folder, *, layers=2, hidden=64, vocab=256, tied=False, positions=False, long_rope=None, centred=False):
     """A Llama-like decoder with random weights and no recorded shapes.
 
     With `positions` it rotates outside attention; past `long_rope` tokens it uses other rotary tables.
+    With `centred` its norms are LayerNormalizations with a bias, as in Phi-2.
     """
     random, heads = np.random.default_rng(0), hidden // HEAD_SIZE
     nodes, weights = [], {}
@@ -69,6 +70,9 @@ def generated(folder, *, layers=2, hidden=64, vocab=256, tied=False, positions=F
         return stored(random.standard_normal((rows, columns), np.float32) / np.float32(rows**0.5))
 
     def norm(x):
+        if centred:
+            weights, bias = random.normal([[1], [0]], [[0.2], [1]], (2, hidden)).astype(np.float32)
+            return op("LayerNormalization", x, stored(weights), stored(bias), axis=-1)
         return op("SimplifiedLayerNormalization", x, stored(np.ones(hidden, np.float32)), axis=-1, epsilon=1e-6)
 
     def tables(base):

@@ -66,6 +66,13 @@ def _rounded_twice(report: Report) -> Iterator[Attention]:
         )
 
 
+def _too_few_bits(report: Report) -> Iterator[Attention]:
+    found = report.quantization
+    if found and found.scheme == "w4a16" and not (found.passed or found.reference):
+        remedy = Remedy("Use w8a16", "Give all weights 8 bits.", {"quantize": "w8a16"})
+        yield Attention("8-bit weights lose far less", "They make the package larger.", "", remedy)
+
+
 def pin_repairs(report: Report) -> Remedy | None:
     pins = {node: action for repair in report.repairs for node, action in repair.pins.items()}
     earlier = (report.request or {}).get("pinned_repairs", {})
@@ -109,6 +116,7 @@ FINDERS: tuple[Callable[[Report], Iterable[Attention]], ...] = (
     wrong_number_items,
     _evaluation,
     _rounded_twice,
+    _too_few_bits,
     _fallbacks,
     _repairs,
     unchecked_items,

@@ -59,8 +59,9 @@ def _what_ran(found: Evaluation) -> str:
 def worst_section(found: Figures) -> Section | None:
     rows = [(each.sample, outcome_line(each)) for each in found.worst]
     is_drawn = any(each.picture or each.texts for each in found.worst)
+    outcome = "Original → result" if any(each.expected for each in found.worst) else "Result"
     table = Table(
-        ("Sample", "Original → result" if any(each.expected for each in found.worst) else "Result"),
+        ("Prompt" if found.kind == "text" else "Sample", outcome),
         rows,
         pictures=[each.file for each in found.worst],
         exhibits=[Exhibit(each.picture, each.texts) for each in found.worst] if is_drawn else (),

@@ -27,7 +27,8 @@ def members_sentence(members: Sequence[Member]) -> str:
     return " ".join(sentences)
 
 
-def members_section(members: Sequence[Member]) -> Section:
+def members_section(members: Sequence[Member], unquantized: str = "float") -> Section:
+    """`unquantized` is the word for a member that keeps the source's precision."""
     lines = [f"The figures above are those of the {target_label(members[0].target)}."]
     if any(each.placement is None and not each.left_out for each in members):
         lines.append("Not tried: this machine has no compiler for that target.")
@@ -35,10 +36,11 @@ def members_section(members: Sequence[Member]) -> Section:
         remarks = [each.left_out] if each.left_out else each.verification.unchecked
         if each.compiled == "on_device":
             lines += [f"{target_label(each.target)}: {remark}" for remark in remarks]
-    return Section("members", "On each PC", lines, Table(_HEADERS, list(map(_row, members)), {5}), in_terminal=True)
+    rows = [_row(each, unquantized) for each in members]
+    return Section("members", "On each PC", lines, Table(_HEADERS, rows, {5}), in_terminal=True)
 
 
-def _row(member: Member) -> tuple[str, ...]:
+def _row(member: Member, unquantized: str) -> tuple[str, ...]:
     label = target_label(member.target)
     if member.left_out:
         return label, "Left out", *[NO_VALUE] * 4
@@ -49,7 +51,8 @@ def _row(member: Member) -> tuple[str, ...]:
         sign = "" if member.estimate.method == "measured" else "≈ "
         latency = sign + latency_figure(member.estimate)
     compiled = "No" if member.target == _CPU else _COMPILED[member.compiled]
-    return label, compiled, member.precision, _placement(member), check, latency
+    precision = unquantized if member.precision == "float" else member.precision
+    return label, compiled, precision, _placement(member), check, latency
 
 
 def _placement(member: Member) -> str:

@@ -18,6 +18,7 @@ from workbench.records.report.sections import Section, Table
 from workbench.records.report.tuning import tuning_section
 from workbench.records.report.verification import device_check_section, verification_section
 from workbench.records.report.wording import number_cell
+from workbench.records.request.quantization import AS_IT_IS
 from workbench.targets.registry import titled
 
 _PROGRAMS = ("usage/run.py", "usage/Program.cs", "usage/main.cpp")
@@ -28,6 +29,11 @@ _PLACES: tuple[Place, ...] = ("npu", "cpu", "removed")
 def sections(report: Report) -> list[Section]:
     made = (make(report) for make in SECTIONS)
     return [section for each in made for section in (each if isinstance(each, list) else [each]) if section]
+
+
+def _members(report: Report) -> Section | None:
+    unquantized = AS_IT_IS if report.generates_text else "float"
+    return members_section(report.members, unquantized) if report.members else None
 
 
 def _quality(report: Report) -> Section | None:
@@ -123,7 +129,7 @@ def _versions(report: Report) -> Section:
 
 
 SECTIONS: tuple[Callable[[Report], Section | list[Section] | None], ...] = (
-    lambda report: members_section(report.members) if report.members else None,
+    _members,
     _parts,
     lambda report: device_check_section(report.device_check) if report.device_check else None,
     lambda report: evaluation_section(report.evaluation) if report.evaluation else None,

@@ -10,6 +10,7 @@ from workbench.base.wording import counted, share_text
 from workbench.records.report.latency import Estimate, latency_figure
 from workbench.records.report.sections import Bar, Section, Table
 from workbench.records.report.wording import NO_VALUE, first_names
+from workbench.records.request.quantization import AS_IT_IS
 from workbench.samples.figures import Figures, Measure, measure_name, measure_text, measure_title
 from workbench.samples.wording import figure_lines, kl_text
 
@@ -63,6 +64,8 @@ class Quantization(Struct, frozen=True, kw_only=True):
     """The most harmful first; empty if no mixed precision was looked for."""
     own_prompts: int = 0
     """This and the rest are for a chat model. How many of the prompts were the user's."""
+    texts_digest: str = ""
+    """Of the calibration texts. It tells whether a later simulation has the package's weights."""
     reference: str = ""
     """The name of the folder that it was judged against, if that is not the source."""
     source_bits: int | None = None
@@ -82,9 +85,14 @@ class GuardMissed(WorkbenchError):
         advice = "Try --quantize auto, which may keep float; give more samples; or lower --guard."
         if found.is_of_text:
             advice = "Try --quantize auto, which takes the fastest scheme that passes, or lower --guard."
-        if found.source_bits and found.scheme == "w4a16":
+        if found.source_bits and found.reference:
+            advice = (
+                f"That includes what the source's {found.source_bits} bits lost. Compile {found.reference} instead."
+            )
+        elif found.source_bits and found.scheme == "w4a16":
             advice = f"Its weights had {found.source_bits} bits already, so start from the float export, or use w8a16."
-        super().__init__(f"Quantizing to {found.scheme} loses too much, with mixed precision too: {miss}.", advice)
+        tried = "" if found.is_of_text else ", with mixed precision too"
+        super().__init__(f"Quantizing to {found.scheme} loses too much{tried}: {miss}.", advice)
         self.found = found
 
 
@@ -103,13 +111,16 @@ def quantization_sentence(found: Quantization) -> str:
 
 
 def _chat_sentence(found: Quantization) -> str:
-    if found.scheme == "float":
-        return "The source's own weights were the best candidate, so nothing was quantized."
     figures = found.figures
-    return (
-        f"Quantized to {found.scheme}: top-token agreement {figures.agreement_text()} and KL "
-        f"{kl_text(figures.kl or 0)} against {judged_against(found)}."
+    quality = (
+        f"top-token agreement {figures.agreement_text()} and KL {kl_text(figures.kl or 0)} "
+        f"against {judged_against(found)}"
     )
+    if found.scheme != "float":
+        return f"Quantized to {found.scheme}: {quality}."
+    if found.passed:
+        return "The source's own weights were the best candidate, so nothing was quantized."
+    return f"No candidate passes the guard, so nothing was quantized. The source itself has {quality}."
 
 
 def judged_against(found: Quantization) -> str:
@@ -120,7 +131,9 @@ def judged_against(found: Quantization) -> str:
 
 def quality_section(found: Quantization) -> Section:
     rows = [(each.name, each.value, each.meaning) for each in figure_lines(found.figures)]
-    whose = f"{found.own_prompts:,} of the prompts were yours" if found.own_prompts else "The prompts were built in"
+    whose = "The prompts were built in"
+    if found.own_prompts:
+        whose = f"Your file gave {found.own_prompts:,} of all {found.samples + found.held_out:,} prompts"
     line = (
         f"Against {judged_against(found)}, on its replies to {found.held_out:,} prompts that did not calibrate. "
         f"{whose}. The CPU computed the figures, with the NPU's integers."
@@ -131,7 +144,7 @@ def quality_section(found: Quantization) -> Section:
 def _chat_candidates(found: Quantization) -> Table:
     rows = [
         (
-            "As it is" if each.scheme == "float" else each.title,
+            AS_IT_IS if each.scheme == "float" else each.title,
             share_text(each.agreement),
             kl_text(each.kl or 0),
             format_bytes(each.bytes),
@@ -144,7 +157,7 @@ def _chat_candidates(found: Quantization) -> Table:
 
 def _outcome(candidate: Candidate) -> str:
     if candidate.chosen:
-        return "Chosen"
+        return "Chosen" if candidate.passes else "Misses; chosen"
     return "Passes" if candidate.passes else "Misses"
 
 

@@ -8,7 +8,14 @@ from workbench.base.errors import UsageError
 from workbench.records.request.option import Option, Options
 
 Scheme = Literal["w8a8", "w8a16"]
-_PRECISIONS = {"auto": "Automatic", "w8a8": "int8 (w8a8)", "w8a16": "int16 (w8a16)", "w4a16": "int4 weights (w4a16)"}
+AS_IT_IS = "As it is"
+"""A chat model that is not quantized here may have 4-bit weights, so it is not called float."""
+_PRECISIONS = {
+    "auto": "Automatic",
+    "w8a8": "int8 (w8a8)",
+    "w8a16": "int8 weights (w8a16)",
+    "w4a16": "int4 weights (w4a16)",
+}
 
 
 class QuantizeOptions(Options, frozen=True):

@@ -6,7 +6,7 @@ import numpy as np
 import onnx_ir as ir
 import pytest
 
-from tests.plans.chat.folders import LAYOUT, generated
+from tests.plans.chat.folders import LAYOUT, edit_config, generated
 from tests.support import DECODERS
 from workbench.plans.chat.kept_chunks import ChunkStore
 from workbench.plans.chat.quantizing.calibration import Calibration, calibrate
@@ -15,8 +15,10 @@ from workbench.plans.chat.quantizing.pieces import logits_of
 from workbench.plans.chat.quantizing.quality import open_author
 from workbench.plans.chat.quantizing.rotation import Rotation
 from workbench.plans.chat.quantizing.schemes import float_form, variant_of
+from workbench.plans.chat.quantizing.stage import Quantizer
 from workbench.plans.chat.quantizing.texts import Prompt, Text, built_in, share_out, write_texts
 from workbench.records.request.package import PackageOptions
+from workbench.records.request.request import Request
 from workbench.stages.context import open_context
 
 TEXTS = [Text("", row, 1) for row in np.random.default_rng(0).integers(0, 256, (4, 48)).tolist()]
@@ -91,6 +93,15 @@ def test_the_product_that_does_the_most_harm_keeps_8_bits(context):
     per_weight = {key: each.harm / each.packed.size for key, each in calibration.blocked.items()}
     assert variant.bits[max(per_weight, key=per_weight.get)] == 8
     assert variant.bits[min(per_weight, key=per_weight.get)] == 4
+
+
+def test_a_calibration_is_kept_apart_from_one_with_other_rotary_tables(context, tmp_path):
+    folder, keys = generated(tmp_path / "long", layers=1, long_rope=1024), set()
+    edit_config(folder, lambda config: config["model"].update(context_length=2048))
+    for length in (600, 1024, 2048):
+        source = open_author(context, str(folder), PackageOptions(context_length=length), LAYOUT)
+        keys.add(Quantizer(context, Request(source=str(folder)), source, LAYOUT).store.key)
+    assert len(keys) == 2
 
 
 def test_a_model_that_does_not_fit_the_budget_writes_the_same_text(context):

@@ -74,7 +74,9 @@ def calibrate(
     """Without a `form`, no weights are rounded to 4 bits. Raises TaskFailed or WorkerDied."""
     work = []
     for piece in context.compute(lambda: cut_pieces(windowed)):
-        name = digest([[node.name for node in piece.model.graph], form])
+        # The head's slices keep their names when another budget cuts them otherwise.
+        sizes = [matrix_of(node).size for node in piece.model.graph if is_product(node)]
+        name = digest([[node.name for node in piece.model.graph], sizes, form])
         folder = context.new_folder()
         work.append(_Work(piece, name, folder, store.restore(name, folder, _Record)))
     done = sum(each.record is not None for each in work)

@@ -18,6 +18,7 @@ _MARGIN = 2.0
 _MOST_NOISE = 0.025
 """Of a typical token's size. A tensor whose steps would add more stays in float."""
 _STEPS = 2**16 - 1
+_BIAS_STEPS = 2**24
 _FIRST_WITH_16_BITS = 21
 _NORMS = ("SimplifiedLayerNormalization", "RMSNormalization", "LayerNormalization")
 _OPERATORS = {("", op) for op in ("Add", "Sub", "Mul", "Sigmoid", "Tanh", "Gelu", "Relu", "Reshape", *_NORMS)}
@@ -98,7 +99,7 @@ def quantize_activations(model: ir.Model, nodes: Collection[ir.Node], ranges: Ma
         result, source = node.outputs[0], _operands(node)[0]
         moved = steps.get(source) if node.op_type == "Reshape" else None
         steps[result] = moved or _FIXED.get(node.op_type) or ranges[result.name or ""].steps
-        pairs.quantize_constants(node, steps.get(source))
+        pairs.quantize_constants(node)
     chosen = set(nodes)
     for value, (scale, zero) in steps.items():
         pairs.hold(value, scale, zero, chosen)
@@ -114,6 +115,18 @@ def _operands(node: ir.Node) -> list[ir.Value]:
 def _steps(low: float, high: float) -> tuple[float, int]:
     scale = max((high - low) / _STEPS, 1e-12)
     return scale, round(-low / scale)
+
+
+def _held_constant(values: Array, node: ir.Node, index: int) -> tuple[Array, np.float32, np.generic]:
+    """The integers, the scale and the zero point of that input."""
+    largest = max(float(np.abs(values).max()), 1e-12)
+    if node.op_type == "LayerNormalization" and index == 2:
+        # The usual scale, the product of the other two, is so fine that the bias would overflow.
+        return np.rint(values / largest * _BIAS_STEPS).astype(np.int32), np.float32(largest / _BIAS_STEPS), np.int32(0)
+    scale, zero = _steps(min(float(values.min()), 0), max(float(values.max()), 0))
+    if node.op_type == "LayerNormalization":  # the compiler takes its 16-bit weights only if they are symmetric
+        scale, zero = largest / (2**15 - 1), 2**15
+    return np.clip(np.rint(values / scale) + zero, 0, _STEPS).astype(np.uint16), np.float32(scale), np.uint16(zero)
 
 
 class _Pairs:
@@ -140,22 +153,12 @@ class _Pairs:
             outputs = self._model.graph.outputs
             outputs[:] = [result if each is value else each for each in outputs]
 
-    def quantize_constants(self, node: ir.Node, of_input: tuple[float, int] | None) -> None:
-        scale = 1.0
+    def quantize_constants(self, node: ir.Node) -> None:
         for index, value in enumerate(_operands(node)):
             tensor = stored_tensor(value)
-            if tensor is None:
-                continue
-            values = read(tensor)
-            zero: np.generic
-            if index == 2 and of_input:  # a norm's bias is added to the product of its other two
-                scale *= of_input[0]
-                numbers, zero = np.rint(values / scale).astype(np.int32), np.int32(0)
-            else:
-                scale, point = _steps(min(float(values.min()), 0), max(float(values.max()), 0))
-                numbers, zero = np.clip(np.rint(values / scale) + point, 0, _STEPS).astype(np.uint16), np.uint16(point)
-            inputs = self._constants(f"{node.name}/constant", numbers, np.float32(scale), zero)
-            node.replace_input_with(index, self._node("DequantizeLinear", inputs, value, FLOAT, node).outputs[0])
+            if tensor is not None:
+                inputs = self._constants(f"{node.name}/constant", *_held_constant(read(tensor), node, index))
+                node.replace_input_with(index, self._node("DequantizeLinear", inputs, value, FLOAT, node).outputs[0])
 
     def _constants(self, name: str, *arrays: Array | np.generic) -> list[ir.Value]:
         return [initializer(self._model, self._names.fresh(name), ir.tensor(np.asarray(each))) for each in arrays]

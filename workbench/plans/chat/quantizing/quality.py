@@ -33,7 +33,7 @@ def open_author(
     if not is_genai_folder(folder):
         raise WorkbenchError(
             f"{shown(folder)} is not a GenAI folder, so it cannot be a chat model's reference.",
-            f"Give the folder of the model's float export. To make it: {FLOAT_EXPORT}",
+            f"Name the model's float export with --reference. To make it: {FLOAT_EXPORT}",
         )
     config = read_config(config_file(folder))
     try:

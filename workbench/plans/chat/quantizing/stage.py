@@ -107,6 +107,11 @@ class Quantizer:
             self.store.keep("texts", context.new_folder(), texts)
         return texts[: len(self._calibrating)], texts[len(self._calibrating) :]
 
+    @property
+    def texts_digest(self) -> str:
+        """The same source and texts give the same weights."""
+        return digest([text.tokens for text in self.texts[0]])
+
     @functools.cached_property
     def floats(self) -> tuple[WindowedDecoder, bool]:
         return self._context.compute(lambda: float_form(self._source.windowed, self._request.compiler.keep_on_cpu))
@@ -141,7 +146,8 @@ def quantize_decoder(context: Context, request: Request, source: Author, layout:
         trials = [trial("w4a16" if options.quantize == "auto" else options.quantize)]
         if options.quantize == "auto":
             trials += [trial("w8a16"), trial("float")]
-    passing = [each for each in trials if not text_miss(each.figures) or each.scheme == "float"]
+    passing = [each for each in trials if not text_miss(each.figures)]
+    passing = passing or [each for each in trials if each.scheme == "float"]  # it can miss against a reference
     chosen = next(iter(passing), trials[0])  # they are in the order of their speed
     if options.quantize == "auto" and options.prefer == "size":
         chosen = min(passing, key=lambda each: each.bytes)
@@ -155,7 +161,9 @@ def quantize_decoder(context: Context, request: Request, source: Author, layout:
 def _identity(author: Author) -> object:
     tokenizer = [stamp(each) for each in sorted(author.folder.glob("tokenizer*"))]
     files = identity_of(author.folder, decoder_file(author.folder, author.config))
-    return [files, tokenizer, chat_template(author.folder), min(author.windowed.context_length, LONGEST_TEXT)]
+    length, switch = author.windowed.context_length, author.windowed.lengths.short_rotary
+    has_long_tables = switch is not None and length > switch
+    return [files, tokenizer, chat_template(author.folder), min(length, LONGEST_TEXT), has_long_tables]
 
 
 def _record(quantizer: Quantizer, source: Author, trials: Sequence[_Trial], chosen: _Trial) -> Quantization:
@@ -184,6 +192,7 @@ def _record(quantizer: Quantizer, source: Author, trials: Sequence[_Trial], chos
         candidates=candidates,
         ranking=_ranking(quantizer, chosen),
         own_prompts=quantizer.own_prompts,
+        texts_digest=quantizer.texts_digest,
         reference="" if is_own else quantizer.original.folder.name,
         source_bits=rounded_bits(source.windowed.decoder.model),
     )
@@ -211,6 +220,8 @@ def _changes(quantizer: Quantizer, chosen: _Trial) -> list[str]:
         return []
     changes = ["Rotated the residual stream, so that 16 bits hold it"] if quantizer.floats[1] else []
     line = f"Quantized to {chosen.scheme}: {variant.mean_bits:.1f} bits a weight in the layers, and 8 in the head"
+    if chosen.scheme == "w4a16" and 4 not in variant.bits.values():
+        line += ". No product has 4 bits, which need inputs in whole blocks"
     if variant.wide_tensors:
         line += f". Left in float, as too wide for 16 bits: {counted(variant.wide_tensors, 'tensor')}"
     return [*changes, line]
