@@ -47,6 +47,13 @@ def test_the_sample_takes_the_emulator_and_then_the_cpu(moved):
     assert all(f"{name}:" in done.stderr for name in ("intel-npu", "snapdragon-x-elite"))
 
 
+def test_evaluate_takes_the_folder_that_runs_here(moved):
+    shutil.rmtree(moved / "snapdragon-x-elite")
+    shutil.rmtree(moved / "snapdragon-x2-elite")
+    found = api.evaluate(moved, limit=1)
+    assert (found.variant, found.simulated, found.agreement) == ("cpu", 0, 1)
+
+
 def test_an_export_answers_from_the_first_folder_that_loads(moved, tmp_path):
     shipped = tmp_path / "shipped"
     assert workbench("export", moved, "-o", shipped).returncode == 0

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import threading
 from pathlib import Path
 
@@ -9,12 +10,14 @@ import pytest
 
 import workbench as api
 from tests.models import contents
-from tests.plans.chat.folders import config_of
+from tests.plans.chat.folders import config_of, generated
+from tests.samples.test_next_tokens import figures_of
 from tests.support import DECODERS
 from workbench.base.errors import Cancelled
 from workbench.jobs.comparing import compare_reports, comparison_rows
 from workbench.records.report.attention import attention
 from workbench.records.report.outline import sections
+from workbench.records.report.quantization import Quantization, quantization_sentence
 
 FLOAT, INT4 = DECODERS / "llama-gqa", DECODERS / "llama-gqa-int4"
 SMALL = {"window": 16, "context_length": 48}
@@ -44,8 +47,33 @@ def test_a_4_bit_package_computes_in_the_emulator_what_was_measured(tmp_path):
     assert (again.kind, again.samples, again.available, again.simulated) == ("text", 6, 19, 6)
     assert again.kl == pytest.approx(found.figures.kl, rel=0.5)
     assert not any(b"Secret" in data for data in contents(folder).values())
+    assert "same weights" in again.notes[0]
+    prompts.unlink()
+    without = api.evaluate(folder, limit=1)
+    assert "calibrated anew" in without.notes[0]
+    assert not without.path
     rows = {row.name: row.cells for row in comparison_rows([report], compare_reports([report]))}
     assert rows["KL divergence"] == [f"{found.figures.kl:.4f}"]
+
+
+@pytest.mark.emulator
+def test_a_norm_with_a_bias_stays_on_the_npu_and_one_prompt_is_not_said_to_judge(tmp_path):
+    source, prompts = generated(tmp_path / "phi", layers=1, centred=True), tmp_path / "one.txt"
+    prompts.write_text("Hi")
+    options = {"window": 2, "context_length": 8, "share_weights": False, "verify": "none"}
+    report = api.compile_model(source, tmp_path, quantize="w8a16", guard=0, samples=prompts, **options)
+    assert report.quantization.figures.kl < 0.002
+    assert not report.placement.unplanned
+    found = api.evaluate(report.output, shutil.copy(prompts, tmp_path / "copy.txt"), limit=2)
+    assert (found.path, found.available) == ("", 10)
+
+
+def test_auto_says_so_where_the_source_itself_misses_the_guard():
+    figures = figures_of([[0.51, 0.49]], [[0.49, 0.51]], [0])
+    found = Quantization(
+        scheme="float", samples=1, held_out=1, least_agreement=0.8, passed=False, figures=figures, reference="fp32"
+    )
+    assert re.match("No candidate passes the guard.* 0% .* against fp32", quantization_sentence(found))
 
 
 def test_a_second_rounding_misses_the_guard_and_auto_resumes_and_takes_8_bits(tmp_path):
@@ -76,8 +104,8 @@ def test_a_second_rounding_misses_the_guard_and_auto_resumes_and_takes_8_bits(tm
 
 
 def test_a_package_that_runs_here_is_evaluated_through_genai(tmp_path):
-    folder = api.compile_model(FLOAT, tmp_path, target="cpu", verify="none").output
-    same, other = api.evaluate(folder, limit=2), api.evaluate(folder, limit=2, reference=INT4)
+    folder = api.compile_model(FLOAT, tmp_path, target="cpu", verify="none", context_length=48).output
+    same, other = api.evaluate(folder, limit=2), api.evaluate(folder, limit=8, reference=INT4)
     assert (same.simulated, same.agreement) == (0, 1)
     assert same.kl < 1e-5 < 0.05 < other.kl
     assert other.perplexity.before < other.perplexity.after
