@@ -62,6 +62,11 @@ class OptionForm(QWidget):
             rows.setRowHidden(row, value in values)
             items.item(row).setEnabled(value not in values)  # for the keyboard
 
+    def name_choice(self, name: str, value: object, text: str) -> None:
+        box = self.controls[name]
+        assert isinstance(box, QComboBox)
+        box.setItemText(self._choices[name].index(value), text)
+
     def add_option(self, option: Option) -> None:
         first = self.rows.rowCount()
         self._add_rows(option)

@@ -9,6 +9,7 @@ from workbench.app.workspace.model import OpenModel
 from workbench.base.files import absolute
 from workbench.graph.model.facts import cache_text
 from workbench.records.request.edits import EDITS
+from workbench.records.request.quantization import AS_IT_IS
 from workbench.records.request.request import OPTIONS, TARGET
 from workbench.records.request.unused import offered_options
 from workbench.records.request.wording import naming_controls
@@ -122,6 +123,7 @@ class CompilePanel(QWidget):
             form.show_only(offered)
             form.setVisible(bool(form.options & offered))
         self.precision.hide_choices("quantize", ["w8a8" if is_package else "w4a16"])
+        self.precision.name_choice("quantize", None, AS_IT_IS if is_package else OPTIONS["quantize"].unset)
         if self.advanced:
             self.advanced.show_request(request, offered)
         self.samples.show_samples(request.data, model.reading.samples, request.edits.dims, is_chat=is_package)

@@ -34,7 +34,9 @@ class SamplesField(QFrame):
         menu = QMenu(self)
         self.choose.setMenu(menu)
         menu.addAction("A file…", lambda: self._take(QFileDialog.getOpenFileName(self, "Samples", "", _KINDS)[0]))
-        menu.addAction("A folder…", lambda: self._take(QFileDialog.getExistingDirectory(self, "Samples")))
+        self._folder = menu.addAction(
+            "A folder…", lambda: self._take(QFileDialog.getExistingDirectory(self, "Samples"))
+        )
         self._clear = menu.addAction("No samples", lambda: self.changed.emit({"samples": None}))
         self.found = paragraph("", "muted")
         self.use_length = button("", self._use_length)
@@ -65,6 +67,7 @@ class SamplesField(QFrame):
         self._name.setText(Path(path).name if path else "Samples")
         self._name.setToolTip(tooltip(path or ""))
         self._clear.setVisible(bool(path))
+        self._folder.setVisible(not is_chat)
         found = naming_controls(summary.text) if summary else ""
         invitation = _PROMPTS if is_chat else _INVITATION
         show_text(self.found, found if path else invitation)

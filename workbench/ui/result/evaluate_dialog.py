@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QDialog, QDialogButtonBox, QVBoxLayout, QWidget
 from workbench.records.request.evaluation import EvaluationOptions
 from workbench.records.request.option import options_of
 from workbench.records.request.request import OPTIONS, Request
+from workbench.records.request.samples import SampleSettings
 from workbench.ui.compile_panel.form import OptionForm
 from workbench.ui.compile_panel.samples import SamplesField
 from workbench.ui.widgets import label
@@ -25,6 +26,7 @@ class EvaluateDialog(QDialog):
             reading = [OPTIONS["columns"]]
             own = [replace(each, metavar="DIR") if each.is_path else each for each in own if each.name != "time_limit"]
         self._values: dict[str, Any] = {each.name: request.get(each.name) for each in (OPTIONS["samples"], *reading)}
+        self._values |= {each.name: each.default for each in own}
         self.samples, self.form = SamplesField(), OptionForm()
         for option in (*own, *reading):
             self.form.add_option(option)
@@ -52,5 +54,5 @@ class EvaluateDialog(QDialog):
 
     def _take(self, values: dict[str, Any]) -> None:
         self._values |= values
-        self.samples.show_samples(self._values["samples"], None, is_chat=self._is_chat)
+        self.samples.show_samples(SampleSettings(samples=self._values["samples"]), None, is_chat=self._is_chat)
         self.start.setEnabled(self._is_chat or bool(self._values["samples"]))

@@ -103,11 +103,13 @@ class SectionCard(Card):
             self.add_text("\n".join(map(naming_controls, lines)))
         if table := section.table:
             view = Table(table.headers, table.rows, table.numeric)
-            if table.exhibits:
+            self.body.addWidget(view)
+            if any(each.picture for each in table.exhibits):
+                self.body.insertWidget(self.body.indexOf(view), ExhibitView(view, table.exhibits))
+            elif table.exhibits:  # texts differ in height, and would move the table from under the pointer
                 self.body.addWidget(ExhibitView(view, table.exhibits))
             else:
                 show_thumbnails(view, table.pictures)
-            self.body.addWidget(view)
         if bars := section.bars:
             self.add_text(section.bars_title, "muted")
             chart = BarChart(section.bars_title)
