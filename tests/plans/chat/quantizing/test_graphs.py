@@ -8,6 +8,7 @@ import pytest
 
 from tests.plans.chat.folders import LAYOUT, edit_config, generated
 from tests.support import DECODERS
+from workbench.graph.model.summary import weight_bytes
 from workbench.plans.chat.kept_chunks import ChunkStore
 from workbench.plans.chat.quantizing.calibration import Calibration, calibrate
 from workbench.plans.chat.quantizing.integer_graph import Range
@@ -20,6 +21,7 @@ from workbench.plans.chat.quantizing.texts import Prompt, Text, built_in, share_
 from workbench.records.request.package import PackageOptions
 from workbench.records.request.request import Request
 from workbench.stages.context import open_context
+from workbench.stages.session import run_on_cpu
 
 TEXTS = [Text("", row, 1) for row in np.random.default_rng(0).integers(0, 256, (4, 48)).tolist()]
 
@@ -52,6 +54,24 @@ def test_the_rotated_decoder_gives_the_same_logits(context, tmp_path, name):
     floats, is_rotated = float_form(source, ())
     assert is_rotated
     np.testing.assert_allclose(logits(context, floats), logits(context, source), atol=2e-4)
+
+
+@pytest.mark.parametrize("is_transposed", [False, True])
+def test_a_float_embedding_table_gets_8_bits(context, is_transposed):
+    """The builder stores a tied table as the head's matrix, and transposes it for the look-up."""
+    source = author(context, DECODERS / "llama-gqa").windowed
+    if is_transposed:
+        gather = next(node for node in source.look_up.graph if node.op_type == "Gather")
+        table = gather.inputs[0]
+        table.const_value = ir.tensor(table.const_value.numpy().T.copy(), name=table.name)
+        table.shape = table.const_value.shape
+        gather.prepend(turn := ir.node("Transpose", [table], {"perm": [1, 0]}, name="turn"))
+        gather.replace_input_with(0, turn.outputs[0])
+    small = variant_of(context, source, Calibration({}, {}), in_4_bits=False).windowed.look_up
+    assert weight_bytes(small) < 0.3 * weight_bytes(source.look_up)
+    feeds, names = {"input_ids": np.arange(256)[None]}, [small.graph.outputs[0].name]
+    actual, expected = (run_on_cpu(context, each, feeds, names)[names[0]] for each in (small, source.look_up))
+    np.testing.assert_allclose(actual, expected, atol=np.abs(expected).max() / 250)
 
 
 def test_a_stream_with_another_norm_is_not_rotated(context):

@@ -22,11 +22,11 @@ _CHUNK_VALUES = 2**21
 
 def is_product(node: ir.Node) -> bool:
     """For a graph that `unpack_products` has been over."""
-    return operator(node) == ("", "MatMul") and not kept(node) and _matrix(operand(node, 1)) is not None
+    return operator(node) == ("", "MatMul") and not kept(node) and stored_matrix(operand(node, 1)) is not None
 
 
 def matrix_of(node: ir.Node) -> ir.TensorProtocol:
-    matrix = _matrix(operand(node, 1))
+    matrix = stored_matrix(operand(node, 1))
     assert matrix is not None
     return matrix
 
@@ -100,17 +100,24 @@ def column_chunks(matrix: Array) -> list[slice]:
     return [slice(start, start + step) for start in range(0, matrix.shape[1], step)]
 
 
-def _matrix(value: ir.Value | None) -> ir.TensorProtocol | None:
+def stored_matrix(value: ir.Value | None) -> ir.TensorProtocol | None:
     tensor = stored_tensor(value) if value else None
     return tensor if tensor is not None and tensor.dtype == FLOAT and len(tensor.shape) == 2 else None
+
+
+def transposed_matrix(value: ir.Value | None) -> ir.TensorProtocol | None:
+    """The stored matrix that the value is the transpose of."""
+    turning = made_by(value, "Transpose")
+    if turning is None or list(turning.attributes.get_ints("perm", [1, 0])) != [1, 0]:
+        return None
+    return stored_matrix(turning.inputs[0])
 
 
 def _reader_of(node: ir.Node) -> tuple[Reader, Sequence[int]] | None:
     if operator(node) == _PACKED:
         return _packed_reader(node)
-    turning = made_by(operand(node, 1), "Transpose") if operator(node) == ("", "MatMul") else None
-    table = _matrix(turning.inputs[0]) if turning else None
-    if turning is None or table is None or list(turning.attributes.get_ints("perm", [1, 0])) != [1, 0]:
+    table = transposed_matrix(operand(node, 1)) if operator(node) == ("", "MatMul") else None
+    if table is None:
         return None
     return lambda: read(table).T, table.shape.numpy()[::-1]
 

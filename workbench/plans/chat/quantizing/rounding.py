@@ -70,11 +70,15 @@ class Activity(NamedTuple):
         return cls(power, feedback)
 
 
+def scales_for_8_bits(peaks: Array) -> Array:
+    return np.asarray(np.maximum(peaks / 127, _LEAST_SCALE), np.float32)
+
+
 def in_8_bits(matrix: Array) -> tuple[Array, Array]:
     """The integers, and each output's scale."""
     numbers, scales = np.empty(matrix.shape, np.int8), np.empty(matrix.shape[1], np.float32)
     for part in column_chunks(matrix):
-        scales[part] = np.maximum(np.abs(matrix[:, part]).max(0) / 127, _LEAST_SCALE)
+        scales[part] = scales_for_8_bits(np.abs(matrix[:, part]).max(0))
         numbers[:, part] = np.rint(matrix[:, part] / scales[part])
     return numbers, scales
 

@@ -1,6 +1,7 @@
 """Make the float form of a decoder, and from it and its calibration the decoder in one scheme."""
 
-from collections.abc import Collection, Mapping
+import functools
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import BinaryIO, Literal
 
@@ -13,7 +14,7 @@ from workbench.graph.rewrites.run import fit
 from workbench.graph.transforms.builder import NodeBuilder, RewriteContext
 from workbench.graph.transforms.on_cpu import ASKED, keep_on_cpu, nodes_of
 from workbench.graph.transforms.surgery import remove_dead, replace_value
-from workbench.graph.transforms.values import MICROSOFT, Array, operator, stored_tensor
+from workbench.graph.transforms.values import MICROSOFT, Array, operator
 from workbench.plans.chat.prepare import WindowedDecoder
 from workbench.plans.chat.quantizing.calibration import Calibration
 from workbench.plans.chat.quantizing.integer_graph import in_blocks, integer_nodes, per_output, quantize_activations
@@ -25,10 +26,12 @@ from workbench.plans.chat.quantizing.products import (
     matrix_of,
     read,
     replace_node,
+    stored_matrix,
+    transposed_matrix,
     unpack_products,
 )
 from workbench.plans.chat.quantizing.rotation import rotate
-from workbench.plans.chat.quantizing.rounding import in_8_bits
+from workbench.plans.chat.quantizing.rounding import in_8_bits, scales_for_8_bits
 from workbench.stages.context import Context
 
 Bits = Literal[4, 8, 16]
@@ -36,7 +39,7 @@ Bits = Literal[4, 8, 16]
 
 _MEAN_BITS = 16 / 3
 """Of the layers' weights in w4a16: as if a third had 8 bits."""
-_TABLE_ROWS = 1024
+_TABLE_ROWS, _MATRIX_ROWS = 1024, 16
 
 
 @dataclass(frozen=True)
@@ -114,21 +117,15 @@ def _with_small_tables(look_up: ir.Model, file: BinaryIO) -> ir.Model:
     context = RewriteContext(model)
     for node in list(model.graph):
         source, ids = (*node.inputs, None)[:2] if node.op_type == "Gather" else (None, None)
-        table = stored_tensor(source) if source else None
-        if (
-            ids is None
-            or table is None
-            or table.dtype != FLOAT
-            or len(table.shape) != 2
-            or node.attributes.get_int("axis")
-        ):
+        turned = transposed_matrix(source)
+        table = stored_matrix(source) if turned is None else turned
+        if ids is None or table is None or node.attributes.get_int("axis"):
             continue
         offset, scales = append_tensor(file, []), []
-        for rows in rows_in_chunks(table, _TABLE_ROWS):
-            numbers, steps = in_8_bits(rows.T)
-            file.write(numbers.T.tobytes())
+        for numbers, steps in _small_rows(table) if turned is None else [_small_columns(table)]:
+            numbers.tofile(file)
             scales.append(steps[:, None])
-        shape = ir.Shape(table.shape.numpy())
+        shape = ir.Shape(table.shape.numpy()[:: 1 if turned is None else -1])
         small = ir.ExternalTensor(file.name, offset, table.size, ir.DataType.INT8, shape=shape, name="")
         stored = {"int8": small, "scales": _stored(file, np.concatenate(scales))}
         build = NodeBuilder(context, node)
@@ -138,3 +135,20 @@ def _with_small_tables(look_up: ir.Model, file: BinaryIO) -> ir.Model:
         replace_value(node.outputs[0], build.op("Mul", build.cast(found[0], FLOAT), found[1]), context.names)
     remove_dead(model.graph)
     return model
+
+
+def _small_rows(table: ir.TensorProtocol) -> Iterator[tuple[Array, Array]]:
+    for rows in rows_in_chunks(table, _TABLE_ROWS):
+        numbers, steps = in_8_bits(rows.T)
+        yield np.ascontiguousarray(numbers.T), steps
+
+
+def _small_columns(matrix: ir.TensorProtocol) -> tuple[Array, Array]:
+    """A tied table is stored as the head's matrix. It is read twice, so that it is never whole in memory as floats."""
+    peaks = functools.reduce(np.maximum, (np.abs(rows).max(0) for rows in rows_in_chunks(matrix, _MATRIX_ROWS)))
+    steps = scales_for_8_bits(peaks)
+    numbers, done = np.empty(matrix.shape.numpy()[::-1], np.int8), 0
+    for rows in rows_in_chunks(matrix, _MATRIX_ROWS):
+        numbers[:, done : done + len(rows)] = np.rint(rows / steps).T
+        done += len(rows)
+    return numbers, steps
