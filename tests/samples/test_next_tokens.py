@@ -26,7 +26,7 @@ def test_the_figures_are_those_of_their_definitions():
     assert found.agreement == 0.5
     assert found.kl == pytest.approx((0.6 * np.log(0.6 / 0.25) + 0.4 * np.log(0.4 / 0.75)) / 2, rel=1e-4)
     assert (found.perplexity.before, found.perplexity.after) == pytest.approx((0.48**-0.5, 0.2**-0.5), rel=1e-4)
-    assert str(found.worst[0].texts[0]) == "a*[a: b]*"
+    assert str(found.worst[0].texts[0]) == "a*[a: →b]*"
 
 
 @pytest.mark.parametrize(
@@ -69,6 +69,12 @@ def test_prompts_are_the_same_however_they_were_saved(tmp_path, name, data):
 def test_an_instruction_is_followed_by_its_context(tmp_path):
     (tmp_path / "a.csv").write_text("context,instruction,response\nA tale,Shorten it,No\n,Sing,No\n")
     assert sorted(read_prompts(tmp_path / "a.csv", SampleOptions())[0]) == ["Shorten it\n\nA tale", "Sing"]
+
+
+def test_a_mark_leaves_out_the_space_before_its_word():
+    reply = compare_reply("Hi", [0, 0], np.eye(2)[[0, 0]], np.eye(2))
+    found = text_figures([reply], 0, lambda texts: [" ".join(("yes", "no")[at] for at in each) for each in texts])
+    assert str(found.worst[0].texts[0]) == "yes *[yes: →no]*"
 
 
 def test_a_long_prompt_is_listed_as_one_short_line():

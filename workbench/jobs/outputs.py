@@ -18,7 +18,7 @@ from workbench.records.report.private import follow_output, keep_private
 from workbench.records.report.reading import output_folder, read_report
 from workbench.records.report.report import Report
 from workbench.records.report.sharing import shareable
-from workbench.records.report.stored_request import request_of
+from workbench.records.report.stored_request import is_chat, request_of
 from workbench.records.report.verdict import SOURCE_CHANGED
 from workbench.stages.handoff.manifest import is_model_package
 
@@ -38,7 +38,10 @@ class Output:
 
 def settled_settings(report: Report) -> dict[str, object]:
     """For telling results apart: with the dimensions that were proposed too."""
-    return request_of(report).with_dims(report.dims).flat()
+    request = request_of(report).with_dims(report.dims)
+    if is_chat(report) and not report.quantization:  # --quantize has no effect for most targets
+        request = request.replace(quantize=None, guard=None, reference=None, samples=None)
+    return request.flat()
 
 
 def open_output(path: StrPath) -> Output:

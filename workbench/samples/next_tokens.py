@@ -98,13 +98,17 @@ def _described(reply: Reply, decode: Decode) -> WorstSample:
     # A token is decoded behind those before it, since alone it may lose its space.
     starts = decode([tokens[:at] for at in range(len(tokens) + 1)])
     chosen = decode([[*tokens[:at], int(reply.choices[1][at])] for at in places])
-    marks = tuple(
-        Mark(len(starts[at]), len(starts[at + 1]), _token_label(text[len(starts[at]) :]), differs=True)
-        for at, text in zip(places, chosen, strict=True)
-    )
+    marks = tuple(_mark(len(starts[at]), starts[at + 1], text) for at, text in zip(places, chosen, strict=True))
     marked = MarkedText("Reply", starts[-1], marks)
     name = _one_line(reply.prompt)
     return WorstSample(name, "", None, None, None, bool(marks), None, None, finding=finding, texts=(marked,))
+
+
+def _mark(start: int, original: str, chosen: str) -> Mark:
+    """Both texts end with the token that differs. Its leading space stays unmarked."""
+    token = original[start:]
+    word = token.lstrip(" ") or token
+    return Mark(len(original) - len(word), len(original), f"→{_token_label(chosen[start:])}", differs=True)
 
 
 def _token_label(text: str) -> str:

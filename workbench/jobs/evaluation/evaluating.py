@@ -19,10 +19,9 @@ from workbench.jobs.evaluation.transcribing import Transcribers, transcribes
 from workbench.jobs.outputs import Output, add_to_report, open_output
 from workbench.records.report.evaluation import Evaluation
 from workbench.records.report.figures import guard_of
-from workbench.records.report.stored_request import request_of
+from workbench.records.report.stored_request import is_chat, request_of
 from workbench.records.request.evaluation import EMULATOR_SECONDS, EvaluationOptions
 from workbench.records.request.samples import SampleSettings
-from workbench.records.request.unused import makes_package
 from workbench.samples.case import Case
 from workbench.samples.comparison import Comparison
 from workbench.samples.kinds.speech import TRANSCRIBER
@@ -42,7 +41,7 @@ def evaluate_output(context: Context, path: StrPath, values: Mapping[str, Any]) 
 
 def evaluate(context: Context, output: Output, data: SampleSettings, options: EvaluationOptions) -> Evaluation:
     """The figures also go into the output's report. Once a sample has run, cancelling gives the figures so far."""
-    if makes_package(request_of(output.report)):
+    if is_chat(output.report):
         return _stored(context, output, evaluate_package(context, output, data, options), [])
     if not data.samples:
         raise UsageError("No samples are given.", "Add --samples PATH.")

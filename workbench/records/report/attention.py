@@ -69,8 +69,8 @@ def _rounded_twice(report: Report) -> Iterator[Attention]:
 def _too_few_bits(report: Report) -> Iterator[Attention]:
     found = report.quantization
     if found and found.scheme == "w4a16" and not (found.passed or found.reference):
-        remedy = Remedy("Use w8a16", "Give all weights 8 bits.", {"quantize": "w8a16"})
-        yield Attention("8-bit weights lose far less", "They make the package larger.", "", remedy)
+        remedy = Remedy("Use w8a16", "Compile it again with 8-bit weights.", {"quantize": "w8a16"})
+        yield Attention("4 bits are too few for this guard", "8 bits lose far less, in a larger package.", "", remedy)
 
 
 def pin_repairs(report: Report) -> Remedy | None:

@@ -17,6 +17,11 @@ def request_of(report: Report) -> Request:
     return storable(_recorded(report))
 
 
+def is_chat(report: Report) -> bool:
+    """Whether the output is a GenAI folder, or several. It holds without the source too."""
+    return report.generates_text and not _recorded(report).package.pipeline
+
+
 def takes_samples(report: Report) -> bool:
     """Whether samples would have an effect on its job."""
     try:

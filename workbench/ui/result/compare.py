@@ -80,6 +80,9 @@ class ComparePage(QScrollArea):
     def _accuracies(self) -> tuple[str, list[float | None]]:
         """The name of the figure that tells the results apart best, and each one's."""
         known = [each.weakest().measure for each in self._judged if each and not each.proves_nothing]
+        if "tokens" in known:
+            values = [each.agreement if each and each.kind == "text" else None for each in self._judged]
+            return measure_title("tokens"), values
         if len(known) == len(self._judged) and len(set(known)) == 1 and known[0] in DECODED_MEASURES:
             values = [on_its_own_scale(known[0], each.agreement) if each else None for each in self._judged]
             return measure_title(known[0]), values

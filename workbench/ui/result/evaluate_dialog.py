@@ -13,6 +13,9 @@ from workbench.ui.compile_panel.form import OptionForm
 from workbench.ui.compile_panel.samples import SamplesField
 from workbench.ui.widgets import label
 
+_METHOD = "The original and this result answer each sample, and the answers are compared."
+_CHAT_METHOD = "The original replies to each prompt, and this result's next tokens are compared with its own."
+
 
 class EvaluateDialog(QDialog):
     def __init__(self, parent: QWidget, request: Request, *, is_chat: bool = False) -> None:
@@ -24,7 +27,9 @@ class EvaluateDialog(QDialog):
         own = list(options_of(EvaluationOptions))
         if is_chat:
             reading = [OPTIONS["columns"]]
-            own = [replace(each, metavar="DIR") if each.is_path else each for each in own if each.name != "time_limit"]
+            own = [each for each in own if each.name != "time_limit"]
+            original = request.package.reference or "The source"
+            own = [replace(each, metavar="DIR", unset=original) if each.is_path else each for each in own]
         self._values: dict[str, Any] = {each.name: request.get(each.name) for each in (OPTIONS["samples"], *reading)}
         self._values |= {each.name: each.default for each in own}
         self.samples, self.form = SamplesField(), OptionForm()
@@ -36,9 +41,7 @@ class EvaluateDialog(QDialog):
         self.start.setProperty("role", "primary")
         self.start.setDefault(True)
         column = QVBoxLayout(self)
-        column.addWidget(
-            label("The original and this result answer each sample, and the answers are compared.", "muted", wrap=True)
-        )
+        column.addWidget(label(_CHAT_METHOD if is_chat else _METHOD, "muted", wrap=True))
         for widget in (self.samples, self.form, buttons):
             column.addWidget(widget)
 

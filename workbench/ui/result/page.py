@@ -18,6 +18,7 @@ from workbench.records.report.figures import figures, tone
 from workbench.records.report.outline import sections
 from workbench.records.report.reading import least_versions
 from workbench.records.report.report import Report
+from workbench.records.report.stored_request import is_chat
 from workbench.records.report.verdict import verdict
 from workbench.records.request.wording import naming_controls
 from workbench.stages.handoff.folder import CHECK_INDEX, CHECK_PROMPTS
@@ -82,7 +83,7 @@ class ResultPage(QScrollArea):
         self.setWidget(page)
 
     def _add_actions(self, row: QHBoxLayout, model: OpenModel, report: Report) -> None:
-        if report.output and (_transcribes(report) or not report.generates_text or _is_chat(report)):
+        if report.output and (_transcribes(report) or not report.generates_text or is_chat(report)):
             row.addWidget(button("Evaluate…", functools.partial(self._evaluate, model, report)))
         if report.output:
             export = QPushButton("Export")
@@ -142,7 +143,7 @@ class ResultPage(QScrollArea):
 
     def _evaluate(self, model: OpenModel, report: Report) -> None:
         earlier = report.evaluation.path if report.evaluation else model.request.data.samples
-        dialog = EvaluateDialog(self, model.request.replace(samples=earlier or None), is_chat=_is_chat(report))
+        dialog = EvaluateDialog(self, model.request.replace(samples=earlier or None), is_chat=is_chat(report))
         dialog.accepted.connect(lambda: self.evaluate_requested.emit(*dialog.chosen()))
         dialog.finished.connect(dialog.deleteLater)
         dialog.open()
@@ -156,10 +157,6 @@ class ResultPage(QScrollArea):
     def _copy(self, text: str) -> None:
         QGuiApplication.clipboard().setText(text)
         self.told.emit("Copied.")
-
-
-def _is_chat(report: Report) -> bool:
-    return report.generates_text and not (report.request or {}).get("pipeline")
 
 
 def _transcribes(report: Report) -> bool:

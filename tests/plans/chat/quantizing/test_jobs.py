@@ -10,11 +10,12 @@ import pytest
 
 import workbench as api
 from tests.models import contents
-from tests.plans.chat.folders import config_of, generated
+from tests.plans.chat.folders import config_of, copy_of, generated
 from tests.samples.test_next_tokens import figures_of
 from tests.support import DECODERS
-from workbench.base.errors import Cancelled
+from workbench.base.errors import Cancelled, WorkbenchError
 from workbench.jobs.comparing import compare_reports, comparison_rows
+from workbench.jobs.outputs import settled_settings
 from workbench.records.report.attention import attention
 from workbench.records.report.outline import sections
 from workbench.records.report.quantization import Quantization, quantization_sentence
@@ -104,8 +105,14 @@ def test_a_second_rounding_misses_the_guard_and_auto_resumes_and_takes_8_bits(tm
 
 
 def test_a_package_that_runs_here_is_evaluated_through_genai(tmp_path):
-    folder = api.compile_model(FLOAT, tmp_path, target="cpu", verify="none", context_length=48).output
-    same, other = api.evaluate(folder, limit=2), api.evaluate(folder, limit=8, reference=INT4)
+    source = copy_of("llama-gqa", tmp_path / "source")
+    report = api.compile_model(source, tmp_path, target="cpu", quantize="w8a16", verify="none", context_length=48)
+    assert settled_settings(report).get("quantize") is None
+    same = api.evaluate(report.output, limit=2)
+    shutil.rmtree(source)
+    with pytest.raises(WorkbenchError, match="Name it with --reference"):
+        api.evaluate(report.output)
+    other = api.evaluate(report.output, limit=8, reference=INT4)
     assert (same.simulated, same.agreement) == (0, 1)
     assert same.kl < 1e-5 < 0.05 < other.kl
     assert other.perplexity.before < other.perplexity.after
