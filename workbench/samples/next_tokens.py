@@ -13,6 +13,7 @@ from workbench.samples.marked_text import Mark, MarkedText
 from workbench.samples.wording import kl_text
 
 _WORST = 5
+_PROMPT_SHOWN = 124
 _LARGEST_LOSS = 100.0
 
 Decode = Callable[[list[list[int]]], list[str]]
@@ -97,9 +98,27 @@ def _described(reply: Reply, decode: Decode) -> WorstSample:
     # A token is decoded behind those before it, since alone it may lose its space.
     starts = decode([tokens[:at] for at in range(len(tokens) + 1)])
     chosen = decode([[*tokens[:at], int(reply.choices[1][at])] for at in places])
-    marks = tuple(
-        Mark(len(starts[at]), len(starts[at + 1]), repr(text[len(starts[at]) :].strip(" "))[1:-1], differs=True)
-        for at, text in zip(places, chosen, strict=True)
-    )
+    marks = tuple(_mark(len(starts[at]), starts[at + 1], text) for at, text in zip(places, chosen, strict=True))
     marked = MarkedText("Reply", starts[-1], marks)
-    return WorstSample(reply.prompt, "", None, None, None, bool(marks), None, None, finding=finding, texts=(marked,))
+    name = _one_line(reply.prompt)
+    return WorstSample(name, "", None, None, None, bool(marks), None, None, finding=finding, texts=(marked,))
+
+
+def _mark(start: int, original: str, chosen: str) -> Mark:
+    """Both texts end with the token that differs. Its leading space stays unmarked."""
+    token = original[start:]
+    word = token.lstrip(" ") or token
+    return Mark(len(original) - len(word), len(original), f"→{_token_label(chosen[start:])}", differs=True)
+
+
+def _token_label(text: str) -> str:
+    """A special token, such as the end of the reply, decodes to nothing."""
+    if not text:
+        return "(no text)"
+    return repr(text.strip(" "))[1:-1] or "(space)"
+
+
+def _one_line(prompt: str) -> str:
+    """A question stands at the start or the end of a long prompt."""
+    line, half = " ".join(prompt.split()), _PROMPT_SHOWN // 2
+    return line if len(line) <= _PROMPT_SHOWN else f"{line[:half]}…{line[-half:]}"
