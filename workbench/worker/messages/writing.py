@@ -50,6 +50,7 @@ class PieceFile:
     model: ModelFile
     caches: list[Cache]
     is_head: bool
+    needed_later: list[str]
 
 
 @dataclass(frozen=True)

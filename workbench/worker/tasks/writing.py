@@ -42,10 +42,8 @@ def continue_texts(channel: Channel, task: ContinueTexts) -> list[list[int]]:
 
 def _last_logits(pieces: Sequence["_Piece"], task: ContinueTexts, tokens: Any, position: int) -> Any:
     values = task.wiring.feeds(tokens, position)
-    for index, piece in enumerate(pieces):
-        values |= piece.run(values, position)
-        taken = {name for later in pieces[index + 1 :] for name in later.inputs or values}
-        values = {name: array for name, array in values.items() if name in taken or name == task.wiring.logits}
+    for piece in pieces:
+        values = piece.run(values, position)
     return values[task.wiring.logits][:, -1].astype(np.float32)
 
 
@@ -55,12 +53,9 @@ class _Piece:
         self._spill = task.spill / str(number) if task.spill else None
         self._caches = {cache.past: cache.empty(self._rows) for cache in piece.caches}
         self._session: Any = None
-        self.inputs: list[str] = []
-        """Known once it has run."""
 
     def run(self, values: dict[str, Any], position: int) -> dict[str, Any]:
         session = self._session or open_session(self._piece.model, Provider(), _ENTRIES, arena=False)
-        self.inputs = [tensor.name for tensor in session.get_inputs()]
         if self._piece.is_head:
             values = {name: array[:, -1:] if array.ndim == 3 else array for name, array in values.items()}
         pasts = self._read(position) if self._spill and position else self._caches
@@ -71,7 +66,7 @@ class _Piece:
             self._append(presents, position)
         else:
             self._session, self._caches = session, presents
-        return made
+        return {name: array for name, array in (values | made).items() if name in self._piece.needed_later}
 
     def _append(self, presents: dict[str, Any], position: int) -> None:
         """A file holds one position after another, so that only the new ones are written."""

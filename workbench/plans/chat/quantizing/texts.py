@@ -90,7 +90,10 @@ def write_texts(
         length = min(wanted, LONGEST_TEXT, windowed.context_length)
         encoded = [_shortened(tokens, max(int(length * (1 - _REPLY_SHARE)), 1)) for tokens in encoded]
         pieces = context.compute(lambda: cut_pieces(windowed))
-        files = [PieceFile(hand_over(context, each.model), list(each.caches), each.is_head) for each in pieces]
+        files = [
+            PieceFile(hand_over(context, each.model), list(each.caches), each.is_head, list(each.needed_later))
+            for each in pieces
+        ]
         weights = sum(weight_bytes(each.model) for each in pieces)
         needed = _JOB_BYTES + 2 * weights + len(prompts) * length * windowed.lengths.cache_bytes_per_token
         spill = context.new_folder() if needed > (budget_mib * 2**20 if budget_mib else free_memory() // 2) else None
