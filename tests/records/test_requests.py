@@ -42,6 +42,8 @@ def values_of(option, root):
         return st.sampled_from(list(option.choices))
     if option.name == "pinned_repairs":
         return st.dictionaries(WORD, st.sampled_from(["cpu", "rewrite", "shift:4"]), max_size=2)
+    if option.scope == "scaling":
+        return st.sampled_from(["0.5", "2"])
     if option.name == "parts":
         return st.dictionaries(WORD, st.sampled_from(list(TARGETS)), max_size=2)
     return {
