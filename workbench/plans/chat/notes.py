@@ -52,7 +52,7 @@ def tell_chunks(context: Context, options: PackageOptions, count: int, memory: i
     sharing = "one binary for both graphs" if shared else "a binary for each graph"
     context.note(f"Compiling needs about {format_bytes(memory)} of memory and {format_bytes(disk)} of disk.")
     if options.memory_budget and memory > options.memory_budget * 2**20:
-        context.note(f"The memory budget of {options.memory_budget:,} MiB is too small even for one layer at a time.")
+        context.note(f"The memory budget of {options.memory_budget:,} MiB is less than the largest layer may need.")
     if options.share_weights and not shared:
         context.note("The two graphs do not share their weights, because an embedded binary cannot be shared.")
     return f"Split the layers and the head into {counted(count, 'chunk')}, with {sharing}"
