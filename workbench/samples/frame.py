@@ -61,6 +61,9 @@ class Frame:
         return photo.crop(tuple(corners)) if (corners[2:] > corners[:2]).all() else photo
 
 
+USUAL_FRAME = Frame(Placement(*_USUAL_SIZE, *_USUAL_SIZE, 1, 1, 0, 0), (0, 0, *_USUAL_SIZE), _USUAL_SIZE)
+
+
 def picture_input(interface: ModelInterface, sample: Sample | None) -> PictureInput | None:
     info = picture_tensor(interface)
     if info is None or info.shape is None:

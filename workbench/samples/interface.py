@@ -54,6 +54,13 @@ def _ranked_scores(model: "ir.Model") -> Iterator[tuple["ir.Value", int]]:
             yield node.inputs[0], chosen_axis(node)
 
 
+def _score_threshold(suppression: "ir.Node") -> float:
+    from workbench.graph.transforms.values import operand, small_constant
+
+    threshold = small_constant(operand(suppression, 4))
+    return 0.0 if threshold is None else float(threshold.max(initial=0))
+
+
 @dataclass(frozen=True)
 class ModelInterface:
     inputs: tuple[TensorInfo, ...]
@@ -78,6 +85,8 @@ class ModelInterface:
     """What the model's image step does, if it has one."""
     suppresses_overlaps: bool = False
     """Whether the graph holds a NonMaxSuppression."""
+    least_listed_score: float = 0.0
+    """The score under which that drops a box."""
 
     @classmethod
     def of(cls, model: "ir.Model", folder: Path | None) -> "ModelInterface":
@@ -94,6 +103,7 @@ class ModelInterface:
         outputs = tuple(map(tensor_info, model.graph.outputs))
         counts = _class_counts(model) if find_config(folder, LABELS) else ()
         meanings = {value.name or "": meaning_of(value) for value in model.graph.outputs}
+        suppressions = [node for node in model.graph.all_nodes() if node.op_type == "NonMaxSuppression"]
         return cls(
             input_infos(model),
             outputs,
@@ -103,7 +113,8 @@ class ModelInterface:
             graph_meanings=meanings,
             skipped_prompt=skipped_prompt(applied, folder),
             image_record=read_image_record(model.metadata_props),
-            suppresses_overlaps=any(node.op_type == "NonMaxSuppression" for node in model.graph.all_nodes()),
+            suppresses_overlaps=bool(suppressions),
+            least_listed_score=min(map(_score_threshold, suppressions), default=0.0),
             metadata=dict(model.metadata_props),
         )
 

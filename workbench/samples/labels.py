@@ -83,8 +83,12 @@ def read_lines(path: Path) -> list[str]:
         data = read_small(path)
     except WorkbenchError:
         return []
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-    return data.decode(encoding, errors="replace").rstrip().splitlines()
+    return data.decode(encoding_of(data), errors="replace").rstrip().splitlines()
+
+
+def encoding_of(data: bytes) -> str:
+    """Windows PowerShell writes UTF-16."""
+    return "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
 
 
 def names_classes(lines: Sequence[str], outputs: Sequence[TensorInfo], class_counts: Collection[int]) -> bool:

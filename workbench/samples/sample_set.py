@@ -181,7 +181,7 @@ def _truth(
 ) -> Truth | None:
     answer = decoded_kind(Clues(interface)) if kind in ("images", "audio") else None
     if isinstance(answer, Detections):
-        return find_annotations(top, files, others, interface.labels)
+        return find_annotations(top, files, others, interface.labels, answer.class_count)
     return Transcripts(files, others) if isinstance(answer, Speech) else None
 
 

@@ -150,6 +150,7 @@ def test_rt_detr_gives_a_box_for_each_class_above_the_score(tmp_path):
     [
         ((10,), {}, r"boxes expects 1 × .4 . classes.* but y is float32 .1 × 10"),
         ((300, 6), {}, "layout=end-to-end or layout=yolov5"),
+        ((84, 7), {}, "layout=yolov8 or layout=yolov5"),
         ((9, 60), METADATA, "the 3 classes that the metadata names"),
         ((8, 60), METADATA | {"task": "obb"}, "Ultralytics' task obb"),
     ],
@@ -252,3 +253,22 @@ def test_cpp_prints_named_boxes(tmp_path):
     pixels, names, rows = scene(tmp_path)
     pixels.tofile(tmp_path / "scene.raw")
     assert_printed(run(*program, tmp_path / "scene.raw"), names, rows)
+
+
+@pytest.mark.parametrize(
+    ("columns", "anchors", "is_transposed", "metadata", "step"),
+    [
+        ([CENTRES, SCORES], 60, False, METADATA, "boxes"),
+        ([CENTRES, SCORES], 84, False, {}, "boxes:layout=yolov8"),
+        ([CENTRES, CONFIDENCE, SCORES], 60, True, {"names": str(NAMES)}, "boxes"),
+        ([CENTRES, CONFIDENCE, SCORES], 252, True, {}, "boxes"),
+        ([CENTRES, CONFIDENCE, SCORES[:, :1]], 252, False, {}, "boxes"),
+    ],
+    ids=["v8 by names", "v8 by anchors", "v5 by names", "v5 by anchors", "v5 of one class"],
+)
+def test_a_head_is_read_either_way_round(tmp_path, columns, anchors, is_transposed, metadata, step):
+    rows = np.pad(np.concatenate(columns, 1), [(0, anchors - 60), (0, 0)])
+    source = with_metadata(giving(tmp_path, y=rows.T if is_transposed else rows), metadata)
+    outputs = run_on_cpu(edited(source, post=[step]), {"x": numbers(1, 3, 64, 64)})
+    scores, iou = (columns[1], 0.7) if len(columns) == 2 else (columns[1] * columns[2], 0.45)
+    assert_boxes(outputs, *detections(corners_of(CENTRES), scores, 0.25, iou), (64, 64))

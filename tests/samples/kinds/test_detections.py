@@ -1,5 +1,6 @@
 import contextlib
 import io
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -254,3 +255,63 @@ def test_verification_lets_boxes_with_nearly_equal_scores_change_places():
     assert problems((*DOG[:4], 0.901, 2), (25, 20, 45, 60, 0.9, 0)) == ["boxes"]
     assert "boxes" in problems((*DOG[:4], 0.9, 2), (*CAT[:4], 0.901, 0))  # it is not sorted
     assert "boxes" in problems((*DOG[:4], 0.901, 2))
+
+
+def boxes_of(outputs, **facts):
+    return np.float32([(*line.box, line.value) for line in alone(outputs, **facts).lines[0]])
+
+
+@pytest.mark.parametrize("form", [yolov8, yolov5])
+def test_a_transposed_head_is_told_by_its_anchors(form):
+    head = {"y": form(table(CAT, DOG))["output0"].swapaxes(1, 2)}
+    np.testing.assert_allclose(boxes_of(head, output_kind="detections"), table(CAT, DOG)[:, :5], atol=1e-3)
+
+
+def test_the_mask_coefficients_of_yolov5_are_no_scores():
+    head = np.pad(yolov5(table(CAT))["output0"], [(0, 0), (0, 0), (0, 32)], constant_values=2)
+    outputs = {"output0": head, "output1": np.zeros((1, 32, 16, 24), np.float32)}
+    np.testing.assert_allclose(boxes_of(outputs), table(CAT)[:, :5], atol=1e-3)
+
+
+def test_a_head_whose_boxes_are_not_decoded_is_plain_values(tmp_path):
+    write_labels(tmp_path, "cat", "bird", "dog")
+    offsets = np.random.default_rng(0).normal(size=(1, ANCHORS, 8)).astype(np.float32)
+    assert alone({"output": offsets}, folder=tmp_path).kind == "values"
+
+
+def write_coco(path, pictures, categories, encoding="utf-8"):
+    """Each picture has one object, of the category with its number."""
+    content = {
+        "images": [{"id": at, "file_name": name} for at, name in enumerate(pictures)],
+        "annotations": [
+            {"image_id": at, "category_id": categories[at], "bbox": [1, 2, 3, 4]} for at in range(len(pictures))
+        ],
+        "categories": [{"id": each, "name": f"thing {each}"} for each in categories],
+    }
+    path.write_text(json.dumps(content), encoding)
+
+
+def true_classes(folder, model):
+    return [each.true_boxes and each.true_boxes.classes.tolist() for each in read(folder, model)[0]]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_cocos_pictures_of_one_name_are_told_apart_by_their_folders(tmp_path, encoding):
+    for camera in "ab":
+        write_picture(tmp_path / "val" / camera / "1.png", "red")
+    write_coco(tmp_path / "val" / "labels.json", ["b\\1.png", "a/1.png"], [4, 7, 9], encoding)
+    assert true_classes(tmp_path / "val", detector(tmp_path / "model")) == [[1], [0]]
+
+
+def test_cocos_categories_go_in_order_to_a_head_whose_classes_have_no_names(tmp_path):
+    write_picture(tmp_path / "val" / "1.png", "red")
+    write_coco(tmp_path / "val" / "labels.json", ["1.png"], [1, 2, 3])
+    model = interface(None, {"pixels": ("uint8", 1, 64, 96, 3)}, {"y": ("float32", 1, 7, ANCHORS)})
+    assert true_classes(tmp_path / "val", model) == [[0]]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_yolos_labels_are_read_as_windows_saves_them(tmp_path, encoding):
+    write_picture(tmp_path / "val" / "1.png", "red")
+    (tmp_path / "val" / "1.txt").write_bytes("2 0.5 0.5 0.2 0.4\r\n\r\n1\t.5 .5 .1 .1 0.9\r\n".encode(encoding))
+    assert true_classes(tmp_path / "val", detector(tmp_path / "model")) == [[2, 1]]

@@ -7,6 +7,7 @@ from PIL import Image
 
 from tests.samples.kinds.support import PICTURE, alone, compared
 from tests.samples.support import write_labels
+from workbench.samples.meaning import Choice, Meaning, Part
 from workbench.samples.placement import Placement
 
 
@@ -70,3 +71,23 @@ def test_a_depth_map_has_its_own_range_and_shows_where_it_differs():
     difference = comparison.show(PICTURE, before, after).pictures[2]
     brightness = np.asarray(difference.image.convert("L"))
     assert (difference.title, brightness[:16].min() > brightness[16:].max()) == ("Difference, from 0 to 0.4", True)
+
+
+def test_a_rectified_feature_map_is_no_mask():
+    features = np.random.default_rng(0).normal(size=(1, 16, 64, 96)).astype(np.float32)
+    assert (alone({"y": features}).kind, alone({"y": features.clip(0)}).kind) == ("mask", "values")
+
+
+@pytest.mark.parametrize(
+    ("meaning", "top", "names"),
+    [
+        (Meaning(choice=Choice(1)), 2, ["class 0", "class 2"]),
+        (Meaning((Part("", "flags"),)), 1, ["background", "foreground"]),
+    ],
+    ids=["ArgMax", "Greater"],
+)
+def test_classes_that_were_cast_to_floats_are_a_mask(meaning, top, names):
+    pixels = np.zeros((1, 1, 64, 96), np.float32)
+    pixels[..., :8] = top
+    shown = alone({"y": pixels}, graph_meanings={"y": meaning})
+    assert (shown.kind, [line.name for line in shown.lines[0]]) == ("mask", names)

@@ -8,6 +8,7 @@ from workbench.base.errors import WorkbenchError
 from workbench.graph.model.description import TensorInfo
 from workbench.graph.model.sidecar_configs import read_config
 from workbench.graph.model.ultralytics import Ultralytics, read_ultralytics
+from workbench.graph.steps.joined_heads import JoinedForm, joined_forms, size_or_0
 
 HeadLayout = Literal["yolov8", "yolov5", "end-to-end", "detr", "rt-detr"]
 
@@ -27,12 +28,14 @@ class Head(NamedTuple):
     """How many scores a box has, without DETR's for no object. 0 if it has only its best."""
     is_stated: bool
     """Whether more than its shape says that this is a detector."""
+    channels_first: bool = False
 
 
 def find_head(
     outputs: Sequence[TensorInfo],
     metadata: Mapping[str, str],
     folder: Path | None,
+    picture: tuple[int, int] | None,
     layout: HeadLayout | None = None,
     on: str | None = None,
 ) -> Head:
@@ -46,7 +49,10 @@ def find_head(
     if not chosen or layout == "detr" or layout == "rt-detr":
         named = next((each for each in outputs if on in (None, each.name)), None)
         raise _mismatch(named, _EXPECTED, "Choose another output with on=NAME.")
-    return _joined(chosen[0], layout, read_ultralytics(metadata))
+    found, labels = read_ultralytics(metadata), read_config(folder, "config.json").get("id2label")
+    if not isinstance(labels, dict) or (found and found.names):
+        labels = found.names if found else {}
+    return _joined(chosen[0], joined_forms(chosen[0], outputs, metadata, len(labels), picture), layout, found)
 
 
 def has_class_for_no_object(folder: Path | None, width: int) -> bool:
@@ -61,17 +67,17 @@ def has_class_for_no_object(folder: Path | None, width: int) -> bool:
 def _scores_and_boxes(
     chosen: Sequence[TensorInfo], tables: Sequence[TensorInfo], *, is_asked: bool
 ) -> tuple[TensorInfo, TensorInfo] | None:
-    candidates = [each for each in tables if _size(each, 2) == 4 and (is_asked or each.name == "pred_boxes")]
+    candidates = [each for each in tables if size_or_0(each, 2) == 4 and (is_asked or each.name == "pred_boxes")]
     if not candidates:
         return None
     boxes = max(candidates, key=lambda each: "box" in each.name.lower())
-    beside = (each for each in chosen if each is not boxes and _size(each, 1) == _size(boxes, 1))
+    beside = (each for each in chosen if each is not boxes and size_or_0(each, 1) == size_or_0(boxes, 1))
     scores = max(beside, key=lambda each: "logit" in each.name.lower(), default=None)
     return (scores, boxes) if scores else None
 
 
 def _queries(scores: TensorInfo, boxes: TensorInfo, layout: HeadLayout | None, folder: Path | None) -> Head:
-    width = _size(scores, 2)
+    width = size_or_0(scores, 2)
     if not width:
         raise _mismatch(scores, "a fixed number of classes", "Export the model with that size fixed.")
     if layout is None:
@@ -82,48 +88,47 @@ def _queries(scores: TensorInfo, boxes: TensorInfo, layout: HeadLayout | None, f
     return Head(layout, scores.name, boxes.name, classes, is_stated=True)
 
 
-def _joined(output: TensorInfo, layout: HeadLayout | None, found: Ultralytics | None) -> Head:
+def _joined(
+    output: TensorInfo, forms: Sequence[JoinedForm], layout: HeadLayout | None, found: Ultralytics | None
+) -> Head:
     if found and layout is None and (found.task not in _TASKS_WITH_BOXES or found.head == "RTDETRDecoder"):
         what = "RT-DETR" if found.task in _TASKS_WITH_BOXES else f"task {found.task[:40]}"
         raise WorkbenchError(f"boxes does not decode the output of Ultralytics' {what}.", "Remove the step.")
-    named = len(found.names) if found else 0
-    # Masks' coefficients and key points follow the scores.
-    has_extras = found is not None and found.task in ("segment", "pose")
-    layout = layout or _layout_of(output, named, has_extras, is_end_to_end=bool(found and found.end_to_end))
-    if layout == "end-to-end":
-        if _size(output, 2) < _ROW_WIDTH:
+    if layout == "end-to-end" or (layout is None and found and found.end_to_end):
+        if size_or_0(output, 2) < _ROW_WIDTH:
             raise _mismatch(output, "rows of four corners, a score and a class", "Choose another layout.")
-        return Head(layout, output.name, output.name, 0, is_stated=found is not None)
-    columns = _size(output, 1) - 4 if layout == "yolov8" else _size(output, 2) - 5
-    if columns < 1:
+        return Head("end-to-end", output.name, output.name, 0, is_stated=found is not None)
+    form = _as_asked(forms, layout) if layout else next(iter(forms), None)
+    if form is None or form.classes < 1:
         raise _mismatch(output, _EXPECTED, "Choose another layout, or another output with on=NAME.")
-    classes = min(named, columns) if has_extras and named else columns
-    return Head(layout, output.name, output.name, classes, is_stated=found is not None)
+    if layout is None:
+        _require_sure(output, form, len(found.names) if found else 0)
+    layout = "yolov5" if form.has_confidence else "yolov8"
+    return Head(layout, output.name, output.name, form.classes, found is not None, channels_first=form.axis == 1)
 
 
-def _layout_of(output: TensorInfo, named: int, has_extras: bool, *, is_end_to_end: bool) -> HeadLayout:
-    rows, columns = _size(output, 1), _size(output, 2)
-    if is_end_to_end:
-        return "end-to-end"
-    if named and (rows == 4 + named or (has_extras and rows > 4 + named)):
-        return "yolov8"
-    if named and columns == 5 + named:
-        return "yolov5"
+def _as_asked(forms: Sequence[JoinedForm], layout: HeadLayout) -> JoinedForm | None:
+    """It lies the way that its family's does, unless the labels or the anchors say otherwise."""
+    usual_axis = 1 if layout == "yolov8" else 2
+    form = next((each for each in forms if each.evidence != "shape" or each.axis == usual_axis), None)
+    return form._replace(has_confidence=layout == "yolov5") if form else None
+
+
+def _require_sure(output: TensorInfo, form: JoinedForm, named: int) -> None:
+    if form.evidence == "labels" and (named or size_or_0(output, 2) != _ROW_WIDTH):
+        return
     if named:
         raise _mismatch(output, f"scores for the {named:,} classes that the metadata names", "Give the step a layout.")
-    is_wide = bool(rows) and (rows < columns or not columns)
-    if not is_wide and columns == _ROW_WIDTH:
+    if form.evidence == "cells":
+        raise WorkbenchError(
+            f"The fifth value in each row of {output.name} may be a class's score, or the box's confidence.",
+            "Give the step boxes layout=yolov8 or layout=yolov5.",
+        )
+    if form.evidence != "anchors" and form.axis == 2 and size_or_0(output, 2) == _ROW_WIDTH:
         raise WorkbenchError(
             f"{output.name} may hold finished detections, or YOLOv5's scores for one class.",
             "Give the step boxes layout=end-to-end or layout=yolov5.",
         )
-    return "yolov8" if is_wide else "yolov5"
-
-
-def _size(info: TensorInfo, axis: int) -> int:
-    """0 if it is open."""
-    size = (info.shape or ())[axis]
-    return size if isinstance(size, int) else 0
 
 
 def _mismatch(output: TensorInfo | None, expected: str, advice: str) -> WorkbenchError:

@@ -7,7 +7,7 @@ from workbench.base.errors import WorkbenchError
 from workbench.graph.model.description import TensorInfo
 from workbench.graph.model.pictures.reading import read_preprocessor
 from workbench.graph.steps.detector_heads import find_head
-from workbench.graph.steps.picture_inputs import picture_layout
+from workbench.graph.steps.picture_inputs import network_size, picture_layout
 
 
 def detector_steps(
@@ -15,7 +15,7 @@ def detector_steps(
 ) -> tuple[str, ...]:
     """Each as `SIDE:STEP`. Empty unless the metadata or the outputs' names say that the model is a detector."""
     try:
-        head = find_head(outputs, metadata, folder)
+        head = find_head(outputs, metadata, folder, network_size((each.shape for each in inputs), metadata))
     except WorkbenchError:
         return ()
     batch = next((each.shape or ())[0] for each in outputs if each.name == head.scores)

@@ -1,7 +1,9 @@
 """Recognise a picture, and its mask, among a model's inputs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
+
+from workbench.graph.steps.image_record import read_image_record
 
 if TYPE_CHECKING:
     import onnx_ir as ir
@@ -24,6 +26,16 @@ def picture_layout(shape: "Sequence[Dim] | None") -> PictureLayout | None:
     if first or not isinstance(shape[1], int):
         return PictureLayout(list(shape), channels_last=False)
     return None
+
+
+def network_size(shapes: "Iterable[Sequence[Dim] | None]", metadata: Mapping[str, str]) -> tuple[int, int] | None:
+    """The height and width of the picture behind any image step, from the inputs' shapes. None if they are open."""
+    found = next(filter(None, map(picture_layout, shapes)), None)
+    height, width = found.dims[2:] if found else (None, None)
+    if not (isinstance(height, int) and isinstance(width, int) and height and width):
+        return None
+    record = read_image_record(metadata)
+    return record.framing.layout(height, width)[-2:] if record and record.framing else (height, width)
 
 
 def picture_mask(graph: "Editor") -> "ir.Value | None":

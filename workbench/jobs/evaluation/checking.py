@@ -25,7 +25,7 @@ from workbench.stages.handoff.folder import CHECK_INDEX, CHECK_PROMPTS
 from workbench.stages.handoff.loading import EMULATOR_FOLDER
 from workbench.stages.latency.measure import as_estimate, time_model
 from workbench.stages.session import Runner, open_session
-from workbench.stages.verify.compare import judge, sort_key
+from workbench.stages.verify.compare import sort_key
 from workbench.stages.verify.stored_samples import Stored, read_samples
 from workbench.worker.process import TaskFailed, WorkerDied
 
@@ -108,10 +108,7 @@ def _check_package(context: Context, runner: Runner, output: Output, folder: Pat
 def _check(context: Context, runner: Runner, path: Path, stored: Stored) -> ModelCheck:
     context.progress("verify", f"running {stored.file}")
     with open_session(context, runner, path) as session:
-        judged = [
-            judge(stored.meanings, case, session.run(case.feeds, stored.meanings), stored.limits)
-            for case in stored.cases
-        ]
+        judged = [stored.judge(case, session.run(case.feeds, stored.meanings)) for case in stored.cases]
     timing = None
     if runner.kind != "emulator":
         context.progress("verify", f"timing {stored.file}")

@@ -3,6 +3,9 @@
 Reading them is not logged as an input: they may lie outside the samples' folder, and a report must not name them.
 """
 
+import codecs
+import itertools
+import operator
 import os
 from collections import defaultdict
 from collections.abc import Sequence
@@ -16,7 +19,7 @@ from msgspec import Struct
 from workbench.base.files import format_bytes
 from workbench.base.limits import MAX_ANNOTATION_BYTES, MAX_TEXT_BYTES
 from workbench.samples.detection.boxes import from_centres
-from workbench.samples.labels import Labels
+from workbench.samples.labels import Labels, encoding_of
 from workbench.samples.sample import Sample, TrueBoxes
 from workbench.samples.truth import Truth
 
@@ -48,9 +51,11 @@ class _CocoFile(Struct):
     categories: list[_Category]
 
 
-def find_annotations(top: Path, pictures: Sequence[Path], others: Sequence[Path], labels: Labels) -> Truth:
+def find_annotations(
+    top: Path, pictures: Sequence[Path], others: Sequence[Path], labels: Labels, class_count: int
+) -> Truth:
     """`top` is the samples' folder, and `others` are its files that are no pictures."""
-    coco = Coco(top, pictures, others, labels)
+    coco = Coco(top, pictures, others, labels, class_count)
     if coco.files:
         return coco
     yolo = Yolo(pictures)
@@ -61,15 +66,18 @@ def find_annotations(top: Path, pictures: Sequence[Path], others: Sequence[Path]
 class Coco(Truth):
     """A file lies among the pictures; or is named for their folder, and lies beside it or in `annotations` there."""
 
-    def __init__(self, top: Path, pictures: Sequence[Path], others: Sequence[Path], labels: Labels) -> None:
+    def __init__(
+        self, top: Path, pictures: Sequence[Path], others: Sequence[Path], labels: Labels, class_count: int
+    ) -> None:
         super().__init__()
+        self._labels, self._class_count = labels, class_count
         self._known: dict[Path, tuple[_Picture, list[_Object], dict[int, int]]] = {}
         by_name = defaultdict(list)
         for picture in pictures:
             by_name[picture.name].append(picture)
         for path in _json_files(top, others):
             if len(self._known) < len(pictures) and (content := self._read(path)):
-                self._take(path, content, by_name, labels)
+                self._take(path, content, by_name)
         if self.files and len(self._known) < len(pictures):
             missing = len(pictures) - len(self._known)
             self.notes.append(f"COCO's file does not list {missing:,} of the pictures, so mAP leaves them out.")
@@ -92,10 +100,12 @@ class Coco(Truth):
             if path.stat().st_size > MAX_ANNOTATION_BYTES:
                 self.notes.append(f"{path.name} was not read: it is larger than {format_bytes(MAX_ANNOTATION_BYTES)}.")
                 return None
-            data = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
+            data = path.read_bytes().removeprefix(codecs.BOM_UTF8)
         except OSError as error:
             self.notes.append(f"{path.name} was not read: {error.strerror}.")
             return None
+        if encoding_of(data) == "utf-16":
+            data = data.decode("utf-16", errors="replace").encode()
         try:
             return msgspec.json.decode(data, type=_CocoFile)
         except (msgspec.DecodeError, ValueError, RecursionError) as error:
@@ -103,16 +113,27 @@ class Coco(Truth):
                 self.notes.append(f"{path.name} was not read as COCO's labels: {error}.")
             return None
 
-    def _take(self, path: Path, content: _CocoFile, by_name: dict[str, list[Path]], labels: Labels) -> None:
+    def _take(self, path: Path, content: _CocoFile, by_name: dict[str, list[Path]]) -> None:
         objects = defaultdict(list)
         for each in content.annotations:
             objects[each.image_id].append(each)
-        classes = _classes(content.categories, labels)
+        classes = _classes(content.categories, self._labels, self._class_count)
         for picture in content.images:
-            files = by_name.get(PureWindowsPath(picture.file_name).name, [])
-            for file in sorted(files, key=lambda each: not each.is_relative_to(path.parent))[:1]:
+            file = _file_named(picture.file_name, by_name, path.parent)
+            if file:
                 self._known.setdefault(file, (picture, objects[picture.id], classes))
                 self.files.add(path)
+
+
+def _file_named(name: str, by_name: dict[str, list[Path]], home: Path) -> Path | None:
+    """Of several with that name, the one whose folders it names too, and else one in the labels' own folder."""
+    parts = PureWindowsPath(name).parts[::-1]
+
+    def fit(file: Path) -> tuple[int, bool]:
+        shared = itertools.takewhile(bool, map(operator.eq, parts, file.parts[::-1]))
+        return sum(shared), file.is_relative_to(home)
+
+    return max(by_name.get(parts[0], []), key=fit, default=None) if parts else None
 
 
 def _json_files(top: Path, others: Sequence[Path]) -> list[Path]:
@@ -125,13 +146,13 @@ def _json_files(top: Path, others: Sequence[Path]) -> list[Path]:
     return files[:_MOST_FILES_TRIED]
 
 
-def _classes(categories: Sequence[_Category], labels: Labels) -> dict[int, int]:
+def _classes(categories: Sequence[_Category], labels: Labels, class_count: int) -> dict[int, int]:
     """The model's class for each category: by name, else by order if there are as many, else the category's id."""
     named = {each.id: labels.named(each.name) for each in categories}
     if 2 * sum(index is not None for index in named.values()) >= max(len(named), 1):
         # A category that the model lacks gets a class that nothing detects.
         return {id_: -1 - at if index is None else index for at, (id_, index) in enumerate(named.items())}
-    if len(categories) == len(labels):
+    if len(categories) == class_count:
         return {id_: at for at, id_ in enumerate(sorted(named))}
     return {}
 
@@ -174,10 +195,11 @@ def _label_files(picture: Path) -> list[Path]:
 def _lines(path: Path) -> list[str]:
     """A file that cannot be read gives a line that is no label."""
     try:
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            return [line for line in file.read(MAX_TEXT_BYTES).splitlines() if line.strip()]
+        with path.open("rb") as file:
+            data = file.read(MAX_TEXT_BYTES)
     except OSError:
         return ["unreadable"]
+    return [line for line in data.decode(encoding_of(data), errors="replace").splitlines() if line.strip()]
 
 
 def _yolo_row(line: str) -> list[float]:

@@ -6,6 +6,9 @@ import numpy as np
 
 from workbench.samples.sample import Array
 
+LEAST_OVERLAP = 0.5
+"""Of two boxes that match."""
+
 _MOST_CANDIDATES = 5000
 _MOST_KEPT = 1000
 
@@ -46,6 +49,14 @@ def overlaps(first: Array, second: Array, is_crowd: Array | None = None) -> Arra
     return ratios
 
 
+def class_overlaps(first: Boxes, second: Boxes) -> Array:
+    """The IoU of each box with each other of its class, and else 0."""
+    ratios = overlaps(first.corners, second.corners)
+    ratios[np.abs(first.corners[:, None] - second.corners[None]).max(axis=-1, initial=0) < 0.5] = 1  # even with no area
+    ratios[first.classes[:, None] != second.classes[None]] = 0
+    return ratios
+
+
 def suppress(boxes: Boxes, most_overlap: float) -> Boxes:
     """Non-maximum suppression within each class. The boxes come best first."""
     left, kept = np.arange(len(boxes)), list[int]()
@@ -58,11 +69,18 @@ def suppress(boxes: Boxes, most_overlap: float) -> Boxes:
     return boxes[np.array(kept, np.int64)]
 
 
-def pair_up(ratios: Array, least: float) -> tuple[Array, Array]:
-    """Whether each row and each column found a partner. The largest overlaps go first, and each is used once."""
+def pairs_of(ratios: Array, least: float) -> tuple[Array, Array]:
+    """The row and the column of each pair. The largest overlaps go first, and each is used once."""
     has_row, has_column = (np.zeros(size, bool) for size in ratios.shape)
     rows, columns = np.nonzero(ratios >= least)
+    is_taken = np.zeros(len(rows), bool)
     for at in np.argsort(-ratios[rows, columns], kind="stable"):
         if not (has_row[rows[at]] or has_column[columns[at]]):
-            has_row[rows[at]] = has_column[columns[at]] = True
-    return has_row, has_column
+            has_row[rows[at]] = has_column[columns[at]] = is_taken[at] = True
+    return rows[is_taken], columns[is_taken]
+
+
+def pair_up(ratios: Array, least: float) -> tuple[Array, Array]:
+    """Whether each row and each column found a partner."""
+    rows, columns = pairs_of(ratios, least)
+    return np.isin(np.arange(ratios.shape[0]), rows), np.isin(np.arange(ratios.shape[1]), columns)

@@ -34,6 +34,15 @@ class Layout(ABC):
     """Whether the outputs also hold key points or a mask's coefficients."""
     is_mapped_back: bool = False
     """Whether its boxes are in the pixels of the model's input, where an image step makes the network's differ."""
+    least_listed_score: float = 0.0
+    """The threshold of the model's own NMS."""
+    most_listed: int = 0
+    """The length of a list, if that is fixed."""
+
+    @property
+    def is_unordered(self) -> bool:
+        """Whether rounding can move an object to another row."""
+        return self.is_list
 
     @abstractmethod
     def read(self, outputs: Outputs, frame: Frame, least: float) -> Boxes:
@@ -69,6 +78,10 @@ class Queries(Layout):
     has_no_object: bool
     """Whether a softmax includes a last class for no object. Otherwise each class has a sigmoid."""
     are_logits: bool
+
+    @property
+    def is_unordered(self) -> bool:
+        return True
 
     def read(self, outputs: Outputs, frame: Frame, least: float) -> Boxes:
         scores, centres = (finite(outputs[name][0]) for name in self.outputs)

@@ -1,28 +1,33 @@
 """Tell from a model's outputs, configs and metadata in which form it gives boxes."""
 
-import math
-import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from workbench.graph.model.description import TensorInfo
 from workbench.graph.steps.detector_heads import has_class_for_no_object
 from workbench.graph.steps.image_record import BOXES_MARK
+from workbench.graph.steps.joined_heads import JoinedForm, joined_forms
 from workbench.samples.clues import Clues, is_float, is_named, rank
 from workbench.samples.detection.layouts import MOST_LISTED, Anchors, Columns, JoinedHead, Layout, Queries, Rows
-from workbench.samples.sample import fixed_size
+from workbench.samples.sample import Array, fixed_size
 
 _TASKS = ("detect", "segment", "pose")
 _BOXES, _NOT_DECODED = r"box|^dets$", r"delta|reg|loc|offset"
-_STRIDES = (8, 16, 32)
+_MOST_NEGATIVE = 0.05
 
 
 def find_layout(clues: Clues, is_asked: bool) -> Layout | None:
     is_known = is_asked or clues.task in _TASKS or clues.is_built_for("ForObjectDetection")
     if not is_known and (clues.task or not clues.picture):
         return None
-    return _apart(clues, is_known) or _rows(clues, is_known) or _head(clues, is_known)
+    layout = _apart(clues, is_known) or _rows(clues, is_known) or _head(clues, is_known)
+    if layout is None or not layout.is_list:
+        return layout
+    declared = next(each for each in clues.interface.outputs if each.name == layout.outputs[0])
+    rows = fixed_size(declared, -2) if rank(declared) > 1 else None
+    return replace(layout, least_listed_score=clues.interface.least_listed_score, most_listed=rows or 0)
 
 
 def _apart(clues: Clues, is_known: bool) -> Layout | None:
@@ -108,53 +113,45 @@ def _ends_in_classes(clues: Clues, info: TensorInfo, is_known: bool) -> bool:
 
 
 def _head(clues: Clues, is_known: bool) -> Layout | None:
-    extras, labels = _extra_channels(clues), len(clues.interface.labels)
+    interface, picture = clues.interface, clues.picture.size if clues.picture else None
     for info in clues.outputs:
         if not is_float(info) or rank(info) != 3 or clues.meanings[info.name].kind == "embedding":
             continue
-        widths = {axis: (fixed_size(info, axis) or 0) - 4 - extras for axis in (1, 2)}
-        axes = sorted((axis for axis in widths if widths[axis] > 0), key=widths.__getitem__)
-        by_labels = [axis for axis in axes if labels and widths[axis] in (labels, labels + 1)]
-        by_graph = [axis for axis in axes if _joins_boxes_and_scores(clues, info, axis)]
-        by_anchors = [axis for axis in axes if _has_yolos_anchors(clues, info, axis)]
-        found = [*by_labels, *by_graph, *by_anchors, *(axes if is_known else [])]
-        if not found:
+        forms = joined_forms(info, clues.outputs, interface.metadata, len(interface.labels), picture)
+        sure = (each for each in forms if each.evidence in ("labels", "anchors") or _is_joined(clues, info, each))
+        form = next(sure, forms[0] if forms and is_known else None)
+        if form is None or not (is_known or clues.ultralytics or _is_decoded(clues, info, form)):
             continue
-        axis, width = found[0], widths[found[0]]
-        has_confidence = width == labels + 1 if by_labels else axis == 2 and width > 1
+        if form.evidence == "cells" and any(each[4] and each.sum() == 1 for each in _score_parts(clues, info, form)):
+            form = form._replace(has_confidence=True)  # as in YOLOX, whose confidence has a branch of its own
         return JoinedHead(
             outputs=(info.name,),
-            has_extras=extras > 0,
-            channels_first=axis == 1,
-            classes=width - has_confidence,
-            has_confidence=has_confidence,
+            has_extras=form.has_extras,
+            channels_first=form.axis == 1,
+            classes=form.classes,
+            has_confidence=form.has_confidence,
         )
     return None
 
 
-def _extra_channels(clues: Clues) -> int:
-    if clues.task == "pose":
-        sizes = re.findall(r"\d{1,4}", clues.interface.metadata.get("kpt_shape", ""))
-        return math.prod(map(int, sizes[:2])) if sizes else 0
-    if clues.task == "segment":
-        return next((fixed_size(each, 1) or 0 for each in clues.outputs if rank(each) == 4), 0)
-    return 0
-
-
-def _joins_boxes_and_scores(clues: Clues, info: TensorInfo, axis: int) -> bool:
-    """Whether a Concat puts probabilities after four channels that are none."""
+def _score_parts(clues: Clues, info: TensorInfo, form: JoinedForm) -> list[Array]:
+    """For each part of a Concat that holds probabilities, which channels it fills."""
     parts = clues.meanings[info.name].parts
     masks = [part.where for part in parts if part.quantity == "probabilities" and part.where is not None]
-    if not masks or masks[0].ndim != 3:
-        return False
-    is_score = np.moveaxis(np.logical_or.reduce(masks), axis, 0)
-    return len(is_score) > 4 and bool(is_score[4:].all()) and not is_score[:4].any()
+    return [each.any(axis=(0, 3 - form.axis)) for each in masks if each.ndim == 3 and each.shape[form.axis] > 4]
 
 
-def _has_yolos_anchors(clues: Clues, info: TensorInfo, axis: int) -> bool:
-    """YOLOv8 has one for each cell of three grids, and YOLOv5 has three. YOLOX's boxes are not decoded."""
-    if not (clues.picture and clues.picture.size):
+def _is_joined(clues: Clues, info: TensorInfo, form: JoinedForm) -> bool:
+    """Whether a Concat puts probabilities after four channels that are none."""
+    parts = _score_parts(clues, info, form)
+    if not parts:
         return False
-    height, width = clues.picture.size
-    cells = sum(math.ceil(height / stride) * math.ceil(width / stride) for stride in _STRIDES)
-    return fixed_size(info, 2) == cells if axis == 1 else fixed_size(info, 1) == 3 * cells
+    is_score = np.logical_or.reduce(parts)
+    return bool(is_score[4 : 4 + form.width].all()) and not is_score[:4].any()
+
+
+def _is_decoded(clues: Clues, info: TensorInfo, form: JoinedForm) -> bool:
+    """Centres and sizes are positive. YOLOX gives offsets and logarithms, and features have any sign."""
+    if not clues.arrays:
+        return True
+    return bool(np.mean(clues.arrays[info.name].take(range(4), form.axis) < 0) <= _MOST_NEGATIVE)

@@ -9,8 +9,8 @@ import numpy as np
 from workbench.samples.answers import AnswerLine
 from workbench.samples.clues import Clues
 from workbench.samples.colours import DIFFERENCE, class_colour
-from workbench.samples.detection.boxes import Boxes, overlaps, pair_up
-from workbench.samples.detection.layouts import Layout
+from workbench.samples.detection.boxes import LEAST_OVERLAP, Boxes, class_overlaps, pair_up
+from workbench.samples.detection.layouts import JoinedHead, Layout
 from workbench.samples.detection.precision import AveragePrecision
 from workbench.samples.detection.recognising import find_layout
 from workbench.samples.drawing import Panel, with_boxes
@@ -20,7 +20,6 @@ from workbench.samples.interface import ModelInterface
 from workbench.samples.kinds.decoded import Decoded, Display, Finding, Outputs, Side
 from workbench.samples.sample import Array, Sample
 
-_LEAST_OVERLAP = 0.5
 _NEAR_TIE = 0.05
 """A score that crosses the threshold by moving less than this has not lost its box."""
 _MOST_REPORTED = 300
@@ -55,6 +54,12 @@ class Detections(Decoded[Found]):
     def recognise(cls, clues: Clues, is_asked: bool) -> Self | None:
         layout = find_layout(clues, is_asked)
         return cls(clues.interface, layout) if layout else None
+
+    @property
+    def class_count(self) -> int:
+        """0 if neither the labels nor the outputs tell."""
+        layout = self._layout
+        return len(self._interface.labels) or (layout.classes if isinstance(layout, JoinedHead) else 0)
 
     def decode(self, sample: Sample, outputs: Outputs) -> Found:
         layout = self._layout
@@ -106,14 +111,12 @@ def _match(before: Found, after: Found) -> tuple[Matches, Array, Array]:
     """With whether each reported box of either side has a partner."""
     first, second = (_with_near_ties(each) for each in (before, after))
     rows, columns = before.reported, after.reported
-    ratios = overlaps(first.corners, second.corners)
-    ratios[np.abs(first.corners[:, None] - second.corners[None]).max(axis=-1, initial=0) < 0.5] = 1  # even with no area
-    ratios[first.classes[:, None] != second.classes[None]] = 0
-    kept, known = pair_up(ratios[:rows, :columns], _LEAST_OVERLAP)
+    ratios = class_overlaps(first, second)
+    kept, known = pair_up(ratios[:rows, :columns], LEAST_OVERLAP)
     pairs = int(kept.sum())
     ratios[np.abs(first.scores[:, None] - second.scores[None]) > _NEAR_TIE] = 0
-    barely_lost, _ = pair_up(ratios[:rows, columns:] * ~kept[:, None], _LEAST_OVERLAP)
-    _, barely_new = pair_up(ratios[rows:, :columns] * ~known[None], _LEAST_OVERLAP)
+    barely_lost, _ = pair_up(ratios[:rows, columns:] * ~kept[:, None], LEAST_OVERLAP)
+    _, barely_new = pair_up(ratios[rows:, :columns] * ~known[None], LEAST_OVERLAP)
     kept, known = kept | barely_lost, known | barely_new
     matched = pairs + int(barely_lost.sum() + barely_new.sum())
     return Matches(matched, int(np.sum(~kept)), int(np.sum(~known))), kept, known

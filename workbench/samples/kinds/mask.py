@@ -58,11 +58,11 @@ class Mask(Decoded[Array]):
     measure = "iou"
     needs = "a class, or a score for each class, for each pixel"
 
-    def __init__(self, interface: ModelInterface, planes: Planes, cut: float) -> None:
-        """`cut` parts the foreground from the background, where there is one plane of floats."""
+    def __init__(self, interface: ModelInterface, planes: Planes, cut: float | None) -> None:
+        """`cut` parts the foreground from the background, where there is one plane. None if it holds classes."""
         super().__init__(planes.info.name)
         self._interface, self._planes, self._cut = interface, planes, cut
-        self._is_binary = planes.channels == 1 and "int" not in planes.info.dtype
+        self._is_binary = planes.channels == 1 and cut is not None
         self._areas = Areas()
 
     @classmethod
@@ -71,14 +71,16 @@ class Mask(Decoded[Array]):
         if planes is None or not (is_asked or _is_mask(clues, planes)):
             return None
         name = planes.info.name
+        if "int" in planes.info.dtype or clues.meanings[name].choice:
+            return cls(clues.interface, planes, None)
         is_share = clues.holds_probabilities(name) or bool(clues.arrays and are_probabilities(clues.arrays[name]))
         return cls(clues.interface, planes, 0.5 if is_share else 0.0)
 
     def decode(self, sample: Sample, outputs: Outputs) -> Array:
         planes = frame_of(self._interface, sample).without_padding(self._planes.read(outputs[self.outputs[0]]))
         if self._is_binary:
-            return (finite(planes[..., 0]) > self._cut).astype(np.int32)
-        classes = planes[..., 0] if planes.shape[-1] == 1 else planes.argmax(axis=-1)
+            return (finite(planes[..., 0]) > (self._cut or 0)).astype(np.int32)
+        classes = finite(planes[..., 0]) if planes.shape[-1] == 1 else planes.argmax(axis=-1)
         return classes.astype(np.int32)
 
     def add(self, sample: Sample, before: Array, after: Array) -> Finding:
@@ -137,12 +139,16 @@ def _is_mask(clues: Clues, planes: Planes) -> bool:
         return False
     if clues.is_built_for("SemanticSegmentation|Matting") or is_named(info, _NAMED):
         return True
+    meaning = clues.meanings[info.name]
+    quantity = meaning.parts[0].quantity
+    if meaning.choice or quantity == "flags":  # whatever type they were cast to
+        return channels == 1
     if not is_float(info):
-        return channels == 1 and (info.dtype != "uint8" or clues.meanings[info.name].choice is not None)
-    quantity = clues.meanings[info.name].parts[0].quantity
+        return channels == 1 and info.dtype != "uint8"
     if channels == 1:  # from a grey picture, a sigmoid may as well give a grey picture
         is_from_colour = bool(clues.picture and clues.picture.channels > 1)
         return is_named(info, "logit") or (quantity == "probabilities" and is_from_colour and planes.scale <= 1)
     if channels == len(clues.interface.labels) or quantity == "distribution" or is_named(info, "logit|prob|class"):
         return True
-    return planes.scale == 1 and channels not in (3, 4) and channels <= _MOST_GUESSED_CLASSES
+    is_rectified = quantity == "values" and bool(clues.arrays and clues.arrays[info.name].min() == 0)  # as features are
+    return planes.scale == 1 and channels not in (3, 4) and channels <= _MOST_GUESSED_CLASSES and not is_rectified

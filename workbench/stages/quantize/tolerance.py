@@ -18,6 +18,7 @@ from workbench.samples.sample import Array
 from workbench.stages.context import Context
 from workbench.stages.session import REFERENCE, open_session, taken_by
 from workbench.stages.verify.compare import TIE_SHARE, judge, limited_parts
+from workbench.stages.verify.detections import WIDEST_TIE
 from workbench.stages.verify.original import with_scores
 from workbench.stages.verify.reference import Reference
 
@@ -31,7 +32,16 @@ _WITH_A_MARGIN = VerifyOptions(min_cosine=0.95, max_error=0.25, min_agreement=0.
 def loosened(context: Context, model: ir.Model, reference: Reference, limits: VerifyOptions) -> VerifyOptions:
     cosine, error, agreement = 1.0, 0.0, 1.0
     for case, actual in _on_the_cpu(context, model, reference):
+        detector = reference.detector
+        boxes = detector.errors(case, actual, WIDEST_TIE) if detector else None
+        if boxes:
+            error = max(error, _TIMES * max(boxes.score_error, boxes.corner_error, boxes.widest_tie))
+        if boxes and boxes.matches.share is not None:
+            agreement = min(agreement, boxes.matches.share - _NEAR_TIES)
+        replaced = detector.replaces(case, actual) if detector else ()
         for name, meaning in reference.meanings.items():
+            if name in replaced:
+                continue
             pair = defined(case.pair(name, meaning, actual[name]))
             if pair.expected.shape != pair.actual.shape:
                 continue
@@ -68,7 +78,7 @@ def without_outliers(context: Context, model: ir.Model, reference: Reference, li
     inputs = [
         given
         for given, (case, actual) in zip(reference.inputs, _on_the_cpu(context, model, reference), strict=True)
-        if not any(check.problem for check in judge(reference.meanings, case, actual, margin))
+        if not any(check.problem for check in judge(reference.meanings, case, actual, margin, reference.detector))
     ]
     return replace(reference, inputs=inputs) if 2 * len(inputs) >= len(reference.inputs) else reference
 

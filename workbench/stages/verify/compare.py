@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
+from msgspec.structs import replace
 
 from workbench.base.wording import number_text, share_text
 from workbench.records.report.report import OutputCheck
@@ -12,6 +13,7 @@ from workbench.samples.detection.ordering import in_original_order
 from workbench.samples.judging import Judgement, defined, judge_output
 from workbench.samples.meaning import Meaning
 from workbench.samples.sample import Array
+from workbench.stages.verify.detections import Detector
 
 TIE_SHARE = 0.2
 """Two scores are tied if they differ by less than this share of the error that a score may have."""
@@ -21,10 +23,26 @@ SCORES = Meaning(kind="classes")
 
 
 def judge(
-    meanings: Mapping[str, Meaning], case: Case, actual: Mapping[str, Array], limits: VerifyOptions
+    meanings: Mapping[str, Meaning],
+    case: Case,
+    actual: Mapping[str, Array],
+    limits: VerifyOptions,
+    detector: Detector | None = None,
 ) -> list[OutputCheck]:
+    """A check for each output. Those of a `detector` share the verdict on its detections."""
+    detected: OutputCheck | None = None
+    decoded = replaced = tuple[str, ...]()
+    if detector and meanings.keys() >= set(detector.layout.outputs):
+        detected = detector.check(case, actual, limits)
+        decoded, replaced = detector.layout.outputs, detector.replaces(case, actual)
     actual = in_original_order(case.expected, actual)
-    return [_check(name, defined(case.pair(name, meaning, actual[name])), limits) for name, meaning in meanings.items()]
+
+    def check(name: str) -> OutputCheck:
+        if detected and (name in replaced or (name in decoded and detected.problem)):
+            return replace(detected, name=name)
+        return _check(name, defined(case.pair(name, meanings[name], actual[name])), limits)
+
+    return list(map(check, meanings))
 
 
 def compare(name: str, expected: Array, actual: Array, limits: VerifyOptions, meaning: Meaning = VALUES) -> OutputCheck:

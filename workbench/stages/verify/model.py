@@ -18,6 +18,7 @@ from workbench.stages.verify import durations, wording
 from workbench.stages.verify.blocks import check_blocks
 from workbench.stages.verify.branches import branches_on_npu
 from workbench.stages.verify.compare import sort_key
+from workbench.stages.verify.detections import lists_nothing
 from workbench.stages.verify.fault import Fault
 from workbench.stages.verify.findings import Finding, find_causes
 from workbench.stages.verify.locating import Locator
@@ -231,9 +232,11 @@ class _Verifier:
     def _leave_unseen(self, outcomes: Sequence[Outcome]) -> None:
         """What no input brought out was not checked. The user's samples say which branches matter."""
         reference, result = self._reference, self._result
-        for name in reference.meanings:
-            if not any(case.expected[name].size for case in reference.cases):
-                result.leave(f"The output {name} was empty on every input.", "samples")
+        empty = [name for name in reference.meanings if not any(case.expected[name].size for case in reference.cases)]
+        for name in empty:
+            result.leave(f"The output {name} was empty on every input.", "samples")
+        if reference.layout and not empty and lists_nothing(reference.layout, reference.cases):
+            result.leave("The model detected nothing on any input.", "samples")
         if result.simulated and not reference.is_given:
             taken = {branch for each in outcomes for branch in each.branches}
             untaken = (node for node, body in branches_on_npu(self._subject) if (node, body) not in taken)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import onnx_ir as ir
@@ -15,6 +16,9 @@ from workbench.records.report.report import OutputCheck
 from workbench.records.request.samples import SampleSettings
 from workbench.records.request.verification import VerifyOptions
 from workbench.samples.case import Case
+from workbench.samples.clues import Clues
+from workbench.samples.detection.layouts import Layout
+from workbench.samples.detection.recognising import find_layout
 from workbench.samples.interface import ModelInterface
 from workbench.samples.meaning import Meaning
 from workbench.samples.sample import Sample
@@ -22,6 +26,7 @@ from workbench.stages.context import Context
 from workbench.stages.prepare import Prepared, prepare
 from workbench.stages.session import Arrays
 from workbench.stages.verify.compare import judge
+from workbench.stages.verify.detections import Detector, with_head_parts
 from workbench.stages.verify.inputs import make_inputs
 from workbench.stages.verify.limits import tightened
 from workbench.stages.verify.original import Answers, Original, open_original
@@ -73,14 +78,20 @@ class Reference:
     random_node: ir.Node | None = None
     noisy: Sequence[str] = ()
     """The outputs that this node makes differ from run to run, unless these inputs turn the noise off."""
+    layout: Layout | None = None
+    """How the outputs hold boxes, if the model is a detector."""
 
     @property
     def cases(self) -> list[Case]:
         return [each.case for each in self.inputs]
 
+    @cached_property
+    def detector(self) -> Detector | None:
+        return Detector.of(self.layout, self.cases, is_given=self.is_given)
+
     def judge(self, case: Case, actual: Arrays, limits: VerifyOptions) -> list[OutputCheck]:
         steady = {name: meaning for name, meaning in self.meanings.items() if name not in self.noisy}
-        return judge(steady, case, actual, limits)
+        return judge(steady, case, actual, limits, self.detector)
 
 
 @dataclass(frozen=True)
@@ -139,7 +150,13 @@ def make_reference(
         node = next(filter(is_random, original.edited.graph.all_nodes()), None)
         noisy = _noisy_outputs(answers, inputs, meanings, limits) if node else []
     is_users = bool(given and given.is_users)
-    return Reference(original, inputs, meanings, is_users, given.count if given else 0, node if noisy else None, noisy)
+    outputs = {name: inputs[0].case.expected[name] for name in meanings}
+    layout = None
+    if interface.output_kind in (None, "detections"):
+        layout = find_layout(Clues(interface, inputs[0].sample, outputs), interface.output_kind is not None)
+    meanings = with_head_parts(layout, meanings, outputs)
+    available = given.count if given else 0
+    return Reference(original, inputs, meanings, is_users, available, node if noisy else None, noisy, layout)
 
 
 def _answer_samples(context: Context, answers: Answers, given: Given) -> list[Input]:

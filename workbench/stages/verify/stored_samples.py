@@ -4,7 +4,7 @@ import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
@@ -13,13 +13,19 @@ from msgspec import Struct
 from workbench.base.errors import WorkbenchError
 from workbench.base.files import read_small
 from workbench.graph.transforms.values import Array
+from workbench.records.report.report import OutputCheck
 from workbench.records.request.verification import VerifyOptions
 from workbench.samples.case import REAL_TOKENS, Case, scores_key
+from workbench.samples.detection.layouts import Columns, Layout, Queries, Rows
 from workbench.samples.meaning import Choice, Meaning, Part, Quantity
 from workbench.stages.handoff.folder import CHECK_INDEX
+from workbench.stages.verify.compare import judge
+from workbench.stages.verify.detections import Detector
 
 _MOST_BYTES = 64 * 2**20
 """For each model, before compression."""
+_FORMS: dict[str, type[Layout]] = {"queries": Queries, "rows": Rows, "columns": Columns}
+"""The layouts that are verified by their detections."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,11 @@ class Stored:
     meanings: Mapping[str, Meaning]
     limits: VerifyOptions
     is_given: bool
+    layout: Layout | None = None
+
+    def judge(self, case: Case, actual: Mapping[str, Array]) -> list[OutputCheck]:
+        layout = self.layout if self.layout and self.meanings.keys() >= set(self.layout.outputs) else None
+        return judge(self.meanings, case, actual, self.limits, Detector.of(layout, self.cases, is_given=self.is_given))
 
 
 class _Output(Struct):
@@ -39,13 +50,19 @@ class _Output(Struct):
     choice: Choice | None = None
 
 
-class _Model(Struct):
+class _Detector(Struct):
+    form: str
+    layout: dict[str, Any]
+
+
+class _Model(Struct, omit_defaults=True):
     file: str
     inputs: list[str]
     outputs: list[_Output]
     samples: int
     given: bool
     limits: VerifyOptions
+    detector: _Detector | None = None
 
 
 class _Index(Struct):
@@ -67,7 +84,8 @@ def write_samples(folder: Path, models: Sequence[Stored]) -> bool:
         np.savez_compressed(_archive(folder, len(entries)), allow_pickle=False, **arrays)
         outputs = [_output(name, each) for name, each in model.meanings.items()]
         limits = msgspec.structs.replace(model.limits, inputs=None)
-        entries.append(_Model(model.file, list(first.feeds), outputs, len(cases), model.is_given, limits))
+        detector = _detector(model.layout)
+        entries.append(_Model(model.file, list(first.feeds), outputs, len(cases), model.is_given, limits, detector))
     if entries:
         (folder / CHECK_INDEX).write_bytes(msgspec.json.format(msgspec.json.encode(_Index(1, entries))))
     return bool(entries)
@@ -93,6 +111,11 @@ def _archive(folder: Path, number: int) -> Path:
 def _output(name: str, meaning: Meaning) -> _Output:
     parts = [(part.name, part.quantity) for part in meaning.parts]
     return _Output(name, meaning.kind == "classes", meaning.is_quantized, parts, meaning.choice)
+
+
+def _detector(layout: Layout | None) -> _Detector | None:
+    form = next((name for name, kind in _FORMS.items() if isinstance(layout, kind)), None)
+    return _Detector(form, msgspec.to_builtins(layout)) if form else None
 
 
 def _expected_keys(number: int, outputs: Iterable[str]) -> dict[str, str]:
@@ -132,4 +155,5 @@ def _read(model: _Model, archive: Path) -> Stored:
         }
     if not (cases and meanings):
         raise ValueError("a model has none")
-    return Stored(model.file, cases, meanings, model.limits, model.given)
+    layout = msgspec.convert(model.detector.layout, _FORMS[model.detector.form]) if model.detector else None
+    return Stored(model.file, cases, meanings, model.limits, model.given, layout)

@@ -1,6 +1,6 @@
 """Choose the samples that an output stores for `workbench check`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -15,7 +15,7 @@ from workbench.samples.sample import Sample
 from workbench.stages.compile.unit import Artifact
 from workbench.stages.context import Context
 from workbench.stages.session import REFERENCE, open_session, taken_by
-from workbench.stages.verify.compare import judge
+from workbench.stages.verify.detections import shows_object
 from workbench.stages.verify.like_real import inputs_like
 from workbench.stages.verify.original import open_original
 from workbench.stages.verify.reference import Input, Reference
@@ -41,12 +41,15 @@ def to_store(
     reference = replace(reference, meanings=meanings)
     if request.shipping.store_samples or not reference.is_given:
         count = _MOST_CASES if reference.is_given else 1
-        chosen = replace(reference, inputs=reference.inputs[:count])
-        return [Stored(artifact.path.name, chosen.cases, meanings, limits_for(chosen), reference.is_given)]
+        chosen = replace(reference, inputs=_telling_first(reference)[:count])
+        limits = limits_for(chosen)
+        return [Stored(artifact.path.name, chosen.cases, meanings, limits, reference.is_given, reference.layout)]
     for is_smooth in (False, True):
         try:
             generated = _generated(context, reference, is_smooth)
-            stored = Stored(artifact.path.name, generated.cases, meanings, limits_for(generated), False)
+            stored = Stored(
+                artifact.path.name, generated.cases, meanings, limits_for(generated), False, reference.layout
+            )
             if _holds(context, artifact, stored):
                 return [stored]
         except FileError:
@@ -58,6 +61,14 @@ def to_store(
         "or the model does not run. Add --store-samples to store four of your own."
     )
     return []
+
+
+def _telling_first(reference: Reference) -> Sequence[Input]:
+    """For a detector, the user's samples in which it finds something."""
+    detector = reference.detector
+    if not (detector and detector.has_evidence):
+        return reference.inputs
+    return sorted(reference.inputs, key=lambda each: not shows_object(detector.layout, each.case))
 
 
 def _generated(context: Context, reference: Reference, is_smooth: bool) -> Reference:
@@ -87,9 +98,10 @@ def _holds(context: Context, artifact: Artifact, stored: Stored) -> bool:
         # The NPU adds rounding of its own, which needs the other half.
         limits = msgspec.structs.replace(limits, min_cosine=(1 + limits.min_cosine) / 2, max_error=limits.max_error / 2)
     context.progress("verify", "running the samples to store")
+    stored = replace(stored, limits=limits)
     with opened as session:
         for case in stored.cases:
             actual = session.run(taken_by(model, case.feeds), stored.meanings)
-            if any(check.problem for check in judge(stored.meanings, case, actual, limits)):
+            if any(check.problem for check in stored.judge(case, actual)):
                 return False
     return True

@@ -7,6 +7,7 @@ from workbench.graph.steps.camera_pixels import to_camera
 from workbench.graph.steps.detector_heads import Head, HeadLayout, find_head
 from workbench.graph.steps.image_record import BOXES_MARK
 from workbench.graph.steps.kind import On, StepKind
+from workbench.graph.steps.picture_inputs import network_size
 
 if TYPE_CHECKING:
     import onnx_ir as ir
@@ -56,7 +57,8 @@ class Boxes(StepKind, frozen=True):
         graph.end(self.on)
         graph.infer_shapes()
         outputs = list(map(tensor_info, graph.ends))
-        head = find_head(outputs, graph.model.metadata_props, graph.folder, self.layout, self.on)
+        picture = network_size(map(graph.shape, graph.inputs), graph.model.metadata_props)
+        head = find_head(outputs, graph.model.metadata_props, graph.folder, picture, self.layout, self.on)
         scores, boxes = graph.floats(head.scores), graph.floats(head.boxes)
         if graph.size(scores, 0) not in (1, None):
             raise graph.mismatch(scores, "one picture at a time", "Set the batch to 1.")
@@ -106,6 +108,8 @@ class Boxes(StepKind, frozen=True):
 
 
 def _candidates(graph: "Editor", head: Head, scores: "ir.Value", boxes: "ir.Value") -> _Candidates:
+    if head.channels_first != (head.layout == "yolov8"):
+        scores = boxes = graph.transpose(scores, 0, 2, 1)
     if head.layout == "yolov8":
         boxes = graph.transpose(graph.slice(boxes, 1, 0, 4), 0, 2, 1)
         scores = graph.slice(scores, 1, 4, 4 + head.classes)
