@@ -18,7 +18,12 @@ from workbench.stages.compile.placement import planned_placement, read_placement
 from workbench.stages.compile.placer import Placer
 from workbench.stages.compile.refusals import CompilerFailed, crash, refusal, runtime_words
 from workbench.stages.compile.unit import Artifact, CompileUnit
-from workbench.stages.compile.vendor_output import drop_doubled_constants, embed_strings, finish_context
+from workbench.stages.compile.vendor_output import (
+    drop_doubled_constants,
+    embed_strings,
+    finish_context,
+    rename_fused_shapes,
+)
 from workbench.stages.compile.versions import keep_ir_version, least_versions
 from workbench.stages.compile.weights import weights_policy
 from workbench.stages.context import Context
@@ -130,6 +135,7 @@ def _compile(context: Context, worker: Worker, unit: CompileUnit, output: Path, 
     embed_strings(output, trace.strings)
     if _has_bodies(model):
         drop_doubled_constants(output)
+    rename_fused_shapes(output)
     keep_ir_version(output, unit.model.ir_version)
     for real, name in placer.kept.items():
         context.copy(real, output.parent / name)

@@ -9,7 +9,7 @@ import onnx_ir as ir
 from workbench.graph.model.loading import load_model
 from workbench.graph.transforms.sink_constants import sink_constants
 from workbench.records.request.compiler import CompilerOptions
-from workbench.stages.compile.vendor_output import drop_doubled_constants, embed_strings
+from workbench.stages.compile.vendor_output import drop_doubled_constants, embed_strings, rename_fused_shapes
 from workbench.stages.context import Context
 from workbench.stages.handover import INLINE_IN_BODY_BYTES, hand_over
 from workbench.targets.hiding import with_switch
@@ -33,6 +33,7 @@ def optimise_ahead(context: Context, worker: Worker, model: ir.Model, options: C
     task = CompileGraph(graph, output, context.scratch, Provider(), options.session_options, level, False)
     embed_strings(output, worker.call(task, place).strings)
     drop_doubled_constants(output)
+    rename_fused_shapes(output)
     output.write_bytes(with_switch(output.read_bytes()))
     optimised = context.compute(lambda: load_model(output))
     for name, value in optimised.graph.initializers.items():

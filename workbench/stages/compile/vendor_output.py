@@ -1,5 +1,8 @@
 """Finish a model that the runtime wrote: place its weights and strings, and check the way to its binaries."""
 
+import itertools
+import mmap
+import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -13,6 +16,7 @@ from workbench.targets.compiled import CONTEXT_OP
 from workbench.worker.messages.compiling import STRINGS, DataFile, WhereTo
 
 _CHUNK_BYTES = 4 * 2**20
+_FUSED_SHAPE = re.compile(r"gemm_(in|out)put_shape(_token_\d+)?")
 
 Answer = Callable[[WhereTo], DataFile | None]
 
@@ -58,6 +62,27 @@ def drop_doubled_constants(output: Path) -> None:
         for index in reversed(range(len(graph.node))):
             if graph.node[index].op_type == "Constant" and graph.node[index].output[0] in stored:
                 del graph.node[index]
+    output.write_bytes(model.SerializeToString())
+
+
+def rename_fused_shapes(output: Path) -> None:
+    """WORKAROUND for ONNX Runtime 1.32: MatMulAddFusion names its shapes without a look at the initializers.
+
+    A higher level of optimisation fuses more when the model is loaded, and fails on the names that are taken.
+    """
+    with output.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        if data.find(b"gemm_") < 0:  # most models need not be parsed
+            return
+    model = onnx.load(output, format="protobuf", load_external_data=False)
+    graphs = list(_graphs(model.graph))
+    taken = {tensor.name for graph in graphs for tensor in graph.initializer}
+    unused = (name for name in map("fused_shape_{}".format, itertools.count()) if name not in taken)
+    names = {name: next(unused) for name in sorted(taken) if _FUSED_SHAPE.fullmatch(name)}
+    for graph in graphs:
+        for each in (*graph.initializer, *graph.input, *graph.value_info):
+            each.name = names.get(each.name, each.name)
+        for node in graph.node:
+            node.input[:] = [names.get(name, name) for name in node.input]
     output.write_bytes(model.SerializeToString())
 
 
