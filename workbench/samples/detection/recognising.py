@@ -138,7 +138,8 @@ def _score_parts(clues: Clues, info: TensorInfo, form: JoinedForm) -> list[Array
     """For each part of a Concat that holds probabilities, which channels it fills."""
     parts = clues.meanings[info.name].parts
     masks = [part.where for part in parts if part.quantity == "probabilities" and part.where is not None]
-    return [each.any(axis=(0, 3 - form.axis)) for each in masks if each.ndim == 3 and each.shape[form.axis] > 4]
+    fitting = (each for each in masks if each.ndim == 3 and each.shape[form.axis] > 4)
+    return [np.asarray(each.any(axis=(0, 3 - form.axis))) for each in fitting]
 
 
 def _is_joined(clues: Clues, info: TensorInfo, form: JoinedForm) -> bool:

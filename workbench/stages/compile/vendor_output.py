@@ -79,8 +79,10 @@ def rename_fused_shapes(output: Path) -> None:
     unused = (name for name in map("fused_shape_{}".format, itertools.count()) if name not in taken)
     names = {name: next(unused) for name in sorted(taken) if _FUSED_SHAPE.fullmatch(name)}
     for graph in graphs:
-        for each in (*graph.initializer, *graph.input, *graph.value_info):
-            each.name = names.get(each.name, each.name)
+        for tensor in graph.initializer:
+            tensor.name = names.get(tensor.name, tensor.name)
+        for info in (*graph.input, *graph.value_info):
+            info.name = names.get(info.name, info.name)
         for node in graph.node:
             node.input[:] = [names.get(name, name) for name in node.input]
     output.write_bytes(model.SerializeToString())
