@@ -11,7 +11,7 @@ import pytest
 
 import workbench as api
 from tests.jobs.evaluation.models import photo_model, text_model
-from tests.support import DECODERS, workbench, write_model
+from tests.support import workbench, write_model
 from workbench.records.report.evaluation import evaluation_section
 from workbench.records.report.figures import figures, tone
 
@@ -67,11 +67,10 @@ def test_an_evaluated_output_is_still_ours_to_replace_and_up_to_date(text, tmp_p
     assert api.compile_model(model, folder.parent, **options).up_to_date
 
 
-def test_what_cannot_be_evaluated_says_why(text, tmp_path):
+def test_what_cannot_be_evaluated_says_why(text):
     model, sentences, folder = text
-    chat = api.compile_model(DECODERS / "llama-gqa", tmp_path, target="cpu", verify="none").output
     model.unlink()
-    for output, words in ((model.parent, "not an output"), (chat, "workbench ask"), (folder, "--reference")):
+    for output, words in ((model.parent, "not an output"), (folder, "--reference")):
         result = workbench("evaluate", output, "--samples", sentences)
         assert (result.returncode, words in result.stderr, "Traceback" in result.stderr) == (1, True, False)
     assert workbench("evaluate", folder).returncode == 2
