@@ -55,7 +55,7 @@ class ImageEncoder:
         self.format = _pixel_format(interface, info)
         self._masks = [each for each in interface.inputs if each is not info]
         self.notes: list[str] = []
-        if info.dtype == "uint8" and any(interface.scaling) and not interface.image_step:
+        if info.dtype == "uint8" and any(interface.scaling) and not interface.image_record:
             self.notes.append(f"The pixels' scale, mean and std have no effect, since {info.name} takes uint8 pixels.")
 
     def encode(self, name: str, path: Path) -> Sample:
