@@ -40,11 +40,13 @@ _NEVER_THE_CPU = "session.disable_cpu_ep_fallback"
 
 
 @dataclass(frozen=True)
-class PackagePlan:
+class MembersPlan:
+    """What a package for any PC has, whether of models or of GenAI folders. The first member stands for all."""
+
     request: Request
     target: Target
     chips: Sequence[TargetChoice]
-    """Those that this machine can build for."""
+    """Those that this machine can build for, oldest first."""
     first: Plan
     plan_member: PlanMember
 
@@ -60,6 +62,8 @@ class PackagePlan:
     def settled(self) -> Mapping[str, object]:
         return self.first.settled
 
+
+class PackagePlan(MembersPlan):
     def build(self, context: Context, folder: Path) -> Built:
         first = self.first.build(context, folder)
         if not first.is_sound:

@@ -4,8 +4,8 @@ Only the first and the CPU's can fail the job.
 """
 
 import shutil
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from workbench.plans.chat.stored_trials import store_trials
 from workbench.plans.chat.usage import PackagedFolder, any_pc_texts, any_pc_usage, chat_facts
 from workbench.plans.chips import within
 from workbench.plans.package import (
+    MembersPlan,
     PlanMember,
     left_out,
     member_choice,
@@ -40,27 +41,7 @@ from workbench.targets.status import own_chip
 _Outcome = tuple[Member, Built | None]
 
 
-@dataclass(frozen=True)
-class AnyPcPlan:
-    request: Request
-    target: Target
-    chips: Sequence[TargetChoice]
-    """Those that this machine can build for, oldest first."""
-    first: Plan
-    plan_member: PlanMember
-
-    @property
-    def dims(self) -> dict[str, int]:
-        return self.first.dims
-
-    @property
-    def changes(self) -> Sequence[str]:
-        return self.first.changes
-
-    @property
-    def settled(self) -> Mapping[str, object]:
-        return self.first.settled
-
+class AnyPcPlan(MembersPlan):
     def build(self, context: Context, folder: Path) -> Built:
         own, *newer = self.chips
         first = _build_in(context, self.first, folder / own.target.id)
