@@ -26,8 +26,9 @@ if TYPE_CHECKING:
         save_recipe,
         try_model,
     )
-    from workbench.app.cache import clear_cache
+    from workbench.app.cache import cache_status, clear_cache, set_cache_limit
     from workbench.app.preview.opening import preview_model
+    from workbench.base.cache import clear_kept_chunks
     from workbench.base.errors import Cancelled, UsageError, WorkbenchError
     from workbench.base.events import Notice, Progress
     from workbench.genai.config.document import GenAIConfig
@@ -38,7 +39,6 @@ if TYPE_CHECKING:
     from workbench.jobs.readiness import download_provider, list_targets, self_test, set_up_target
     from workbench.plans.asking import ask
     from workbench.plans.chat.conversation import Conversation
-    from workbench.plans.chat.kept_chunks import clear_kept_chunks
     from workbench.plans.reply import Reply
     from workbench.records.report.report import Report
     from workbench.stages.compile.weights import Initializer
@@ -46,8 +46,9 @@ if TYPE_CHECKING:
 _HOMES = {
     "api": "JobFailed compile_model compile_to_bytes compile_to_stream edit_model inspect_model save_recipe "
     "check_output compare_outputs evaluate export_output get_model read_report try_model",
-    "app.cache": "clear_cache",
+    "app.cache": "cache_status clear_cache set_cache_limit",
     "app.preview.opening": "preview_model",
+    "base.cache": "clear_kept_chunks",
     "base.errors": "Cancelled UsageError WorkbenchError",
     "base.events": "Notice Progress",
     "genai.config.document": "GenAIConfig",
@@ -58,7 +59,6 @@ _HOMES = {
     "jobs.readiness": "download_provider list_targets self_test set_up_target",
     "plans.asking": "ask",
     "plans.chat.conversation": "Conversation",
-    "plans.chat.kept_chunks": "clear_kept_chunks",
     "plans.reply": "Reply",
     "records.report.report": "Report",
     "stages.compile.weights": "Initializer",
@@ -80,6 +80,7 @@ __all__ = [
     "UsageError",
     "WorkbenchError",
     "ask",
+    "cache_status",
     "check_output",
     "clear_cache",
     "clear_kept_chunks",
@@ -100,6 +101,7 @@ __all__ = [
     "read_report",
     "save_recipe",
     "self_test",
+    "set_cache_limit",
     "set_up_target",
     "try_model",
 ]

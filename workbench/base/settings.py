@@ -3,7 +3,7 @@
 import contextlib
 import os
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 import platformdirs
@@ -13,6 +13,7 @@ from workbench.base.errors import WorkbenchError
 from workbench.base.files import atomic_write, read_small
 from workbench.base.input_log import logging_inputs
 
+MOST_CACHE_GIB = 10_000
 _RECENT_FILES = 10
 
 
@@ -37,6 +38,8 @@ class Settings(Struct, kw_only=True):
     provider_libraries: dict[str, str] = {}
     """By target: a plugin library."""
     geometry: str = ""
+    cache_gib: Annotated[float, msgspec.Meta(ge=0, le=MOST_CACHE_GIB)] = 8
+    """The most that the cache may hold. With 0, nothing is kept."""
 
     def remember(self, path: str) -> None:
         self.recent = [path, *(other for other in self.recent if other != path)][:_RECENT_FILES]

@@ -86,6 +86,7 @@ class Job:
                 report = replace(
                     report.without_folder(), status="failed", files=[], error=problem, log=log_tail(context)
                 )
+        context.reuse.trim()
         self._listener(Finished(report, context.log))
         return report
 
@@ -112,6 +113,7 @@ class Job:
             yield report
             status.require_ready()
         digest = provenance.settings_digest(request)
+        context.reuse.turn_on(refresh=request.force)
         with staging:
             # This import loads ONNX, which takes as long as starting the worker: so it comes after that.
             from workbench.jobs import building
@@ -130,8 +132,6 @@ class Job:
             report = self._with_provenance(context, report, provenance.without_samples(read, request))
             files = [absolute(path) for path in read.files]
             yield publish(context, report, staging, self._destination, files, request.overwrite)
-        for chore in built.once_published:
-            chore()
 
     def _with_provenance(self, context: Context, report: Report, read: Provenance) -> Report:
         """Neither a model in memory nor a function's choices can be compared next time."""

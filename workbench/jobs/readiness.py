@@ -45,7 +45,9 @@ def self_test(
     cancel: threading.Event | None = None,
 ) -> Report:
     """Compile the sample in a temporary folder and check the result. The report's `status` says how it went."""
-    request = Request.of(target=find_target(target).id, options=dict(options or {}), name="sample", verify="full")
+    request = Request.of(
+        target=find_target(target).id, options=dict(options or {}), name="sample", verify="full", force=True
+    )
     with WorkerPool() as pool, tempfile.TemporaryDirectory(prefix="workbench-") as folder:
         from workbench.graph.model.sample import write_sample
 

@@ -40,7 +40,6 @@ class Built:
     members: Sequence[Member] = ()
     hand_off: HandOff | None = field(default=None, repr=False)
     """What `build` has done already, unless the request turned that off. A package does it for all its variants."""
-    once_published: Sequence[Callable[[], object]] = field(default=(), repr=False)
 
     @property
     def objection(self) -> WorkbenchError | None:

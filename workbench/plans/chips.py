@@ -47,7 +47,6 @@ class ChipsPlan:
             placed=max((each.placed for each in each_chip), key=lambda placed: len(placed.placement.unplanned)),
             usage_template=_newest_that_loads([each.usage_template for each in each_chip]),
             verification=weakest(checks) if checks else None,
-            once_published=[chore for each in each_chip for chore in each.once_published],
         )
 
     @property

@@ -1,4 +1,4 @@
-"""What the stages share: cancellation, progress, workers and scratch space. It knows no request and no report."""
+"""What the stages share: cancellation, progress, workers, the cache and scratch space. It knows no request."""
 
 import contextlib
 import contextvars
@@ -16,6 +16,7 @@ from workbench.base.errors import Cancelled, WorkbenchError
 from workbench.base.events import Notice, Progress, Stage
 from workbench.base.files import absolute
 from workbench.base.input_log import log_input
+from workbench.stages.reuse import Reuse
 from workbench.targets.choice import TargetChoice
 from workbench.worker.messages.providers import Survey, SurveyProvider
 from workbench.worker.pool import WorkerPool
@@ -50,17 +51,19 @@ class Context:
         self.private_logs: list[str] = []
         """The parts of `log` that were printed while a model ran on that, and so may quote it."""
         self.pool = pool
+        self.reuse = Reuse(self.check_cancelled)
         self._listener = listener
         self._bytes_written = bytes_written
         self._one_event_at_a_time = threading.Lock()
         self._workers: list[Worker] = []
         self._stage: tuple[Stage, str] = "open", ""
-        self._counting = False
+        self._count: tuple[int, int] | None = None
         self._started = time.monotonic()
 
-    def progress(self, stage: Stage, detail: str = "", *, counting: bool = False) -> None:
+    def progress(self, stage: Stage, detail: str = "", *, count: tuple[int, int] | None = None) -> None:
+        """`count` is how many of the things that `detail` counts are done, and how many there are."""
         self.check_cancelled()  # a cancelled thread must not emit progress
-        self._stage, self._counting = (stage, detail), counting
+        self._stage, self._count = (stage, detail), count
         self._tell_progress()
         self.check_cancelled()
 
@@ -86,7 +89,7 @@ class Context:
     def branch(self, cancel: threading.Event) -> "Context":
         """For another thread. It keeps its own log and notes, and its workers count in this one's memory."""
         branch = Context(self.scratch, self.pool, None, cancel)
-        branch._workers = self._workers
+        branch._workers, branch.reuse = self._workers, self.reuse.branch(branch.check_cancelled)
         return branch
 
     def check_cancelled(self) -> None:
@@ -175,7 +178,7 @@ class Context:
         if self._listener:
             memory = sum(worker.memory() for worker in list(self._workers))
             seconds = time.monotonic() - self._started
-            self._tell(Progress(*self._stage, self._bytes_written(), seconds, memory, self._counting))
+            self._tell(Progress(*self._stage, self._bytes_written(), seconds, memory, self._count is not None))
 
     def _tell(self, event: Progress | Notice) -> None:
         if self._listener:

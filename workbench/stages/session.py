@@ -4,18 +4,22 @@ Everything here raises TaskFailed or WorkerDied if the model does not load or ru
 """
 
 import contextlib
-from collections.abc import Collection, Iterator, Mapping
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from types import NoneType
 
 import numpy as np
 import onnx_ir as ir
 
+from workbench.base.keys import Key, key_of
 from workbench.graph.transforms.values import Array
 from workbench.records.report.latency import Measured
 from workbench.stages.context import Context
 from workbench.stages.handover import hand_over
-from workbench.targets.choice import TargetChoice
+from workbench.stages.model_keys import arrays_key, file_run_key, run_key
+from workbench.targets.choice import Setup, TargetChoice
 from workbench.targets.registry import TARGETS
 from workbench.worker.messages.providers import RunsOn
 from workbench.worker.messages.sessions import (
@@ -28,6 +32,7 @@ from workbench.worker.messages.sessions import (
     ScanSession,
     TimeSession,
 )
+from workbench.worker.messages.task import R, Task
 from workbench.worker.process import Worker
 
 Arrays = Mapping[str, Array]
@@ -51,6 +56,11 @@ class Runner:
         """For a run whose numbers are compared."""
         return dict(self.entries) | ({} if self.choice.target.is_npu else EXACT)
 
+    def identity(self, entries: Mapping[str, str]) -> object:
+        """For the cache. None for a device or a vendor's own runtime, which can change without our knowing."""
+        is_ours = self.kind != "device" and self.choice.backend.bundled and self.choice.setup == Setup()
+        return self.choice.identity(entries) if is_ours else None
+
 
 REFERENCE = Runner("cpu", TargetChoice(TARGETS["cpu"]))
 
@@ -64,23 +74,59 @@ def loading_options(session_options: Mapping[str, str]) -> dict[str, str]:
     return {key: value for key, value in session_options.items() if not key.startswith(_COMPILING)}
 
 
+class _Loaded:
+    """A model in a worker. It is loaded when something first has to run, which the cache may spare it."""
+
+    def __init__(self, load: Callable[[], tuple[Worker, float]]) -> None:
+        self._load = load
+        self.worker: Worker | None = None
+        self.load_ms = 0.0
+
+    def open(self) -> Worker:
+        if self.worker is None:
+            self.worker, self.load_ms = self._load()
+        return self.worker
+
+
 class Session:
-    def __init__(self, worker: Worker, folder: Path, load_ms: float) -> None:
-        self._worker, self._folder, self._load_ms = worker, folder, load_ms
+    def __init__(self, context: Context, loaded: _Loaded, key: Key | None, outputs: Sequence[str | None]) -> None:
+        """`key` knows the outputs that are listed by their place, and others by their name."""
+        self._reuse, self._loaded, self._key = context.reuse, loaded, key
+        self._places = {name: index for index, name in enumerate(outputs)}
+        self._inputs, self._outputs = context.new_folder(), context.new_folder()
 
     def run(self, feeds: Arrays, outputs: Collection[str]) -> dict[str, Array]:
-        files = _files(self._folder, "out", outputs)
-        self._worker.call(RunSession(save_arrays(self._folder, feeds), files))
-        return {name: np.load(path) for name, path in files.items()}
+        files = _files(self._outputs, "out", outputs)
+        key = self._key_of([self._places.get(name, name) for name in files], feeds)
+        try:
+            self._reuse.once(key, NoneType, lambda: self._call(RunSession(self._saved(feeds), files)), self._outputs)
+            return {name: np.load(path) for name, path in files.items()}
+        finally:
+            for path in files.values():
+                with contextlib.suppress(OSError):
+                    path.unlink()
 
     def peaks(self, feeds: Arrays) -> dict[str, float]:
         """The largest finite magnitude of every float input and output."""
-        return self._worker.call(ScanSession(save_arrays(self._folder, feeds)))
+        key = self._key_of({"peaks": list(self._places)}, feeds)
+        return self._reuse.once(key, dict[str, float], lambda: self._call(ScanSession(self._saved(feeds))))
 
     def time(self, feeds: Arrays) -> Measured:
-        run_ms = self._worker.call(TimeSession(save_arrays(self._folder, feeds)))
+        run_ms = self._reuse.once(None, list[float], lambda: self._call(TimeSession(self._saved(feeds))))
         median, p95 = (round(each, 6) for each in np.percentile(run_ms, [50, 95]).tolist())
-        return Measured(self._load_ms, median, p95, len(run_ms), min(run_ms))
+        return Measured(self._loaded.load_ms, median, p95, len(run_ms), min(run_ms))
+
+    def _key_of(self, asked: object, feeds: Arrays) -> Key | None:
+        return self._key and key_of(self._key, asked, arrays_key(feeds))
+
+    def _saved(self, feeds: Arrays) -> dict[str, Path]:
+        return save_arrays(self._inputs, feeds)
+
+    def _call(self, task: Task[R]) -> R:
+        started = time.monotonic()
+        worker = self._loaded.open()
+        self._reuse.discount(time.monotonic() - started)
+        return worker.call(task)
 
 
 @contextlib.contextmanager
@@ -92,6 +138,7 @@ def open_session(
     timed: bool = False,
     brief: bool = False,
     optimise: bool = True,
+    cached: bool = True,
 ) -> Iterator[Session]:
     """A compiled model is given by its path, and gets a process that has never seen its source.
 
@@ -100,13 +147,31 @@ def open_session(
     entries = dict(runner.entries) if timed else _NO_SPINNING | runner.exact_entries
     if brief:
         entries = LEAN | entries
-    file = ModelFile(model) if isinstance(model, Path) else hand_over(context, model)
     is_fresh = isinstance(model, Path) or not brief
-    with context.worker(runner.choice.setup.python, fresh=is_fresh) as worker:
-        load_ms = worker.call(OpenSession(file, runner.choice.provider(context.scratch), entries, optimise))
-        yield Session(worker, context.new_folder(), load_ms)
-        if not is_fresh:
-            worker.call(CloseSession())
+    key = _session_key(context, runner, model, entries, optimise) if cached and not timed else None
+    # The caller may change its graph while the session is open.
+    file = ModelFile(model) if isinstance(model, Path) else hand_over(context, model)
+    with contextlib.ExitStack() as stack:
+
+        def load() -> tuple[Worker, float]:
+            worker = stack.enter_context(context.worker(runner.choice.setup.python, fresh=is_fresh))
+            return worker, worker.call(OpenSession(file, runner.choice.provider(context.scratch), entries, optimise))
+
+        loaded = _Loaded(load)
+        context.reuse.once(key, bool, lambda: bool(loaded.open()))
+        yield Session(context, loaded, key, [] if isinstance(model, Path) else [v.name for v in model.graph.outputs])
+        if loaded.worker and not is_fresh:
+            loaded.worker.call(CloseSession())
+
+
+def _session_key(
+    context: Context, runner: Runner, model: Path | ir.Model, entries: Mapping[str, str], optimise: bool
+) -> Key | None:
+    identity = runner.identity(entries) if context.reuse.is_on else None
+    if identity is None:
+        return None
+    graph = file_run_key(context, ModelFile(model)) if isinstance(model, Path) else run_key(context, model)
+    return graph and key_of("session", graph, identity, optimise)
 
 
 def run_on_cpu(

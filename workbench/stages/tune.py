@@ -1,6 +1,5 @@
 """Try equal forms of a graph's costliest places, and keep each that the simulator or the device shows to be faster."""
 
-import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -49,7 +48,7 @@ def tune(context: Context, unit: CompileUnit, options: TuneOptions) -> Tuned:
         context.note(f"Nothing was tuned for the {unit.choice.target.label}, since it could not be timed here.")
         return tuned
     if pinned is None:
-        return _search(context, unit, before, time.monotonic() + options.tune_time)
+        return _search(context, unit, before, options.tune_time)
     after = _time(context, unit, tuned.model, "in its pinned forms") if tuned.changes else before
     pins = {graph: ",".join(tuned.forms)}
     record = Tuning(before.latency_ms, after.latency_ms, tuned.changes, (_PINNED,), pins) if after else None
@@ -78,9 +77,9 @@ def _with_forms(context: Context, unit: CompileUnit, names: Sequence[str]) -> Tu
     return tuned
 
 
-def _search(context: Context, unit: CompileUnit, before: Estimate, deadline: float) -> Tuned:
-    """The order depends on the profile alone, so only the deadline can make two PCs differ."""
-    tuned, best = Tuned(unit.model), before
+def _search(context: Context, unit: CompileUnit, before: Estimate, seconds: float) -> Tuned:
+    """The order depends on the profile alone, so only the time limit can make two PCs differ."""
+    tuned, best, taken = Tuned(unit.model), before, context.reuse.stopwatch()
     applied: list[str] = []
     rejected: list[str] = []
     ready = context.compute(partial(ready_for_forms, unit.model))
@@ -89,7 +88,7 @@ def _search(context: Context, unit: CompileUnit, before: Estimate, deadline: flo
         formed = context.compute(partial(in_form, ready, name))
         if formed is None:
             continue
-        if time.monotonic() > deadline:
+        if taken() >= seconds:
             rejected.append(f"Not tried within --tune-time: {_text(formed)}. To search again, leave out --pin-forms.")
             continue
         found = _time(context, unit, formed.model, name)

@@ -144,6 +144,8 @@ class Backend:
     """Whether such a model cannot even load, so that it is converted without fitting too."""
     speed_options: ClassVar[Mapping[str, str]] = {}
     """Defaults that every target has. Any value of the user's wins over them."""
+    run_time_options: ClassVar[tuple[str, ...]] = ()
+    """Those that change how a device runs a build, and neither the build, its numbers nor its estimate."""
     cache_keys: ClassVar[tuple[str, ...]] = ()
     """The options that name a cache folder."""
     chip_options: ClassVar[tuple[str, ...]] = ()

@@ -12,6 +12,7 @@ from workbench.base.settings import load_settings
 from workbench.graph.number_formats import NumberFormat
 from workbench.targets import catalogue
 from workbench.targets.backend import Backend, Target
+from workbench.targets.option_effects import names_a_file
 from workbench.targets.registry import TARGETS
 from workbench.worker.messages.providers import Origin, Provider
 
@@ -58,6 +59,15 @@ class TargetChoice:
     @property
     def number_format(self) -> NumberFormat | None:
         return self.backend.number_format(self.device_kind)
+
+    def identity(self, session_options: Mapping[str, str]) -> object:
+        """All of it that decides a build or its numbers. None if an option names a file, whose content could change."""
+        known, backend = catalogue.provider_options(self.backend.provider), self.backend
+        options = {key: value for key, value in self.options_in_effect.items() if key not in backend.run_time_options}
+        for key, value in (*self.options.items(), *session_options.items()):
+            if names_a_file(key, value) or (key in known and known[key].names):
+                return None
+        return self.target.id, options, dict(session_options), self.simulated
 
     def for_chips(self) -> list["TargetChoice"]:
         """One for each chip that the target stands for, oldest first."""

@@ -32,6 +32,10 @@ def writes_files(key: str, value: str) -> bool:
     return bool(_WRITES_FILES.search(key)) and not key.endswith(_ONLY_READS) and not loads_code(key)
 
 
+def names_a_file(key: str, value: str) -> bool:
+    return loads_code(key) or writes_files(key, value) or key.lower().endswith(_ONLY_READS)
+
+
 def _holds_such_an_option(text: str) -> bool:
     """`text` is JSON with further options. Anything else may be the path of a file that holds them."""
     keys: list[str] = []

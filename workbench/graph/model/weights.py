@@ -29,6 +29,15 @@ def tensors(model: ir.Model) -> list[ir.TensorProtocol]:
     return found
 
 
+def graphs_in(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
+    """The graph itself, and every body in it."""
+    yield graph
+    for node in graph.node:
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                yield from graphs_in(attribute.g)
+
+
 def replace_tensors(model: ir.Model, replace: TensorMap) -> None:
     for graph in model.graphs():
         for value in graph.initializers.values():

@@ -54,6 +54,7 @@ class _Simulation(NamedTuple):
 def evaluate_package(context: Context, output: Output, data: SampleSettings, options: EvaluationOptions) -> Evaluation:
     """Without samples, it takes the built-in prompts that calibration never sees."""
     context.progress("open")
+    context.reuse.turn_on()  # a quantized graph is made again from the job's calibration
     started, report = time.monotonic(), output.report
     variant, runs_on = _what_runs(context, output)
     request, calibrating = _repeatable(request_of(report), options)
@@ -180,7 +181,7 @@ def _replayed(context: Context, folder: Path, texts: Sequence[Text]) -> Iterator
     try:
         with context.worker(runtime.python, fresh=True) as worker:
             task = ReplayTrials(folder, without_file_writers(config).text, trials, logits, runtime.plugin)
-            worker.call(task, lambda doing: context.progress("verify", doing, counting=True))
+            worker.call(task, lambda doing: context.progress("verify", doing, count=(0, 0)))
     except (TaskFailed, WorkerDied) as error:
         raise WorkbenchError(
             f"The package does not generate: {runtime_words(error.message)}", "Check it with: workbench ask"

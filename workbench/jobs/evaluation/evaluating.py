@@ -64,7 +64,7 @@ def evaluate(context: Context, output: Output, data: SampleSettings, options: Ev
 
     def announced() -> Iterator[Sample]:
         for number, sample in enumerate(samples, 1):
-            context.progress("verify", f"sample {number:,} of {samples.runs:,}", counting=True)
+            context.progress("verify", f"sample {number:,} of {samples.runs:,}", count=(number - 1, samples.runs))
             yield sample
 
     try:
@@ -110,7 +110,7 @@ def _evaluate_speech(context: Context, output: Output, data: SampleSettings, opt
     samples, notes, started = every.first(options.limit or len(every)), [], time.monotonic()
     try:
         for number, sample in enumerate(samples, 1):
-            context.progress("verify", f"sample {number:,} of {samples.runs:,}", counting=True)
+            context.progress("verify", f"sample {number:,} of {samples.runs:,}", count=(number - 1, samples.runs))
             comparison.add(*transcribers.answers(sample))
             seconds = _seconds(options, transcribers.ran_on)
             if number < samples.runs and (time.monotonic() - started) * (number + 1) / number > seconds:

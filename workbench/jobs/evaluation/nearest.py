@@ -25,7 +25,7 @@ class SampleIndex:
         self.notes: list[str] = []
         deadline, number = time.monotonic() + _SECONDS, 0
         for number, sample in enumerate(samples.first(_MOST_SAMPLES), 1):
-            context.progress("verify", f"embedding sample {number:,}", counting=True)
+            context.progress("verify", f"embedding sample {number:,}", count=(number - 1, 0))
             self._vectors[(sample.text or sample.name)[:_SHOWN_CHARACTERS]] = embed(sample)
             if number == _MOST_SAMPLES or time.monotonic() > deadline:
                 break

@@ -72,7 +72,6 @@ class AnyPcPlan(MembersPlan):
             entry="",
             usage_template=any_pc_usage(packaged[0].chat) if self.request.shipping.handoff else first.usage_template,
             members=members,
-            once_published=[chore for built in best_first.values() for chore in built.once_published],
         )
 
     def _names(self) -> set[str]:

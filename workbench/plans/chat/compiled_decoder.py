@@ -16,7 +16,7 @@ from workbench.plans.chat.scheduling import side_by_side
 from workbench.records.report.quantization import Quantization
 from workbench.records.report.report import Placement, Verification
 from workbench.stages.compile.compiling import compile_units
-from workbench.stages.compile.repairs import Pins, with_repairs
+from workbench.stages.compile.repairs import with_repairs
 from workbench.stages.compile.unit import Artifact, CompileUnit, Group
 from workbench.stages.context import Context
 
@@ -67,7 +67,7 @@ def compile_decoder(context: Context, plan: DecoderPlan, folder: Path) -> Compil
         for chunk in plan.chunks
     ]
     plan = replace(plan, chunks=chunks)
-    pairs = _compile_chunks(context, plan, folder, pins)
+    pairs = _compile_chunks(context, plan, folder, is_twin=False)
     return CompiledDecoder(
         plan, [[replace(each, repairs=repairs) for each in pair] for pair in pairs], checked.verification
     )
@@ -81,7 +81,7 @@ def compile_twin(context: Context, plan: DecoderPlan, folder: Path) -> CompiledD
 
     chunks = [replace(chunk, units=list(map(unshared, chunk.units))) for chunk in plan.chunks]
     twin = replace(plan, chunks=chunks, is_shared=False)
-    return CompiledDecoder(twin, _compile_chunks(context, twin, folder, None))
+    return CompiledDecoder(twin, _compile_chunks(context, twin, folder, is_twin=True))
 
 
 def assemble(context: Context, compiled: CompiledDecoder, folder: Path, layout: Layout) -> None:
@@ -114,33 +114,19 @@ def assemble(context: Context, compiled: CompiledDecoder, folder: Path, layout: 
     layout.use_context_length(plan.windowed.context_length)
 
 
-def _compile_chunks(context: Context, plan: DecoderPlan, folder: Path, pins: Pins | None) -> list[list[Artifact]]:
-    """Without `pins` they are the twin's, which are not kept for resuming."""
-    is_twin, resume = pins is None, plan.resume
-    changes = [pins, plan.quantized and plan.quantized.key]
-    places = [resume.place(plan.windowed.budget_mib, chunk.units, changes) for chunk in plan.chunks]
-    done: dict[int, list[Artifact]] = {}
-    if not is_twin:
-        for index, chunk in enumerate(plan.chunks):
-            restored = resume.restore(places[index], chunk.units, context.new_folder())
-            if restored:
-                done[index] = restored
-    if done:
-        context.note(f"Resumed: {len(done)} of {len(plan.chunks)} chunks were kept from an earlier attempt.")
-
-    def compile_chunk(index: int, chunk: Chunk, branch: Context) -> None:
-        done[index] = list(compile_units(branch, chunk.units, branch.new_folder()))
-        if not is_twin:
-            resume.keep(places[index], done[index])
+def _compile_chunks(context: Context, plan: DecoderPlan, folder: Path, *, is_twin: bool) -> list[list[Artifact]]:
+    def compile_chunk(chunk: Chunk, branch: Context) -> list[Artifact]:
+        pair = list(compile_units(branch, chunk.units, branch.new_folder()))
+        plan.earlier_budget.keep(branch, plan.windowed.budget_mib)
+        return pair
 
     prefix = "unshared twin, " if is_twin else ""
     work = [
-        (f"{prefix}chunk {index + 1} of {len(plan.chunks)}", chunk.share, partial(compile_chunk, index, chunk))
-        for index, chunk in enumerate(plan.chunks)
-        if index not in done
+        (f"{prefix}chunk {number} of {len(plan.chunks)}", chunk.share, partial(compile_chunk, chunk))
+        for number, chunk in enumerate(plan.chunks, 1)
     ]
-    side_by_side(context, "verify" if is_twin else "compile", work, plan.lanes)
-    for pair in done.values():
+    pairs = side_by_side(context, "verify" if is_twin else "compile", work, plan.lanes)
+    for pair in pairs:
         for path in list(pair[0].path.parent.iterdir()):
             path.rename(folder / path.name)
-    return [[replace(each, path=folder / each.path.name) for each in done[index]] for index in sorted(done)]
+    return [[replace(each, path=folder / each.path.name) for each in pair] for pair in pairs]

@@ -11,6 +11,7 @@ from workbench.genai.config.config_text import ConfigText
 from workbench.graph.model.summary import weight_bytes
 from workbench.plans.chat import costs, notes
 from workbench.plans.chat.decoder import decoder_file
+from workbench.plans.chat.earlier_budget import EarlierBudget
 from workbench.plans.chat.layout import Role
 from workbench.plans.chat.padding import Padding, choose_padding
 from workbench.plans.chat.prepare import WindowedDecoder, prepare_decoder
@@ -18,7 +19,6 @@ from workbench.plans.chat.quantizing.products import rounded_bits
 from workbench.plans.chat.quantizing.stage import QuantizedDecoder, quantize_decoder, require_quantizable
 from workbench.plans.chat.quantizing.texts import Author
 from workbench.plans.chat.resources import cores, free_memory, require_memory
-from workbench.plans.chat.resuming import Resume
 from workbench.records.request.request import Request
 from workbench.stages.compile.unit import CompileUnit, Group
 from workbench.stages.compile.weights import weights_policy
@@ -48,7 +48,7 @@ class DecoderPlan:
     config: ConfigText
     """The source's."""
     padding: Padding
-    resume: Resume
+    earlier_budget: EarlierBudget
     is_shared: bool
     changes: Sequence[str]
     bodies: Sequence[CompileUnit] = ()
@@ -71,8 +71,8 @@ def plan_decoder(
     options, layout, is_quantizing = request.package, choice.backend.chat_layout, bool(request.quantization.quantize)
     assert layout
     context.progress("edit")
-    resume = context.compute(lambda: Resume(request, decoder_file(folder, config), choice))
-    resumed = msgspec.structs.replace(options, memory_budget=options.memory_budget or resume.budget)
+    earlier = EarlierBudget(request, decoder_file(folder, config), choice)
+    resumed = msgspec.structs.replace(options, memory_budget=options.memory_budget or earlier.find(context))
     windowed = context.compute(lambda: prepare_decoder(folder, config, resumed, layout, quantizing=is_quantizing))
     padding = context.compute(lambda: choose_padding(folder, config))
     if request.compiler.weights == "reuse":
@@ -84,7 +84,7 @@ def plan_decoder(
         windowed=windowed,
         config=config,
         padding=padding,
-        resume=resume,
+        earlier_budget=earlier,
         is_shared=options.share_weights and choice.backend.shares_weights(embedded=request.compiler.embed),
         changes=[
             notes.tell_lengths(context, options, windowed.lengths, windowed.context_length),
@@ -131,7 +131,7 @@ def _with_chunks(context: Context, plan: DecoderPlan) -> DecoderPlan:
     graphs = context.compute(lambda: list(zip(prompt.cut(ranges), token.cut(ranges), strict=True)))
     chunks = []
     for number, (units, pair) in enumerate(zip(ranges, graphs, strict=True), 1):
-        group = Group(f"{plan.resume.key}-{number}", plan.is_shared)
+        group = Group(f"chunk {number}", plan.is_shared)
         whole = replace(bodies[0], label=f"chunk {number} of {len(ranges)}", group=group)
         own = [_chunk_unit(whole, model, role, number) for role, model in zip(_ROLES, pair, strict=True)]
         chunks.append(

@@ -76,7 +76,6 @@ class FolderPlan:
             changes=self._changes(decoder.plan if decoder else None),
             quantization=decoder.quantization if decoder else None,
             placed=judge_placement(request, context.log, self._placements(decoder, parts), self.left),
-            once_published=[self.decoder.resume.forget] if self.decoder else [],
         )
         if built.objection:
             return built

@@ -12,6 +12,7 @@ from workbench.base.files import read_small
 from workbench.genai.config.config_text import ConfigText
 from workbench.genai.config.consent import native_libraries, require_consent, without_file_writers
 from workbench.genai.config.storage import config_file, read_config
+from workbench.plans.chat.folder_runs import run_folder
 from workbench.plans.chat.loading import window_of
 from workbench.plans.chat.prepare import WindowedDecoder
 from workbench.plans.chat.runtime import find_runtime
@@ -38,8 +39,9 @@ def store_trials(
         return False
     context.progress("verify", "storing the original's answers")
     try:
-        with context.worker(fresh=True) as worker:
-            trials = worker.call(trials_task(source, original, packaged, window_of(packaged), logits), lambda _: None)
+        trials = run_folder(
+            context, trials_task(source, original, packaged, window_of(packaged), logits), lambda _: None
+        )
         if quantized:
             logits = quantized_logits(context, quantized, trials)
     except (TaskFailed, WorkerDied):

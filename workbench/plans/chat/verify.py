@@ -17,6 +17,7 @@ from workbench.graph.transforms.rounding import npu_nodes
 from workbench.graph.transforms.shapes import infer_shapes
 from workbench.plans.chat.body_check import is_on_cpu
 from workbench.plans.chat.compiled_decoder import CompiledDecoder, assemble, compile_twin
+from workbench.plans.chat.folder_runs import FolderTask, Trials, run_folder
 from workbench.plans.chat.layout import Layout
 from workbench.plans.chat.loading import chat_template, own_libraries, whole_number
 from workbench.plans.chat.prepare import WindowedDecoder
@@ -37,7 +38,6 @@ from workbench.stages.verify.wording import too_slow
 from workbench.targets.compiled import context_binaries
 from workbench.worker.messages.genai import FindRefusal, LoadFolder, RecordedPrompt, RecordTrials, ReplayTrials
 from workbench.worker.messages.providers import RunsOn
-from workbench.worker.messages.task import R, Task
 from workbench.worker.process import TaskFailed, WorkerDied
 
 _STEPS = 5
@@ -206,10 +206,13 @@ class _Checks:
             raise _Failed(f"The output for the {wrong.name} {wrong.problem}.")
         return True
 
-    def _attempt(self, task: Task[R], whose: str = "the result") -> tuple[R | None, str | None]:
+    def _attempt(self, task: FolderTask, whose: str = "the result") -> tuple[Trials | None, str | None]:
+        def tell(doing: str) -> None:
+            self._context.progress("verify", f"{whose}, {doing}")
+
+        is_on_device = "device" in self._package.runners and not isinstance(task, RecordTrials)
         try:
-            with self._context.worker(fresh=True) as worker:
-                return worker.call(task, lambda doing: self._context.progress("verify", f"{whose}, {doing}")), None
+            return run_folder(self._context, task, tell, cached=not is_on_device), None
         except (TaskFailed, WorkerDied) as error:
             return None, runtime_words(error.message)
 

@@ -32,7 +32,7 @@ from workbench.stages.verify.probe import Probe
 from workbench.stages.verify.reference import Given, NoReference, Reference, check_inputs, given_inputs, make_reference
 from workbench.stages.verify.repair_loop import FindReference, clear_folder, compile_checked
 from workbench.stages.verify.stored_samples import Stored
-from workbench.stages.verify.to_store import to_store
+from workbench.stages.verify.to_store import running_ahead, to_store
 from workbench.targets.choice import TargetChoice
 
 if TYPE_CHECKING:
@@ -166,14 +166,15 @@ class ShapePlan:
             found = reference() if options.verify in ("auto", "full") else None
             return found if isinstance(found, Reference) else None
 
+        beside = functools.partial(running_ahead, request=self.request)
         early = compared_with() if is_quantized else None
         if early:
             from workbench.stages.quantize.tolerance import without_outliers
 
             usual = without_outliers(context, unit.model, early, options)
-            artifact = compile_checked(context, unit, folder, limits_for(usual), lambda: usual)
+            artifact = compile_checked(context, unit, folder, limits_for(usual), lambda: usual, beside)
         else:
-            artifact = compile_checked(context, unit, folder, options, reference)
+            artifact = compile_checked(context, unit, folder, options, reference, beside)
         for_pins = compared_with() if any(map(size_to_pin, artifact.placement.fallbacks)) else None
         if for_pins:
             artifact = replace(artifact, placement=propose_pins(context, artifact.placement, for_pins))

@@ -6,7 +6,6 @@ the emulator loads neither a shared binary nor a file for several chips. The out
 
 import itertools
 import math
-import secrets
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -132,7 +131,7 @@ class ModelPlan:
         self, context: Context, twins: Sequence[Artifact], choice: TargetChoice, folder: Path
     ) -> list[Artifact]:
         folder.mkdir(exist_ok=True)
-        group = Group(secrets.token_hex(4), shares_weights=True) if self.is_shared else None
+        group = Group("shapes", shares_weights=True) if self.is_shared else None
         made = compile_units(context, [replace(each.unit, choice=choice, group=group) for each in twins], folder)
         return [replace(each, repairs=twin.repairs) for each, twin in zip(made, twins, strict=True)]
 

@@ -169,7 +169,7 @@ def _trace(
         runner,
         models,
         [prompt],
-        lambda step: context.progress("verify", f"step {step} of {steps}"),
+        lambda step: context.progress("verify", f"step {step} of {steps}", count=(step, steps)),
         steps,
         rules,
     )

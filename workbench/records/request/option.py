@@ -33,7 +33,6 @@ Scope = Literal[
     "preprocessing",
     "scaling",
     "storing",
-    "replacing",
 ]
 """The jobs on which an option has an effect. Each scope has one rule in unused.py."""
 

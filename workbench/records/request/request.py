@@ -71,8 +71,7 @@ class Request(Options, frozen=True):
         bool,
         Option(
             "Compile again",
-            "With --overwrite, compile even if the output is up to date.",
-            scope="replacing",
+            "Do all the work again, whatever the cache holds, even if the output is up to date.",
             in_recipe=False,
             shapes_output=False,
             in_title="never",

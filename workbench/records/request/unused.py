@@ -192,10 +192,6 @@ def _storing(job: _Job) -> str:
     return "" if job.request.verification.inputs else _samples(job)
 
 
-def _replacing(job: _Job) -> str:
-    return "" if job.request.overwrite else "--overwrite is not given"
-
-
 _RULES: dict[Scope, Callable[[_Job], str]] = {
     "any": lambda _: "",
     "npu": _npu,
@@ -220,5 +216,4 @@ _RULES: dict[Scope, Callable[[_Job], str]] = {
     "preprocessing": _preprocessing,
     "scaling": _scaling,
     "storing": _storing,
-    "replacing": _replacing,
 }

@@ -3,6 +3,7 @@
 import itertools
 import shutil
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,8 +11,10 @@ import onnx_ir as ir
 
 from workbench.base.errors import FileError
 from workbench.base.events import Stage
+from workbench.base.keys import Key, key_of
 from workbench.graph.model.loading import DATA_FILES, load_model
 from workbench.graph.model.summary import count_operators, weight_bytes
+from workbench.graph.transforms.on_cpu import kept
 from workbench.graph.transforms.sink_constants import sink_constants
 from workbench.stages.compile.control_flow import optimise_ahead
 from workbench.stages.compile.placement import planned_placement, read_placement
@@ -28,6 +31,7 @@ from workbench.stages.compile.versions import keep_ir_version, least_versions
 from workbench.stages.compile.weights import weights_policy
 from workbench.stages.context import Context
 from workbench.stages.handover import hand_over
+from workbench.stages.model_keys import model_key
 from workbench.stages.session import runner_for
 from workbench.targets.backend import Backend
 from workbench.targets.compiled import compiled_for
@@ -43,6 +47,11 @@ _NEARLY_FULL = 2**20
 class _Compiled(NamedTuple):
     trace: Trace
     has_hidden_nodes: bool
+
+
+class _Build(NamedTuple):
+    units: list[_Compiled]
+    log: str
 
 
 def compile_unit(context: Context, unit: CompileUnit, folder: Path, stage: Stage = "compile") -> Artifact:
@@ -62,29 +71,36 @@ def _compile_together(context: Context, units: list[CompileUnit], folder: Path, 
     choice, group = units[0].choice, units[0].group
     if choice.deferred:
         return [Artifact(unit, folder / unit.filename, planned_placement(unit), None, {}, "") for unit in units]
-    results, refused = [], None
+    for unit in units:
+        if advice := choice.backend.advice(count_operators(unit.model), unit.model.opset_imports):
+            context.note(advice)
     with context.provider_worker(choice) as worker:
         context.progress(stage, units[0].label)
         found = worker.call(SurveyProvider(choice.provider(), required=True))
         if error := refusal_to_build(choice.target, found):
             raise error
-        log_start = len(context.log)
-        for unit in units:
-            context.progress(stage, unit.label)
-            entries = dict(unit.options.session_options)
-            if group and group.shares_weights:
-                entries |= choice.backend.sharing_options(is_last=unit is units[-1])
-            try:
-                results.append(_compile(context, worker, unit, folder / unit.filename, entries))
-            except CompilerFailed as error:
-                if not unit.is_probe:
-                    raise
-                refused = error
-        if group:
-            worker.close()  # the compiler keeps much of what it allocates
+        is_repeatable = context.reuse.is_on and all(_is_repeatable(unit, found) for unit in units)
+        key = _build_key(context, units, found) if group or is_repeatable else None
+        name, log_start = key.digest[:16] if group and key else "", len(context.log)
+
+        def build() -> _Build:
+            results = [_compile_one_of(context, worker, units, unit, folder, stage, name) for unit in units]
+            if group:
+                worker.close()  # the compiler keeps much of what it allocates
+            context.take_log(worker)
+            return _Build(results, context.log[log_start:])
+
+        try:
+            results, log = context.reuse.once(key if is_repeatable else None, _Build, build, folder)
+        except CompilerFailed as error:
+            if not units[0].is_probe:
+                raise
+            refused: CompilerFailed | None = error
+        else:
+            refused = None
+            context.log = context.log[:log_start] + log
     if refused:
         raise refused
-    log = context.log[log_start:]
     runner = runner_for(found.runs_on, choice, units[0].options.session_options) if found.runs_on else None
 
     def artifact(unit: CompileUnit, result: _Compiled) -> Artifact:
@@ -100,15 +116,39 @@ def _compile_together(context: Context, units: list[CompileUnit], folder: Path, 
     return context.compute(lambda: list(map(artifact, units, results)))
 
 
-def _compile(context: Context, worker: Worker, unit: CompileUnit, output: Path, entries: dict[str, str]) -> _Compiled:
-    model, options, backend = unit.model, unit.options, unit.choice.backend
-    if advice := backend.advice(count_operators(model), model.opset_imports):
-        context.note(advice)
+def _is_repeatable(unit: CompileUnit, found: Survey) -> bool:
+    """Not if a caller's function or the source's own layout places the weights, or a driver may do the compiling."""
+    choice, options = unit.choice, unit.options
+    if unit.place or options.weights == "reuse" or choice.identity(options.session_options) is None:
+        return False
+    is_from_package = bool(found.origin and found.origin.kind == "package")
+    return not choice.setup.library and (choice.backend.bundled or (is_from_package and found.runs_on != "device"))
+
+
+def _build_key(context: Context, units: list[CompileUnit], found: Survey) -> Key:
+    def of_unit(unit: CompileUnit) -> object:
+        options, graph = unit.options, model_key(context, unit.model)
+        on_cpu = [(node.name, kept(node)) for node in unit.model.graph.all_nodes() if kept(node)]
+        placing = options.optimize, options.embed, options.weights, options.weights_threshold
+        return unit.filename, graph, on_cpu, unit.choice.identity(options.session_options), placing, unit.group
+
+    return key_of("compile", list(map(of_unit, units)), found)
+
+
+def _compile_one_of(
+    context: Context, worker: Worker, units: list[CompileUnit], unit: CompileUnit, folder: Path, stage: Stage, name: str
+) -> _Compiled:
+    """`name` is that of the group's content."""
+    context.progress(stage, unit.label)
+    model, options, backend, output = unit.model, unit.options, unit.choice.backend, folder / unit.filename
+    entries = dict(options.session_options)
+    if unit.group and unit.group.shares_weights:
+        entries |= backend.sharing_options(is_last=unit is units[-1])
     place = unit.place or weights_policy(options, f"{output.name}.data", weight_bytes(model))
     placer = Placer(place, model.meta.get(DATA_FILES, {}), output.name)
     # The runtime names a compiled graph by a hash of its weights' folder, and graphs of one name can share neither a
     # binary nor a process. So in a group each graph's weights are copied to a folder of its own.
-    apart = context.new_folder() / f"{unit.group.name}-{output.stem}" if unit.group else None
+    apart = context.new_folder() / f"{name}-{output.stem}" if unit.group else None
     if apart:
         apart.mkdir()
     hidden = context.compute(lambda: with_hidden_nodes(unit))
@@ -137,9 +177,9 @@ def _compile(context: Context, worker: Worker, unit: CompileUnit, output: Path, 
         drop_doubled_constants(output)
     rename_fused_shapes(output)
     keep_ir_version(output, unit.model.ir_version)
-    for real, name in placer.kept.items():
-        context.copy(real, output.parent / name)
-    return _Compiled(trace, hidden is not None)
+    for real, data_file in placer.kept.items():
+        context.copy(real, output.parent / data_file)
+    return _Compiled(replace(trace, unplaced_weights=None, strings=[]), hidden is not None)
 
 
 def _revealed(path: Path, backend: Backend, found: Survey) -> ir.Model:

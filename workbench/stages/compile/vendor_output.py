@@ -3,14 +3,14 @@
 import itertools
 import mmap
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import onnx
 import onnx_ir as ir
 
 from workbench.base.errors import WorkbenchError
-from workbench.graph.model.weights import append_tensor
+from workbench.graph.model.weights import append_tensor, graphs_in
 from workbench.graph.transforms.shapes import infer_shapes
 from workbench.targets.compiled import CONTEXT_OP
 from workbench.worker.messages.compiling import STRINGS, DataFile, WhereTo
@@ -25,7 +25,7 @@ def finish_context(output: Path, weights: Path, answer: Answer, sent: ir.Model) 
     """The session put every initializer in `weights`. `answer` says where each belongs, as it does for the worker."""
     model = onnx.load(output, format="protobuf", load_external_data=False)
     _declare_results(model.graph, sent)
-    for graph in _graphs(model.graph):
+    for graph in graphs_in(model.graph):
         for node in graph.node:
             if node.op_type == CONTEXT_OP:
                 _anchor_binary(node, output.parent)
@@ -41,7 +41,7 @@ def embed_strings(output: Path, strings: Sequence[Sequence[str]]) -> None:
     if not strings:
         return
     model = onnx.load(output, format="protobuf", load_external_data=False)
-    for graph in _graphs(model.graph):
+    for graph in graphs_in(model.graph):
         for tensor in graph.initializer:
             entries = {entry.key: entry.value for entry in tensor.external_data}
             if entries.get("location") == STRINGS:
@@ -54,7 +54,7 @@ def embed_strings(output: Path, strings: Sequence[Sequence[str]]) -> None:
 def drop_doubled_constants(output: Path) -> None:
     """WORKAROUND for ONNX Runtime 1.24 to 1.32: it writes a branch's Constant twice, as a node or an initializer."""
     model = onnx.load(output, format="protobuf", load_external_data=False)
-    for graph in _graphs(model.graph):
+    for graph in graphs_in(model.graph):
         stored = {tensor.name: index for index, tensor in enumerate(graph.initializer)}
         for index in reversed(range(len(graph.initializer))):
             if stored[graph.initializer[index].name] != index:
@@ -74,7 +74,7 @@ def rename_fused_shapes(output: Path) -> None:
         if data.find(b"gemm_") < 0:  # most models need not be parsed
             return
     model = onnx.load(output, format="protobuf", load_external_data=False)
-    graphs = list(_graphs(model.graph))
+    graphs = list(graphs_in(model.graph))
     taken = {tensor.name for graph in graphs for tensor in graph.initializer}
     unused = (name for name in map("fused_shape_{}".format, itertools.count()) if name not in taken)
     names = {name: next(unused) for name in sorted(taken) if _FUSED_SHAPE.fullmatch(name)}
@@ -86,14 +86,6 @@ def rename_fused_shapes(output: Path) -> None:
         for node in graph.node:
             node.input[:] = [names.get(name, name) for name in node.input]
     output.write_bytes(model.SerializeToString())
-
-
-def _graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
-    yield graph
-    for node in graph.node:
-        for attribute in node.attribute:
-            if attribute.HasField("g"):
-                yield from _graphs(attribute.g)
 
 
 def _declare_results(graph: onnx.GraphProto, sent: ir.Model) -> None:

@@ -7,13 +7,14 @@ import numpy as np
 import onnx_ir as ir
 
 from workbench.graph.transforms.builder import NodeBuilder, RewriteContext
+from workbench.graph.transforms.extract import extract
 from workbench.graph.transforms.values import rank_of
 from workbench.samples.sample import Array, Sample
 from workbench.stages.context import Context
 from workbench.stages.quantize.bias_correction import Means, is_correctable
 from workbench.stages.quantize.layers import Layers, activations
 from workbench.stages.session import REFERENCE, open_session, taken_by
-from workbench.stages.skipping import BadSample, Skipping, require_answer
+from workbench.stages.skipping import BadSample, Skipping
 
 Ranges = dict[str, tuple[float, float]]
 
@@ -35,8 +36,7 @@ def calibrate(context: Context, layers: Layers, samples: Iterable[Sample], count
     nodes = (*layers.body, *layers.tables)
     names = list(dict.fromkeys(v.name or "" for node in nodes for v in activations((*node.inputs, *node.outputs))))
     products = [node.name or "" for node in layers.body if is_correctable(node)]
-    answers = [value.name or "" for value in layers.model.graph.outputs if _is_float_tensor(value)]
-    model = context.compute(lambda: _giving_means(_giving_extremes(layers.model, names), products))
+    model = context.compute(lambda: _alone(_giving_means(_giving_extremes(layers, names), products)))
     outputs = [value.name or "" for value in model.graph.outputs]
     means = dict(zip(products, outputs[len(outputs) - len(products) :], strict=True))
     sums: dict[str, Array] = {name: np.zeros(1) for name in products}
@@ -44,13 +44,12 @@ def calibrate(context: Context, layers: Layers, samples: Iterable[Sample], count
 
     def distinct() -> Iterator[Sample]:
         for number, sample in enumerate(samples, 1):
-            context.progress("quantize", f"calibrating, sample {number:,} of {count:,}", counting=True)
+            context.progress("quantize", f"calibrating, sample {number:,} of {count:,}", count=(number - 1, count))
             if sample.digest() not in digests:
                 yield sample
 
     def run(sample: Sample) -> dict[str, Array]:
         results = session.run(taken_by(model, sample.feeds), outputs)
-        require_answer({name: results[name] for name in answers}, sample.feeds)
         unusable = np.flatnonzero(~np.isfinite(results[_EXTREMES]))
         if unusable.size:
             raise BadSample(f"the float model's tensor {names[unusable[0] // 2]} holds NaN or infinity")
@@ -66,8 +65,9 @@ def calibrate(context: Context, layers: Layers, samples: Iterable[Sample], count
     return Calibration(ranges, {name: each / max(len(digests), 1) for name, each in sums.items()}, digests)
 
 
-def _is_float_tensor(value: ir.Value) -> bool:
-    return value.type == ir.TensorType(ir.DataType.FLOAT)
+def _alone(model: ir.Model) -> ir.Model:
+    """Without what follows the last layer, so that a step after the outputs finds these runs in the cache."""
+    return extract(model, list(model.graph.outputs), lambda _: False)
 
 
 def _giving_means(model: ir.Model, products: list[str]) -> ir.Model:
@@ -83,8 +83,8 @@ def _giving_means(model: ir.Model, products: list[str]) -> ir.Model:
     return model
 
 
-def _giving_extremes(source: ir.Model, names: list[str]) -> ir.Model:
-    model = source.clone()
+def _giving_extremes(layers: Layers, names: list[str]) -> ir.Model:
+    model, softmaxes = layers.model.clone(), {node.name for node in layers.body if node.op_type == "Softmax"}
     graph, context = model.graph, RewriteContext(model)
     values = {value.name: value for value in (*graph.inputs, *(each for node in graph for each in node.outputs))}
     end = ir.node("Concat", [], {"axis": 0}, name=_EXTREMES)
@@ -93,7 +93,7 @@ def _giving_extremes(source: ir.Model, names: list[str]) -> ir.Model:
     for value in map(values.__getitem__, names):
         least = build.op("ReduceMin", value, keepdims=0)
         readers = [each for each in value.consumers() if not (each.name or "").startswith(_EXTREMES)]
-        if len(readers) == 1 and readers[0].op_type == "Softmax":
+        if len(readers) == 1 and readers[0].name in softmaxes and not value.is_graph_output():
             best = build.reduce("ReduceMax", value, [readers[0].attributes.get_int("axis", -1)])
             lowest_best = build.op("ReduceMin", best, keepdims=0)
             floor = build.op("Sub", lowest_best, build.constant(_SOFTMAX_REACH, ir.DataType.FLOAT))
@@ -102,6 +102,6 @@ def _giving_extremes(source: ir.Model, names: list[str]) -> ir.Model:
     end.resize_inputs(len(extremes))
     for index, each in enumerate(extremes):
         end.replace_input_with(index, each)
-    graph.outputs[:] = [*end.outputs, *(value for value in graph.outputs if _is_float_tensor(value))]
+    graph.outputs[:] = end.outputs
     end.outputs[0].name, end.outputs[0].dtype = _EXTREMES, ir.DataType.FLOAT
     return model

@@ -16,7 +16,8 @@ from workbench.samples.sample import Feeds, Sample
 from workbench.samples.sample_set import SampleSet
 from workbench.samples.wording import nothing_found
 from workbench.stages.context import Context
-from workbench.stages.session import REFERENCE, open_session, save_arrays, taken_by
+from workbench.stages.parted_session import open_parted
+from workbench.stages.session import save_arrays
 from workbench.stages.verify.original import Original, open_original, padding_cause
 
 Judge = Callable[[ir.Model, str], Figures]
@@ -72,18 +73,18 @@ class Guard:
         if self._judge:
             return _without_samples(self._judge(model, title))
         comparison = Comparison(self._interface)
-        with open_session(self._context, REFERENCE, model) as session:
+        with open_parted(self._context, model) as run:
             for number, (sample, expected) in enumerate(self.cases(), 1):
                 self._context.progress(
-                    "quantize", f"judging {title}, sample {number:,} of {len(self):,}", counting=True
+                    "quantize", f"judging {title}, sample {number:,} of {len(self):,}", count=(number - 1, len(self))
                 )
-                comparison.add(sample, expected, session.run(taken_by(model, sample.feeds), self.outputs))
+                comparison.add(sample, expected, run(sample.feeds, self.outputs))
         return _without_samples(comparison.figures(self._least))
 
     def _distinct(self, samples: SampleSet, known: set[bytes]) -> Iterator[Sample]:
         for number, sample in enumerate(samples, 1):
             detail = f"running the float model, sample {number:,} of {samples.runs:,}"
-            self._context.progress("quantize", detail, counting=True)
+            self._context.progress("quantize", detail, count=(number - 1, samples.runs))
             digest = sample.digest()
             if digest not in known:
                 known.add(digest)

@@ -1,12 +1,18 @@
 """Write one quantized model, with ONNX Runtime's quantizer in the worker."""
 
+import functools
+from pathlib import Path
+from types import NoneType
+
 import onnx_ir as ir
 
+from workbench.base.keys import key_of
 from workbench.graph.model.loading import load_model
 from workbench.graph.model.saving import save_model
 from workbench.graph.transforms.shapes import infer_shapes
 from workbench.graph.transforms.surgery import remove_dead
 from workbench.stages.context import Context
+from workbench.stages.model_keys import model_key
 from workbench.stages.quantize.bias_correction import correct_biases
 from workbench.stages.quantize.calibration import Calibration
 from workbench.stages.quantize.float_graph import inherit
@@ -19,15 +25,25 @@ class Quantizer:
     def __init__(self, context: Context, layers: Layers, calibration: Calibration, form: QdqForm) -> None:
         self._context, self.layers, self.form = context, layers, form
         self.ranges, self.means = calibration.ranges, calibration.means
-        self._saved = context.new_folder() / "float.onnx"
-        context.compute(lambda: save_model(layers.model, self._saved))
+        self._key = model_key(context, layers.model) if context.reuse.is_on else None
+
+    @functools.cached_property
+    def _saved(self) -> Path:
+        path = self._context.new_folder() / "float.onnx"
+        self._context.compute(lambda: save_model(self.layers.model, path))
+        return path
 
     def quantized(self, widths: Widths) -> ir.Model:
         """Its weights lie in the scratch space. Raises TaskFailed or WorkerDied."""
         output = self._context.new_folder() / "quantized.onnx"
         nodes, types = [node.name or "" for node in widths], tensor_types(widths, self.form)
-        with self._context.worker() as worker:
-            worker.call(Quantize(self._saved, output, nodes, self.ranges, types, self.form.signed))
+        settings = nodes, self.ranges, types, self.form.signed
+
+        def write() -> None:
+            with self._context.worker() as worker:
+                worker.call(Quantize(self._saved, output, *settings))
+
+        self._context.reuse.once(self._key and key_of("quantize", self._key, settings), NoneType, write, output.parent)
 
         def load() -> ir.Model:
             model, source = load_model(output), self.layers.model

@@ -4,7 +4,6 @@ One graph serves for all: every rounding in it has a switch, and an input says w
 """
 
 import itertools
-import time
 
 import numpy as np
 import onnx_ir as ir
@@ -31,27 +30,27 @@ _FEWEST_GROUPS = 32
 
 def rank_layers(context: Context, quantizer: Quantizer, guard: Guard, bits: int, seconds: float) -> dict[Layer, float]:
     """The most harmful first. At 8 bits only activations count, since 16 bits would not help the weights."""
-    layers, started = quantizer.layers.all, time.monotonic()
+    layers, taken_so_far = quantizer.layers.all, context.reuse.stopwatch()
     model, outputs = context.compute(lambda: _with_switches(quantizer, guard.outputs, bits))
     taken, harm, done = {value.name for value in model.graph.inputs}, np.zeros(len(layers)), 0
     groups: list[Array] = []
     with open_session(context, REFERENCE, model) as session:
         for sample, _ in itertools.islice(guard.cases(), _MOST_SAMPLES):
             feeds = {name: array for name, array in sample.feeds.items() if name in taken}
-            began = time.monotonic()
+            began = taken_so_far()
             exact = Case(sample.feeds, session.run(feeds | {_SWITCHES: np.zeros(len(layers), bool)}, outputs))
-            groups = groups or _groups(len(layers), seconds / max(time.monotonic() - began, 1e-6))
+            groups = groups or _groups(len(layers), seconds / max(taken_so_far() - began, 1e-6))
             for group in groups:
                 context.progress(
                     "quantize",
                     f"ranking layers, sample {done + 1}, layer {group[0] + 1:,} of {len(layers):,}",
-                    counting=True,
+                    count=(int(group[0]), len(layers)),
                 )
                 found = session.run(feeds | {_SWITCHES: np.isin(np.arange(len(layers)), group)}, outputs)
                 errors = (_error(exact, name, meaning, found[name]) for name, meaning in outputs.items())
                 harm[group] += max(errors) / len(group)
             done += 1
-            if (time.monotonic() - started) * (done + 1) / done > seconds:
+            if taken_so_far() * (done + 1) / done > seconds:
                 break
     return {layers[index]: float(harm[index] / done) for index in np.argsort(-harm, kind="stable")}
 

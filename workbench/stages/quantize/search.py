@@ -1,6 +1,5 @@
 """Quantize to a scheme and, where that misses the guard, raise the fewest layers that cure it."""
 
-import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -37,7 +36,7 @@ class Search:
         self._context, self.quantizer, self.guard, self._seconds = context, quantizer, guard, seconds
         self._layers = quantizer.layers
         self._judged: dict[object, JudgedModel] = {}
-        self._ends: float | None = None
+        self._taken: Callable[[], float] | None = None
         self.rankings: dict[int, dict[Layer, float]] = {}
 
     def trial(self, scheme: Scheme, raised: Mapping[Layer, int] | None = None) -> JudgedModel:
@@ -57,7 +56,7 @@ class Search:
         plain = self.trial(scheme)
         if not plain.miss:
             return plain
-        self._ends = self._ends or time.monotonic() + self._seconds
+        self._taken = self._taken or self._context.reuse.stopwatch()
         if scheme == "w8a16":
             return self._with_floats()
         wide = self.best("w8a16")
@@ -82,7 +81,7 @@ class Search:
     def _fewest(self, raising: Callable[[int], JudgedModel], most: int) -> JudgedModel:
         """Bisect. When time is up, the fewest that are known to pass will do."""
         missing, best = 0, raising(most)
-        while not best.miss and most - missing > 1 and time.monotonic() < (self._ends or 0):
+        while not best.miss and most - missing > 1 and self._taken and self._taken() < self._seconds:
             # Harm is mostly in a few layers, so the middle is taken on a logarithmic scale.
             middle = min(max(round(((missing + 1) * most) ** 0.5), missing + 1), most - 1)
             found = raising(middle)

@@ -16,7 +16,7 @@ from workbench.samples.judging import defined, judge_output
 from workbench.samples.meaning import Meaning
 from workbench.samples.sample import Array
 from workbench.stages.context import Context
-from workbench.stages.session import REFERENCE, open_session, taken_by
+from workbench.stages.parted_session import open_parted
 from workbench.stages.verify.compare import TIE_SHARE, judge, limited_parts
 from workbench.stages.verify.detections import WIDEST_TIE
 from workbench.stages.verify.original import with_scores
@@ -85,9 +85,9 @@ def without_outliers(context: Context, model: ir.Model, reference: Reference, li
 
 def _on_the_cpu(context: Context, model: ir.Model, reference: Reference) -> Iterator[tuple[Case, dict[str, Array]]]:
     scoring, scores = with_scores(model)
-    with open_session(context, REFERENCE, scoring, brief=True, optimise=False) as session:
+    with open_parted(context, scoring, brief=True, optimise=False) as run:
         for case in reference.cases:
-            actual = session.run(taken_by(model, case.feeds), [*reference.meanings, *scores])
+            actual = run(case.feeds, [*reference.meanings, *scores])
             yield case, dict(in_original_order(case.expected, actual))
 
 

@@ -22,8 +22,9 @@ from workbench.samples.output_graph import chooser_of, meaning_of
 from workbench.samples.sample import Sample
 from workbench.stages.compile.refusals import runtime_words
 from workbench.stages.context import Context
+from workbench.stages.parted_session import RunModel, open_parted
 from workbench.stages.prepare import Prepared
-from workbench.stages.session import REFERENCE, Arrays, Session, open_session, run_on_cpu, taken_by
+from workbench.stages.session import Arrays, run_on_cpu, taken_by
 from workbench.stages.skipping import Skipping, require_answer
 from workbench.stages.verify.compare import judge
 from workbench.stages.verify.inputs import numpy_type
@@ -70,7 +71,7 @@ class Answers:
 
     def __init__(self, context: Context, original: Original, stack: contextlib.ExitStack, is_brief: bool) -> None:
         self._context, self._original, self._stack, self._is_brief = context, original, stack, is_brief
-        self._sessions: dict[ir.Model, tuple[Session, list[str]]] = {}
+        self._sessions: dict[ir.Model, tuple[RunModel, list[str]]] = {}
         self._skipping = stack.enter_context(Skipping(context))
         self.most_padded: Case | None = None
         """Of the cases so far, the best for `padding_cause`."""
@@ -108,26 +109,24 @@ class Answers:
 
     def _run(self, model: ir.Model, feeds: Arrays) -> dict[str, Array]:
         """Raises TaskFailed only for a fault of the feeds."""
-        session, scores = self._session(model)
+        run, scores = self._session(model)
         try:
-            found = session.run(taken_by(model, {**feeds, **self._original.past}), [*self._original.meanings, *scores])
+            found = run({**feeds, **self._original.past}, [*self._original.meanings, *scores])
         except WorkerDied as error:
             raise _does_not_run(error) from error
         return {name: array for name, array in found.items() if name not in scores or array.size <= _MOST_SCORES}
 
-    def _session(self, model: ir.Model) -> tuple[Session, list[str]]:
+    def _session(self, model: ir.Model) -> tuple[RunModel, list[str]]:
         if model not in self._sessions:
             scoring, scores = with_scores(model)
             try:
-                session = self._stack.enter_context(
-                    open_session(self._context, REFERENCE, scoring, brief=self._is_brief)
-                )
+                run = self._stack.enter_context(open_parted(self._context, scoring, brief=self._is_brief))
             except (TaskFailed, WorkerDied) as error:
                 raise WorkbenchError(
                     f"The original model does not load: {runtime_words(error.message)}",
                     "Check that it runs on the CPU, or use --verify load.",
                 ) from error
-            self._sessions[model] = session, scores
+            self._sessions[model] = run, scores
         return self._sessions[model]
 
 

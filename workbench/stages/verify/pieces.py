@@ -14,9 +14,9 @@ from workbench.graph.transforms.rounding import FROM_A_TABLE
 from workbench.graph.transforms.shapes import content_of
 from workbench.graph.transforms.surgery import bodies_of
 from workbench.graph.transforms.values import Array, dtype_of, shape_of, stored_tensor
+from workbench.stages.model_keys import is_random
 from workbench.stages.verify.activations import Activations
 from workbench.stages.verify.inputs import numpy_type
-from workbench.stages.verify.reference import is_random
 
 _GELU_AFTER_ERF = 3
 _MOST_SETTINGS = 16

@@ -1,6 +1,5 @@
 """Find the fewest nodes that need more range or digits than the device's number format has."""
 
-import time
 from collections.abc import Callable, Collection, Sequence
 
 import onnx_ir as ir
@@ -114,11 +113,11 @@ class _Search:
 
     def _passes(self, margin: float) -> Callable[[Collection[str]], bool]:
         seconds = _MOST_SECONDS if self._given.trust == "real" else _MOST_SECONDS_IF_MADE_UP
-        self._runs, self._deadline = 0, time.monotonic() + seconds
+        self._runs, taken = 0, self._subject.context.reuse.stopwatch()
 
         def passes(exact: Collection[str]) -> bool:
             self._runs += 1
-            if self._runs > _MOST_RUNS or time.monotonic() > self._deadline:
+            if self._runs > _MOST_RUNS or taken() > seconds:
                 raise _GaveUp
             return _is_right(self._subject, self._simulation, self._given, margin, exact)
 

@@ -1,6 +1,5 @@
 """What a compiled model is held to: the original, some inputs, and its outputs on the CPU."""
 
-import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,6 +22,7 @@ from workbench.samples.interface import ModelInterface
 from workbench.samples.meaning import Meaning
 from workbench.samples.sample import Sample
 from workbench.stages.context import Context
+from workbench.stages.model_keys import is_random
 from workbench.stages.prepare import Prepared, prepare
 from workbench.stages.session import Arrays
 from workbench.stages.verify.compare import judge
@@ -38,7 +38,6 @@ SAMPLE_SECONDS = 4.0
 """For reading the user's samples and running the original. Simulating them takes about as long again."""
 _FEWEST_SAMPLES = 4
 _MOST_BYTES = 256 * 2**20
-_RANDOM = ("Random", "Bernoulli", "Multinomial")
 _NOISE_MARGIN = 0.5
 _SOME_NAN = 0.01
 
@@ -102,10 +101,6 @@ class NoReference:
     needs_samples: bool
 
 
-def is_random(node: ir.Node) -> bool:
-    return node.op_type.startswith(_RANDOM)
-
-
 def check_inputs(source: Source, edits: Edits, options: VerifyOptions) -> None:
     """Refuse an unusable file of inputs now, rather than after a long compile."""
     if options.inputs and options.verify in ("auto", "full"):
@@ -161,19 +156,21 @@ def make_reference(
 
 def _answer_samples(context: Context, answers: Answers, given: Given) -> list[Input]:
     """As many as the time and the memory allow."""
-    inputs, held, started = list[Input](), 0, time.monotonic()
+    inputs, held, seconds = list[Input](), 0, context.reuse.stopwatch()
     trusts: dict[str, Trust] = {}
 
     def samples() -> Iterator[Sample]:
         for probe in given.probes:
-            context.progress("verify", f"running the original, sample {len(inputs) + 1:,}", counting=True)
+            context.progress(
+                "verify", f"running the original, sample {len(inputs) + 1:,}", count=(len(inputs), given.count)
+            )
             trusts[probe.sample.name] = probe.trust
             yield probe.sample
 
     for sample, case in answers.cases(samples()):
         inputs.append(Input(case, sample, trusts[sample.name]))
         held += sum(each.nbytes for each in (*case.feeds.values(), *case.expected.values()))
-        if len(inputs) >= _FEWEST_SAMPLES and (held > _MOST_BYTES or time.monotonic() - started > SAMPLE_SECONDS):
+        if len(inputs) >= _FEWEST_SAMPLES and (held > _MOST_BYTES or seconds() > SAMPLE_SECONDS):
             break
     context.note(*given.notes())
     return inputs

@@ -3,6 +3,7 @@
 import functools
 import shutil
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -32,6 +33,7 @@ T = TypeVar("T")
 Attempt = Callable[[CompileUnit, Checked | None], tuple[T, Checked]]
 """It also gets the check from before the last repair."""
 FindReference = Callable[[], Reference | NoReference]
+Beside = Callable[[Subject, Artifact], AbstractContextManager[None]]
 
 MOST_ROUNDS = 8
 
@@ -78,9 +80,9 @@ def _futile(history: Sequence[Finding], last: Checked) -> set[str]:
 
 
 def compile_checked(
-    context: Context, unit: CompileUnit, folder: Path, options: VerifyOptions, reference: FindReference
+    context: Context, unit: CompileUnit, folder: Path, options: VerifyOptions, reference: FindReference, beside: Beside
 ) -> Artifact:
-    """`reference` is asked for once, and only if it is needed."""
+    """`reference` is asked for once, and only if it is needed. `beside` is entered around each check."""
     reference, others = functools.cache(reference), set(folder.iterdir())
     refused: list[Fault] = []
 
@@ -105,7 +107,11 @@ def compile_checked(
         if options.verify == "none" or (unit.choice.places_nodes and not artifact.placement.partitions):
             return artifact, Checked(Verification())
         known = subject(artifact.unit, artifact.placement, artifact.runner.kind if artifact.runner else None)
-        checked = check(known, artifact, earlier) if known else Checked(_loaded(context, artifact, options, reference))
+        if known:
+            with beside(known, artifact):
+                checked = check(known, artifact, earlier)
+        else:
+            checked = Checked(_loaded(context, artifact, options, reference))
         return replace(artifact, verification=checked.verification), checked
 
     outcome, checked, repairer = repair_until_right(context, unit, attempt)

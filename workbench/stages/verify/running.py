@@ -1,6 +1,5 @@
 """Run a subject's inputs in the simulation, and then the worst of them in the compiled model."""
 
-import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -58,7 +57,9 @@ def simulate(subject: Subject) -> list[Outcome]:
     with subject.simulation() as simulation:
         for given in inputs:
             subject.context.progress(
-                "verify", f"simulating, input {len(outcomes) + 1:,} of {len(inputs):,}", counting=True
+                "verify",
+                f"simulating, input {len(outcomes) + 1:,} of {len(inputs):,}",
+                count=(len(outcomes), len(inputs)),
             )
             try:
                 run = _judged(subject, given, simulation.run(given.case.feeds, subject.reference.meanings))
@@ -78,7 +79,7 @@ def run_compiled(subject: Subject, outcomes: Sequence[Outcome], runner: Runner, 
             if runs and outcome.branches <= covered and not _has_time(subject, outcome, len(runs) + 1, seconds):
                 continue
             covered |= outcome.branches
-            given, started = outcome.input, time.monotonic()
+            given, taken = outcome.input, subject.context.reuse.stopwatch()
             try:
                 run = _judged(subject, given, session.run(given.case.feeds, subject.reference.meanings))
             except TaskFailed as error:
@@ -86,7 +87,7 @@ def run_compiled(subject: Subject, outcomes: Sequence[Outcome], runner: Runner, 
                     raise
                 run = _stopped(subject, error)
             runs[given] = run
-            seconds = max(seconds, time.monotonic() - started)
+            seconds = max(seconds, taken())
             if run.wrong and outcome.run.wrong and given.trust == "real" and subject.runs_on == "emulator":
                 break  # the simulation is confirmed
     return [replace(each, compiled=runs.get(each.input)) for each in outcomes]

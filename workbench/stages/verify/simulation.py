@@ -12,16 +12,17 @@ from workbench.graph.transforms.rounding import IsOnCpu, Rounding, with_rounding
 from workbench.graph.transforms.values import Array
 from workbench.records.report.report import Placement
 from workbench.stages.context import Context
-from workbench.stages.session import REFERENCE, Arrays, Session, open_session, taken_by
+from workbench.stages.parted_session import RunModel, open_parted
+from workbench.stages.session import Arrays
 
 
 class Simulation:
-    def __init__(self, session: Session, rounding: Rounding) -> None:
-        self._session, self._rounding = session, rounding
+    def __init__(self, run: RunModel, rounding: Rounding) -> None:
+        self._run, self._rounding = run, rounding
 
     def run(self, feeds: Arrays, outputs: Collection[str], exact: Collection[str] = ()) -> dict[str, Array]:
         """In a switchable one, the user's nodes in `exact` compute as on the CPU."""
-        return self._session.run(taken_by(self._rounding.model, feeds) | self._rounding.switches(exact), outputs)
+        return self._run({**feeds, **self._rounding.switches(exact)}, outputs)
 
 
 @contextlib.contextmanager
@@ -40,8 +41,8 @@ def open_simulation(
         rounding = context.compute(
             lambda: with_rounding(model, number_format, is_on_cpu, switchable=switchable, bias=bias)
         )
-    with open_session(context, REFERENCE, rounding.model, brief=True, optimise=False) as session:
-        yield Simulation(session, rounding)
+    with open_parted(context, rounding.model, brief=True, optimise=False) as run:
+        yield Simulation(run, rounding)
 
 
 def placed_on_cpu(placement: Placement) -> IsOnCpu:

@@ -1,30 +1,37 @@
 """Choose the samples that an output stores for `workbench check`."""
 
-from collections.abc import Callable, Sequence
+import contextlib
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 
 import msgspec
 import numpy as np
 
-from workbench.base.errors import FileError, WorkbenchError
+from workbench.base.errors import Cancelled, FileError, WorkbenchError
 from workbench.records.report.report import Verification
 from workbench.records.request.request import Request
 from workbench.records.request.verification import VerifyOptions
-from workbench.samples.sample import Sample
+from workbench.samples.sample import Feeds, Sample
 from workbench.stages.compile.unit import Artifact
 from workbench.stages.context import Context
 from workbench.stages.session import REFERENCE, open_session, taken_by
+from workbench.stages.verify import durations
 from workbench.stages.verify.detections import shows_object
 from workbench.stages.verify.like_real import inputs_like
+from workbench.stages.verify.memory import memory_free, memory_needed
 from workbench.stages.verify.original import open_original
 from workbench.stages.verify.reference import Input, Reference
 from workbench.stages.verify.stored_samples import Stored
+from workbench.stages.verify.subject import Subject
 
 LimitsFor = Callable[[Reference], VerifyOptions]
 
 _MOST_CASES = 4
 _MOST_MEASURED = 64
+_WORTH_A_WORKER_SECONDS = 1.0
 
 
 def to_store(
@@ -63,6 +70,40 @@ def to_store(
     return []
 
 
+@contextlib.contextmanager
+def running_ahead(subject: Subject, artifact: Artifact, request: Request) -> Iterator[None]:
+    """While the block checks the artifact, a second emulator runs the input that `to_store` will ask the cache for."""
+    context, reference, runner, model = subject.context, subject.reference, artifact.runner, artifact.unit.model
+    will_generate = reference.is_given and request.shipping.handoff and not request.shipping.store_samples
+    is_slow = _WORTH_A_WORKER_SECONDS < subject.seconds(subject.npu_nodes) <= durations.MOST_SECONDS
+    if not (will_generate and is_slow and runner and context.reuse.is_on) or 4 * memory_needed(model) > memory_free():
+        yield
+        return
+    feeds = taken_by(model, context.compute(lambda: _generated_feeds(reference, 0, False)))
+    stop = threading.Event()
+
+    def run() -> None:
+        # `to_store` meets any error again, and reports it.
+        with (
+            contextlib.suppress(WorkbenchError, Cancelled),
+            open_session(context.branch(stop), runner, artifact.path, brief=True) as session,
+        ):
+            session.run(feeds, reference.meanings)
+
+    with ThreadPoolExecutor(1, "ahead") as threads:
+        running = threads.submit(run)
+        try:
+            yield
+            context.compute(running.result)
+        finally:
+            stop.set()
+
+
+def _generated_feeds(reference: Reference, seed: int, is_smooth: bool) -> Feeds:
+    real = [case.feeds for case in reference.cases[:_MOST_MEASURED]]
+    return inputs_like(reference.original.edited, real, seed, is_smooth=is_smooth)
+
+
 def _telling_first(reference: Reference) -> Sequence[Input]:
     """For a detector, the user's samples in which it finds something."""
     detector = reference.detector
@@ -73,12 +114,11 @@ def _telling_first(reference: Reference) -> Sequence[Input]:
 
 def _generated(context: Context, reference: Reference, is_smooth: bool) -> Reference:
     """Where the answer is only a label, a wrong model would often match one case."""
-    first, real = reference.cases[0], [case.feeds for case in reference.cases[:_MOST_MEASURED]]
+    first, inputs = reference.cases[0], []
     has_floats = any(first.expected[name].dtype.kind == "f" for name in reference.meanings)
-    model, inputs = reference.original.edited, []
     with open_original(context, reference.original, brief=True) as answers:
         for seed in range(1 if has_floats else _MOST_CASES):
-            feeds = context.compute(partial(inputs_like, model, real, seed, is_smooth=is_smooth))
+            feeds = context.compute(partial(_generated_feeds, reference, seed, is_smooth))
             sample = Sample("generated", feeds)
             inputs.append(Input(answers.case(sample), sample, "likely"))
     generated = replace(reference, inputs=inputs, is_given=False)

@@ -35,6 +35,7 @@ class Qualcomm(Backend):
     bundled = True
     lacks_bfloat16 = True
     chip_options = (*_CHIP_OPTIONS, "vtcm_mb", "enable_htp_fp16_precision")
+    run_time_options = ("htp_performance_mode", "qnn_context_priority", "rpc_control_latency")
     least_runtime = "1.24.2"
     speed_options = {"htp_performance_mode": "burst", "htp_graph_finalization_optimization_mode": "3"}  # noqa: RUF012
 

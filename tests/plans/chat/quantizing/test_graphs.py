@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import onnx_ir as ir
 import pytest
+from workbench.plans.chat.kept_chunks import ChunkStore
 
 from tests.plans.chat.folders import LAYOUT, edit_config, generated
 from tests.support import DECODERS
 from workbench.graph.model.summary import weight_bytes
-from workbench.plans.chat.kept_chunks import ChunkStore
 from workbench.plans.chat.quantizing.calibration import Calibration, calibrate
 from workbench.plans.chat.quantizing.integer_graph import Range
 from workbench.plans.chat.quantizing.pieces import logits_of

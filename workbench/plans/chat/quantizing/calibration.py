@@ -9,10 +9,10 @@ import onnx_ir as ir
 from msgspec import Struct
 
 from workbench.base.errors import WorkbenchError
+from workbench.base.keys import Key, key_of
 from workbench.graph.model.weights import append_tensor
 from workbench.graph.transforms.values import MICROSOFT, Array, made_by, stored_tensor
 from workbench.plans.chat.decoder import ATTENTION
-from workbench.plans.chat.kept_chunks import ChunkStore, digest
 from workbench.plans.chat.prepare import WindowedDecoder
 from workbench.plans.chat.quantizing.integer_graph import Range, in_blocks, may_be_integer
 from workbench.plans.chat.quantizing.pieces import Piece, Track, cut_pieces, open_piece, wiring_of, with_weights
@@ -61,7 +61,7 @@ class Calibration:
 @dataclass
 class _Work:
     piece: Piece
-    name: str
+    key: Key
     folder: Path
     record: _Record | None
     probes: dict[str, Track] = field(default_factory=dict)
@@ -69,21 +69,24 @@ class _Work:
 
 
 def calibrate(
-    context: Context, windowed: WindowedDecoder, texts: Sequence[Text], form: BlockForm | None, store: ChunkStore
+    context: Context, windowed: WindowedDecoder, texts: Sequence[Text], form: BlockForm | None, source: Key
 ) -> Calibration:
-    """Without a `form`, no weights are rounded to 4 bits. Raises TaskFailed or WorkerDied."""
+    """`source` stands for the decoder and the texts. Without a `form`, no weights are rounded to 4 bits.
+
+    Raises TaskFailed or WorkerDied.
+    """
     work = []
     for piece in context.compute(lambda: cut_pieces(windowed)):
         # The head's slices keep their names when another budget cuts them otherwise.
         sizes = [matrix_of(node).size for node in piece.model.graph if is_product(node)]
-        name = digest([[node.name for node in piece.model.graph], sizes, form])
-        folder = context.new_folder()
-        work.append(_Work(piece, name, folder, store.restore(name, folder, _Record)))
-    done = sum(each.record is not None for each in work)
-    if 0 < done < len(work):
-        context.note(f"Resumed: {done} of {len(work)} layers were calibrated in an earlier attempt.")
-    if done < len(work):
-        _Pass(context, windowed, texts, form, store).through(work)
+        key, folder = (
+            key_of("layer", source, form, [node.name for node in piece.model.graph], sizes),
+            context.new_folder(),
+        )
+        found = context.reuse.find(key, _Record, folder)
+        work.append(_Work(piece, key, folder, found[0] if found else None))
+    if any(each.record is None for each in work):
+        _Pass(context, windowed, texts, form).through(work)
     ranges, blocked = dict[str, Range](), dict[str, Blocked]()
     for each in work:
         assert each.record
@@ -112,9 +115,8 @@ class _Pass:
         windowed: WindowedDecoder,
         texts: Sequence[Text],
         form: BlockForm | None,
-        store: ChunkStore,
     ) -> None:
-        self._context, self._form, self._store = context, form, store
+        self._context, self._form = context, form
         self._has_look_up = windowed.look_up is not None
         wiring = wiring_of(windowed.decoder)
         # Error feedback fits the texts that it sees, so the harm is measured on another.
@@ -125,7 +127,9 @@ class _Pass:
     def through(self, work: Sequence[_Work]) -> None:
         waiting: list[_Work] = []
         for index, each in enumerate(work):
-            self._context.progress("quantize", f"calibrating layer {index + 1} of {len(work)}", counting=True)
+            self._context.progress(
+                "quantize", f"calibrating layer {index + 1} of {len(work)}", count=(index, len(work))
+            )
             is_layer = not each.piece.is_head and not (index == 0 and self._has_look_up)
             is_new, before = each.record is None, self._probe.values()
             with with_weights(self._context, each.piece) as piece:
@@ -198,7 +202,7 @@ class _Pass:
             errors = (_relative_error(track[each], self._probe[each]) for each in hidden or reached.results if each)
             work.record.rounded[name].harm = sum(errors)
             track.close()
-        self._store.keep(work.name, work.folder, work.record)
+        self._context.reuse.keep(work.key, work.record, work.folder)
 
 
 def _watched(model: ir.Model) -> list[ir.Value]:

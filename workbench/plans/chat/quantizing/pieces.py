@@ -144,7 +144,7 @@ def open_piece(context: Context, model: ir.Model) -> contextlib.AbstractContextM
     """Prepacking makes 4-bit products ten times faster, and would only double the memory of float ones."""
     is_packed = rounded_bits(model) and not any(map(is_product, model.graph))
     runner = replace(REFERENCE, entries=dict.fromkeys(LEAN, "0")) if is_packed else REFERENCE
-    return open_session(context, runner, model, brief=True, optimise=False)
+    return open_session(context, runner, model, brief=True, optimise=False, cached=False)
 
 
 def logits_of(
@@ -154,7 +154,7 @@ def logits_of(
     pieces, wiring = context.compute(lambda: cut_pieces(windowed)), wiring_of(windowed.decoder)
     tracks = [Track.start(context, wiring, tokens) for tokens in texts]
     for number, piece in enumerate(pieces, 1):
-        context.progress(stage, f"running {whose}, layer {number} of {len(pieces)}", counting=True)
+        context.progress(stage, f"running {whose}, layer {number} of {len(pieces)}", count=(number - 1, len(pieces)))
         with with_weights(context, piece) as ready, open_piece(context, ready.model) as session:
             for track in tracks:
                 track.advance(ready, session)

@@ -1,11 +1,13 @@
 """Judge a decoder on texts that the original wrote."""
 
 import contextlib
+import functools
 from collections.abc import Iterable, Iterator, Sequence
 
 from workbench.base.errors import WorkbenchError
 from workbench.base.events import Stage
 from workbench.base.files import absolute, shown
+from workbench.base.keys import Key, key_of
 from workbench.genai.config.config_text import ConfigText
 from workbench.genai.config.storage import config_file, read_config
 from workbench.graph.model.finding import is_genai_folder
@@ -14,7 +16,7 @@ from workbench.plans.chat.decoder import NotPackageable
 from workbench.plans.chat.loading import whole_number
 from workbench.plans.chat.prepare import WindowedDecoder, prepare_decoder
 from workbench.plans.chat.quantizing.pieces import Track, logits_of
-from workbench.plans.chat.quantizing.texts import Author, Text
+from workbench.plans.chat.quantizing.texts import Author, Text, author_key
 from workbench.records.report.quantization import FLOAT_EXPORT
 from workbench.records.request.package import PackageOptions
 from workbench.samples.figures import Figures
@@ -73,9 +75,18 @@ class Judge:
     def __init__(self, context: Context, original: Author, texts: Sequence[Text], least: float, stage: Stage) -> None:
         self._stage = stage
         self._context, self._original, self.texts, self._least = context, original, texts, least
-        self._expected = self._tracks(original.windowed, "the original")
 
-    def of_decoder(self, windowed: WindowedDecoder, title: str) -> Figures:
+    @functools.cached_property
+    def _expected(self) -> list[Track]:
+        return self._tracks(self._original.windowed, "the original")
+
+    def of_decoder(self, windowed: WindowedDecoder, title: str, made_from: Key | None = None) -> Figures:
+        """`made_from` stands for the decoder in the cache."""
+        context, original = self._context, self._original
+        key = made_from and key_of("quality", made_from, author_key(context, original), self.texts, self._least)
+        return context.reuse.once(key, Figures, lambda: self._judged(windowed, title))
+
+    def _judged(self, windowed: WindowedDecoder, title: str) -> Figures:
         tracks = self._expected if windowed is self._original.windowed else self._tracks(windowed, title)
         figures = self.of_logits(self._replies(tracks, windowed))
         for track in () if tracks is self._expected else tracks:

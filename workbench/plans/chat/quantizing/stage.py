@@ -1,27 +1,26 @@
 """The stage behind --quantize for a GenAI folder: a decoder in, a guarded decoder with integer products out."""
 
 import functools
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import msgspec
 import onnx_ir as ir
 
 from workbench.base.errors import WorkbenchError
 from workbench.base.files import absolute
-from workbench.base.input_log import stamp
+from workbench.base.keys import Key, key_of
 from workbench.base.wording import counted
 from workbench.graph.model.summary import weight_bytes
 from workbench.graph.transforms.origins import origin_of
-from workbench.plans.chat.decoder import BUILDER_COMMAND, decoder_file
-from workbench.plans.chat.kept_chunks import ChunkStore, digest
-from workbench.plans.chat.loading import chat_template
+from workbench.plans.chat.decoder import BUILDER_COMMAND
 from workbench.plans.chat.prepare import WindowedDecoder
 from workbench.plans.chat.quantizing.calibration import Calibration, calibrate
 from workbench.plans.chat.quantizing.products import rounded_bits
 from workbench.plans.chat.quantizing.quality import Judge, open_author, require_same_model, running_on_the_cpu
 from workbench.plans.chat.quantizing.schemes import Variant, float_form, variant_of
-from workbench.plans.chat.quantizing.texts import LONGEST_TEXT, Author, Text, share_out, write_texts
-from workbench.plans.chat.resuming import identity_of
+from workbench.plans.chat.quantizing.texts import Author, Text, author_key, share_out, write_texts
 from workbench.records.report.quantization import Candidate, GuardMissed, Layer, Precision, Quantization
 from workbench.records.request.request import Request
 from workbench.samples.figures import Figures
@@ -39,8 +38,6 @@ class QuantizedDecoder:
     """None if the source's own weights were the best candidate."""
     record: Quantization
     changes: Sequence[str]
-    key: str
-    """It changes with the graph and its weights."""
 
 
 @dataclass(frozen=True)
@@ -91,26 +88,24 @@ class Quantizer:
                 context.note(*notes)
         self._calibrating, self._held_out = share_out(users)
         self.own_prompts = len({each.text for each in (*self._calibrating, *self._held_out)} & set(users))
-        authors = [_identity(each) for each in (source, self.original)]
-        job = [authors, self._calibrating, self._held_out, request.compiler.keep_on_cpu]
-        self.store = ChunkStore(job)
         self._calibrations: dict[bool, Calibration] = {}
 
     @functools.cached_property
     def texts(self) -> tuple[list[Text], list[Text]]:
         """Those that calibrate, and those that judge."""
         context, prompts = self._context, [*self._calibrating, *self._held_out]
-        texts = self.store.restore("texts", context.new_folder(), list[Text])
-        if texts is None:
-            self.store.forget()  # what was calibrated on other texts
-            texts = write_texts(context, self.original, prompts, self._request.package.memory_budget, "quantize")
-            self.store.keep("texts", context.new_folder(), texts)
+        texts = write_texts(context, self.original, prompts, self._request.package.memory_budget, "quantize")
         return texts[: len(self._calibrating)], texts[len(self._calibrating) :]
+
+    @functools.cached_property
+    def key(self) -> Key:
+        """Of all that a calibration is made from."""
+        return key_of(author_key(self._context, self._source), self.texts[0], self._request.compiler.keep_on_cpu)
 
     @property
     def texts_digest(self) -> str:
         """The same source and texts give the same weights."""
-        return digest([text.tokens for text in self.texts[0]])
+        return hashlib.sha256(msgspec.json.encode([text.tokens for text in self.texts[0]])).hexdigest()[:16]
 
     @functools.cached_property
     def floats(self) -> tuple[WindowedDecoder, bool]:
@@ -119,7 +114,7 @@ class Quantizer:
     def calibration(self, *, in_4_bits: bool) -> Calibration:
         if not (self._calibrations.get(True) or self._calibrations.get(in_4_bits)):
             form = self._layout.block_form if in_4_bits else None
-            self._calibrations[in_4_bits] = calibrate(self._context, self.floats[0], self.texts[0], form, self.store)
+            self._calibrations[in_4_bits] = calibrate(self._context, self.floats[0], self.texts[0], form, self.key)
         return self._calibrations.get(True) or self._calibrations[False]
 
     def variant(self, scheme: Precision) -> Variant:
@@ -140,7 +135,9 @@ def quantize_decoder(context: Context, request: Request, source: Author, layout:
             variant = None if scheme == "float" else quantizer.variant(scheme)
             windowed = variant.windowed if variant else source.windowed
             size = sum(weight_bytes(model) for model in (windowed.decoder.model, windowed.look_up) if model)
-            return _Trial(scheme, variant, judge.of_decoder(windowed, scheme if variant else "the source"), size)
+            made_from = key_of(quantizer.key, scheme, layout.block_form, source.windowed.budget_mib)
+            figures = judge.of_decoder(windowed, scheme if variant else "the source", made_from)
+            return _Trial(scheme, variant, figures, size)
 
         assert options.quantize
         trials = [trial("w4a16" if options.quantize == "auto" else options.quantize)]
@@ -154,16 +151,8 @@ def quantize_decoder(context: Context, request: Request, source: Author, layout:
     record = _record(quantizer, source, trials, chosen)
     if not passing:
         raise GuardMissed(text_miss(chosen.figures), record)
-    variant, key = chosen.variant, digest([quantizer.store.key, chosen.scheme, chosen.figures.kl])
-    return QuantizedDecoder(variant.windowed if variant else None, record, _changes(quantizer, chosen), key)
-
-
-def _identity(author: Author) -> object:
-    tokenizer = [stamp(each) for each in sorted(author.folder.glob("tokenizer*"))]
-    files = identity_of(author.folder, decoder_file(author.folder, author.config))
-    length, switch = author.windowed.context_length, author.windowed.lengths.short_rotary
-    has_long_tables = switch is not None and length > switch
-    return [files, tokenizer, chat_template(author.folder), min(length, LONGEST_TEXT), has_long_tables]
+    variant = chosen.variant
+    return QuantizedDecoder(variant.windowed if variant else None, record, _changes(quantizer, chosen))
 
 
 def _record(quantizer: Quantizer, source: Author, trials: Sequence[_Trial], chosen: _Trial) -> Quantization:

@@ -11,14 +11,19 @@ from msgspec import Struct
 
 from workbench.base.errors import WorkbenchError
 from workbench.base.events import Stage
+from workbench.base.keys import Key, key_of
 from workbench.genai.config.config_text import ConfigText
+from workbench.graph.model.loading import load_model
 from workbench.graph.model.summary import weight_bytes
+from workbench.plans.chat.decoder import decoder_file
+from workbench.plans.chat.folder_runs import text_files_key
 from workbench.plans.chat.loading import chat_template, whole_number
 from workbench.plans.chat.prepare import WindowedDecoder
 from workbench.plans.chat.quantizing.pieces import cut_pieces, wiring_of
 from workbench.plans.chat.resources import free_memory
 from workbench.stages.context import Context
 from workbench.stages.handover import hand_over
+from workbench.stages.model_keys import model_key
 from workbench.worker.messages.writing import ContinueTexts, EncodePrompts, PieceFile
 
 _USUAL_LENGTH, LONGEST_TEXT = 128, 512
@@ -73,11 +78,36 @@ def share_out(users: Sequence[str]) -> tuple[list[Prompt], list[Prompt]]:
     return [each for each in dict.fromkeys(others) if each not in judging][: len(calibrating)], judging
 
 
+def author_key(context: Context, author: Author) -> Key:
+    """Of all that decides its answers to texts of the length that is written here. Its options are no part of that."""
+    config, windowed = author.config, author.windowed
+    length, switch = windowed.context_length, windowed.lengths.short_rotary
+    lengths = min(length, LONGEST_TEXT), switch is not None and length > switch
+    decoder = config.get("model", "decoder")
+    wiring = (
+        {key: value for key, value in decoder.items() if not key.endswith("_options")}
+        if isinstance(decoder, dict)
+        else None
+    )
+    graph = model_key(context, load_model(decoder_file(author.folder, config)))
+    files = text_files_key(context, author.folder)
+    return key_of(
+        graph, files, chat_template(author.folder), wiring, _ends(config), config.get("model", "vocab_size"), lengths
+    )
+
+
 def write_texts(
     context: Context, author: Author, prompts: Sequence[Prompt], budget_mib: int | None, stage: Stage
 ) -> list[Text]:
     """A model that does not fit the budget is read anew for each token. Raises TaskFailed or WorkerDied."""
     context.progress(stage, "writing text")
+    key = key_of("texts", author_key(context, author), prompts)
+    return context.reuse.once(key, list[Text], lambda: _written(context, author, prompts, budget_mib, stage))
+
+
+def _written(
+    context: Context, author: Author, prompts: Sequence[Prompt], budget_mib: int | None, stage: Stage
+) -> list[Text]:
     windowed, has_template = author.windowed, bool(chat_template(author.folder))
     with context.worker(fresh=True) as worker:
         asked = [(each.text, each.is_question and has_template) for each in prompts]
@@ -99,7 +129,7 @@ def write_texts(
         spill = context.new_folder() if needed > (budget_mib * 2**20 if budget_mib else free_memory() // 2) else None
         task = ContinueTexts(files, wiring_of(windowed.decoder), encoded, length, _ends(author.config), spill)
         written = worker.call(
-            task, lambda at: context.progress(stage, f"writing text, token {at} of {length}", counting=True)
+            task, lambda at: context.progress(stage, f"writing text, token {at} of {length}", count=(at, length))
         )
     for path in spill.iterdir() if spill else ():
         path.unlink()

@@ -6,6 +6,7 @@ from pathlib import Path
 from workbench.base.errors import WorkbenchError
 from workbench.genai.config.config_text import ConfigText
 from workbench.genai.config.consent import without_file_writers
+from workbench.plans.chat.folder_runs import FolderTask, Trials, run_folder
 from workbench.plans.chat.loading import own_libraries
 from workbench.plans.chat.runtime import Runtime, obstacle_in, runtime_of
 from workbench.plans.chat.stateful.config import on_the_cpu
@@ -15,9 +16,8 @@ from workbench.records.request.verification import VerifyOptions
 from workbench.stages.compile.refusals import runtime_words
 from workbench.stages.context import Context
 from workbench.targets.choice import TargetChoice
-from workbench.worker.messages.genai import FindRefusal, LoadFolder, RecordedPrompt, ReplayTrials
+from workbench.worker.messages.genai import FindRefusal, LoadFolder, RecordedPrompt, RecordTrials, ReplayTrials
 from workbench.worker.messages.providers import RunsOn
-from workbench.worker.messages.task import R, Task
 from workbench.worker.process import TaskFailed, WorkerDied
 
 _PROMPT_TOKENS = 32
@@ -146,11 +146,16 @@ def _compare(
         result.number_format = "float32"
 
 
-def _call(context: Context, python: str | None, task: Task[R], whose: str) -> R:
+def _call(context: Context, python: str | None, task: FolderTask, whose: str) -> Trials:
     context.progress("verify", whose)
     try:
-        with context.worker(python, fresh=True) as worker:
-            return worker.call(task, lambda doing: context.progress("verify", f"{whose}, {doing}"))
+        return run_folder(
+            context,
+            task,
+            lambda doing: context.progress("verify", f"{whose}, {doing}"),
+            python=python,
+            cached=isinstance(task, RecordTrials),  # the others may run on the device
+        )
     except (TaskFailed, WorkerDied) as error:
         raise _RunFailed(runtime_words(error.message)) from error
 
