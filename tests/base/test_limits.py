@@ -19,11 +19,11 @@ from tests.support import DATA, write_model
 from workbench.app.preview.views import views_of
 from workbench.app.preview.weightless import draw
 from workbench.base import limits
+from workbench.base.cache import Cache, cache_folder
 from workbench.genai.config.storage import config_file, read_config
 from workbench.graph.kv_cache.fixed.transform import fix_kv_cache
 from workbench.graph.model.finding import find_sources
 from workbench.graph.model.loading import load_model
-from workbench.plans.chat import kept_chunks
 from workbench.records.request.recipe import read_recipe
 from workbench.records.request.request import Request
 
@@ -200,7 +200,7 @@ CASES = [
     Case("MAX_IMAGE_PIXELS", pixels_in_a_picture, r"limit of [\d,]+ pixels", 64),
     Case("MAX_AUDIO_SECONDS", seconds_in_a_recording, "limit of 10 minutes"),
 ]
-KEPT_CHUNKS = "MAX_KEPT_CHUNK_BYTES"
+CACHE_ENTRIES = "MAX_CACHE_ENTRIES"
 ANNOTATIONS = "MAX_ANNOTATION_BYTES"
 """These two refuse nothing, and have tests of their own."""
 
@@ -213,7 +213,7 @@ def lower(monkeypatch, limit, value):
 
 
 def test_every_limit_has_a_test():
-    assert {KEPT_CHUNKS, ANNOTATIONS, *(case.limit for case in CASES)} == LIMITS.keys()
+    assert {CACHE_ENTRIES, ANNOTATIONS, *(case.limit for case in CASES)} == LIMITS.keys()
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.give.__name__)
@@ -269,11 +269,10 @@ def test_a_recording_past_the_limit_is_skipped_unless_the_model_takes_only_its_s
     assert len(read(recordings, listener(tmp_path, 30 * RATE))[0]) == 2
 
 
-def test_kept_chunks_past_the_limit_push_out_another_jobs_or_are_not_kept(monkeypatch):
-    lower(monkeypatch, KEPT_CHUNKS, 25)
-    earlier, job = (kept_chunks.chunks_folder() / name for name in ("earlier", "job"))
-    earlier.mkdir(parents=True)
-    (earlier / "binary").write_bytes(bytes(10))
-    assert (kept_chunks.make_room(15, job), earlier.exists()) == (True, True)
-    assert (kept_chunks.make_room(16, job), earlier.exists()) == (True, False)
-    assert not kept_chunks.make_room(26, job)
+def test_entries_past_the_limit_push_out_those_of_earlier_jobs(monkeypatch):
+    lower(monkeypatch, CACHE_ENTRIES, 32)
+    for number in range(40):
+        Cache().keep(str(number), b"record", {}, bool)
+    kept = {path.name for path in cache_folder().iterdir()}
+    assert 30 <= len(kept) <= 32
+    assert "39" in kept

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import IO
 
 from workbench.base.files import absolute, bytes_in
+from workbench.base.keys import key_of
 from workbench.base.limits import MAX_CACHE_ENTRIES
 from workbench.base.settings import home, load_settings
 
@@ -49,7 +50,7 @@ class Cache:
         path, written = self._folder / key, list[Path]()
         try:
             with zipfile.ZipFile(path) as entry:
-                if entry.comment != key.encode():
+                if entry.comment != _seal(key, entry):
                     return None
                 for name in entry.namelist():
                     if folder and name.startswith(_FILES):
@@ -79,11 +80,11 @@ class Cache:
                 if shutil.disk_usage(self._folder).free < 4 * size + 2**30:  # the output comes first
                     return
                 with zipfile.ZipFile(partial, "x") as entry:
-                    entry.comment = key.encode()
                     entry.writestr(_RECORD, record)
                     for name, path in files.items():
                         with path.open("rb") as file, entry.open(_FILES + name, "w", force_zip64=True) as kept:
                             _copy(file, kept, check_cancelled)
+                    entry.comment = _seal(key, entry)
                 partial.replace(self._folder / key)
                 self._own.add(key)
         finally:
@@ -139,6 +140,11 @@ def clear_kept_chunks() -> int:
     before = bytes_in(cache_folder())
     shutil.rmtree(cache_folder(), ignore_errors=True)
     return max(before - bytes_in(cache_folder()), 0)
+
+
+def _seal(key: str, entry: zipfile.ZipFile) -> bytes:
+    """A zip file has no checksum for its list of files."""
+    return key_of(key, entry.namelist()).digest.encode()
 
 
 def _inside(folder: Path, name: str) -> Path:

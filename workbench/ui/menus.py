@@ -4,12 +4,9 @@ import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QMenu
-
-from workbench.app.cache import clear_cache
-from workbench.base.files import format_bytes
-from workbench.ui.background import Background
 
 if TYPE_CHECKING:
     from workbench.ui.window import MainWindow
@@ -29,13 +26,12 @@ def add_menus(window: "MainWindow") -> None:
 
         window.view().tabs.show_tab(OVERVIEW + number - 1)
 
-    def clear() -> None:
-        def tell(text: object) -> None:
-            window.statusBar().showMessage(str(text))
+    def show_cache() -> None:
+        from workbench.ui.cache_dialog import CacheDialog
 
-        Background(window).run(
-            clear_cache, lambda freed: tell(f"Freed {format_bytes(freed)} of kept chunks and sample details."), tell
-        )
+        dialog = CacheDialog(window)
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.open()
 
     file = window.menuBar().addMenu("&File")
     add(file, "&Open…", window.browse_files, "Ctrl+O")
@@ -53,7 +49,7 @@ def add_menus(window: "MainWindow") -> None:
         add(file, "Clos&e the model", lambda: window.view().close_current(), "Ctrl+W"),
     ]
     file.addSeparator()
-    add(file, "Clear &kept chunks and sample details", clear)
+    add(file, "Cache…", show_cache)
     add(file, "&Quit", window.close, "Ctrl+Q")
 
     view = window.menuBar().addMenu("&View")

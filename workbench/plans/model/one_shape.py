@@ -171,7 +171,7 @@ class ShapePlan:
         if early:
             from workbench.stages.quantize.tolerance import without_outliers
 
-            usual = without_outliers(context, unit.model, early, options)
+            early = usual = without_outliers(context, unit.model, early, options)
             artifact = compile_checked(context, unit, folder, limits_for(usual), lambda: usual, beside)
         else:
             artifact = compile_checked(context, unit, folder, options, reference, beside)
@@ -180,7 +180,7 @@ class ShapePlan:
             artifact = replace(artifact, placement=propose_pins(context, artifact.placement, for_pins))
 
         def samples_to_store() -> list[Stored]:
-            found = compared_with()
+            found = early or compared_with()
             return to_store(context, artifact, found, limits_for, self.request) if found else []
 
         return CompiledShape(artifact, prepared, quantized.record if quantized else None, samples_to_store)

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import onnx_ir as ir
 import pytest
-from workbench.plans.chat.kept_chunks import ChunkStore
 
 from tests.plans.chat.folders import LAYOUT, edit_config, generated
 from tests.support import DECODERS
+from workbench.base.keys import key_of
 from workbench.graph.model.summary import weight_bytes
 from workbench.plans.chat.quantizing.calibration import Calibration, calibrate
 from workbench.plans.chat.quantizing.integer_graph import Range
@@ -86,7 +86,7 @@ def test_a_stream_with_another_norm_is_not_rotated(context):
 
 def test_a_tensor_that_is_too_wide_stays_in_float_with_its_products(context):
     floats, _ = float_form(author(context, DECODERS / "llama-gqa").windowed, ())
-    ranges = dict(calibrate(context, floats, TEXTS, None, ChunkStore("wide")).ranges)
+    ranges = dict(calibrate(context, floats, TEXTS, None, key_of()).ranges)
     wide = "/model/layers.1/mlp/Mul/output_0"
     ranges[wide] = Range(-10, 25_000, ranges[wide].typical)
     variant = variant_of(context, floats, Calibration(ranges, {}), in_4_bits=False)
@@ -106,7 +106,7 @@ def test_the_product_that_does_the_most_harm_keeps_8_bits(context):
     weight = source.decoder.model.graph.node(name).inputs[1]
     weight.const_value = ir.tensor(weight.const_value.numpy() * 30, name=weight.name)
     floats, _ = float_form(source, ())
-    calibration = calibrate(context, floats, TEXTS, LAYOUT.block_form, ChunkStore("harm"))
+    calibration = calibrate(context, floats, TEXTS, LAYOUT.block_form, key_of())
     variant = variant_of(context, floats, calibration, in_4_bits=True)
     assert calibration.blocked[name].harm > 3 * calibration.blocked["/model/layers.1/attn/o_proj/MatMul"].harm / 2
     assert 4 < variant.mean_bits <= 16 / 3
@@ -120,7 +120,7 @@ def test_a_calibration_is_kept_apart_from_one_with_other_rotary_tables(context, 
     edit_config(folder, lambda config: config["model"].update(context_length=2048))
     for length in (600, 1024, 2048):
         source = open_author(context, str(folder), PackageOptions(context_length=length), LAYOUT)
-        keys.add(Quantizer(context, Request(source=str(folder)), source, LAYOUT).store.key)
+        keys.add(Quantizer(context, Request(source=str(folder)), source, LAYOUT).key.digest)
     assert len(keys) == 2
 
 

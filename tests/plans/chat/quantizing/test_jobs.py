@@ -13,6 +13,7 @@ from tests.models import contents
 from tests.plans.chat.folders import config_of, copy_of, generated
 from tests.samples.test_next_tokens import figures_of
 from tests.support import DECODERS
+from workbench.base.cache import cache_folder
 from workbench.base.errors import Cancelled, WorkbenchError
 from workbench.jobs.comparing import compare_reports, comparison_rows
 from workbench.jobs.outputs import settled_settings
@@ -86,10 +87,11 @@ def test_a_second_rounding_misses_the_guard_and_auto_resumes_and_takes_8_bits(tm
 
     with pytest.raises(Cancelled):
         api.compile_model(INT4, tmp_path, quantize="w4a16", on_event=stop_near_the_end, cancel=cancel, **SMALL)
+    kept = set(cache_folder().iterdir())
     with pytest.raises(api.JobFailed, match="top-token agreement") as failure:
         api.compile_model(INT4, tmp_path, quantize="w4a16", **SMALL)
     missed = failure.value.report
-    assert any(note.startswith("Resumed: 4 of 5 layers") for note in missed.notes)
+    assert set() < kept < set(cache_folder().iterdir())
     assert any(each.asks_for_float_export for each in attention(missed))
     assert not list(tmp_path.iterdir())
 
