@@ -20,8 +20,8 @@ from workbench.app.workspace.workspace import Workspace
 from workbench.base.settings import home
 from workbench.jobs.queue import JobQueue
 from workbench.jobs.task import Task
-from workbench.records.request.differences import variant_titles
 from workbench.records.request.request import Request
+from workbench.records.request.titles import variant_titles
 from workbench.worker.pool import WorkerPool
 
 CPU = "--target", "cpu", "--verify", "none"

@@ -7,9 +7,9 @@ import pytest
 from tests.support import DECODERS
 from workbench.cli.compile import compile_command
 from workbench.records.request.command import COMPILE_OPTIONS
-from workbench.records.request.differences import variant_titles
 from workbench.records.request.option import Scope
 from workbench.records.request.request import Request
+from workbench.records.request.titles import variant_titles
 from workbench.records.request.unused import offered_options, unused_options
 from workbench.records.request.wording import naming_controls
 
@@ -75,7 +75,36 @@ def test_an_option_without_effect_has_a_reason_and_a_control_only_while_it_is_se
 def test_results_are_titled_by_the_settings_in_which_they_differ():
     edits = {"dims": {"n": [1, 2]}, "exclude_kv_cache": True, "steps": [{"side": "post", "spec": "softmax"}]}
     other = {"edits": edits, "quantize": "w8a8", "fit": False, "output": "elsewhere", "name": "b", "force": True}
-    assert variant_titles([{}, other]) == [
-        "Float",
-        "n 1, 2 · Exclude KV cache · softmax · int8 (w8a8) · Rewrite what the NPU refuses off",
-    ]
+    assert variant_titles([{}, other]) == ["Float · With KV cache", "int8 (w8a8) · No KV cache · softmax"]
+
+
+def _steps(*specs):
+    return {"edits": {"steps": [{"side": "post", "spec": spec} for spec in specs]}}
+
+
+@pytest.mark.parametrize(
+    ("requests", "titles"),
+    [
+        (
+            [{"memory_budget": 832}, {"edits": {"exclude_kv_cache": True, "dims": {"batch_size": 1, "length": 8}}}],
+            ["With KV cache", "No KV cache"],
+        ),
+        (
+            [{"memory_budget": 832, "context_length": 64}, {"memory_budget": 960, "context_length": 128}],
+            ["Context length 64", "Context length 128"],
+        ),
+        ([{"memory_budget": 832}, {"memory_budget": 960}], ["Compile memory 832", "Compile memory 960"]),
+        ([{"options": {"a": "1"}}, {"options": {"a": "1", "b": "2"}}], ["Default b", "b=2"]),
+        ([_steps("mean-pool"), _steps("mean-pool", "softmax")], ["Without softmax", "softmax"]),
+        ([_steps("softmax", "topk"), _steps("topk", "softmax")], ["softmax, topk", "topk, softmax"]),
+        ([{}, {"tune": True}], ["Not tuned", "Tuned"]),
+        ([{}, {"fit": False}], ["Rewrite what the NPU refuses on", "Rewrite what the NPU refuses off"]),
+        (
+            [{"edits": {"dims": {"n": 1}}}, {"edits": {"dims": {"n": 2}}, "quantize": "w8a8", "samples": "photos"}],
+            ["Float · n 1", "int8 (w8a8) · n 2"],
+        ),
+        ([{"target": "cpu"}, {"target": "cpu"}], ["CPU", "CPU"]),
+    ],
+)
+def test_a_title_leaves_out_what_only_follows_from_the_real_difference(requests, titles):
+    assert variant_titles(requests) == titles

@@ -56,7 +56,7 @@ class User:
         QApplication.processEvents()
 
     def field(self, key):
-        return next(each for each in self.tab.form.controls if each.accessibleName() == key)
+        return next(each for each in self.tab.form.controls if each.objectName() == key)
 
     def press(self, key, modifier=Qt.KeyboardModifier.NoModifier):
         QTest.keyClick(QApplication.focusWidget(), key, modifier)
@@ -147,7 +147,7 @@ def test_tab_reaches_every_parameter_in_order(user, kind):
     while QApplication.focusWidget() is not user.button("Save recipe…") and len(reached) < 30:
         user.press(Key.Key_Tab)
         reached += [each.accessibleName() for each in user.tab.form.controls if each.hasFocus()]
-    assert list(filter(None, reached)) == [parameter.key for parameter in parameters_of(kind)]
+    assert list(filter(None, reached)) == [parameter.label for parameter in parameters_of(kind)]
     assert user.specs == [kind.name]
 
 

@@ -7,7 +7,7 @@ import shutil
 import numpy as np
 import pytest
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QTreeWidget, QWidget
+from PySide6.QtWidgets import QDialog, QLineEdit, QTreeWidget, QWidget
 
 import workbench as api
 from tests.jobs.evaluation.models import photo_model, text_model
@@ -141,9 +141,52 @@ def test_the_image_step_shows_the_values_in_effect(user, tmp_path):
     user.view.tabs.setCurrentIndex(tabs.EDIT)
     user.window.workspace.edit(steps=(Step("pre", "image:size=16x16"),))
     user.settle()
-    [mean] = [each for each in user.view.tabs.editor.form.controls if each.accessibleName() == "mean"]
+    [mean] = [each for each in user.view.tabs.editor.form.controls if each.accessibleName() == "Mean"]
     assert (user.window.workspace.current.reading.error, mean.text()) == (None, "")
     assert "0.5" in mean.placeholderText()
+
+
+def test_one_models_sizes_and_names_do_not_show_in_anothers_form(user, tmp_path):
+    for model in (photo_model(tmp_path)[0], dense(tmp_path / "m.onnx")):
+        user.drop(model)
+        user.window.workspace.edit(steps=(Step("pre", "image"),))
+    user.view.tabs.setCurrentIndex(tabs.EDIT)
+    for model in user.window.workspace.models:
+        user.choose(model)
+    shown = [each.placeholderText() for each in user.view.tabs.editor.form.findChildren(QLineEdit)]
+    assert not {"16x16", "pixel_values"} & set(shown)
+
+
+@pytest.mark.parametrize(
+    ("choice", "specs", "batch"),
+    [("Cancel", ["sigmoid"], 4), ("Keep mine", ["sigmoid"], 1), ("Replace", ["softmax"], 1)],
+)
+def test_running_a_job_again_asks_before_it_replaces_steps(user, tmp_path, choice, specs, batch):
+    user.drop(
+        api.compile_model(dense(tmp_path / "m.onnx"), tmp_path, target="cpu", post="softmax", dims={"batch": 1}).folder
+    )
+    workspace = user.window.workspace
+    [result], model = workspace.results, workspace.current
+    user.choose(model)
+    workspace.edit(steps=(Step("post", "sigmoid"),), dims={"batch": 4})
+    user.choose(result)
+    asked = user.will_answer(choice)
+    user.press(user.view.tabs.result, "Edit and run again")
+    edits = model.request.edits
+    assert ([step.spec for step in edits.steps], edits.dims["batch"], len(asked)) == (specs, batch, 1)
+
+
+def test_a_remedy_runs_the_results_job_and_leaves_the_models_own_steps(user, tmp_path):
+    user.drop(api.compile_model(dense(tmp_path / "m.onnx"), tmp_path, target="cpu", verify="none").folder)
+    workspace = user.window.workspace
+    [result], model = workspace.results, workspace.current
+    user.choose(model)
+    workspace.edit(steps=(Step("post", "sigmoid"),))
+    user.choose(result)
+    user.press(user.view.tabs.result, "Compare the numbers")
+    report = user.finish()
+    assert (report.verification.status, "sigmoid" in str(report.edits)) == ("passed", False)
+    assert model.request.edits.steps == (Step("post", "sigmoid"),)
 
 
 def test_dropped_sentences_propose_a_length_are_evaluated_and_stay_text(user, tmp_path):

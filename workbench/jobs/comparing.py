@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import PureWindowsPath
 
 from msgspec import Struct
@@ -12,9 +13,11 @@ from workbench.records.report.latency import Estimate, latency_figure
 from workbench.records.report.profile import time_by_place
 from workbench.records.report.report import Report
 from workbench.records.report.sections import Tone
+from workbench.records.report.stored_request import is_chat
 from workbench.records.report.verdict import SOURCE_CHANGED
 from workbench.records.report.wording import NO_VALUE, format_ms
-from workbench.records.request.differences import differing, variant_titles
+from workbench.records.request.differences import differing
+from workbench.records.request.titles import variant_titles
 from workbench.samples.wording import kl_text
 
 _MOST_PLACES, _LEAST_CHANGE = 5, 0.02
@@ -58,12 +61,11 @@ class Row:
     is_aside: bool = False
 
 
-def compare_reports(reports: Sequence[Report]) -> list[Compared]:
-    requests = list(map(settled_settings, reports))
-    return [
-        _compared(report, title, settings)
-        for report, title, settings in zip(reports, variant_titles(requests), differing(requests), strict=True)
-    ]
+def compare_reports(reports: Sequence[Report], names: Sequence[str] = ()) -> list[Compared]:
+    """`names` are those that the user gave the results, or empty."""
+    requests, are_chat = list(map(settled_settings, reports)), any(map(is_chat, reports))
+    titles = [name or title for name, title in zip_longest(names, variant_titles(requests, is_chat=are_chat))]
+    return list(map(_compared, reports, titles, differing(requests, is_chat=are_chat)))
 
 
 def comparison_rows(reports: Sequence[Report], results: Sequence[Compared]) -> list[Row]:

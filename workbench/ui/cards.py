@@ -17,6 +17,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from workbench.ui.icons import IconButton
 from workbench.ui.widgets import label, tooltip
 
 _MOST_ROWS = 12
@@ -43,8 +44,34 @@ class Card(QFrame):
         self.body.addWidget(line)
         return line
 
+    def fold(self) -> None:
+        """Once it is filled: show only the title, as a button that shows the rest."""
+        toggle = IconButton(self.title.text(), "folded", "fold")
+        toggle.setCheckable(True)
+        content = self.findChildren(QWidget, options=Qt.FindChildOption.FindDirectChildrenOnly)
+        content.remove(self.title)
+
+        def show(unfolded: bool) -> None:
+            toggle.show_icon("unfolded" if unfolded else "folded")
+            self.body.setContentsMargins(14, 6, 14, 12 if unfolded else 6)
+            for widget in content:
+                widget.setVisible(unfolded)
+
+        self.title.hide()
+        self._head.insertWidget(0, toggle, 100)
+        toggle.toggled.connect(show)
+        show(False)
+
     def add_action(self, action: QWidget, *, beside_title: bool = False) -> None:
         self._head.insertWidget(1 if beside_title else -1, action)
+
+
+def with_icon(icon: QWidget, text: QWidget) -> QHBoxLayout:
+    row = QHBoxLayout()
+    row.setSpacing(6)
+    row.addWidget(icon)
+    row.addWidget(text, 1)
+    return row
 
 
 def paragraph(text: str, role: str = "") -> QLabel:

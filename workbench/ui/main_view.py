@@ -12,6 +12,7 @@ from workbench.ui.jobs.board import JobBoard
 from workbench.ui.jobs.lines import JobLines
 from workbench.ui.jobs.starting import Starter
 from workbench.ui.model_list import ModelList
+from workbench.ui.result.questions import take_up
 from workbench.ui.saving import Saver
 from workbench.ui.tabs import Tabs
 from workbench.ui.widgets import ask, label, show_error
@@ -43,7 +44,7 @@ class MainView(QWidget):
         for pane in (self.models, self._centre, self.panel):
             panes.addWidget(pane)
         panes.setStretchFactor(1, 1)
-        panes.setSizes([235, 745, 300])
+        panes.setSizes([250, 730, 300])
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(0)
@@ -100,8 +101,8 @@ class MainView(QWidget):
 
     def _ask_for_samples(self) -> None:
         """For the selected result's job."""
-        self._workspace.take_up()
-        self.panel.ask_for_samples()
+        if take_up(self, self._workspace):
+            self.panel.ask_for_samples()
 
     def _take_samples(self, path: str) -> None:
         """They are for whatever is in view."""

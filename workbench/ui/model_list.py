@@ -6,13 +6,14 @@ from PySide6.QtCore import (
     QItemSelectionModel,
     QModelIndex,
     QPersistentModelIndex,
+    QRect,
     QSignalBlocker,
     QSize,
     Qt,
     QTimer,
     Signal,
 )
-from PySide6.QtGui import QAction, QColor, QKeySequence, QPainter
+from PySide6.QtGui import QAction, QColor, QFont, QKeySequence, QPainter
 from PySide6.QtWidgets import (
     QApplication,
     QHBoxLayout,
@@ -27,14 +28,15 @@ from PySide6.QtWidgets import (
 
 from workbench.app.workspace.model import OpenModel
 from workbench.app.workspace.result import Result
-from workbench.records.request.differences import variant_titles
+from workbench.ui.icons import SIDE, paint_icon, tone_icon
+from workbench.ui.result.questions import rename
 from workbench.ui.theme import colours
 from workbench.ui.widgets import button, label, tooltip
 from workbench.ui.workspace import QtWorkspace
 
 _SUMMARY, _TONE = Qt.ItemDataRole.AccessibleDescriptionRole, Qt.ItemDataRole.UserRole
 _NEWEST_SHOWN = 50
-_DOT = 8
+_ICON = Qt.ItemDataRole.UserRole + 1
 
 Index = QModelIndex | QPersistentModelIndex
 
@@ -53,19 +55,21 @@ class ModelList(QWidget):
         self.tree = QTreeWidget()
         self.tree.setAccessibleName("Models and results")
         self.tree.setHeaderHidden(True)
-        self.tree.setIndentation(12)
+        self.tree.setIndentation(14)
         self.tree.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.tree.setSelectionMode(QTreeWidget.SelectionMode.ExtendedSelection)
-        self.tree.setItemDelegate(_TwoLines(self))
+        self.tree.setItemDelegate(_Rows(self))
         self.tree.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
         remove = QAction("Remove from the list", self.tree, shortcutContext=Qt.ShortcutContext.WidgetShortcut)
         remove.setShortcut(QKeySequence.StandardKey.Delete)
-        self.tree.addAction(remove)
-        self.compare = button("Compare results", self._compare)
+        self._rename = QAction("Rename…", self.tree, shortcutContext=Qt.ShortcutContext.WidgetShortcut)
+        self._rename.setShortcut(Qt.Key.Key_F2)
+        self.tree.addActions([self._rename, remove])
+        self.compare = button("Compare results", self._compare, icon="compare")
         self.compare.setToolTip(tooltip("Or choose several results with Ctrl or Shift."))
         self._compile_all = button("Compile all", self.compile_all_requested.emit)
         buttons = QHBoxLayout()
-        buttons.addWidget(button("Open…", self.open_requested.emit))
+        buttons.addWidget(button("Open…", self.open_requested.emit, icon="folder"))
         buttons.addWidget(self._compile_all)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(10, 10, 4, 4)
@@ -75,6 +79,8 @@ class ModelList(QWidget):
         layout.addLayout(buttons)
 
         remove.triggered.connect(self._remove)
+        self._rename.triggered.connect(lambda: rename(self, workspace))
+        self.tree.itemDoubleClicked.connect(lambda: QTimer.singleShot(0, self, self._rename.trigger))
         self.tree.itemSelectionChanged.connect(self._choose)
         workspace.listed.connect(self._fill)
         workspace.refreshed.connect(self._describe)
@@ -102,14 +108,19 @@ class ModelList(QWidget):
     def _model_row(self, model: OpenModel) -> QTreeWidgetItem:
         self.rows[model] = row = QTreeWidgetItem([model.title])
         row.setToolTip(0, tooltip(model.path))
+        row.setData(0, _ICON, "folder" if model.parts else "model")
         results = self._workspace.state.results_of(model)
         listed = results if model in self._unfolded else results[:_NEWEST_SHOWN]
-        for result, title in zip(listed, variant_titles([each.settings for each in listed]), strict=True):
+        for result, title in zip(listed, self._workspace.state.titles_of(model, listed), strict=True):
             self.rows[result] = QTreeWidgetItem(row, [title])
         self._describe(listed)
         if older := len(results) - len(listed):
             self._older[model] = QTreeWidgetItem(row, [f"Show {older:,} older…"])
-        row.addChildren([self._model_row(part) for part in model.parts])
+        if model.parts:
+            parts = QTreeWidgetItem(row, ["Parts"])
+            parts.setFlags(Qt.ItemFlag.ItemIsEnabled)
+            parts.setToolTip(0, tooltip("The models in this folder. Each can be looked at and compiled alone."))
+            parts.addChildren([self._model_row(part) for part in model.parts])
         return row
 
     def _describe(self, results: Sequence[Result]) -> None:
@@ -130,6 +141,7 @@ class ModelList(QWidget):
                 self.tree.clearSelection()
                 for row in reversed(rows):
                     self.tree.setCurrentItem(row, 0, QItemSelectionModel.SelectionFlag.Select)
+        self._rename.setEnabled(len(workspace.results) == 1)
         self.compare.setVisible(
             workspace.current is not None and len(workspace.state.results_of(workspace.current)) > 1
         )
@@ -152,29 +164,33 @@ class ModelList(QWidget):
             self._workspace.select(model, results)
 
 
-class _TwoLines(QStyledItemDelegate):
-    """A result: a dot in its tone, what sets it apart, and its figures below."""
+class _Rows(QStyledItemDelegate):
+    """A model is an icon and its name. A result is its tone's icon, its title, and its figures below."""
 
     def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
         lines = 1 if index.data(_SUMMARY) is None else 2
-        return QSize(1, lines * option.fontMetrics.height() + 8)
+        return QSize(1, lines * option.fontMetrics.height() + 10)
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        summary = index.data(_SUMMARY)
-        if summary is None:
-            super().paint(painter, option, index)
-            return
         QApplication.style().drawPrimitive(QStyle.PrimitiveElement.PE_PanelItemViewItem, option, painter, option.widget)
-        theme, metrics, box = colours(), option.fontMetrics, option.rect.adjusted(_DOT + 8, 4, -2, -4)
+        theme, summary, line = colours(), index.data(_SUMMARY), option.fontMetrics.height()
+        icon, colour = (index.data(_ICON), "muted") if summary is None else tone_icon(index.data(_TONE))
+        box = option.rect.adjusted(2, 5, -2, -5)
         painter.save()
-        for text, colour, top in ((index.data(), theme.text, 0), (summary, theme.muted, metrics.height())):
-            painter.setPen(QColor(colour))
-            painter.drawText(
-                box.adjusted(0, top, 0, 0), 0, metrics.elidedText(text, Qt.TextElideMode.ElideRight, box.width())
-            )
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        tone = index.data(_TONE)
-        painter.setPen(QColor(getattr(theme, tone or "muted")))
-        painter.setBrush(QColor(getattr(theme, tone)) if tone else Qt.BrushStyle.NoBrush)
-        painter.drawEllipse(option.rect.left() + 2, box.top() + (metrics.height() - _DOT) // 2, _DOT, _DOT)
+        if icon:
+            paint_icon(painter, QRect(box.left(), box.top() + (line - SIDE) // 2, SIDE, SIDE), icon, colour)
+            box.adjust(SIDE + 5, 0, 0, 0)
+        font = QFont(option.font)
+        font.setBold(not index.parent().isValid())
+        painter.setFont(font)
+        metrics = painter.fontMetrics()
+        painter.setPen(QColor(theme.text if icon else theme.muted))
+        # Titles tend to differ at their end.
+        painter.drawText(box, 0, metrics.elidedText(index.data(), Qt.TextElideMode.ElideMiddle, box.width()))
+        if summary:
+            font.setPointSizeF(font.pointSizeF() * 0.92)
+            painter.setFont(font)
+            painter.setPen(QColor(theme.muted))
+            figures = painter.fontMetrics().elidedText(summary, Qt.TextElideMode.ElideRight, box.width())
+            painter.drawText(box.adjusted(0, line + 1, 0, 2), 0, figures)
         painter.restore()

@@ -3,20 +3,25 @@
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
+from msgspec.structs import replace
 from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QStackedWidget, QTabWidget, QWidget
 
 from workbench.app.workspace.model import OpenModel
 from workbench.app.workspace.reading import Reading
+from workbench.app.workspace.result import Result
+from workbench.app.workspace.workspace import steps_at_stake
 from workbench.base.errors import WorkbenchError
 from workbench.base.files import absolute
 from workbench.records.report.attention import UNSHARED
 from workbench.records.report.report import Report
 from workbench.records.report.stored_request import request_of
 from workbench.records.request.edits import EDITS
+from workbench.records.request.remedy import Remedy
 from workbench.records.request.unused import out_of_scope
 from workbench.ui.jobs.starting import Starter
 from workbench.ui.overview import Overview
+from workbench.ui.result.questions import rename, take_up
 from workbench.ui.saving import Saver
 from workbench.ui.widgets import ask
 from workbench.ui.workspace import QtWorkspace
@@ -92,15 +97,18 @@ class Tabs(QTabWidget):
             self.try_it.stop()
         if self._pages[GRAPH].count():
             self.graph.shutdown()
+        if self._pages[EDIT].count():
+            self.editor.preview.stop()
 
     @cached_property
     def result(self) -> "ResultPage":
         from workbench.ui.result.page import ResultPage
 
         page = ResultPage()
-        page.edit_requested.connect(self._workspace.take_up)
+        page.edit_requested.connect(lambda: take_up(self, self._workspace))
+        page.rename_requested.connect(lambda: rename(self, self._workspace))
         page.forget_requested.connect(self._workspace.forget_results)
-        page.remedy_chosen.connect(self._starter.run_remedy)
+        page.remedy_chosen.connect(self._run_remedy)
         page.samples_requested.connect(self.samples_requested)
         page.float_export_requested.connect(self.float_export_requested)
         page.check_requested.connect(self._starter.check)
@@ -116,14 +124,16 @@ class Tabs(QTabWidget):
     def compare(self) -> "ComparePage":
         from workbench.ui.result.compare import ComparePage
 
-        return self._put(COMPARE, ComparePage())
+        page = ComparePage()
+        page.result_chosen.connect(self._show_result)
+        return self._put(COMPARE, page)
 
     @cached_property
     def graph(self) -> "GraphTab":
         from workbench.ui.graph.tab import GraphTab
 
         graph = GraphTab()
-        graph.remedy_chosen.connect(self._starter.run_remedy)
+        graph.remedy_chosen.connect(self._run_remedy)
         graph.tensor_picked.connect(self._use_tensor)
         return self._put(GRAPH, graph)
 
@@ -143,7 +153,7 @@ class Tabs(QTabWidget):
         from workbench.ui.try_it.tab import TryTab
 
         tab = TryTab(lambda model: self.settle_config(model, "Send"))
-        tab.chat.unshared_requested.connect(lambda: self._starter.run_remedy(UNSHARED))
+        tab.chat.unshared_requested.connect(lambda: self._run_remedy(UNSHARED))
         return self._put(TRY_IT, tab)
 
     def _refresh(self) -> None:
@@ -159,7 +169,7 @@ class Tabs(QTabWidget):
         if index == RESULT and loaded:
             self.result.show_result(model, workspace.results[0], loaded)
         elif index == COMPARE:
-            self.compare.show_reports(workspace.reports)
+            self.compare.show_results(workspace.results, workspace.reports)
         elif index == OVERVIEW:
             self.overview.show_model(model)
         elif index == GRAPH:
@@ -205,6 +215,18 @@ class Tabs(QTabWidget):
         reading = Reading() if self._workspace.busy else model.reading  # an older reading may blame another step
         self.editor.show_steps(model.request.edits.steps, reading.edited, reading.error)
         self.editor.show_values(model.reading.step_values)
+        self.editor.show_job(model.request)
+
+    def _run_remedy(self, remedy: Remedy) -> None:
+        """The model follows the remedy's job, but keeps steps that the user has written since."""
+        model, report = self._workspace.current, self._workspace.report
+        own = steps_at_stake(model, report) if model and report else ()
+        self._starter.run_remedy(remedy)
+        if model and own:
+            self._workspace.state.change(model, edits=replace(model.request.edits, steps=own))
+
+    def _show_result(self, result: Result) -> None:
+        self._workspace.select(self._workspace.state.model_at(result.model), [result])
 
     def _show_node(self, name: str) -> None:
         self.setCurrentIndex(GRAPH)

@@ -38,6 +38,8 @@ QLabel[role="muted"] {{ color: {muted}; }}
 QLabel[role="good"] {{ color: {good}; }}
 QLabel[role="warning"] {{ color: {warning}; }}
 QLabel[role="error"] {{ color: {error}; }}
+QLabel[role="badge"] {{ background: {accent}; color: white; border-radius: 11px; }}
+QLabel[role="best"] {{ background: {selection}; border-radius: 4px; padding: 0 4px; font-weight: 600; }}
 QFrame[role="card"] {{ background: {surface}; border: 1px solid {border}; border-radius: 6px; }}
 QFrame[role="dropzone"] {{ background: {surface}; border: 2px dashed {border}; border-radius: 14px; }}
 QFrame[role="dropping"] {{ background: {selection}; border: 2px dashed {accent}; border-radius: 14px; }}
@@ -68,6 +70,10 @@ QPushButton:focus {{ border-color: {accent}; }}
 QPushButton:disabled {{ color: {muted}; background: {window}; }}
 QPushButton[role="primary"]:enabled {{ background: {accent}; border-color: {accent}; color: white; font-weight: 600; }}
 QPushButton[role="primary"]:focus, QPushButton[role="primary"]:hover {{ border-color: {text}; }}
+QPushButton[role="fold"] {{
+    background: none; border-color: transparent; padding: 2px; font-weight: 600; text-align: left;
+}}
+QPushButton[role="fold"]:focus {{ border-color: {accent}; }}
 QTabWidget::pane {{ border: none; border-top: 1px solid {border}; }}
 QTabBar::tab {{ padding: 7px 14px; border: none; border-bottom: 2px solid transparent; color: {muted}; }}
 QTabBar::tab:selected {{ color: {text}; border-bottom-color: {accent}; }}

@@ -10,12 +10,13 @@ from PySide6.QtWidgets import QLabel, QMessageBox, QPushButton, QSizePolicy, QWi
 
 from workbench.base.errors import WorkbenchError
 from workbench.records.request.wording import naming_controls
+from workbench.ui.icons import IconButton
 
 W = TypeVar("W", bound=QWidget)
 
 
 def label(text: str = "", role: str = "", *, wrap: bool = False) -> QLabel:
-    """Roles: title, heading, muted, good, warning, error."""
+    """Roles: title, heading, muted, good, warning, error, badge, best."""
     widget = QLabel()
     widget.setTextFormat(Qt.TextFormat.PlainText)
     widget.setText(text)
@@ -51,8 +52,8 @@ class ElidedLabel(QLabel):
             painter.drawText(self.rect(), self.alignment(), text)
 
 
-def button(text: str, clicked: Callable[[], object], role: str = "") -> QPushButton:
-    widget = QPushButton(text)
+def button(text: str, clicked: Callable[[], object], role: str = "", icon: str = "") -> QPushButton:
+    widget = IconButton(text, icon, role) if icon else QPushButton(text)
     widget.setProperty("role", role)
     widget.clicked.connect(lambda: clicked())
     return widget

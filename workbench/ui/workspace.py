@@ -119,6 +119,11 @@ class QtWorkspace(QObject):
         self.listed.emit()
         self.select(self.current)
 
+    def rename(self, result: Result, name: str) -> None:
+        self.state.rename(result, name)
+        self.listed.emit()
+        self.changed.emit()
+
     def change(self, **fields: Any) -> None:
         """Set fields of the current model's request. Those that models share are remembered, unless a recipe's."""
         current = self.current

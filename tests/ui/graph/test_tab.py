@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QFileDialog
 
 from tests.app.preview.browsing import FILLS, NO_MARKUP, SELECTED, TIMEOUT, click, evaluate, wait_for
 from tests.app.preview.models import HOSTILE_INPUT, REFUSED
-from tests.support import write_model
+from tests.support import DECODERS, write_model
 from workbench.graph.steps.spec import Step
 from workbench.graph.transforms.edits import Edits
 from workbench.records.report.latency import Estimate, Layer
@@ -75,6 +75,27 @@ def next_view(qtbot, tab, label):
     with qtbot.waitSignal(tab.drawn, timeout=TIMEOUT):
         qtbot.keyClick(tab.view_box, Qt.Key.Key_Down)
     assert tab.view_box.currentText() == label
+
+
+def test_the_view_follows_an_edit_and_then_stays_where_it_is_put(tab, qtbot):
+    request = Request(source=str(DECODERS / "llama-concat" / "model.onnx"))
+    with qtbot.waitSignal(tab.drawn, timeout=TIMEOUT):
+        tab.show_model(request, None)
+    assert tab.view_box.currentText() == "Original"
+    request = request.replace(edits=Edits(exclude_kv_cache=True))
+    tab.show_model(request, None)
+    assert tab.view_box.currentText() == "Edited"
+    qtbot.keyClick(tab.view_box, Qt.Key.Key_Up)
+    tab.show_model(request.replace(estimate=True), None)
+    assert tab.view_box.currentText() == "Original"
+
+
+def test_a_cause_is_listed_with_its_whole_reason(tab, qtbot):
+    tree = tab.panel.tree
+    row = tree.topLevelItem(0)
+    room = tree.visualItemRect(row)
+    needed = tree.fontMetrics().boundingRect(room, Qt.TextFlag.TextWordWrap, row.text(0))
+    assert room.height() >= needed.height() > 2 * tree.fontMetrics().lineSpacing()
 
 
 def test_it_draws_offline_two_years_on_with_each_node_in_its_colour(tab, running, qtbot):

@@ -25,6 +25,8 @@ class Result(Struct, kw_only=True, eq=False):
     model: str
     """The path under which its model was opened."""
     folder: str | None
+    name: str = ""
+    """The user's own for it, if any."""
     created: str = ""
     settings: dict[str, Any] = {}
     summary: str = ""

@@ -1,6 +1,7 @@
 """The open models with their results, and the rules by which their settings change."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from msgspec.json import encode
@@ -10,10 +11,12 @@ from workbench.app.workspace.history import History, StoredModel
 from workbench.app.workspace.model import OpenModel
 from workbench.app.workspace.result import Result, result_of
 from workbench.base.files import absolute
+from workbench.graph.steps.spec import Step
 from workbench.records.report.private import forget_private
 from workbench.records.report.report import Report
 from workbench.records.report.stored_request import request_of
 from workbench.records.request.request import OPTIONS, TARGET, Request
+from workbench.records.request.titles import variant_titles
 from workbench.targets.registry import TARGETS, find_target
 
 SHARED_FIELDS = frozenset({TARGET.name, *(name for name, option in OPTIONS.items() if not option.per_model)})
@@ -43,6 +46,20 @@ class Workspace:
         own = [result for result in reversed(self._results.values()) if result.model == model.path]
         return sorted(own, key=lambda result: result.moment, reverse=True)
 
+    def titles_of(self, model: OpenModel, results: Sequence[Result]) -> list[str]:
+        """The user's name for each, or else what sets it apart from the others. Equal jobs get their time too."""
+        titles = variant_titles([each.settings for each in results], is_chat=model.is_genai_folder)
+        counts = Counter(titles)
+        return [
+            result.name or (f"{title} · {result.created[11:19]}" if counts[title] > 1 and result.created else title)
+            for result, title in zip(results, titles, strict=True)
+        ]
+
+    def rename(self, result: Result, name: str) -> None:
+        """An empty name brings the automatic one back. The folder keeps its own."""
+        result.name = " ".join(name.split())
+        self.history.keep_result(result)
+
     def listed_results(self) -> list[Result]:
         """Those of the open models."""
         paths = {model.path for model in self.all_models()}
@@ -63,8 +80,11 @@ class Workspace:
             self._keep(earlier or model)
         for result in found.results:
             for old in list(self._results.values()):
-                if old.is_missing and encode([old.created, old.settings]) == encode([result.created, result.settings]):
-                    self.forget(old)  # it has moved here
+                is_here = old.is_missing or old.key == result.key  # it has moved here, or is opened again
+                if is_here and encode([old.created, old.settings]) == encode([result.created, result.settings]):
+                    result.name = old.name
+                    if old.is_missing:
+                        self.forget(old)
             self._put(result)
 
     def close(self, model: OpenModel) -> None:
@@ -126,6 +146,12 @@ class Workspace:
         """One provider's options mean nothing to another; they come back with their provider."""
         self._options_by_provider[TARGETS[request.target].provider] = request.compiler.options
         return self._options_by_provider.get(TARGETS[target].provider, {})
+
+
+def steps_at_stake(model: OpenModel, report: Report) -> tuple[Step, ...]:
+    """The model's steps, if taking up a result's job would lose them."""
+    own, theirs = model.request.edits.steps, request_of(report).edits.steps
+    return () if own == theirs[: len(own)] else own
 
 
 def job_of(report: Report, model: OpenModel) -> Request:

@@ -13,18 +13,26 @@ ElementType = Literal[
     "float32", "float16", "float64", "int64", "int32", "int16", "int8", "uint64", "uint32", "uint16", "uint8", "bool"
 ]
 
-On = Annotated[str | None, Meta(description="The input or output; the first if not given", extra={"names": "ends"})]
-Axis = Annotated[int, Meta(description="The axis to work along; -1 is the last")]
+On = Annotated[
+    str | None,
+    Meta(title="Apply to", description="The input or output; the first if not given", extra={"names": "ends"}),
+]
+Axis = Annotated[int, Meta(title="Axis", description="The axis to work along; -1 is the last")]
 Mask = Annotated[
     str | None,
     Meta(
-        description="The input that marks real tokens, or none; found by name if not given", extra={"names": "inputs"}
+        title="Mask",
+        description="The input that marks real tokens, or none; found by name if not given",
+        extra={"names": "inputs"},
     ),
 ]
 
 
 class StepKind(Struct, frozen=True, kw_only=True, rename="kebab"):
-    """A subclass's fields are the step's parameters, and its docstring is the step's help."""
+    """A subclass's fields are the step's parameters, and its docstring is the step's help.
+
+    A field's `Meta` gives its label as `title`. In `extra`, `words` name its choices, and `unset` a blank value.
+    """
 
     name: ClassVar[str]
     sides: ClassVar[tuple[Side, ...]] = ("post",)

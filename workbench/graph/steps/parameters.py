@@ -17,11 +17,15 @@ _NOUNS: dict[type, str] = {inspect.IntType: "whole number", inspect.FloatType: "
 
 class Parameter(Struct, frozen=True):
     key: str
+    label: str
     help: str
     expects: str
     default: str
     required: bool
-    choices: tuple[str, ...]
+    choices: dict[str, str]
+    """Each with the form's words for it."""
+    unset: str
+    """The form's words for a blank value."""
     names: Literal["ends", "inputs", "inner"] | None
     """Which of the model's tensors the value names. The ends are its inputs before it, and its outputs after it."""
     info: inspect.Type
@@ -45,6 +49,8 @@ class Parameter(Struct, frozen=True):
             if isinstance(self.info.item_type, inspect.LiteralType):
                 return [part.strip().lower() for part in text.split("/")]
             return [_number(part.strip()) for part in _BETWEEN_NUMBERS.split(text)]
+        if isinstance(self.info, inspect.FloatType) and "/" in text:
+            return _fraction(text)
         if isinstance(self.info, inspect.IntType | inspect.FloatType):
             return _number(text)
         return text
@@ -78,18 +84,29 @@ def _number(text: str) -> int | float | str:
     return int(number) if number.is_integer() and abs(number) < 2**53 else number
 
 
+def _fraction(text: str) -> int | float | str:
+    above, below = map(_number, text.split("/", 1))
+    if isinstance(above, str) or isinstance(below, str) or not below:
+        return text
+    return _number(repr(above / below))
+
+
 def _parameter(field: msgspec.structs.FieldInfo) -> Parameter:
     described = inspect.type_info(field.type)
     assert isinstance(described, inspect.Metadata) and described.extra_json_schema
     info = _first_choice(described.type)
+    extra = described.extra or {}
+    choices = _choices(field.type) if isinstance(info, inspect.LiteralType) else ()
     return Parameter(
         key=field.encode_name,
+        label=described.extra_json_schema.get("title") or field.name.replace("_", " ").capitalize(),
         help=described.extra_json_schema["description"],
         expects=_expects(info),
         default="" if field.required or field.default is None else str(field.default),
         required=field.required,
-        choices=_choices(field.type) if isinstance(info, inspect.LiteralType) else (),
-        names=(described.extra or {}).get("names"),
+        choices={choice: extra.get("words", {}).get(choice, choice) for choice in choices},
+        unset=extra.get("unset", "Automatic"),
+        names=extra.get("names"),
         info=info,
         annotation=field.type,
     )

@@ -188,11 +188,11 @@ def _agreement(report: Report) -> Figure | None:
     name = judged.headline_name
     detail = f"{name[0].upper()}{name[1:]} on {judged.samples:,} of your samples"
     if judged.kl is not None:
-        detail = f"Top-token agreement with {_original_of(report)}. KL {kl_text(judged.kl)}"
+        detail = f"Top-token agreement with {original_of(report)}. KL {kl_text(judged.kl)}"
     return Figure("accuracy", "Accuracy", judged.agreement_text(), detail, shade)
 
 
-def _original_of(report: Report) -> str:
+def original_of(report: Report) -> str:
     if report.evaluation:
         return PureWindowsPath(report.evaluation.reference).name
     assert report.quantization

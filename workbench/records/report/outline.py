@@ -13,7 +13,7 @@ from workbench.records.report.members import members_section
 from workbench.records.report.parts import parts_table
 from workbench.records.report.profile import profile_sections
 from workbench.records.report.quantization import quality_section, quantization_section
-from workbench.records.report.report import Place, Report
+from workbench.records.report.report import OutputFile, Place, Report
 from workbench.records.report.sections import Section, Table
 from workbench.records.report.tuning import tuning_section
 from workbench.records.report.verification import device_check_section, verification_section
@@ -60,10 +60,19 @@ def _notes(report: Report) -> Section | None:
     return Section("notes", "Notes", report.notes) if report.notes else None
 
 
-def _files(report: Report) -> Section | None:
-    shipped = shipped_files(report) if report.status == "done" else []
-    rows = [(file.name, format_bytes(file.bytes), "Yes" if file in shipped else "") for file in report.files]
-    return Section("files", "Files", table=Table(("Name", "Size", "Ship it"), rows, {1})) if rows else None
+def _files(report: Report) -> list[Section]:
+    def table(files: list[OutputFile]) -> Table:
+        return Table(("Name", "Size"), [(file.name, format_bytes(file.bytes)) for file in files], {1})
+
+    if report.status != "done":
+        return [Section("files", "Files", table=table(report.files))] if report.files else []
+    shipped = shipped_files(report)
+    others = [file for file in report.files if file not in shipped]
+    note = "These explain and check the result. Your app does not need them."
+    found = [Section("files", f"{counted(len(shipped), 'file')} to ship", table=table(shipped))] if shipped else []
+    if others:
+        found.append(Section("other-files", counted(len(others), "other file"), [note], table(others), is_folded=True))
+    return found
 
 
 def _usage(report: Report) -> Section | None:
@@ -110,7 +119,7 @@ def _operators(report: Report) -> Section | None:
     rows = [(op, *(number_cell(counts.get(place), ",") for place in _PLACES)) for op, counts in ranked]
     note = "These are the model's own nodes. The figure above counts those that are left after optimising."
     table = Table(("Operator", placement.device, "CPU", "Removed"), rows, {1, 2, 3})
-    return Section("placement", "Placement by operator", [note], table) if rows else None
+    return Section("placement", "Placement by operator", [note], table, is_folded=True) if rows else None
 
 
 def _log(report: Report) -> Section | None:
@@ -118,14 +127,14 @@ def _log(report: Report) -> Section | None:
 
 
 def _command(report: Report) -> Section | None:
-    return Section("command", "Repeat this job", code=report.command) if report.command else None
+    return Section("command", "Repeat this job", code=report.command, is_folded=True) if report.command else None
 
 
 def _versions(report: Report) -> Section:
     lines = ["Made with " + ", ".join(f"{part} {number}" for part, number in report.versions.items())]
     if report.requires:
         lines.append("Loads with at least " + ", ".join(" ".join(each) for each in titled(report.requires)))
-    return Section("versions", "Versions", lines)
+    return Section("versions", "Versions", lines, is_folded=True)
 
 
 SECTIONS: tuple[Callable[[Report], Section | list[Section] | None], ...] = (

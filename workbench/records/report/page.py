@@ -8,11 +8,11 @@ from pathlib import PureWindowsPath
 import jinja2
 
 from workbench.records.report.attention import attention
-from workbench.records.report.figures import figures, tone
+from workbench.records.report.figures import figures
+from workbench.records.report.headline import headline
 from workbench.records.report.outline import sections
 from workbench.records.report.report import Report
 from workbench.records.report.sharing import shareable
-from workbench.records.report.verdict import verdict
 from workbench.samples.colours import mark_colour
 from workbench.targets.registry import target_label
 
@@ -24,8 +24,7 @@ def render_page(report: Report) -> str:
         report=report,
         name="/".join(PureWindowsPath(report.source).parts[-2:]) or "A model in memory",
         target=target_label(report.target),
-        verdict=verdict(report),
-        tone=tone(report),
+        headline=headline(report),
         figures=figures(report),
         attention=attention(report),
         sections=sections(report),

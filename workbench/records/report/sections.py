@@ -24,6 +24,13 @@ class Figure:
 
 
 @dataclass(frozen=True)
+class Headline:
+    title: str
+    detail: str
+    tone: Tone
+
+
+@dataclass(frozen=True)
 class Attention:
     title: str
     text: str
@@ -101,6 +108,8 @@ class Section:
     """A sentence that sums it up. The terminal leaves it out below a verdict, which says the same."""
     in_terminal: bool = False
     """Whether a compile prints it."""
+    is_folded: bool = False
+    """Whether the window shows only its title at first."""
 
     @property
     def paragraphs(self) -> list[str]:

@@ -65,8 +65,8 @@ class Option:
     """False if it has no part in the repeated command, nor in whether an output is up to date."""
     form: Literal["main", "advanced", "advanced_if_set", "none"] = "advanced"
     """Where the window shows its control; "none" if a widget of its own sets it."""
-    in_title: Literal["labelled", "bare", "never"] = "labelled"
-    """How it appears where results are told apart by their settings; "bare" is the value without the label."""
+    in_title: Literal["labelled", "bare", "last", "never"] = "labelled"
+    """How it tells results apart: "bare" is the value without the label, and "last" only where nothing else does."""
     unit: str = ""
     step: int | None = None
     """The increment of a number's control."""

@@ -57,6 +57,7 @@ class PackageOptions(Options, frozen=True):
             form="none",
             unit="MiB",
             step=256,
+            in_title="last",
         ),
     ] = None
     reference: Annotated[

@@ -67,8 +67,9 @@ class StepForm(QWidget):
 
     def value(self, key: str) -> str:
         field = self._fields[key]
-        text = field.text() if isinstance(field, QLineEdit) else field.currentText()
-        return text.strip()
+        if isinstance(field, QLineEdit):
+            return field.text().strip()
+        return field.currentText().strip() if field.isEditable() else field.currentData() or ""
 
     def set_tensor(self, name: str) -> None:
         field = self._fields["on"]
@@ -88,11 +89,17 @@ class StepForm(QWidget):
                     _offer(field, [tensor.name for tensor in tensors])
 
     def show_values(self, values: Mapping[str, str]) -> None:
-        for key, value in values.items():
-            field = self._fields.get(key)
+        """What the blank fields come to."""
+        for parameter in self._parameters:
+            field, value = self._fields[parameter.key], values.get(parameter.key, "")
             line = field.lineEdit() if isinstance(field, QComboBox) else field
             if line:
-                line.setPlaceholderText(value)
+                line.setPlaceholderText(
+                    "Required" if parameter.required else value or parameter.default or parameter.unset
+                )
+            elif isinstance(field, QComboBox) and field.itemData(0) == "":
+                words = None if field.currentIndex() else parameter.choices.get(value)
+                field.setItemText(0, f"{parameter.unset}: {words}" if words else parameter.unset)
 
     def focus_missing_value(self) -> None:
         if key := next((each.key for each in self._parameters if each.required and not self.value(each.key)), None):
@@ -121,21 +128,24 @@ class StepForm(QWidget):
         rows = QGridLayout()
         rows.setColumnStretch(1, 1)
         rows.setVerticalSpacing(2)
+        rows.setHorizontalSpacing(10)
         rows.setContentsMargins(0, 6, 0, 0)
         self._column.addLayout(rows)
         for parameter in self._parameters:
             field = self._fields[parameter.key] = self._field(parameter, values.get(parameter.key, ""))
-            field.setAccessibleName(parameter.key)
+            field.setObjectName(parameter.key)
+            field.setAccessibleName(parameter.label)
             field.setAccessibleDescription(parameter.help)
-            field.setToolTip(tooltip(f"Give {parameter.expects}."))
+            field.setToolTip(tooltip(f"{parameter.key}: give {parameter.expects}."))
             row = rows.rowCount()
-            rows.addWidget(label(parameter.key), row, 0)
+            rows.addWidget(label(parameter.label), row, 0)
             rows.addWidget(field, row, 1)
             if parameter.names == "inner":
                 rows.addWidget(button("Pick in the graph…", self.pick_requested.emit), rows.rowCount(), 1)
             hint = label(parameter.help, "muted", wrap=True)
             hint.setContentsMargins(2, 0, 0, 6)
             rows.addWidget(hint, rows.rowCount(), 1)
+        self.show_values({})
 
     def _field(self, parameter: Parameter, text: str) -> QLineEdit | QComboBox:
         def changed() -> None:
@@ -143,10 +153,12 @@ class StepForm(QWidget):
 
         if parameter.choices:
             box = _ComboBox()
-            if not parameter.default:
-                box.addItem("")
-            box.addItems(list(parameter.choices))
-            box.setCurrentText(text.lower() or parameter.default)
+            box.setPlaceholderText("Choose…")
+            if not (parameter.default or parameter.required):
+                box.addItem(parameter.unset, "")
+            for choice, words in parameter.choices.items():
+                box.addItem(words, choice)
+            box.setCurrentIndex(box.findData(text.lower() or parameter.default))
             box.activated.connect(changed)
             box.activated.connect(self.finish_typing)
             return box
@@ -159,7 +171,6 @@ class StepForm(QWidget):
             field.setCompleter(None)  # type: ignore[arg-type]  # it would finish a name that starts another
             field.activated.connect(self.finish_typing)
         line.setText(text)
-        line.setPlaceholderText("required" if parameter.required else parameter.default)
         typed = field.editTextChanged if isinstance(field, QComboBox) else line.textEdited
         typed.connect(changed)
         line.editingFinished.connect(self.finish_typing)

@@ -15,9 +15,12 @@ from workbench.graph.steps.sentence_advice import with_proposed
 from workbench.graph.steps.spec import Step
 from workbench.graph.steps.syntax import format_spec
 from workbench.graph.transforms.edits import StepError, steps_of
+from workbench.records.request.request import Request
 from workbench.ui.edit.add_menu import AddMenu, choose_model
 from workbench.ui.edit.form import StepForm
+from workbench.ui.edit.picture import PicturePreview
 from workbench.ui.edit.step_list import StepList
+from workbench.ui.icons import IconButton
 from workbench.ui.signature import SignatureView
 from workbench.ui.widgets import button, label, tooltip
 
@@ -38,10 +41,11 @@ class EditTab(QWidget):
         self._advice = StepAdvice()
         self._error: WorkbenchError | None = None
         self._values: Mapping[Step, Mapping[str, str]] = {}
+        self._request: Request | None = None
         self._row = -1
         self._picking = False
 
-        self._add = QPushButton("Add step")
+        self._add = IconButton("Add step", "add")
         menu = AddMenu(self)
         self._add.setMenu(menu)
         menu.chosen.connect(self._append)
@@ -65,6 +69,7 @@ class EditTab(QWidget):
         self.warning.setAccessibleName("Warning")
         self._propose = button("Use the proposed steps", self._use_proposed)
         self.form = StepForm(None)
+        self.preview = PicturePreview()
         self._scroll = QScrollArea(widgetResizable=True)
         self._scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._lay_out()
@@ -90,9 +95,16 @@ class EditTab(QWidget):
         self._values = values
         self._refresh()
 
+    def show_job(self, request: Request) -> None:
+        """The model and the samples, for the preview of an image step."""
+        self._request = request
+        self._show_preview()
+
     def reset_history(self) -> None:
         self._history = UndoHistory(self._history.value)
         self._results.clear()
+        self._latest, self._values, self._request = None, {}, None
+        self.signature.show_signature(None)
         self._advice = StepAdvice()
         self._refresh(self._row)
 
@@ -109,7 +121,7 @@ class EditTab(QWidget):
         self._picking = False
 
     def _command(self, text: str, run: Callable[[], object], scope: QWidget, *keys: str) -> QPushButton:
-        widget = button(text, run)
+        widget = button(text, run, icon=text.lower())
         widget.setToolTip(tooltip(keys[0]))
         shortcut = QShortcut(scope)
         shortcut.setKeys([QKeySequence(key) for key in keys])
@@ -127,13 +139,15 @@ class EditTab(QWidget):
         card.setProperty("role", "card")
         card.setMinimumWidth(220)
         inside = QVBoxLayout(card)
-        inside.addWidget(self._scroll)
+        inside.addWidget(self._scroll, 1)
+        inside.addWidget(self.preview)
+        inside.setSpacing(0)
         inside.setContentsMargins(2, 2, 2, 2)
         self._scroll.setStyleSheet("QScrollArea, QScrollArea > QWidget, StepForm { background: transparent; }")
         sides = QSplitter(childrenCollapsible=False)
         sides.addWidget(left)
         sides.addWidget(card)
-        sides.setSizes([520, 480])
+        sides.setSizes([400, 600])
         column = QVBoxLayout(self)
         column.addLayout(commands)
         advice = QHBoxLayout()
@@ -163,6 +177,12 @@ class EditTab(QWidget):
         self.warning.setVisible(bool(warnings))
         self._propose.setToolTip(tooltip(", ".join(step.spec for step in proposed)))
         self._propose.setVisible(bool(proposed) and (bool(warnings) or not steps))
+
+    def _show_preview(self) -> None:
+        request = self._request
+        if request and request.edits.steps != self._history.value:
+            return  # the job follows in a moment
+        self.preview.show_step(request, self._row)
 
     def _remove_step(self) -> None:
         steps = self._history.value
@@ -232,6 +252,7 @@ class EditTab(QWidget):
         self.problem.setText(f"{place}{error or ''}")
         self.problem.setVisible(error is not None)
         self._show_advice()
+        self._show_preview()
         for widget, enabled in (
             (self._remove, self._row >= 0),
             (self._up, self._row > 0),
@@ -260,7 +281,15 @@ class EditTab(QWidget):
         old.deleteLater()  # it may be in the middle of a signal
         self._scroll.setWidget(self.form)
         commands = (self._add, self._remove, self._up, self._down, self._undo, self._redo, self._propose)
-        order = [*commands, self.list, *self.form.controls, self.signature, self._save_recipe, self._save_as]
+        order = [
+            *commands,
+            self.list,
+            *self.form.controls,
+            self.preview.choose,
+            self.signature,
+            self._save_recipe,
+            self._save_as,
+        ]
         for first, second in pairwise(order):
             self.setTabOrder(first, second)
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
-from PySide6.QtWidgets import QScrollArea, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QScrollArea, QTreeWidgetItem, QVBoxLayout, QWidget
 
 from workbench.app.preview.views import legend
 from workbench.base.wording import counted
@@ -14,6 +14,7 @@ from workbench.records.report.marks import Mark
 from workbench.records.report.report import Fallback, Place, Placement
 from workbench.records.request.remedy import Remedy
 from workbench.records.request.wording import naming_controls
+from workbench.ui.graph.wrapping_tree import WrappingTree
 from workbench.ui.widgets import button, label, show_text, tooltip
 
 _HINT = "Choose a row or a node to see where it runs, and why."
@@ -33,7 +34,7 @@ class FallbackPanel(QWidget):
         self._cost_of: Callable[[str], str] = lambda _: ""
         self.heading = label(role="heading", wrap=True)
         self.basis = label(role="muted", wrap=True)
-        self.tree = QTreeWidget()
+        self.tree = WrappingTree()
         self.tree.setAccessibleName("Fallbacks by cause")
         self.tree.setHeaderHidden(True)
         self.tree.setIndentation(14)
@@ -59,7 +60,7 @@ class FallbackPanel(QWidget):
         column = QVBoxLayout(self)
         column.setContentsMargins(4, 0, 0, 0)
         column.setSpacing(4)
-        for widget, stretch in ((self.heading, 0), (self.basis, 0), (self.tree, 2), (details, 3), (self.remedy, 0)):
+        for widget, stretch in ((self.heading, 0), (self.basis, 0), (self.tree, 3), (details, 2), (self.remedy, 0)):
             column.addWidget(widget, stretch)
         self.setMinimumWidth(170)
         self.setMaximumWidth(420)

@@ -44,6 +44,7 @@ class GraphTab(QWidget):
         self._listed: Report | None = None
         self._selected: str | None = None
         self._note = ""
+        self._followed: object = None
         self._drawings = Drawings()
         self._background = Background(self)
         self._browser = BrowserLink(self, self._drawings)
@@ -54,8 +55,8 @@ class GraphTab(QWidget):
         self.view_box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.view_box.setMinimumWidth(110)
         self.by_time = QCheckBox("Colour by time")
-        self.find_button = button("Find", self._find)
-        self.export_button = button("Export…", self._export)
+        self.find_button = button("Find", self._find, icon="find")
+        self.export_button = button("Export…", self._export, icon="export")
         self.browser_button = button("Open in browser", self._browser.open)
         self.stage, self.panel, self.legend = Stage(), FallbackPanel(), Legend()
         self.status = ElidedLabel("muted")
@@ -118,7 +119,7 @@ class GraphTab(QWidget):
         splitter.addWidget(self.stage)
         splitter.addWidget(self.panel)
         splitter.setStretchFactor(0, 1)
-        splitter.setSizes([790, 240])
+        splitter.setSizes([750, 280])
         self.panel.hide()
         column = QVBoxLayout(self)
         column.addLayout(tools)
@@ -134,6 +135,7 @@ class GraphTab(QWidget):
             self.view_box.addItems([view.label for view in views])
             self.view_box.setCurrentText(chosen)
         self._views = views
+        self._follow_edits()
         self.browser_button.setEnabled(bool(views))
         self._list_fallbacks()
         self.by_time.setVisible(self._has_profile())
@@ -142,6 +144,17 @@ class GraphTab(QWidget):
             self.stage.say("No model is open.")
         elif self.isVisible():
             self._draw(views[self.view_box.currentIndex()])
+
+    def _follow_edits(self) -> None:
+        """Show the graph that an edit has just made. Until the next one, the view is the user's choice."""
+        if self._request is None or self._report:
+            return
+        edits = self._request.edits.in_effect()
+        shaping = self._request.source, edits.exclude_kv_cache, edits.steps
+        if shaping != self._followed and not self._cancel_picking.isEnabled():
+            kind = "edited" if edits.exclude_kv_cache or edits.steps else "original"
+            self.view_box.setCurrentIndex([view.kind for view in self._views].index(kind))
+        self._followed = shaping
 
     def _has_profile(self) -> bool:
         return bool(self._report and self._report.estimate and self._report.estimate.layers)

@@ -1,17 +1,19 @@
-"""The Compare page: several results side by side, and their accuracy against latency or size."""
+"""The Compare page: several results ranked, their settings side by side, and accuracy against latency or size."""
 
 from collections.abc import Sequence
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QComboBox, QGridLayout, QScrollArea, QVBoxLayout, QWidget
 
+from workbench.app.workspace.result import Result
 from workbench.base.errors import WorkbenchError
+from workbench.base.wording import counted
 from workbench.jobs.comparing import Compared, compare_reports, comparison_rows, letter
-from workbench.records.report.figures import on_samples
+from workbench.jobs.ranking import accuracies, rankings
 from workbench.records.report.report import Report
-from workbench.samples.figures import DECODED_MEASURES, Figures, measure_title, on_its_own_scale
 from workbench.ui.cards import Card, paragraph
 from workbench.ui.charts import Point, ScatterChart
+from workbench.ui.result.ranking import RankingCard
 from workbench.ui.widgets import label, named, show_text
 
 _LATENCY, _SIZE = "Latency (ms)", "Size (MiB)"
@@ -19,19 +21,23 @@ _COLUMN_WIDTH = 130
 
 
 class ComparePage(QScrollArea):
+    result_chosen = Signal(object)
+
     def __init__(self) -> None:
         super().__init__(widgetResizable=True)
         self.setAccessibleName("Compare")
         self._shown: object = None
         self.results: list[Compared] = []
-        self._judged: list[Figures | None] = []
+        self._accuracies: tuple[str, list[float | None]] = "", []
 
-    def show_reports(self, loaded: Sequence[Report | WorkbenchError]) -> None:
+    def show_results(self, results: Sequence[Result], loaded: Sequence[Report | WorkbenchError]) -> None:
         if loaded is self._shown:
             return
         self._shown = loaded
+        readable = [result for result, each in zip(results, loaded, strict=True) if isinstance(each, Report)]
         reports = [each for each in loaded if isinstance(each, Report)]
-        self.results, self._judged = compare_reports(reports), list(map(on_samples, reports))
+        self.results = compare_reports(reports, [result.name for result in readable])
+        self._accuracies = accuracies(reports)
         page = QWidget()
         column = QVBoxLayout(page)
         column.setContentsMargins(12, 10, 12, 12)
@@ -39,13 +45,17 @@ class ComparePage(QScrollArea):
         for error in (each for each in loaded if isinstance(each, WorkbenchError)):
             column.addWidget(paragraph(error.message, "warning"))
         if reports:
+            column.addWidget(label(f"{counted(len(reports), 'result')} compared", "title"))
+            ranked = RankingCard([each.title for each in self.results], rankings(reports))
+            ranked.opened.connect(lambda at: self.result_chosen.emit(readable[at]))
+            column.addWidget(ranked)
             column.addWidget(self._table_card(reports))
             card = self._chart_card()
-            column.addWidget(card, 1)
-            if all(each is None for each in self._accuracies()[1]):
-                self.chart.hide()
-                column.setStretchFactor(card, 0)
-                column.addStretch(1)
+            column.addWidget(card)
+            card.setVisible(any(each is not None for each in self._accuracies[1]))
+        column.addStretch()
+        if old := self.takeWidget():
+            old.deleteLater()  # one of its buttons may be in the middle of a click
         self.setWidget(page)
 
     def _table_card(self, reports: list[Report]) -> Card:
@@ -77,29 +87,14 @@ class ComparePage(QScrollArea):
         self._plot()
         return card
 
-    def _accuracies(self) -> tuple[str, list[float | None]]:
-        """The name of the figure that tells the results apart best, and each one's."""
-        known = [each.weakest().measure for each in self._judged if each and not each.proves_nothing]
-        if "tokens" in known:
-            values = [each.agreement if each and each.kind == "text" else None for each in self._judged]
-            return measure_title("tokens"), values
-        if len(known) == len(self._judged) and len(set(known)) == 1 and known[0] in DECODED_MEASURES:
-            values = [on_its_own_scale(known[0], each.agreement) if each else None for each in self._judged]
-            return measure_title(known[0]), values
-        agreements = [each.top1_agreement for each in self.results]
-        cosines = [each.cosine for each in self.results]
-        if (None not in agreements and len(set(agreements)) > 1) or set(cosines) == {None}:
-            return "Label agreement", agreements
-        return "Cosine", cosines
-
     def _plot(self) -> None:
         by_latency = self.axis.currentText() == _LATENCY
-        figure, accuracies = self._accuracies()
+        figure, values = self._accuracies
         points, missing = [], []
         for index, each in enumerate(self.results):
             mebibytes = (each.bytes or 0) / 2**20
             x = each.latency_ms if by_latency else mebibytes
-            y = accuracies[index]
+            y = values[index]
             if x and y is not None:
                 points.append(Point(letter(index), x, y))
             else:

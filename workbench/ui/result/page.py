@@ -14,24 +14,26 @@ from workbench.base.errors import WorkbenchError
 from workbench.base.files import absolute, shown
 from workbench.graph.model.finding import LOG, PAGE
 from workbench.records.report.attention import ESTIMATE, attention
-from workbench.records.report.figures import figures, tone
+from workbench.records.report.figures import figures
+from workbench.records.report.headline import headline
 from workbench.records.report.outline import sections
 from workbench.records.report.reading import least_versions
 from workbench.records.report.report import Report
 from workbench.records.report.stored_request import is_chat
-from workbench.records.report.verdict import verdict
 from workbench.records.request.wording import naming_controls
 from workbench.stages.handoff.folder import CHECK_INDEX, CHECK_PROMPTS
 from workbench.targets.registry import target_label
 from workbench.targets.shortfall import installed_versions, shortfall
 from workbench.ui.cards import paragraph
+from workbench.ui.icons import IconButton
 from workbench.ui.result.evaluate_dialog import EvaluateDialog
-from workbench.ui.result.parts import AttentionCard, FigureCard, SectionCard
+from workbench.ui.result.parts import AttentionCard, FigureCard, HeadlineView, SectionCard
 from workbench.ui.widgets import ElidedLabel, button
 
 
 class ResultPage(QScrollArea):
     edit_requested = Signal()
+    rename_requested = Signal()
     forget_requested = Signal()
     remedy_chosen = Signal(object)
     samples_requested = Signal()
@@ -51,24 +53,30 @@ class ResultPage(QScrollArea):
         self.setAccessibleName("Result")
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._shown: object = None
+        self._name = ""
         self._folder: Path | None = None
 
     def show_result(self, model: OpenModel, result: Result, report: Report | WorkbenchError) -> None:
-        if report is self._shown:
+        if report is self._shown and result.name == self._name:
             return
-        self._shown = report
+        self._shown, self._name = report, result.name
         self._folder = absolute(result.folder) if result.folder else None
         page = QWidget()
         column = QVBoxLayout(page)
         column.setContentsMargins(12, 10, 12, 12)
         column.setSpacing(8)
         title, place = ElidedLabel("title"), ElidedLabel("muted")
-        title.setText(f"{model.title} for {target_label(report.target)}" if isinstance(report, Report) else model.title)
-        place.setText("  ·  ".join(filter(None, [result.created[:16].replace("T", " "), result.folder])))
+        job = f"{model.title} for {target_label(report.target)}" if isinstance(report, Report) else model.title
+        title.setText(result.name or job)
+        facts = job if result.name else "", result.created[:16].replace("T", " "), result.folder
+        place.setText("  ·  ".join(filter(None, facts)))
         head = QHBoxLayout()
         column.addLayout(head)
-        head.addWidget(title, 1)
-        column.addWidget(place)
+        names = QVBoxLayout()
+        names.setSpacing(0)
+        names.addWidget(title)
+        names.addWidget(place)
+        head.addLayout(names, 1)
         if isinstance(report, Report):
             self._add_actions(head, model, report)
             self._add_report(column, report)
@@ -83,17 +91,12 @@ class ResultPage(QScrollArea):
         self.setWidget(page)
 
     def _add_actions(self, row: QHBoxLayout, model: OpenModel, report: Report) -> None:
-        if report.output and (_transcribes(report) or not report.generates_text or is_chat(report)):
-            row.addWidget(button("Evaluate…", functools.partial(self._evaluate, model, report)))
-        if report.output:
-            export = QPushButton("Export")
-            row.addWidget(export)
-            self.export_menu = QMenu(export)
-            export.setMenu(self.export_menu)
-            self.export_menu.addAction("The files to ship, as a zip…", lambda: self.export_requested.emit(True))
-            self.export_menu.addAction("The files to ship, as a folder…", lambda: self.export_requested.emit(False))
+        can_ship = bool(report.output)
+        row.addWidget(button("Edit and run again", self.edit_requested.emit, "" if can_ship else "primary", "edit"))
+        if can_ship and (_transcribes(report) or not report.generates_text or is_chat(report)):
+            row.addWidget(button("Evaluate…", functools.partial(self._evaluate, model, report), icon="accuracy"))
         if self._folder:
-            row.addWidget(button("Open folder", lambda: self._open("")))
+            row.addWidget(button("Open folder", lambda: self._open(""), icon="folder"))
         more = QPushButton("More")
         row.addWidget(more)
         self.menu = menu = QMenu(more)
@@ -108,15 +111,20 @@ class ResultPage(QScrollArea):
         if report.command:
             menu.addAction("Copy the command", lambda: self._copy(report.command))
         menu.addSeparator()
+        menu.addAction("Rename…", self.rename_requested.emit)
         menu.addAction("Remove from the list", self.forget_requested.emit)
-        row.addWidget(button("Edit and run again", self.edit_requested.emit, "primary"))
+        if can_ship:
+            export = IconButton("Export", "export", "primary")
+            row.addWidget(export)
+            self.export_menu = QMenu(export)
+            export.setMenu(self.export_menu)
+            self.export_menu.addAction("The files to ship, as a zip…", lambda: self.export_requested.emit(True))
+            self.export_menu.addAction("The files to ship, as a folder…", lambda: self.export_requested.emit(False))
 
     def _add_report(self, column: QVBoxLayout, report: Report) -> None:
-        self.verdict = paragraph(naming_controls(verdict(report)), tone(report))
-        self.verdict.setStyleSheet("font-weight: 600")
-        column.addWidget(self.verdict)
-        if report.error and report.error.advice:
-            column.addWidget(paragraph(naming_controls(report.error.advice)))
+        conclusion = HeadlineView(headline(report))
+        self.verdict = conclusion.title
+        column.addWidget(conclusion)
         too_old = shortfall(least_versions(report), installed_versions()) if report.output else None
         if too_old:
             column.addWidget(paragraph(naming_controls(str(too_old)), "warning"))

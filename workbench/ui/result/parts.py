@@ -6,21 +6,23 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QComboBox, QFrame, QHBoxLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QComboBox, QFrame, QGridLayout, QHBoxLayout, QVBoxLayout, QWidget
 
 from workbench.base.errors import WorkbenchError
 from workbench.base.files import read_small
 from workbench.base.wording import counted
-from workbench.records.report.sections import Attention, Bar, Figure, Section
+from workbench.records.report.sections import Attention, Bar, Figure, Headline, Section
 from workbench.records.request.wording import naming_controls
-from workbench.ui.cards import Card, CodeView, Table, paragraph
+from workbench.ui.cards import Card, CodeView, Table, paragraph, with_icon
 from workbench.ui.charts import BarChart
+from workbench.ui.icons import Icon, tone_icon
 from workbench.ui.result.exhibits import ExhibitView
 from workbench.ui.result.thumbnails import show_thumbnails
 from workbench.ui.widgets import button, label, named
 
 _MOST_ITEMS = 8
 _MOST_LINES = 40
+_LONGEST_LARGE_TITLE = 100
 _LANGUAGES = {
     "run.py": "Python program",
     "Program.cs": "C# program",
@@ -29,6 +31,23 @@ _LANGUAGES = {
     "NpuLoader.cs": "C# loader",
     "npu_loader.h": "C++ loader",
 }
+
+
+class HeadlineView(QWidget):
+    def __init__(self, headline: Headline) -> None:
+        super().__init__()
+        self.title = paragraph(naming_controls(headline.title), headline.tone)
+        is_long = len(headline.title) > _LONGEST_LARGE_TITLE
+        self.title.setStyleSheet("font-weight: 600" if is_long else "font-size: 12pt; font-weight: 600")
+        grid = QGridLayout(self)
+        grid.setContentsMargins(0, 6, 0, 6)
+        grid.setHorizontalSpacing(10)
+        grid.setVerticalSpacing(2)
+        grid.setColumnStretch(1, 1)
+        grid.addWidget(Icon(*tone_icon(headline.tone), side=30), 0, 0, 2 if headline.detail else 1, 1)
+        grid.addWidget(self.title, 0, 1)
+        if headline.detail:
+            grid.addWidget(paragraph(naming_controls(headline.detail)), 1, 1)
 
 
 class FigureCard(QFrame):
@@ -42,7 +61,8 @@ class FigureCard(QFrame):
         self._column = QVBoxLayout(self)
         self._column.setContentsMargins(14, 10, 14, 10)
         self._column.setSpacing(2)
-        for widget in (label(figure.title, "muted"), value, self._detail):
+        self._column.addLayout(with_icon(Icon(figure.id), label(figure.title, "muted")))
+        for widget in (value, self._detail):
             self._column.addWidget(widget)
         self._column.addStretch()
 
@@ -68,7 +88,7 @@ class AttentionCard(Card):
             self.body.addLayout(row)
             title = paragraph(": ".join(filter(None, [item.title, item.operators])), item.tone)
             title.setStyleSheet("font-weight: 600")
-            row.addWidget(title, 1)
+            row.addLayout(with_icon(Icon(*tone_icon(item.tone)), title), 1)
             if item.node:
                 row.addWidget(button("Show in the graph", functools.partial(self.node_chosen.emit, item.node)))
             if item.asks_for_samples:
@@ -118,6 +138,8 @@ class SectionCard(Card):
             chart.clicked.connect(lambda at: self._choose(bars[at]))
         if section.code:
             self._add_code(section, folder)
+        if section.is_folded:
+            self.fold()
 
     def _choose(self, bar: Bar) -> None:
         if bar.node:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from workbench.graph.steps.editor import Editor
 
 Share = Annotated[float, Meta(ge=0, le=1)]
+_LAYOUTS = {"yolov8": "YOLOv8", "yolov5": "YOLOv5", "end-to-end": "End to end", "detr": "DETR", "rt-detr": "RT-DETR"}
 OUTPUTS = ("boxes", "scores", "classes")
 
 # The score and the overlap that each family's own library uses.
@@ -45,10 +46,16 @@ class Boxes(StepKind, frozen=True):
     name = "boxes"
     oldest_opset = 11
 
-    score: Annotated[Share | None, Meta(description="Keep the boxes whose score is above this")] = None
-    iou: Annotated[Share | None, Meta(description="Of two of a class that overlap more, keep the better")] = None
-    k: Annotated[int, Meta(ge=1, le=100_000, description="The most boxes to give")] = 100
-    layout: Annotated[HeadLayout | None, Meta(description="How the output holds its boxes")] = None
+    score: Annotated[
+        Share | None, Meta(title="Least score", description="Keep the boxes whose score is above this")
+    ] = None
+    iou: Annotated[
+        Share | None, Meta(title="Overlap (IoU)", description="Of two of a class that overlap more, keep the better")
+    ] = None
+    k: Annotated[int, Meta(ge=1, le=100_000, title="Most boxes", description="The most boxes to give")] = 100
+    layout: Annotated[
+        HeadLayout | None, Meta(title="Layout", extra={"words": _LAYOUTS}, description="How the output holds its boxes")
+    ] = None
     on: On = None
 
     def apply(self, graph: "Editor") -> str:

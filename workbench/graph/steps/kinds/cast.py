@@ -15,7 +15,7 @@ class Cast(StepKind, frozen=True):
     sides = ("pre", "post")
     oldest_opset = 6
 
-    to: Annotated[ElementType, Meta(description="The type that the app sees")]
+    to: Annotated[ElementType, Meta(title="Type", description="The type that the app sees")]
     on: On = None
 
     def apply(self, graph: "Editor") -> str:

@@ -22,11 +22,16 @@ class Dense(StepKind, frozen=True):
     oldest_opset = 9
 
     weights: Annotated[
-        str, Meta(description="A .safetensors file in the model's folder, with linear.weight and any linear.bias")
+        str,
+        Meta(
+            title="Weights file",
+            description="A .safetensors file in the model's folder, with linear.weight and any linear.bias",
+        ),
     ]
-    activation: Annotated[Activation, Meta(description="The function after the layer")] = "none"
+    activation: Annotated[Activation, Meta(title="Activation", description="The function after the layer")] = "none"
     residual: Annotated[
-        Literal["no", "yes"], Meta(description="Add the input to the result, through residual.weight if sizes differ")
+        Literal["no", "yes"],
+        Meta(title="Residual", description="Add the input to the result, through residual.weight if sizes differ"),
     ] = "no"
     on: On = None
 

@@ -21,11 +21,19 @@ class Drop(StepKind, frozen=True):
 
     on: Annotated[
         str | None,
-        Meta(description="The input or output; the first if not given. * stands for any text", extra={"names": "ends"}),
+        Meta(
+            title="Tensor",
+            description="The input or output; the first if not given. * stands for any text",
+            extra={"names": "ends"},
+        ),
     ] = None
     value: Annotated[
         tuple[float, ...] | None,
-        Meta(description="What the model reads in place of an input: one number, or one for each of its last axis"),
+        Meta(
+            title="Constant",
+            extra={"unset": "None"},
+            description="What the model reads in place of an input: one number, or one for each of its last axis",
+        ),
     ] = None
 
     def check(self, side: Side) -> None:

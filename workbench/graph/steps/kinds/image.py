@@ -1,3 +1,4 @@
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -30,6 +31,15 @@ if TYPE_CHECKING:
 
 
 _SIDES = ("height", "width")
+_ORDERS = {order: order.upper() for order in ("rgb", "bgr", "rgba", "bgra")}
+_FITS = {"stretch": "Stretch", "crop": "Crop the centre", "letterbox": "Letterbox", "pad": "Pad right and below"}
+_FILTERS = {
+    "linear": "Bilinear",
+    "cubic": "Bicubic",
+    "nearest": "Nearest",
+    "lanczos": "Lanczos",
+    "opencv": "Bilinear, as OpenCV",
+}
 OpenSize = Annotated[tuple[Annotated[int, Meta(ge=0, le=MAX_SIDE)], ...], Meta(max_length=2)]
 Level = Annotated[float, Meta(ge=0, le=255)]
 
@@ -44,17 +54,40 @@ class Image(StepKind, frozen=True):
     sides = ("pre",)
     oldest_opset = 11
 
-    camera: Annotated[OpenSize | None, Meta(description="The pictures' height x width; 0 leaves it open")] = None
-    order: Annotated[Literal["rgb", "bgr", "rgba", "bgra"], Meta(description="The pictures' channels")] = "rgb"
-    resize: Annotated[Size | None, Meta(description="The shorter side, or height x width, before the crop")] = None
-    size: Annotated[Size | None, Meta(description="The height x width that the model gets, from the centre")] = None
-    fit: Annotated[Fit | None, Meta(description="How a picture of another shape gets that size")] = None
-    fill: Annotated[Level | None, Meta(description="The padding's grey level")] = None
-    filter: Annotated[StepFilter | None, Meta(description="How to interpolate")] = None
-    scale: Annotated[Positive | None, Meta(description="What pixels are multiplied by first; usually 1/255")] = None
-    mean: Annotated[tuple[float, ...] | None, Meta(description="Subtracted next, for each channel")] = None
-    std: Annotated[tuple[Positive, ...] | None, Meta(description="Divided by last, for each channel")] = None
-    model_order: Annotated[Literal["rgb", "bgr"] | None, Meta(description="The channels that the model expects")] = None
+    camera: Annotated[
+        OpenSize | None, Meta(title="Camera size", description="The pictures' height x width; 0 leaves it open")
+    ] = None
+    order: Annotated[
+        Literal["rgb", "bgr", "rgba", "bgra"],
+        Meta(title="Camera channels", extra={"words": _ORDERS}, description="The pictures' channels"),
+    ] = "rgb"
+    resize: Annotated[
+        Size | None, Meta(title="Resize to", description="The shorter side, or height x width, before the crop")
+    ] = None
+    size: Annotated[
+        Size | None, Meta(title="Model size", description="The height x width that the model gets, from the centre")
+    ] = None
+    fit: Annotated[
+        Fit | None,
+        Meta(title="Fit", extra={"words": _FITS}, description="How a picture of another shape gets that size"),
+    ] = None
+    fill: Annotated[Level | None, Meta(title="Padding", description="The padding's grey level")] = None
+    filter: Annotated[
+        StepFilter | None, Meta(title="Filter", extra={"words": _FILTERS}, description="How to interpolate")
+    ] = None
+    scale: Annotated[
+        Positive | None, Meta(title="Scale", description="What pixels are multiplied by first; usually 1/255")
+    ] = None
+    mean: Annotated[tuple[float, ...] | None, Meta(title="Mean", description="Subtracted next, for each channel")] = (
+        None
+    )
+    std: Annotated[
+        tuple[Positive, ...] | None, Meta(title="Deviation", description="Divided by last, for each channel")
+    ] = None
+    model_order: Annotated[
+        Literal["rgb", "bgr"] | None,
+        Meta(title="Model channels", extra={"words": _ORDERS}, description="The channels that the model expects"),
+    ] = None
     on: On = None
 
     def check(self, side: Side) -> None:
@@ -211,12 +244,18 @@ def _values_of(resampling: Resampling) -> dict[str, str]:
 
 def _normalised(graph: "Editor", planes: "ir.Value", count: int, config: Preprocessor) -> "tuple[ir.Value, str]":
     scale, mean, std = config.scale, config.mean, config.std
-    graph.in_effect |= {"scale": f"{scale:.6g}", "mean": _text(mean, "/"), "std": _text(std, "/")}
+    graph.in_effect |= {"scale": _scale_text(scale), "mean": _text(mean, "/"), "std": _text(std, "/")}
     means, stds = (mean * count)[:count], (std * count)[:count]
     factors = graph.constant([[[scale / each]] for each in stds], "float32")
     offsets = graph.constant([[[-m / s]] for m, s in zip(means, stds, strict=True)], "float32")
     planes = graph.op("Add", graph.op("Mul", planes, factors), offsets)
-    return planes, f"scale {scale:.6g}, mean {_text(mean, '/')}, std {_text(std, '/')}"
+    return planes, f"scale {_scale_text(scale)}, mean {_text(mean, '/')}, std {_text(std, '/')}"
+
+
+def _scale_text(scale: float) -> str:
+    """As people write it: 1/255, and not 0.00392157."""
+    divisor = round(1 / scale, 1) if scale else 0
+    return f"1/{divisor:g}" if divisor > 1 and math.isclose(scale * divisor, 1, rel_tol=1e-6) else f"{scale:.6g}"
 
 
 def _pair(size: tuple[int, ...]) -> tuple[int, int]:

@@ -14,11 +14,18 @@ if TYPE_CHECKING:
 
 
 class _AtInnerTensor(StepKind, frozen=True):
-    on: Annotated[str, Meta(description="The tensor, by its name in the graph", extra={"names": "inner"})]
-    to: Annotated[str | None, Meta(description="A new name for it")] = None
-    type: Annotated[ElementType | None, Meta(description="Its type, where that cannot be inferred")] = None
+    on: Annotated[
+        str, Meta(title="Tensor", description="The tensor, by its name in the graph", extra={"names": "inner"})
+    ]
+    to: Annotated[str | None, Meta(title="New name", extra={"unset": "Its own"}, description="A new name for it")] = (
+        None
+    )
+    type: Annotated[ElementType | None, Meta(title="Type", description="Its type, where that cannot be inferred")] = (
+        None
+    )
     shape: Annotated[
-        tuple[int | str, ...] | None, Meta(description="Its sizes or their names, where they cannot be inferred")
+        tuple[int | str, ...] | None,
+        Meta(title="Shape", description="Its sizes or their names, where they cannot be inferred"),
     ] = None
 
     def _tensor(self, graph: "Editor") -> "ir.Value":

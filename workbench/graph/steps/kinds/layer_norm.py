@@ -18,7 +18,12 @@ class LayerNorm(StepKind, frozen=True):
     oldest_opset = 11
 
     weights: Annotated[
-        str | None, Meta(description="A .safetensors file in the model's folder, with norm.weight and norm.bias")
+        str | None,
+        Meta(
+            title="Weights file",
+            extra={"unset": "None"},
+            description="A .safetensors file in the model's folder, with norm.weight and norm.bias",
+        ),
     ] = None
     on: On = None
 

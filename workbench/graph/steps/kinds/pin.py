@@ -16,11 +16,21 @@ class Pin(StepKind, frozen=True):
 
     name = "pin"
 
-    on: Annotated[str, Meta(description="The size, by its tensor's name in the graph", extra={"names": "inner"})]
-    value: Annotated[
-        tuple[Annotated[int, Meta(ge=-1, lt=2**31)], ...], Meta(description="The size, or one for each axis of a shape")
+    on: Annotated[
+        str, Meta(title="Tensor", description="The size, by its tensor's name in the graph", extra={"names": "inner"})
     ]
-    length: Annotated[str | None, Meta(description="The name of a further output, which gives the true size")] = None
+    value: Annotated[
+        tuple[Annotated[int, Meta(ge=-1, lt=2**31)], ...],
+        Meta(title="Size", description="The size, or one for each axis of a shape"),
+    ]
+    length: Annotated[
+        str | None,
+        Meta(
+            title="Length output",
+            extra={"unset": "None"},
+            description="The name of a further output, which gives the true size",
+        ),
+    ] = None
 
     def apply(self, graph: "Editor") -> str:
         computed = (value for node in graph.model.graph for value in node.outputs if value.name)

@@ -23,9 +23,16 @@ class Pool(PoolingStep, frozen=True):
     name = "pool"
     oldest_opset = 11
 
-    modes: Annotated[tuple[Mode, ...], Meta(description="The ways, in the order of their results", max_length=16)]
+    modes: Annotated[
+        tuple[Mode, ...], Meta(title="Pooling", description="The ways, in the order of their results", max_length=16)
+    ]
     skip_prompt: Annotated[
-        str | None, Meta(description="The name of the prompt that each text starts with; its tokens are left out")
+        str | None,
+        Meta(
+            title="Skip prompt",
+            extra={"unset": "None"},
+            description="The name of the prompt that each text starts with; its tokens are left out",
+        ),
     ] = None
     mask: Mask = None
     on: On = None

@@ -14,7 +14,7 @@ class Rename(StepKind, frozen=True):
     name = "rename"
     sides = ("pre", "post")
 
-    to: Annotated[str, Meta(description="The new name")]
+    to: Annotated[str, Meta(title="New name", description="The new name")]
     on: On = None
 
     def apply(self, graph: "Editor") -> str:

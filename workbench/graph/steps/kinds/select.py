@@ -14,7 +14,9 @@ class Select(StepKind, frozen=True):
     name = "select"
     oldest_opset = 11
 
-    columns: Annotated[tuple[int, ...], Meta(description="Their indices, in the order wanted; -1 is the last")]
+    columns: Annotated[
+        tuple[int, ...], Meta(title="Columns", description="Their indices, in the order wanted; -1 is the last")
+    ]
     axis: Axis = -1
     on: On = None
 

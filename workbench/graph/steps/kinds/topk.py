@@ -14,7 +14,7 @@ class TopK(StepKind, frozen=True):
     name = "topk"
     oldest_opset = 10
 
-    k: Annotated[int, Meta(ge=1, description="How many to keep")] = 5
+    k: Annotated[int, Meta(ge=1, title="Count (k)", description="How many to keep")] = 5
     axis: Axis = -1
     on: On = None
 

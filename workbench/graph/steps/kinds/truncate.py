@@ -14,7 +14,7 @@ class Truncate(StepKind, frozen=True):
     name = "truncate"
     oldest_opset = 10
 
-    size: Annotated[int, Meta(description="How many to keep, at most", ge=1, le=2**31 - 1)]
+    size: Annotated[int, Meta(title="Features", description="How many to keep, at most", ge=1, le=2**31 - 1)]
     on: On = None
 
     def apply(self, graph: "Editor") -> str:
