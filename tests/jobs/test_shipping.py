@@ -9,6 +9,7 @@ import pytest
 import workbench as api
 from tests.jobs.evaluation.models import text_model
 from tests.support import workbench
+from workbench.records.report.figures import figures
 from workbench.records.report.outline import sections
 
 SHIPPED = {"model_ctx.onnx", "model_ctx_qnn.bin", "manifest.json", "tokenizer.json", "config.json", "labels.txt"}
@@ -34,8 +35,9 @@ def test_a_folder_and_a_zip_hold_the_files_that_the_result_marks(compiled, outpu
         assert set(archive.namelist()) == set(os.listdir(tmp_path / "to ship é")) == SHIPPED
         for name in SHIPPED:
             assert archive.read(name) == (output / name).read_bytes() == (tmp_path / "to ship é" / name).read_bytes()
-    table = next(each for each in sections(compiled) if each.id == "files").table
-    assert {name for name, _, mark in table.rows if mark} == SHIPPED
+    files = next(each for each in sections(compiled) if each.id == "files")
+    assert {name for name, _ in files.table.rows} == SHIPPED
+    assert files.title == figures(compiled)[-1].detail == f"{len(SHIPPED)} files to ship"
     assert sorted(os.listdir(tmp_path)) == ["a.ZIP", "output", "to ship é"]
 
 

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from workbench.cli.result import say_result
 from workbench.records.report.attention import attention
 from workbench.records.report.figures import figures
+from workbench.records.report.headline import headline
 from workbench.records.report.latency import Estimate
 from workbench.records.report.outline import sections
 from workbench.records.report.page import render_page
@@ -49,7 +50,8 @@ def test_the_terminal_prints_what_the_page_shows(capsys):
     )
     say_result("m", report)
     printed, page = capsys.readouterr().out, html.unescape(render_page(report))
-    texts = [verdict(report), *(figure.value for figure in figures(report))]
+    assert verdict(report) in printed and headline(report).title in page
+    texts = [figure.value for figure in figures(report)]
     texts += [text for item in attention(report) if item.tone for text in (item.title, item.text, item.advice)]
     for section in filter(lambda each: each.in_terminal, sections(report)):
         texts += section.lines
@@ -70,6 +72,27 @@ def test_a_clean_result_takes_a_few_lines_and_repeats_no_sentence(capsys):
 def test_only_a_check_on_a_device_ends_not_run_on_a_device(ran_on, is_said):
     check = DeviceCheck("2026-01-01", "passed", ran_on, "generated", {}, [ModelCheck("m_ctx.onnx", 2, [])])
     assert ("Not run on a device." in verdict(replace(CLEAN, device_check=check))) == is_said
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({}, "It all runs on the NPU. Its answers match"),
+        ({"verification": Verification()}, "Its numbers are not checked"),
+        ({"verification": replace(CLEAN.verification, status="partial", unchecked=["?"])}, "only partly checked"),
+        ({"verification": replace(CLEAN.verification, warnings=["Near overflow."])}, "need a look"),
+        ({"device_check": DeviceCheck("2026-01-01", "failed", "device", "given", {}, [])}, "found wrong numbers"),
+        ({"placement": Placement(9, 1, 1, [Fallback("a", "Det", "", "")])}, "Part of it falls back"),
+        ({"placement": Placement(1, 9, 1, [Fallback("a", "Det", "", "")])}, "Most of it falls back"),
+        ({"placement": Placement(0, 1, 0, [Fallback("a", "Det", "", "")])}, "Nothing runs on the NPU"),
+        ({"changed_sources": ["m.onnx"]}, "The source has changed"),
+    ],
+)
+def test_the_headline_concludes_without_the_figures_and_is_green_only_if_all_is_well(changes, words):
+    found = headline(replace(CLEAN, **changes))
+    assert words in found.title
+    assert not any(map(str.isdigit, found.title + found.detail))
+    assert (found.tone == "good") == (not changes)
 
 
 def test_an_old_reports_device_times_become_its_estimate(tmp_path):

@@ -5,9 +5,9 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 from tests.app.preview.models import MARKUP, REFUSED
+from workbench.records.report.headline import headline
 from workbench.records.report.page import render_page
 from workbench.records.report.report import Fallback, OutputCheck, OutputFile, Placement, Problem, Report, Verification
-from workbench.records.report.verdict import verdict
 
 
 class Page(HTMLParser):
@@ -28,7 +28,7 @@ def test_a_job_writes_one_page_that_needs_nothing_else(mixed_job):
     _, report = mixed_job
     source = Path(report.output).with_name("report.html").read_text(encoding="utf-8")
     page, (fallback,) = Page(source), report.placement.fallbacks
-    wanted = verdict(report), REFUSED, fallback.reason, fallback.advice, report.command
+    wanted = headline(report).title, REFUSED, fallback.reason, fallback.advice, report.command
     assert set(wanted) <= set(page.texts)
     table = " ".join(page.texts)
     assert all(f"{part} {version}" in table for part, version in report.versions.items())

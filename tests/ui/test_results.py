@@ -146,6 +146,23 @@ def test_the_image_step_shows_the_values_in_effect(user, tmp_path):
     assert "0.5" in mean.placeholderText()
 
 
+def test_an_image_step_names_its_automatic_choices_and_previews_a_sample(user, tmp_path):
+    model, photos = photo_model(tmp_path)
+    user.drop(model)
+    user.view.tabs.setCurrentIndex(tabs.EDIT)
+    user.window.workspace.edit(steps=(Step("pre", "image"), Step("post", "softmax")))
+    user.drop(photos)
+    editor = user.view.tabs.editor
+    fields = {each.accessibleName(): each for each in editor.form.controls}
+    assert (fields["Scale"].placeholderText(), fields["Fit"].currentText()) == ("1/255", "Automatic: Stretch")
+    user.wait(lambda: editor.preview.pictures)
+    assert (editor.preview.pictures.file.name, editor.preview.pictures.after.size) == ("photo 0.png", (16, 16))
+    user.qtbot.keyClick(fields["Fit"], Qt.Key.Key_L)
+    user.wait(lambda: editor.preview.pictures.after.getpixel((8, 0)) == (114, 114, 114))
+    editor.list.setCurrentRow(1)
+    assert not editor.preview.isVisible()
+
+
 def test_one_models_sizes_and_names_do_not_show_in_anothers_form(user, tmp_path):
     for model in (photo_model(tmp_path)[0], dense(tmp_path / "m.onnx")):
         user.drop(model)

@@ -50,7 +50,7 @@ def test_drop_and_compile_give_a_real_context_that_reloads(user, tmp_path, out):
     )
     assert report.verification.status == "passed"
     page = user.view.tabs.result
-    assert page.verdict.text().startswith("All 4 nodes on the NPU, in 1 partition.")
+    assert page.verdict.text().startswith("It all runs on the NPU.")
     assert (page.isVisible(), user.view.jobs.isVisible()) == (True, False)
     user.press(page.findChild(QWidget, "usage"), "Copy")
     assert QApplication.clipboard().text() == report.usage
@@ -217,7 +217,7 @@ def test_a_genai_folder_unfolds_opens_its_config_and_compiles_to_a_package(user,
     assert user.view.tabs.currentIndex() == tabs.CONFIG
     assert user.view.panel.package.isVisible()
     assert user.compile().error is None
-    assert "twin's outputs compared in the emulator" in user.view.tabs.result.verdict.text()
+    assert "twin's outputs compared in the emulator" in user.texts(user.view.tabs.result)
     assert "the folder itself was not loaded" in user.texts(user.view.tabs.result)
     assert (out / "chat-snapdragon-x-elite" / "genai_config.json").exists()
     user.view.tabs.setCurrentIndex(tabs.TRY_IT)

@@ -24,6 +24,7 @@ class Ranking:
     title: str
     standings: Sequence[Standing]
     note: str = ""
+    """Why some are not ranked."""
 
 
 def rankings(reports: Sequence[Report]) -> list[Ranking]:
@@ -58,11 +59,16 @@ def _quality(reports: Sequence[Report], shown: Sequence[Figure]) -> Ranking:
     )
     best = _winners(shown, values, max)
     standings = [
-        Standing(figure, None if value is None else min(max(value, 0), 1), "Closest" if wins else "", wins)
+        _unranked(figure) if value is None else Standing(figure, min(max(value, 0), 1), "Closest" if wins else "", wins)
         for figure, value, wins in zip(shown, values, best, strict=True)
     ]
-    note = "Quality without a bar was not measured like the rest. Evaluate each result on the same samples to rank it."
-    return Ranking("Quality", standings, note if None in values else "")
+    ranked = [report for report, value in zip(reports, values, strict=True) if value is not None]
+    title = "Quality"
+    if ranked:
+        judged = on_samples(ranked[0])
+        title += f": {judged.headline_name if judged else 'cosine'}"
+    note = "To rank them all by quality, evaluate each on the same samples."
+    return Ranking(title, standings, note if None in values else "")
 
 
 def _agreement(report: Report) -> tuple[object, float] | None:
@@ -82,8 +88,10 @@ def _speed(reports: Sequence[Report], shown: Sequence[Figure]) -> Ranking:
     if any(report.estimate is None for report in reports):
         note = "Open a result that has no latency to estimate it."
     elif None in values:
-        note = "A latency without a bar is incomplete, or was not found like the rest."
-    return Ranking("Latency", _least_wins(shown, values, "Fastest"), note)
+        note = "A latency is not ranked if it is incomplete, or was found in another way."
+    labels = {report.estimate.label for report in reports if report.estimate}
+    title = f"Latency for {labels.pop()}" if len(labels) == 1 and all(labels) else "Latency"
+    return Ranking(title, _least_wins(shown, values, "Fastest"), note)
 
 
 def _latency(report: Report) -> tuple[object, float] | None:
@@ -103,13 +111,17 @@ def _measured_alike(found: Sequence[tuple[object, float] | None]) -> list[float 
     return [each[1] if each and each[0] == commonest else None for each in found]
 
 
+def _unranked(figure: Figure) -> Standing:
+    return Standing(figure, remark="Not ranked" if figure.is_known else "")
+
+
 def _least_wins(shown: Sequence[Figure], values: Sequence[float | None], word: str) -> list[Standing]:
     known = [value for value in values if value]
     best = _winners(shown, values, min)
     standings = []
     for figure, value, wins in zip(shown, values, best, strict=True):
         if not value:
-            standings.append(Standing(figure))
+            standings.append(_unranked(figure))
             continue
         remark = word if wins else ""
         if any(best) and not wins:

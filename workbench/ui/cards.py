@@ -17,7 +17,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from workbench.ui.icons import IconButton
+from workbench.ui.icons import Icon, IconButton
 from workbench.ui.widgets import label, tooltip
 
 _MOST_ROWS = 12
@@ -64,6 +64,19 @@ class Card(QFrame):
 
     def add_action(self, action: QWidget, *, beside_title: bool = False) -> None:
         self._head.insertWidget(1 if beside_title else -1, action)
+
+
+class EmptyState(QWidget):
+    """Says what will fill a page that has nothing to show yet."""
+
+    def __init__(self, icon: str) -> None:
+        super().__init__()
+        self.text = paragraph("", "muted")
+        self.text.setAlignment(Qt.AlignmentFlag.AlignHCenter)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(24, 96, 24, 24)
+        column.addWidget(Icon(icon, "border", 56), alignment=Qt.AlignmentFlag.AlignHCenter)
+        column.addWidget(self.text)
 
 
 def with_icon(icon: QWidget, text: QWidget) -> QHBoxLayout:

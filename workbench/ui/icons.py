@@ -3,13 +3,14 @@
 import functools
 from importlib import resources
 
-from PySide6.QtCore import QBuffer, QByteArray, QEvent, QRect, QSize
+from PySide6.QtCore import QBuffer, QByteArray, QEvent, QRect, QSize, Qt
 from PySide6.QtGui import QIcon, QImageReader, QPainter, QPaintEvent, QPixmap
 from PySide6.QtWidgets import QPushButton, QWidget
 
 from workbench.ui.theme import colours
 
 SIDE = 16
+_GAP = 3
 
 
 def paint_icon(painter: QPainter, place: QRect, name: str, colour: str) -> None:
@@ -44,9 +45,16 @@ class IconButton(QPushButton):
         self._name = name
         theme, icon = colours(), QIcon()
         colour = "white" if self.property("role") == "primary" else theme.text
-        for side in {SIDE, round(SIDE * self.devicePixelRatioF()), 2 * SIDE}:
-            icon.addPixmap(_pixmap(name, colour, side))
-            icon.addPixmap(_pixmap(name, theme.border, side), QIcon.Mode.Disabled)
+        # Qt leaves almost no room between an icon and its text, so the icon brings its own.
+        size = QSize(SIDE + _GAP if self.text() else SIDE, SIDE)
+        for ratio in {1.0, self.devicePixelRatioF(), 2.0}:
+            for mode, shade in ((QIcon.Mode.Normal, colour), (QIcon.Mode.Disabled, theme.border)):
+                padded = QPixmap(size * ratio)
+                padded.fill(Qt.GlobalColor.transparent)
+                with QPainter(padded) as painter:
+                    painter.drawPixmap(0, 0, _pixmap(name, shade, padded.height()))
+                icon.addPixmap(padded, mode)
+        self.setIconSize(size)
         self.setIcon(icon)
 
     def changeEvent(self, event: QEvent) -> None:

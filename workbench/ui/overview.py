@@ -2,7 +2,16 @@
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QResizeEvent
-from PySide6.QtWidgets import QFormLayout, QHBoxLayout, QHeaderView, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
+from PySide6.QtWidgets import (
+    QFormLayout,
+    QFrame,
+    QHBoxLayout,
+    QHeaderView,
+    QTreeWidget,
+    QTreeWidgetItem,
+    QVBoxLayout,
+    QWidget,
+)
 
 from workbench.app.workspace.model import OpenModel
 from workbench.app.workspace.reading import Reading
@@ -21,8 +30,11 @@ class Overview(QWidget):
         self._title = ElidedLabel("title")
         self._path = ElidedLabel("muted")
         self.message = label(wrap=True)
-        self._facts = QFormLayout()
-        self._facts.setVerticalSpacing(2)
+        self._facts_card = QFrame()
+        self._facts_card.setProperty("role", "card")
+        self._facts = QFormLayout(self._facts_card)
+        self._facts.setContentsMargins(14, 10, 14, 10)
+        self._facts.setVerticalSpacing(4)
         self._facts.setHorizontalSpacing(16)
         self.before, self.after = SignatureView(), SignatureView()
         self.after.setAccessibleName("Inputs and outputs after the edits")
@@ -34,16 +46,19 @@ class Overview(QWidget):
 
         self._tables = QWidget()
         self._arrangement = tables = QHBoxLayout(self._tables)
-        tables.setContentsMargins(0, 6, 0, 0)
+        tables.setContentsMargins(0, 12, 0, 0)
+        tables.setSpacing(8)
         tables.addWidget(_titled(self._before_title, self.before), 3)
         tables.addWidget(self._after_box, 3)
         tables.addWidget(self._operator_box, 2)
         layout = QVBoxLayout(self)
-        layout.setContentsMargins(10, 10, 4, 4)
-        layout.setSpacing(4)
+        layout.setContentsMargins(12, 10, 4, 4)
+        layout.setSpacing(0)
+        self.message.setContentsMargins(0, 6, 0, 0)
         for widget in (self._title, self._path, self.message):
             layout.addWidget(widget)
-        layout.addLayout(self._facts)
+        layout.addSpacing(10)
+        layout.addWidget(self._facts_card)
         layout.addWidget(self._tables, 1)
         layout.addStretch()
 
@@ -56,7 +71,8 @@ class Overview(QWidget):
         self._shown = reading
         original, edited = reading.original, reading.edited
         self._show_message(reading)
-        self._tables.setVisible(original is not None)
+        for widget in (self._facts_card, self._tables):
+            widget.setVisible(original is not None)
         while self._facts.rowCount():
             self._facts.removeRow(0)
         if original is None:
@@ -122,6 +138,7 @@ def _titled(title: QWidget, content: QWidget) -> QWidget:
     box = QWidget()
     layout = QVBoxLayout(box)
     layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(4)
     layout.addWidget(title)
     layout.addWidget(content)
     return box

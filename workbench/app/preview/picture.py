@@ -1,5 +1,6 @@
 """What an image step makes of one of the user's pictures, found by running the nodes that the step adds."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -67,10 +68,12 @@ def preview_step(context: Context, source: str, edits: Edits, file: Path) -> Ste
         dim if isinstance(dim, int) else edits.dims.get(str(dim.value), 0) for dim in camera.shape or ()
     )
     size = width or picture.width, height or picture.height
-    if max(batch, 1) * size[0] * size[1] > _MOST_PIXELS:
-        raise WorkbenchError(
-            f"{size[1]:,} × {size[0]:,} pixels are too many to preview.", "Give a smaller camera size."
-        )
+    in_effect = values_in_effect(model)[edits.steps[-1]]
+    used = build(ImageStep, {key: in_effect[key] for key in ("scale", "mean", "std", "model-order")})
+    assert isinstance(used, ImageStep)
+    given_size = [dim for dim in given.shape or () if isinstance(dim, int)]
+    if max(max(batch, 1) * size[0] * size[1], math.prod(given_size) // 3) > _MOST_PIXELS:
+        raise WorkbenchError("The pictures are too large to preview.", "Give a smaller camera size or model size.")
     before = ImageOps.fit(picture, size)
     planes = (
         [before.convert("L")] if channels == 1 else list(map(before.convert("RGBA").getchannel, kind.order.upper()))
@@ -78,7 +81,7 @@ def preview_step(context: Context, source: str, edits: Edits, file: Path) -> Ste
     pixels = np.repeat(np.stack(list(map(np.asarray, planes)), -1)[None], max(batch, 1), 0)
     name = str(given.name)
     values = run_on_cpu(context, model, {str(camera.name): pixels}, [name])[name].astype(np.float32)
-    after = _as_picture(values, values_in_effect(model)[edits.steps[-1]])
+    after = _as_picture(values, used)
     return StepPictures(file, before, after, float(values.min()), float(values.max()), not (height and width))
 
 
@@ -103,9 +106,8 @@ def _step_alone(path: str, edits: Edits) -> tuple[ir.Model, ImageStep]:
     return model, kind
 
 
-def _as_picture(values: np.ndarray, in_effect: dict[str, str]) -> Image.Image:
-    used = build(ImageStep, {key: in_effect[key] for key in ("scale", "mean", "std", "model-order")})
-    assert isinstance(used, ImageStep) and used.scale
+def _as_picture(values: np.ndarray, used: ImageStep) -> Image.Image:
+    assert used.scale
     layout = picture_layout(values.shape)
     planes = values[0] if layout and layout.channels_last else values[0].transpose(1, 2, 0)
     levels = (planes * np.array(used.std) + np.array(used.mean)) / used.scale

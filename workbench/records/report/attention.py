@@ -28,6 +28,10 @@ def attention(report: Report) -> list[Attention]:
     return sorted(found, key=lambda item: ("error", "warning", "", "good").index(item.tone))
 
 
+def attention_title(items: Iterable[Attention]) -> str:
+    return "Needs attention" if any(item.tone for item in items) else "Worth a look"
+
+
 def remedy_for(fallback: Fallback) -> Remedy | None:
     """The first release's reports name a remedy, and do not hold it."""
     return fallback.fix or (NAMED_REMEDIES[fallback.remedy] if fallback.remedy else None)

@@ -71,5 +71,5 @@ def _remarks(report: Report) -> list[str]:
         remarks.append("A twin of it was checked in its place.")
     checks = (report.verification, report.device_check, report.evaluation)
     if not (is_for_the_cpu(report) or any(each and each.ran_on == "device" for each in checks)):
-        remarks.append("Not run on a device.")
+        remarks.append("It has not been run on a real device yet.")
     return remarks

@@ -7,7 +7,7 @@ from pathlib import PureWindowsPath
 
 import jinja2
 
-from workbench.records.report.attention import attention
+from workbench.records.report.attention import attention, attention_title
 from workbench.records.report.figures import figures
 from workbench.records.report.headline import headline
 from workbench.records.report.outline import sections
@@ -20,13 +20,15 @@ from workbench.targets.registry import target_label
 def render_page(report: Report) -> str:
     """A page gets passed on, so it leaves out what is private."""
     report = shareable(report)
+    items = attention(report)
     return _template().render(
         report=report,
         name="/".join(PureWindowsPath(report.source).parts[-2:]) or "A model in memory",
         target=target_label(report.target),
         headline=headline(report),
         figures=figures(report),
-        attention=attention(report),
+        attention=items,
+        attention_title=attention_title(items),
         sections=sections(report),
     )
 

@@ -143,8 +143,8 @@ class StepForm(QWidget):
             if parameter.names == "inner":
                 rows.addWidget(button("Pick in the graph…", self.pick_requested.emit), rows.rowCount(), 1)
             hint = label(parameter.help, "muted", wrap=True)
-            hint.setContentsMargins(2, 0, 0, 6)
-            rows.addWidget(hint, rows.rowCount(), 1)
+            hint.setContentsMargins(0, 0, 0, 6)
+            rows.addWidget(hint, rows.rowCount(), 0, 1, 2)
         self.show_values({})
 
     def _field(self, parameter: Parameter, text: str) -> QLineEdit | QComboBox:

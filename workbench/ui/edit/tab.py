@@ -134,7 +134,7 @@ class EditTab(QWidget):
         left = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
         left.addWidget(self.list)
         left.addWidget(self.signature)
-        left.setSizes([400, 600])
+        left.setSizes([440, 560])
         card = QFrame()
         card.setProperty("role", "card")
         card.setMinimumWidth(220)

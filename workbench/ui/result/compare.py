@@ -14,10 +14,10 @@ from workbench.records.report.report import Report
 from workbench.ui.cards import Card, paragraph
 from workbench.ui.charts import Point, ScatterChart
 from workbench.ui.result.ranking import RankingCard
-from workbench.ui.widgets import label, named, show_text
+from workbench.ui.widgets import ElidedLabel, label, named, show_text
 
 _LATENCY, _SIZE = "Latency (ms)", "Size (MiB)"
-_COLUMN_WIDTH = 130
+_NAME_WIDTH, _COLUMN_WIDTH = 220, 130
 
 
 class ComparePage(QScrollArea):
@@ -62,8 +62,11 @@ class ComparePage(QScrollArea):
         card, grid = Card("Settings that differ, and figures"), QGridLayout()
         card.body.addLayout(grid)
         grid.setHorizontalSpacing(18)
+        grid.setColumnMinimumWidth(0, _NAME_WIDTH)
         for line, row in enumerate(comparison_rows(reports, self.results)):
-            grid.addWidget(label(row.name, "muted"), line, 0, Qt.AlignmentFlag.AlignTop)
+            name = ElidedLabel("muted")
+            name.setText(row.name)
+            grid.addWidget(name, line, 0, Qt.AlignmentFlag.AlignTop)
             for at, cell in enumerate(row.cells):
                 tone = row.tones[at] if row.tones else ""
                 text = paragraph(cell, "muted" if row.is_aside else tone)

@@ -28,7 +28,7 @@ from workbench.ui.cards import paragraph
 from workbench.ui.icons import IconButton
 from workbench.ui.result.evaluate_dialog import EvaluateDialog
 from workbench.ui.result.parts import AttentionCard, FigureCard, HeadlineView, SectionCard
-from workbench.ui.widgets import ElidedLabel, button
+from workbench.ui.widgets import ElidedLabel, button, named
 
 
 class ResultPage(QScrollArea):
@@ -92,11 +92,13 @@ class ResultPage(QScrollArea):
 
     def _add_actions(self, row: QHBoxLayout, model: OpenModel, report: Report) -> None:
         can_ship = bool(report.output)
-        row.addWidget(button("Edit and run again", self.edit_requested.emit, "" if can_ship else "primary", "edit"))
+        row.addWidget(button("Edit and run again", self.edit_requested.emit, "" if can_ship else "primary"))
         if can_ship and (_transcribes(report) or not report.generates_text or is_chat(report)):
-            row.addWidget(button("Evaluate…", functools.partial(self._evaluate, model, report), icon="accuracy"))
+            row.addWidget(button("Evaluate…", functools.partial(self._evaluate, model, report)))
         if self._folder:
-            row.addWidget(button("Open folder", lambda: self._open(""), icon="folder"))
+            reveal = named(button("", lambda: self._open(""), icon="folder"), "Open folder")
+            reveal.setToolTip("Open folder")
+            row.addWidget(reveal)
         more = QPushButton("More")
         row.addWidget(more)
         self.menu = menu = QMenu(more)

@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QComboBox, QFrame, QGridLayout, QHBoxLayout, QVBox
 from workbench.base.errors import WorkbenchError
 from workbench.base.files import read_small
 from workbench.base.wording import counted
+from workbench.records.report.attention import attention_title
 from workbench.records.report.sections import Attention, Bar, Figure, Headline, Section
 from workbench.records.request.wording import naming_controls
 from workbench.ui.cards import Card, CodeView, Table, paragraph, with_icon
@@ -81,7 +82,7 @@ class AttentionCard(Card):
     node_chosen = Signal(str)
 
     def __init__(self, items: Sequence[Attention]) -> None:
-        super().__init__("Needs attention")
+        super().__init__(attention_title(items))
         for item in items[:_MOST_ITEMS]:
             self.body.addSpacing(4)
             row = QHBoxLayout()
@@ -89,16 +90,15 @@ class AttentionCard(Card):
             title = paragraph(": ".join(filter(None, [item.title, item.operators])), item.tone)
             title.setStyleSheet("font-weight: 600")
             row.addLayout(with_icon(Icon(*tone_icon(item.tone)), title), 1)
+            role = "primary" if item.tone else ""
             if item.node:
                 row.addWidget(button("Show in the graph", functools.partial(self.node_chosen.emit, item.node)))
             if item.asks_for_samples:
-                row.addWidget(button("Give samples…", self.samples_requested.emit, "" if item.remedy else "primary"))
+                row.addWidget(button("Give samples…", self.samples_requested.emit, "" if item.remedy else role))
             if item.asks_for_float_export:
-                row.addWidget(button("Get the float export…", self.float_export_requested.emit, "primary"))
+                row.addWidget(button("Get the float export…", self.float_export_requested.emit, role))
             if item.remedy:
-                row.addWidget(
-                    button(item.remedy.label, functools.partial(self.remedy_chosen.emit, item.remedy), "primary")
-                )
+                row.addWidget(button(item.remedy.label, functools.partial(self.remedy_chosen.emit, item.remedy), role))
             self.add_text(naming_controls(item.text))
             advice = item.remedy.advice if item.remedy else item.advice
             if item.remedy and item.asks_for_samples:

@@ -38,7 +38,9 @@ class RankingCard(QFrame):
             grid.addWidget(show, row + 1, len(rankings) + 1)
         for column, ranking in enumerate(rankings, 1):
             grid.setColumnStretch(column, 1)
-            grid.addLayout(with_icon(Icon(ranking.standings[0].figure.id), label(ranking.title, "muted")), 0, column)
+            grid.addLayout(
+                with_icon(Icon(ranking.standings[0].figure.id), paragraph(ranking.title, "muted")), 0, column
+            )
             for row, standing in enumerate(ranking.standings, 1):
                 grid.addWidget(_Cell(standing), row, column)
         if notes := " ".join(each.note for each in rankings if each.note):

@@ -23,7 +23,7 @@ from workbench.samples.sample import SampleKind
 from workbench.samples.sample_set import SUFFIXES, kind_of_file
 from workbench.stages.context import open_context
 from workbench.ui.background import Background
-from workbench.ui.cards import paragraph
+from workbench.ui.cards import EmptyState, paragraph
 from workbench.ui.try_it.answer import AnswerCard, PictureCard, SimilarityCard, as_qimage
 from workbench.ui.widgets import ElidedLabel, button, named, set_role, show_text
 
@@ -70,6 +70,7 @@ class SampleView(QWidget):
         self._names = ElidedLabel()
         self.status = paragraph("", "muted")
         self.finding = paragraph("", "heading")
+        self._empty = EmptyState("run")
         self.pictures, self.similarities = PictureCard(), SimilarityCard()
         self.original, self.result = AnswerCard(ORIGINAL), AnswerCard(RESULT)
 
@@ -135,6 +136,7 @@ class SampleView(QWidget):
             sides.addWidget(card, 1)
         column = QVBoxLayout(page)
         column.setContentsMargins(0, 0, 0, 0)
+        column.addWidget(self._empty)
         column.addWidget(self.pictures)
         column.addWidget(self.similarities)
         column.addLayout(sides)
@@ -232,6 +234,9 @@ class SampleView(QWidget):
         for title, card in ((ORIGINAL, self.original), (RESULT, self.result)):
             card.show_answer(kind, answers.get(title, ()), texts.get(title))
             card.setVisible(title in answers and not self.similarities.tables)
+        both = "The original’s and the result’s answers appear here, side by side."
+        self._empty.text.setText(both if isinstance(self._subject, Output) else "The model’s answer appears here.")
+        self._empty.setVisible(trial is None)
         show_text(self.finding, trial.finding if trial else "")
         self._tell(status)
         self._show_inputs()
