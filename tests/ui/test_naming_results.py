@@ -36,7 +36,8 @@ def test_a_result_keeps_its_name_through_a_restart_and_a_move(user, tmp_path):
     user.settle()
     assert [each.title for each in user.view.tabs.compare.results] == ["<b>For the demo", "batch 1"]
 
-    user.choose(user.window.workspace.results[0])
+    user.press(user.view.tabs.compare, "Open")
+    user.settle()
     user.will_type("\b")
     user.pick(user.view.tabs.result.menu, "Rename…")
     assert titles(user) == ["batch 2", "batch 1"]

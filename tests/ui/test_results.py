@@ -7,7 +7,7 @@ import shutil
 import numpy as np
 import pytest
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QLineEdit, QTreeWidget, QWidget
+from PySide6.QtWidgets import QDialog, QLineEdit, QPushButton, QTreeWidget, QWidget
 
 import workbench as api
 from tests.jobs.evaluation.models import photo_model, text_model
@@ -65,6 +65,15 @@ def test_an_output_its_report_and_a_folder_of_outputs_open_as_results(user, tmp_
         assert (user.view.tabs.result.isVisible(), workspace.report.dims) == (True, {"batch": batch})
     user.drop(tmp_path / "done")
     assert (user.view.tabs.compare.isVisible(), len(workspace.models), len(rows(user))) == (True, 1, 2)
+
+
+def test_the_files_that_are_not_shipped_unfold_from_the_keyboard(user, tmp_path):
+    user.drop(api.compile_model(dense(tmp_path / "m.onnx"), tmp_path, target="cpu", verify="none").folder)
+    shipped, others = (user.view.tabs.result.findChild(QWidget, name) for name in ("files", "other-files"))
+    user.wait(shipped.findChild(QTreeWidget).isVisible)
+    assert not others.findChild(QTreeWidget).isVisible()
+    user.qtbot.keyClick(others.findChild(QPushButton), Qt.Key.Key_Space)
+    assert others.findChild(QTreeWidget).isVisible()
 
 
 def test_a_chat_package_opens_as_a_result(user, tmp_path):

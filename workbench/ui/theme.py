@@ -45,6 +45,10 @@ QFrame[role="dropzone"] {{ background: {surface}; border: 2px dashed {border}; b
 QFrame[role="dropping"] {{ background: {selection}; border: 2px dashed {accent}; border-radius: 14px; }}
 /* Fusion draws the focus mark of these in the colour of their selection. */
 QLineEdit, QAbstractSpinBox, QCheckBox, QComboBox {{ selection-background-color: {accent}; selection-color: white; }}
+QLineEdit {{ background: {surface}; border: 1px solid {border}; border-radius: 4px; padding: 2px; }}
+QLineEdit:focus {{ border-color: {accent}; }}
+QLineEdit:disabled {{ background: {window}; }}
+QComboBox QLineEdit, QAbstractSpinBox QLineEdit {{ border: none; padding: 0; }}
 QLineEdit[role="proposed"] {{ color: {muted}; font-style: italic; }}
 QFrame[role="samples"] {{ border: 1px dashed {muted}; border-radius: 6px; }}
 QTreeView[role="bare"]:!focus {{ border-color: transparent; }}
@@ -64,7 +68,9 @@ QScrollBar::add-line, QScrollBar::sub-line {{ width: 0; height: 0; }}
 QScrollBar::add-page, QScrollBar::sub-page {{ background: none; }}
 QDialogButtonBox {{ dialogbuttonbox-buttons-have-icons: 0; }}
 QStatusBar {{ color: {muted}; }}
-QPushButton {{ background: {surface}; border: 1px solid {border}; border-radius: 5px; padding: 4px 12px; }}
+QPushButton {{
+    background: {surface}; border: 1px solid {border}; border-radius: 5px; padding: 4px 12px; min-height: 16px;
+}}
 QPushButton:hover, QPushButton:checked {{ background: {selection}; }}
 QPushButton:focus {{ border-color: {accent}; }}
 QPushButton:disabled {{ color: {muted}; background: {window}; }}

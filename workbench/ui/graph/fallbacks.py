@@ -12,11 +12,13 @@ from workbench.records.report.attention import remedy_for
 from workbench.records.report.causes import by_cause, operators_of
 from workbench.records.report.marks import Mark
 from workbench.records.report.report import Fallback, Place, Placement
+from workbench.records.report.wording import first_names
 from workbench.records.request.remedy import Remedy
 from workbench.records.request.wording import naming_controls
 from workbench.ui.graph.wrapping_tree import WrappingTree
 from workbench.ui.widgets import button, label, show_text, tooltip
 
+_OPERATORS_SHOWN = 3
 _HINT = "Choose a row or a node to see where it runs, and why."
 
 
@@ -84,7 +86,9 @@ class FallbackPanel(QWidget):
                 size = counted(len(group), "node")
                 if first.planned:
                     size += " by plan"
-                names = ", ".join(op for op, _ in Counter(each.op for each in group).most_common())
+                names = first_names(
+                    [op for op, _ in Counter(each.op for each in group).most_common()], _OPERATORS_SHOWN
+                )
                 row = QTreeWidgetItem(self.tree, [f"{size}: {names}\n{first.reason}"])
                 row.setToolTip(0, tooltip(f"{first.reason}\n{operators}"))
                 row.setChildIndicatorPolicy(QTreeWidgetItem.ChildIndicatorPolicy.ShowIndicator)

@@ -153,7 +153,7 @@ class GraphTab(QWidget):
         shaping = self._request.source, edits.exclude_kv_cache, edits.steps
         if shaping != self._followed and not self._cancel_picking.isEnabled():
             kind = "edited" if edits.exclude_kv_cache or edits.steps else "original"
-            self.view_box.setCurrentIndex([view.kind for view in self._views].index(kind))
+            self.view_box.setCurrentIndex(next(at for at, view in enumerate(self._views) if view.kind == kind))
         self._followed = shaping
 
     def _has_profile(self) -> bool:

@@ -9,7 +9,8 @@ _PADDING = 14
 
 class WrappingTree(QTreeWidget):
     def __init__(self) -> None:
-        super().__init__(wordWrap=True)
+        super().__init__()
+        self.setWordWrap(True)
         self.setItemDelegate(_Wrapped(self))
         self.setVerticalScrollMode(QTreeWidget.ScrollMode.ScrollPerPixel)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)

@@ -87,7 +87,7 @@ class AttentionCard(Card):
             self.body.addSpacing(4)
             row = QHBoxLayout()
             self.body.addLayout(row)
-            title = paragraph(": ".join(filter(None, [item.title, item.operators])), item.tone)
+            title = paragraph(item.title, item.tone)
             title.setStyleSheet("font-weight: 600")
             row.addLayout(with_icon(Icon(*tone_icon(item.tone)), title), 1)
             role = "primary" if item.tone else ""
@@ -100,6 +100,8 @@ class AttentionCard(Card):
             if item.remedy:
                 row.addWidget(button(item.remedy.label, functools.partial(self.remedy_chosen.emit, item.remedy), role))
             self.add_text(naming_controls(item.text))
+            if item.operators:
+                self.add_text(item.operators, "muted")
             advice = item.remedy.advice if item.remedy else item.advice
             if item.remedy and item.asks_for_samples:
                 advice = f"{item.advice} {advice}"
