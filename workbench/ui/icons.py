@@ -57,6 +57,13 @@ class IconButton(QPushButton):
         self.setIconSize(size)
         self.setIcon(icon)
 
+    def sizeHint(self) -> QSize:
+        """As high as a button without an icon."""
+        return super().sizeHint() - QSize(0, max(SIDE - self.fontMetrics().height(), 0))
+
+    def minimumSizeHint(self) -> QSize:
+        return self.sizeHint()
+
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
         if event.type() in (QEvent.Type.PaletteChange, QEvent.Type.StyleChange):

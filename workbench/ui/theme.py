@@ -68,9 +68,7 @@ QScrollBar::add-line, QScrollBar::sub-line {{ width: 0; height: 0; }}
 QScrollBar::add-page, QScrollBar::sub-page {{ background: none; }}
 QDialogButtonBox {{ dialogbuttonbox-buttons-have-icons: 0; }}
 QStatusBar {{ color: {muted}; }}
-QPushButton {{
-    background: {surface}; border: 1px solid {border}; border-radius: 5px; padding: 4px 12px; min-height: 16px;
-}}
+QPushButton {{ background: {surface}; border: 1px solid {border}; border-radius: 5px; padding: 4px 12px; }}
 QPushButton:hover, QPushButton:checked {{ background: {selection}; }}
 QPushButton:focus {{ border-color: {accent}; }}
 QPushButton:disabled {{ color: {muted}; background: {window}; }}
