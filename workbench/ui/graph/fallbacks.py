@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
-from PySide6.QtWidgets import QScrollArea, QTreeWidget, QTreeWidgetItem, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QScrollArea, QTreeWidgetItem, QVBoxLayout, QWidget
 
 from workbench.app.preview.views import legend
 from workbench.base.wording import counted
@@ -12,10 +12,13 @@ from workbench.records.report.attention import remedy_for
 from workbench.records.report.causes import by_cause, operators_of
 from workbench.records.report.marks import Mark
 from workbench.records.report.report import Fallback, Place, Placement
+from workbench.records.report.wording import first_names
 from workbench.records.request.remedy import Remedy
 from workbench.records.request.wording import naming_controls
+from workbench.ui.graph.wrapping_tree import WrappingTree
 from workbench.ui.widgets import button, label, show_text, tooltip
 
+_OPERATORS_SHOWN = 3
 _HINT = "Choose a row or a node to see where it runs, and why."
 
 
@@ -33,7 +36,7 @@ class FallbackPanel(QWidget):
         self._cost_of: Callable[[str], str] = lambda _: ""
         self.heading = label(role="heading", wrap=True)
         self.basis = label(role="muted", wrap=True)
-        self.tree = QTreeWidget()
+        self.tree = WrappingTree()
         self.tree.setAccessibleName("Fallbacks by cause")
         self.tree.setHeaderHidden(True)
         self.tree.setIndentation(14)
@@ -59,7 +62,7 @@ class FallbackPanel(QWidget):
         column = QVBoxLayout(self)
         column.setContentsMargins(4, 0, 0, 0)
         column.setSpacing(4)
-        for widget, stretch in ((self.heading, 0), (self.basis, 0), (self.tree, 2), (details, 3), (self.remedy, 0)):
+        for widget, stretch in ((self.heading, 0), (self.basis, 0), (self.tree, 3), (details, 2), (self.remedy, 0)):
             column.addWidget(widget, stretch)
         self.setMinimumWidth(170)
         self.setMaximumWidth(420)
@@ -83,7 +86,9 @@ class FallbackPanel(QWidget):
                 size = counted(len(group), "node")
                 if first.planned:
                     size += " by plan"
-                names = ", ".join(op for op, _ in Counter(each.op for each in group).most_common())
+                names = first_names(
+                    [op for op, _ in Counter(each.op for each in group).most_common()], _OPERATORS_SHOWN
+                )
                 row = QTreeWidgetItem(self.tree, [f"{size}: {names}\n{first.reason}"])
                 row.setToolTip(0, tooltip(f"{first.reason}\n{operators}"))
                 row.setChildIndicatorPolicy(QTreeWidgetItem.ChildIndicatorPolicy.ShowIndicator)
