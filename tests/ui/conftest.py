@@ -50,6 +50,7 @@ class User:
     def compile(self):
         if self.window.workspace.results:
             self.choose(self.window.workspace.current)
+        self.settle()
         self.click(self.view.panel.compile)
         return self.finish()
 

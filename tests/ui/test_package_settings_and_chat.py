@@ -3,13 +3,13 @@
 import psutil
 import pytest
 from PySide6.QtCore import Qt
+from workbench.ui.package_settings import PackageSettings
 
 from tests.plans.chat.folders import copy_of, with_vision
 from tests.support import DECODERS
 from workbench.plans.asking import ask
 from workbench.records.request.request import Request
 from workbench.ui import widgets
-from workbench.ui.package_settings import PackageSettings
 from workbench.ui.try_it.chat import TryIt
 
 CHAT = DECODERS / "llama-gqa"

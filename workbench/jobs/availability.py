@@ -3,9 +3,7 @@
 import importlib.util
 from dataclasses import replace
 
-from workbench.base.errors import UsageError, WorkbenchError
-from workbench.genai.config.sections import DECODER
-from workbench.plans.chat.overview import require_decoder_target
+from workbench.base.errors import WorkbenchError
 from workbench.records.request.request import Request
 from workbench.records.request.unused import makes_package, older_sdk, part_targets
 from workbench.stages.context import Context
@@ -59,18 +57,9 @@ def survey_choices(context: Context, request: Request) -> tuple[dict[str, Target
     choices = target_choices(request)
     for choice in choices.values():
         context.note(*check_options(choice, request.compiler.session_options))
-    if DECODER in choices:  # before any advice to install a provider for it
-        require_decoder_target(choices[DECODER].target.id)
-    if choices.keys() - {WHOLE_MODEL, DECODER} and any(choice.target.others for choice in choices.values()):
-        raise UsageError("A part of a GenAI folder is compiled for one vendor.", "Choose that vendor's target, or cpu.")
-    if len({choice.backend for choice in choices.values() if choice.target.is_npu}) > 1:
-        raise UsageError(
-            "The parts are meant for different vendors' chips, and one machine has to load them all.",
-            "Choose one vendor's targets, or cpu.",
-        )
     statuses = []
     for part, choice in choices.items():
-        if not _is_bundled(choice):  # asking would hold up the opening of the model until the worker has started
+        if not is_bundled(choice):  # asking would hold up the opening of the model until the worker has started
             statuses.append(read_status(choice, context.survey))
             choices[part] = replace(choice, origin=statuses[-1].origin)
             if statuses[-1].ready and choice.device_kind != choice.backend.kind:
@@ -79,7 +68,7 @@ def survey_choices(context: Context, request: Request) -> tuple[dict[str, Target
     return choices, statuses
 
 
-def _is_bundled(choice: TargetChoice) -> bool:
+def is_bundled(choice: TargetChoice) -> bool:
     module = choice.backend.module
     if choice.setup != Setup() or not choice.backend.bundled:
         return False

@@ -5,17 +5,20 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from workbench.base.errors import UsageError
+from workbench.base.files import absolute
 from workbench.genai.config.sections import DECODER
 from workbench.graph.model.source import Source
 from workbench.graph.transforms.origins import origin_of
 from workbench.jobs.availability import WHOLE_MODEL, with_remembered
 from workbench.plans.built import Built, Plan
+from workbench.plans.chat.overview import overview
 from workbench.plans.chips import ChipsPlan
 from workbench.plans.model.plan import plan_model
 from workbench.plans.package import plan_package
 from workbench.plans.sources import source_of
 from workbench.records.report.report import Report
 from workbench.records.request.command import command_line
+from workbench.records.request.obstacle import refuse
 from workbench.records.request.request import OPTIONS, Request
 from workbench.stages.compile.unit import graph_name
 from workbench.stages.compile.weights import PlaceInitializer
@@ -40,8 +43,6 @@ def make_plan(
         return plan_package(request, choices[WHOLE_MODEL], plan_member)
     if WHOLE_MODEL in choices and not request.package.pipeline:
         return plan_model(context, request, source or source_of(request.source), choices[WHOLE_MODEL], place)
-    if request.edits.more_sizes:
-        raise UsageError("A model that generates text holds each part in one shape.", "Give each dimension one size.")
     if source:
         raise UsageError("A pipeline is made from an export's files, not from a model in memory.", "Give its path.")
     if DECODER in choices and choices[DECODER].target.others:
@@ -60,6 +61,20 @@ def make_plan(
         plans[chip.id] = _plan_generator(context, request, own, place)
         request = request.replace(estimate=False)  # the first chip's stands for all
     return ChipsPlan(plans)
+
+
+def require_folder(context: Context, request: Request) -> None:
+    """Refuse a GenAI folder whose job cannot work."""
+    from workbench.genai.config.checks.run import check_with
+    from workbench.plans.chat.obstacles import checks_config, config_obstacles, folder_obstacles
+
+    folder = context.compute(lambda: overview(absolute(request.source)))
+    refuse(folder_obstacles(request, folder))
+    if checks_config(request):
+        config = folder.config.readable()
+        with context.worker() as worker:
+            findings = check_with(worker, config, folder.path)
+        refuse(config_obstacles(request, folder.path, config, findings))
 
 
 def with_plan(report: Report, plan: Plan, request: Request) -> Report:

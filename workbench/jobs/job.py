@@ -20,6 +20,7 @@ from workbench.graph.model.finding import find_sources
 from workbench.jobs import provenance
 from workbench.jobs.availability import survey_choices, with_remembered
 from workbench.jobs.events import Finished, Listener
+from workbench.jobs.obstacles import job_obstacles
 from workbench.jobs.own_output import is_intact, record_in
 from workbench.jobs.publishing import is_same_source, log_tail, publish
 from workbench.jobs.source_changes import record_sources
@@ -27,9 +28,10 @@ from workbench.jobs.staging import Staging, clear_abandoned, require_replaceable
 from workbench.records.report.quantization import GuardMissed
 from workbench.records.report.report import Problem, Provenance, Report, Verification
 from workbench.records.request.command import command_line
+from workbench.records.request.obstacle import refuse
 from workbench.records.request.recipe import is_recipe, read_recipe
 from workbench.records.request.request import Request
-from workbench.records.request.unused import unused_notes
+from workbench.records.request.unused import makes_package, unused_notes
 from workbench.records.request.verification import Level
 from workbench.stages.compile.weights import PlaceInitializer
 from workbench.stages.context import Context
@@ -105,6 +107,7 @@ class Job:
         if earlier := self._check_destination(context):
             yield replace(earlier, up_to_date=True, notes=[*dict.fromkeys(earlier.notes + report.notes)])
             return
+        refuse(job_obstacles(request))
         if request.compiler.python is None:
             pool.warm()
         choices, statuses = survey_choices(context, request)
@@ -118,6 +121,8 @@ class Job:
             # This import loads ONNX, which takes as long as starting the worker: so it comes after that.
             from workbench.jobs import building
 
+            if makes_package(request):
+                building.require_folder(context, request)
             plan = building.make_plan(context, request, choices, caller.source, caller.place)
             report = building.with_plan(report, plan, request)
             yield report

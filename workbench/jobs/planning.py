@@ -12,8 +12,10 @@ from workbench.genai.config.sections import DECODER
 from workbench.graph.model.finding import find_sources, is_genai_folder, model_name, refuse_hub_id
 from workbench.graph.transforms.edits import Edits
 from workbench.jobs.naming import name_apart
+from workbench.jobs.obstacles import setting_obstacles
 from workbench.jobs.provenance import unchanged_report
 from workbench.plans.seq2seq.export import find_export, find_pipelines
+from workbench.records.request.obstacle import refuse
 from workbench.records.request.recipe import is_recipe, read_recipe
 from workbench.records.request.request import Request
 from workbench.records.request.unused import makes_package, part_targets
@@ -95,11 +97,7 @@ def with_settings(base: Request, settings: Mapping[str, Any]) -> Request:
     if os.path.dirname(python):  # a bare name is looked for on the PATH
         changes["python"] = shown(absolute(python))
     request = base.replace(**changes).with_paths(lambda path: shown(absolute(path)))
-    if not request.output:
-        raise UsageError("No output folder is given.", "Add -o DIR.")
-    request.data.scaling()  # a malformed number is found before any job starts
-    if not (makes_package(request) or request.package.pipeline):
-        request.quantization.require_samples(request.data.samples)
+    refuse(setting_obstacles(request))
     return request
 
 

@@ -50,7 +50,7 @@ class TargetStatus(Struct, kw_only=True):
 
     def require_ready(self) -> None:
         if not self.ready:
-            raise WorkbenchError(f"The target {self.id} is not ready. {self.reason}", self.advice)
+            raise NotReady(self)
 
     def facts(self) -> list[tuple[str, str]]:
         rows = [
@@ -63,6 +63,12 @@ class TargetStatus(Struct, kw_only=True):
         return [row for row in rows if row[1]]
 
 
+class NotReady(WorkbenchError):
+    def __init__(self, status: TargetStatus) -> None:
+        super().__init__(f"The target {status.id} is not ready. {status.reason}", status.advice)
+        self.status = status
+
+
 def has_windows_ml() -> bool:
     return sys.platform == "win32" and int(platform.version().split(".")[2]) >= _FIRST_WINDOWS_ML_BUILD
 
@@ -73,9 +79,13 @@ def check_target(target: Target, setup: Setup | None = None, cancel: threading.E
 
     def survey(choice: TargetChoice) -> Survey:
         with Worker(setup.python, cancel) as worker:
-            return worker.call(SurveyProvider(choice.provider()), patience=_PATIENCE_SECONDS)
+            return survey_in(worker, choice)
 
     return read_status(TargetChoice(target, setup=setup), survey)
+
+
+def survey_in(worker: Worker, choice: TargetChoice) -> Survey:
+    return worker.call(SurveyProvider(choice.provider()), patience=_PATIENCE_SECONDS)
 
 
 def read_status(choice: TargetChoice, survey: Callable[[TargetChoice], Survey]) -> TargetStatus:

@@ -51,6 +51,8 @@ class MainView(QWidget):
         column.addWidget(self.jobs)
 
         self.panel.compile_requested.connect(self.compile_current)
+        self.panel.checks_requested.connect(self.tabs.show_checks)
+        self.panel.save_config_requested.connect(self.tabs.save_config)
         self.tabs.samples_requested.connect(self._ask_for_samples)
         self.models.compile_all_requested.connect(self.compile_all)
         self.models.close_requested.connect(self.close_current)
@@ -90,7 +92,7 @@ class MainView(QWidget):
         self.board.close()
         self.pool.close()
         self.tabs.shutdown()
-        self._workspace.state.history.flush()
+        self._workspace.shutdown()
 
     def _show_selection(self) -> None:
         """Jobs go on after the last model is closed."""

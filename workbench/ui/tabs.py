@@ -74,6 +74,16 @@ class Tabs(QTabWidget):
         choice = ask(self, question, "Only the saved file is read.", save, f"{verb} without them")
         return tab.save() if choice == save else bool(choice)
 
+    def show_checks(self) -> None:
+        if model := self._workspace.current:
+            self.setCurrentIndex(CONFIG)
+            tab = self._config(model)
+            tab.show_page(tab.checks)
+
+    def save_config(self) -> None:
+        if model := self._workspace.current:
+            self._config(model).save()
+
     def confirm_close(self, folder: OpenModel | None = None) -> bool:
         """Ask about unsaved configs: this folder's, or all."""
         return all(tab.confirm_close() for each, tab in self.configs.items() if folder in (None, each))
@@ -202,7 +212,7 @@ class Tabs(QTabWidget):
         if model is not self._edited_model:
             self._edited_model = model
             self.editor.reset_history()
-        reading = Reading() if self._workspace.busy else model.reading  # an older reading may blame another step
+        reading = Reading() if self._workspace.is_reading else model.reading  # an older reading may blame another step
         self.editor.show_steps(model.request.edits.steps, reading.edited, reading.error)
         self.editor.show_values(model.reading.step_values)
 
@@ -224,5 +234,6 @@ class Tabs(QTabWidget):
 
             self.configs[folder] = tab = self._put(CONFIG, ConfigTab())
             tab.saved.connect(lambda: self._workspace.reread(folder))
+            tab.modified.connect(lambda is_modified: self._workspace.set_config_unsaved(folder, is_modified))
             tab.open(absolute(folder.request.source))
         return self.configs[folder]

@@ -76,6 +76,10 @@ class TargetsDialog(QDialog):
     def busy(self) -> bool:
         return self._background.busy
 
+    def select(self, target: str | None) -> None:
+        if target:
+            self.list.setCurrentIndex(self.list.model().index(list(TARGETS).index(target), 0))
+
     def done(self, result: int) -> None:
         self._cancel.set()
         super().done(result)

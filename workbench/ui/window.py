@@ -82,6 +82,7 @@ class MainWindow(QMainWindow):
             self._view = MainView(self.workspace)
             self._view.told.connect(self._tell)
             self._view.models.open_requested.connect(self.browse_files)
+            self._view.panel.targets_requested.connect(self.show_targets)
             self._view.tabs.float_export_requested.connect(lambda source: self._show_hub(Path(source)))
             self._pages.addWidget(self._view)
         return self._view
@@ -131,6 +132,8 @@ class MainWindow(QMainWindow):
 
         dialog = TargetsDialog(self)
         dialog.changed.connect(self._find_own_target)
+        dialog.finished.connect(self.workspace.forget_targets)
+        dialog.select(self.workspace.current.unready_target() if self.workspace.current else None)
         _open_once(dialog)
 
     def show_about(self) -> None:
@@ -167,6 +170,7 @@ class MainWindow(QMainWindow):
         if self.preferences.settings.target is None and target != self.preferences.own_target:
             self.preferences.own_target = target
             self.workspace.state.share(target=target)
+            self.workspace.examine()
             self.workspace.changed.emit()
         if notice and self.preferences.settings.target is None:
             self._tell(notice)

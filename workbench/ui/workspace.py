@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
-from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
+from PySide6.QtGui import QGuiApplication
 
+from workbench.app.workspace.examining import Examination, Examiner
 from workbench.app.workspace.finding import Found, find, restore
 from workbench.app.workspace.history import History
 from workbench.app.workspace.model import OpenModel
@@ -16,6 +18,7 @@ from workbench.app.workspace.workspace import Workspace
 from workbench.base.errors import WorkbenchError, joined
 from workbench.graph.model.description import Description
 from workbench.records.report.report import Report
+from workbench.records.request.obstacle import Obstacle
 from workbench.ui.background import Background
 from workbench.ui.loading import load_libraries
 from workbench.ui.preferences import Preferences
@@ -32,6 +35,8 @@ class QtWorkspace(QObject):
     selected = Signal()
     changed = Signal()
     """Anything about what is selected, the selection included."""
+    examined = Signal()
+    """What stops the selected model's job, or which targets are ready, is known anew."""
     opened = Signal(object)
     samples_dropped = Signal(str)
     failed = Signal(object)
@@ -46,9 +51,15 @@ class QtWorkspace(QObject):
         self.reports: list[Report | WorkbenchError] = []
         """Theirs, once they are read."""
         self._preferences = preferences
+        self._examiner = Examiner()
         self._waiting_paths: list[str] = []
         self._restorer, self._finder, self._reader, self._loader = (Background(self) for _ in range(4))
-        self._source_checker = Background(self)
+        self._source_checker, self._examining, self._surveying = (Background(self) for _ in range(3))
+        self._is_surveyed = False
+        self.unready_targets: frozenset[str] = frozenset()
+        app = QGuiApplication.instance()
+        assert isinstance(app, QGuiApplication)
+        app.applicationStateChanged.connect(self._examine_on_return)
         # A file watcher would miss network drives and replaced folders, and on Windows it locks what it watches.
         timer = QTimer(self, interval=_SOURCE_CHECK_MS)
         timer.timeout.connect(self._check_sources)
@@ -60,6 +71,10 @@ class QtWorkspace(QObject):
 
     @property
     def busy(self) -> bool:
+        return self.is_reading or self._examining.busy
+
+    @property
+    def is_reading(self) -> bool:
         return any(each.busy for each in (self._restorer, self._finder, self._reader, self._loader))
 
     @property
@@ -96,6 +111,7 @@ class QtWorkspace(QObject):
             self._loader.run(functools.partial(_load, self.results), self._show_reports, self.failed.emit)
         elif model:
             self._read(model, None)  # the file may have changed since it was last shown
+        self.examine()
         self.selected.emit()
         self.changed.emit()
 
@@ -135,7 +151,60 @@ class QtWorkspace(QObject):
             after.get(name) != before.get(name) for name in ("edits", "parts", "pipeline")
         ):
             self._read(current, current.reading.original)
+        self.examine()
         self.changed.emit()
+
+    def examine(self) -> None:
+        """Find what stops the selected model's job."""
+        model = self.current
+        if model is None or self.results:
+            self._examining.forget()
+            return
+        request = model.job_request()
+
+        def work() -> Examination:
+            load_libraries()
+            return self._examiner.examine(request)
+
+        def show(found: Examination) -> None:
+            model.examination = found
+            self.examined.emit()
+
+        self._examining.run(work, show, lambda error: show(Examination((Obstacle("model", error),))))
+
+    def survey_targets(self) -> None:
+        """Once, when the user is about to choose a target: it takes a child process."""
+
+        def show(unready: frozenset[str]) -> None:
+            self.unready_targets = unready
+            self.examined.emit()
+
+        if not self._is_surveyed:
+            self._is_surveyed = True
+            self._surveying.run(self._examiner.unready_targets, show, lambda _: None)
+
+    def forget_targets(self) -> None:
+        """After the user may have set one up."""
+        self._examiner.forget_targets()
+        self._is_surveyed = False
+        self.survey_targets()
+        self.examine()
+
+    def set_config_unsaved(self, folder: OpenModel, is_unsaved: bool) -> None:
+        folder.has_unsaved_config = is_unsaved
+        self.examined.emit()
+
+    def started(self, model: OpenModel) -> None:
+        """Passing the cache by is for one job."""
+        if model.request.force:
+            self.state.change(model, force=False)
+            self.changed.emit()
+
+    def shutdown(self) -> None:
+        self._examiner.close()
+        for each in (self._examining, self._surveying):
+            each.forget()
+        self.state.history.flush()
 
     def edit(self, **fields: Any) -> None:
         if self.current:
@@ -183,6 +252,11 @@ class QtWorkspace(QObject):
             self.samples_dropped.emit(found.samples[0])
         if found.errors:
             self.failed.emit(joined(found.errors))
+
+    def _examine_on_return(self, state: Qt.ApplicationState) -> None:
+        """Another program may have mended a file or made a folder."""
+        if state == Qt.ApplicationState.ApplicationActive and self.current and self.current.obstacles():
+            self.examine()
 
     def _check_sources(self) -> None:
         """In the background, since a file that was touched is read whole, once."""

@@ -138,3 +138,80 @@ def generated(folder, *, layers=2, hidden=64, vocab=256, tied=False, positions=F
     model.ir_version = 10
     onnx.save(model, folder / "model.onnx", save_as_external_data=True, location="model.onnx.data")
     return folder
+
+
+_MEDIA = {
+    "phi3v": {
+        "vision": (
+            "float[num_images, 2, 3, 4, 4] pixel_values, int64[num_images, 2] image_sizes",
+            "pixel_values",
+            "image_features",
+        )
+    },
+    "qwen3_vl": {
+        "vision": (
+            "float[num_patches, 48] pixel_values, int64[num_images, 3] image_grid_thw",
+            "pixel_values",
+            "image_features",
+        )
+    },
+    "phi4mm": {
+        "vision": ("float[num_images, 2, 3, 4, 4] pixel_values", "pixel_values", "image_features"),
+        "speech": ("float[batch_size, num_frames, 48] audio_embeds", "audio_embeds", "audio_features"),
+    },
+}
+_MEDIA["gemma4"] = {
+    "vision": ("float[batch_size, 4, 48] pixel_values", "pixel_values", "image_features"),
+    "speech": _MEDIA["phi4mm"]["speech"],
+}
+
+
+def multi_modal(folder, kind, change=None):
+    """A folder shaped like the public ones of that model type: encoders feed an embedding, which feeds the decoder."""
+    copy_of("llama-gqa", folder)
+    decoder = onnx.load(folder / "model.onnx")
+    graph = decoder.graph
+    look_up = next(node for node in graph.node if "input_ids" in node.input)
+    table = next(each for each in graph.initializer if each.name == look_up.input[0])
+    look_up.CopyFrom(helper.make_node("Identity", ["inputs_embeds"], look_up.output, "embedded"))
+    tokens = next(each for each in graph.input if each.name == "input_ids")
+    shape = ["batch_size", "sequence_length", 64]
+    tokens.CopyFrom(helper.make_tensor_value_info("inputs_embeds", TensorProto.FLOAT, shape))
+    if kind == "qwen3_vl":
+        graph.input.append(helper.make_tensor_value_info("position_ids", TensorProto.INT64, [3, *shape[:2]]))
+    for name in ("model.onnx", "model.onnx.data"):
+        (folder / name).unlink()
+    onnx.save(decoder, folder / "text.onnx")
+
+    sections, random = {}, np.random.default_rng(0)
+    for name, (inputs, fed, features) in _MEDIA[kind].items():
+        body = f"rows = Reshape({fed}, shape) \n mixed = MatMul(rows, w) \n {features} = Relu(mixed)"
+        weight = random.normal(size=(48, 64)).astype(np.float32)
+        text = f"{name} ({inputs}) => (float[tokens, 64] {features}) {{ {body} }}"
+        write_model(folder / f"{name}.onnx", text, w=weight, shape=np.array([-1, 48]))
+        sections[name] = {"filename": f"{name}.onnx", "inputs": {fed: fed}, "outputs": {features: features}}
+    features = [each for _, _, each in _MEDIA[kind].values()]
+    declared = "".join(f", float[num_{each.removesuffix('_features')}_tokens, 64] {each}" for each in features)
+    write_model(
+        folder / "embedding.onnx",
+        f"embedding (int64[batch_size, sequence_length] input_ids{declared}) => "
+        "(float[batch_size, sequence_length, 64] inputs_embeds) { inputs_embeds = Gather(table, input_ids) }",
+        table=numpy_helper.to_array(table),
+    )
+    sections["embedding"] = {
+        "filename": "embedding.onnx",
+        "inputs": {each: each for each in ("input_ids", *features)},
+        "outputs": {"inputs_embeds": "inputs_embeds"},
+    }
+
+    def describe(config):
+        model = config["model"]
+        model.update(sections, type=kind)
+        model["decoder"]["filename"] = "text.onnx"
+        model["decoder"]["inputs"]["inputs_embeds"] = "inputs_embeds"
+        del model["decoder"]["inputs"]["input_ids"]
+        if change:
+            change(model)
+
+    edit_config(folder, describe)
+    return folder

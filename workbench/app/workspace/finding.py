@@ -16,11 +16,13 @@ from workbench.base.errors import WorkbenchError, file_error
 from workbench.base.files import absolute, shown
 from workbench.graph.model.finding import find_sources, unreadable_subfolders
 from workbench.jobs.outputs import find_outputs, open_output
+from workbench.plans.chat.proposal import propose_parts
 from workbench.plans.seq2seq.export import find_export, find_pipelines, is_encoder_decoder
 from workbench.records.report.stored_request import request_of
+from workbench.records.request.package import KEEP
 from workbench.records.request.recipe import is_recipe, read_recipe
 from workbench.records.request.request import Request
-from workbench.records.request.unused import part_targets
+from workbench.records.request.unused import makes_package, part_targets
 from workbench.targets.registry import TARGETS
 
 
@@ -95,7 +97,10 @@ def _add_path(found: Found, path: Path, defaults: Request) -> None:
     found.errors += unreadable_subfolders(path)
     for each, is_pipeline in models.items():
         with _noting_failure(found, each):
-            found.models.append(open_model(each, defaults.replace(source=shown(each), pipeline=is_pipeline)))
+            request = defaults.replace(source=shown(each), pipeline=is_pipeline)
+            if makes_package(request):
+                request = request.replace(parts=propose_parts(each, TARGETS[request.target]))
+            found.models.append(open_model(each, request))
 
 
 def _models(path: Path) -> dict[Path, bool]:
@@ -121,7 +126,7 @@ def _add_output(found: Found, folder: Path, defaults: Request) -> None:
 def _usable(request: Request) -> Request:
     """A file may name a target that this version lacks."""
     known = [each for each in (request.target, *request.also_for) if each in TARGETS] or [Request().target]
-    parts = {name: target for name, target in request.package.parts.items() if target.lower() in TARGETS}
+    parts = {name: target for name, target in request.package.parts.items() if target.lower() in (*TARGETS, KEEP)}
     return replace(request, target=known[0], also_for=tuple(known[1:]), package=replace(request.package, parts=parts))
 
 

@@ -15,13 +15,13 @@ from workbench.graph.steps.spec import Step
 from workbench.graph.transforms.edits import Edits
 from workbench.plans.seq2seq.export import find_export, is_encoder_decoder
 from workbench.records.request.request import OPTIONS, Request
-from workbench.records.request.unused import makes_package
+from workbench.records.request.unused import makes_package, part_targets
 
 
 @dataclass(frozen=True)
 class SampleSummary:
     text: str
-    is_error: bool = False
+    error: WorkbenchError | None = None
     proposal: tuple[str, int] | None = None
     """A dimension, and the length that suits the samples."""
     needs_scaling: bool = False
@@ -36,7 +36,7 @@ class Reading:
     edited: Description | None = None
     error: WorkbenchError | None = None
     part_dimensions: tuple[Dimension, ...] = ()
-    """Those to give a size for a pipeline's encoder, or for a GenAI folder's chosen parts other than the decoder."""
+    """Those to give a size for a pipeline's encoder, or for a GenAI folder's parts on an NPU, other than the decoder."""
     samples: SampleSummary | None = None
     step_values: dict[Step, dict[str, str]] = field(default_factory=dict)
     """What each step's parameters came to."""
@@ -87,7 +87,7 @@ def part_requests(request: Request) -> dict[str, Request]:
 
 
 def _part_dimensions(request: Request) -> tuple[Dimension, ...]:
-    chosen = request.package.parts.keys() - {DECODER}
+    chosen = {name for name, target in part_targets(request).items() if target.is_npu} - {DECODER}
     if not (chosen and makes_package(request)):
         return ()
     described = (read_model(part, None).original for name, part in part_requests(request).items() if name in chosen)
@@ -115,7 +115,7 @@ def _summarise(request: Request, original: Description) -> SampleSummary:
         assert samples is not None
         length = samples.survey()
     except WorkbenchError as error:
-        return SampleSummary(str(error), is_error=True, needs_scaling=isinstance(error, UnknownPreprocessing))
+        return SampleSummary(str(error), error, needs_scaling=isinstance(error, UnknownPreprocessing))
     axes = (info.shape[-1] for info in original.inputs if info.shape and len(info.shape) == 2)
     name = next((axis for axis in axes if isinstance(axis, str)), None)
     proposal = (name, length) if name and length else None

@@ -31,7 +31,7 @@ class Start:
         named: list[Wanted] = []
         for request, model in self.jobs:
             if replacing and _is_replaceable(request):
-                named.append((request.replace(overwrite=True, force=True), model))
+                named.append((request.replace(overwrite=True), model))
             else:
                 others = [*self.coming, *(each for each, _ in named)]
                 named.append((free_name(request, _taken(request, others)), model))

@@ -117,15 +117,20 @@ class Workspace:
 
     def _keep(self, model: OpenModel) -> None:
         model = self.holder_of(model)
-        parts = {part.path: part.request.flat() for part in model.parts}
+        parts = {part.path: _stored(part.request) for part in model.parts}
         self.history.keep_model(
-            StoredModel(path=model.path, opened=model.opened, request=model.request.flat(), parts=parts)
+            StoredModel(path=model.path, opened=model.opened, request=_stored(model.request), parts=parts)
         )
 
     def _swap_options(self, request: Request, target: str) -> dict[str, str]:
         """One provider's options mean nothing to another; they come back with their provider."""
         self._options_by_provider[TARGETS[request.target].provider] = request.compiler.options
         return self._options_by_provider.get(TARGETS[target].provider, {})
+
+
+def _stored(request: Request) -> dict[str, Any]:
+    """Passing the cache by is for one job."""
+    return request.replace(force=False).flat()
 
 
 def job_of(report: Report, model: OpenModel) -> Request:

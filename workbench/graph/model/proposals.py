@@ -53,6 +53,8 @@ class Proposals:
         name = name.lower()
         if "batch" in name or (is_first_axis and re.fullmatch(r"n|b|bs|none|unk__\d+|s\d+|.*_dim0", name)):
             return 1, "one item at a time"
+        if is_first_axis and re.fullmatch(r"(num|n)_(images|audios|videos|clips)", name):
+            return 1, "one at a time"
         side = re.search("(^|_)(height|width)$", name)
         if side:
             size, basis = self._picture_size()

@@ -117,6 +117,16 @@ def open_decoder(folder: Path, config: ConfigText) -> Decoder:
     return decoder
 
 
+def require_quantizable(decoder: Decoder) -> None:
+    if decoder.attention[0].outputs[0].dtype == ir.DataType.FLOAT16:
+        raise WorkbenchError(
+            "The decoder computes in float16, and quantizing starts from one that computes in float32.",
+            f"Leave out --quantize, or export it for the CPU: {BUILDER_COMMAND.replace('int4', 'fp32')}",
+        )
+    if any(node.op_type == "QuantizeLinear" for node in decoder.model.graph):
+        raise WorkbenchError("The decoder's activations are quantized already.", "Leave out --quantize.")
+
+
 def _require_plain(decoder: Decoder) -> None:
     graph = decoder.model.graph
     if not any(past.is_graph_input() for past in _pasts(decoder.attention[0])):
@@ -147,7 +157,7 @@ def _require_plain(decoder: Decoder) -> None:
 
 def _other_parts_advice(config: ConfigText) -> str:
     others = [name for name, section in find_sections(config).items() if section.filename and name != DECODER]
-    return f"Choose the parts to compile, with --part SECTION=TARGET: {', '.join(others)}." if others else ""
+    return f"Compile other parts instead, with --part SECTION=TARGET: {', '.join(others)}." if others else ""
 
 
 def _named(values: list[ir.Value], name: Any) -> ir.Value | None:

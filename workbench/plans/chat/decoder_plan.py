@@ -16,7 +16,7 @@ from workbench.plans.chat.layout import Role
 from workbench.plans.chat.padding import Padding, choose_padding
 from workbench.plans.chat.prepare import WindowedDecoder, prepare_decoder
 from workbench.plans.chat.quantizing.products import rounded_bits
-from workbench.plans.chat.quantizing.stage import QuantizedDecoder, quantize_decoder, require_quantizable
+from workbench.plans.chat.quantizing.stage import QuantizedDecoder, quantize_decoder
 from workbench.plans.chat.quantizing.texts import Author
 from workbench.plans.chat.resources import cores, free_memory, require_memory
 from workbench.records.request.request import Request
@@ -94,7 +94,6 @@ def plan_decoder(
     if not is_quantizing:
         notes.tell_precision(context, rounded_bits(windowed.decoder.model))
         return _with_chunks(context, plan)
-    require_quantizable(request, windowed)
     return replace(plan, disk_bytes=costs.quantizing_disk(windowed.weights))
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import PureWindowsPath
 from typing import Any, Literal
 
+from workbench.genai.config.checks.shrinkage import with_usable_shrinkage
 from workbench.genai.config.config_text import ConfigText
 from workbench.genai.config.sections import DECODER, Section, find_sections
 from workbench.plans.chat.windowing import PAST_LENGTH, TOTAL_LENGTH
@@ -61,6 +62,7 @@ class Layout:
         section = self._sections[name]
         self._put((*section.place, "filename"), filename)
         self._own_options(section, self._session(section, choice))
+        self._keep_usable_shrinkage()
 
     def use_context_length(self, length: int) -> None:
         self._put(("model", "context_length"), length)
@@ -85,6 +87,7 @@ class Layout:
         self._put((*place, "sliding_window"), sliding)
         self._put((*place, "pipeline"), [{stage.role: _entry(stage, session, section.run) for stage in stages}])
         self.config = self.config.remove((*place, "filename"))
+        self._keep_usable_shrinkage()
         length = self.config.get("search", "max_length")
         if isinstance(length, int | float) and 0 < length <= window:
             self.notes.append(f"search.max_length is left out: {length} tokens would not hold a window and a reply.")
@@ -97,6 +100,12 @@ class Layout:
                 self.notes.append(f"search.{key} is now {needed}, not {value}: a chat package needs that.")
             if value is not None or needed is True:
                 self._put(("search", key), needed)
+
+    def _keep_usable_shrinkage(self) -> None:
+        usable = with_usable_shrinkage(self.config)
+        if usable.text != self.config.text:
+            self.notes.append("Arena shrinkage no longer names a device whose provider is gone.")
+        self.config = usable
 
     def _put(self, place: tuple[str | int, ...], value: Any) -> None:
         while len(self.config.find_all(place)) > 1:  # the runtime would merge repeated keys into ours

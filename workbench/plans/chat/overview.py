@@ -1,10 +1,11 @@
 """What a folder offers for packaging, for whoever chooses the settings."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from msgspec import Struct
-
 from workbench.base.errors import UsageError, WorkbenchError
+from workbench.genai.config.config_text import ConfigText
 from workbench.genai.config.parts import list_parts
 from workbench.genai.config.storage import config_file, read_config
 from workbench.plans.chat.lengths import Lengths
@@ -13,25 +14,47 @@ from workbench.targets.backend import Target
 from workbench.targets.registry import TARGETS, find_target
 
 
-class Overview(Struct, frozen=True):
-    """`lengths` is None if the decoder cannot be packaged, and `refusal` then says why."""
-
+@dataclass(frozen=True)
+class Overview:
+    path: Path
+    config: ConfigText
     parts: list[str]
     lengths: Lengths | None = None
-    refusal: str = ""
+    """None if the decoder cannot be packaged, and `refusal` then says why."""
+    refusal: WorkbenchError | None = None
+    not_quantizable: WorkbenchError | None = None
+    cannot_run: WorkbenchError | None = None
 
 
 def overview(folder: Path) -> Overview:
     """Opens the decoder's graph, but none of its weights."""
     # These load ONNX, which the window must not wait for.
-    from workbench.plans.chat.decoder import open_decoder
+    from workbench.plans.chat.decoder import open_decoder, require_quantizable
+    from workbench.plans.chat.runnable import require_runnable
     from workbench.plans.chat.windowing import lengths_of
 
-    parts = [part.section for part in list_parts(folder)]
+    config = read_config(config_file(folder))
+    found = Overview(folder, config, [part.section for part in list_parts(folder)])
+    found = replace(found, cannot_run=_raised(lambda: require_runnable(folder, config)))
     try:
-        return Overview(parts, lengths_of(open_decoder(folder, read_config(config_file(folder)))))
+        decoder = open_decoder(folder, config)
+        lengths = lengths_of(decoder)
     except WorkbenchError as error:
-        return Overview(parts, refusal=str(error))
+        return replace(found, refusal=_detached(error))
+    return replace(found, lengths=lengths, not_quantizable=_raised(lambda: require_quantizable(decoder)))
+
+
+def _raised(rule: Callable[[], None]) -> WorkbenchError | None:
+    try:
+        rule()
+    except WorkbenchError as error:
+        return _detached(error)
+    return None
+
+
+def _detached(error: WorkbenchError) -> WorkbenchError:
+    """Its traceback would keep the decoder's graph alive."""
+    return error.with_traceback(None)
 
 
 def packages_decoder(target_id: str) -> bool:

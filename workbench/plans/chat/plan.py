@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from workbench.base.errors import UsageError
 from workbench.base.files import absolute, portable_name
 from workbench.genai.config.config_text import ConfigText
 from workbench.genai.config.sections import DECODER, Section, find_sections
@@ -15,14 +14,12 @@ from workbench.graph.transforms.edits import Edits
 from workbench.plans.built import Built, with_latency
 from workbench.plans.chat.carried import carried_files, copy_carried
 from workbench.plans.chat.compiled_decoder import CompiledDecoder, assemble, compile_decoder
-from workbench.plans.chat.decoder import decoder_file
 from workbench.plans.chat.decoder_plan import DecoderPlan, plan_decoder
 from workbench.plans.chat.layout import Layout
 from workbench.plans.chat.left_parts import left_parts
 from workbench.plans.chat.lengths import Lengths
 from workbench.plans.chat.loading import whole_number
 from workbench.plans.chat.resources import require_disk
-from workbench.plans.chat.runnable import require_runnable
 from workbench.plans.chat.stored_trials import store_trials
 from workbench.plans.chat.usage import ChatFacts, chat_facts, package_texts, usage_lines
 from workbench.plans.chat.verify import Package, verify_package
@@ -89,7 +86,9 @@ class FolderPlan:
             package = Package(folder, config, self.source, self.config, decoder, parts, runners)
             verification = verify_package(context, package, request.verification, request.package.window)
             built = replace(built, verification=verification)
-        runs = (decoder.runs if decoder else {}) | {name: [artifact] for name, artifact in parts.items()}
+        # Beside other parts, a decoder on the CPU is not timed: only the GenAI runtime can feed its cache.
+        timed = {name: [artifact] for name, artifact in parts.items() if name != DECODER or len(parts) == 1}
+        runs = (decoder.runs if decoder else {}) | timed
         built = with_latency(context, request, built, runs)
         if built.is_sound and request.shipping.handoff:
             self._hand_off(context, built, decoder, config, facts, folder)
@@ -155,8 +154,6 @@ def _build_part(context: Context, part: ShapePlan, folder: Path) -> Artifact:
 def plan_folder(context: Context, request: Request, choices: Mapping[str, TargetChoice]) -> FolderPlan:
     source = absolute(request.source)
     config = read_config(config_file(source))
-    require_parts(request, source, config, choices)
-    context.compute(lambda: require_runnable(source, config))
     decoder = None
     if DECODER in choices and choices[DECODER].target.is_npu:
         decoder = plan_decoder(context, request, source, config, choices[DECODER])
@@ -188,19 +185,6 @@ def plan_folder(context: Context, request: Request, choices: Mapping[str, Target
     if unused := [name for name in request.edits.dims if name not in plan.dims]:
         context.note(f"No dimension {', '.join(unused)} was fixed: a decoder's are --window and --context-length.")
     return plan
-
-
-def require_parts(request: Request, folder: Path, config: ConfigText, choices: Mapping[str, TargetChoice]) -> None:
-    if request.edits.in_effect().steps:
-        raise UsageError(
-            "Steps cannot be added to a GenAI folder: the runtime feeds and reads its models itself.",
-            "Remove the steps, or add --exclude-kv-cache to get a plain ONNX model that has them.",
-        )
-    if not request.package.parts:
-        decoder_file(folder, config)
-    known = [name for name, section in find_sections(config).items() if section.filename]
-    if unknown := [name for name in choices if name not in known]:
-        raise UsageError(f"The folder has no part {unknown[0]!r}.", f"Its parts are: {', '.join(known) or 'none'}.")
 
 
 def _plan_part(context: Context, request: Request, folder: Path, section: Section, choice: TargetChoice) -> ShapePlan:

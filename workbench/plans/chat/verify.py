@@ -9,6 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from workbench.base.errors import WorkbenchError
+from workbench.genai.config.checks.shrinkage import with_usable_shrinkage
 from workbench.genai.config.config_text import ConfigText
 from workbench.genai.config.consent import without_file_writers
 from workbench.genai.config.sections import DECODER, find_sections
@@ -264,7 +265,7 @@ def _on_the_cpu(config: ConfigText) -> str:
     if config.get("model", DECODER, "sliding_window", "slide_inputs") is False:
         # A cache that keeps only the latest tokens can refuse a long prompt.
         config = config.put(("model", DECODER, "sliding_window", "cache_slack"), whole_number(config, "context_length"))
-    return without_file_writers(config).text
+    return without_file_writers(with_usable_shrinkage(config)).text
 
 
 def _require_graphs(folder: Path) -> None:

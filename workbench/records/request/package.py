@@ -7,6 +7,8 @@ from msgspec import Meta
 from workbench.records.request.option import Option, Options
 
 Positive = Annotated[int, Meta(gt=0, lt=2**31)]
+KEEP = "keep"
+"""In place of a part's target: it is copied as it is, like a part that is not named."""
 
 
 class PackageOptions(Options, frozen=True):

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from workbench.base.errors import UsageError
+from workbench.base.errors import UsageError, WorkbenchError
 from workbench.records.request.option import Option, Options
 
 Scheme = Literal["w8a8", "w8a16"]
@@ -52,6 +52,17 @@ class QuantizeOptions(Options, frozen=True):
         Meta(gt=0),
         Option("Search time (s)", "The time for finding a mixed precision.", "SECONDS", scope="searching"),
     ] = 180
+
+    def require_scheme(self, *, is_chat: bool) -> None:
+        if is_chat and self.quantize == "w8a8":
+            raise WorkbenchError(
+                "A chat model cannot be quantized to w8a8: its activations need 16 bits.",
+                "Use --quantize w8a16, w4a16 or auto.",
+            )
+        if not is_chat and self.quantize == "w4a16":
+            raise WorkbenchError(
+                "Only a chat model is quantized to w4a16, from its GenAI folder.", "Use --quantize w8a16, w8a8 or auto."
+            )
 
     def require_samples(self, samples: str | None) -> None:
         """For any model but a chat package."""

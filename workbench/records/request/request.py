@@ -70,12 +70,13 @@ class Request(Options, frozen=True):
     force: Annotated[
         bool,
         Option(
-            "Compile again",
+            "Redo all work",
             "Do all the work again, whatever the cache holds, even if the output is up to date.",
+            hint="For the next job only: do all its work again, whatever the cache holds.",
+            per_model=True,
             in_recipe=False,
             shapes_output=False,
             in_title="never",
-            form="none",
         ),
     ] = False
 

@@ -8,6 +8,7 @@ from workbench.graph.model.finding import is_genai_folder
 from workbench.records.request.command import COMPILE_OPTIONS
 from workbench.records.request.edits import EDITS, written_edits
 from workbench.records.request.option import Option, Scope
+from workbench.records.request.package import KEEP
 from workbench.records.request.request import OPTIONS, Request
 from workbench.targets.backend import Target
 from workbench.targets.registry import BACKENDS, find_target
@@ -21,7 +22,8 @@ def makes_package(request: Request) -> bool:
 
 def part_targets(request: Request) -> dict[str, Target]:
     """The parts of a GenAI folder to compile."""
-    return {name: find_target(each) for name, each in (request.package.parts or {DECODER: request.target}).items()}
+    named = request.package.parts or {DECODER: request.target}
+    return {name: find_target(each) for name, each in named.items() if each != KEEP}
 
 
 def quantizes_chat(target: Target) -> bool:

@@ -104,10 +104,7 @@ def quantize(
 
 def _schemes_for(context: Context, model: ir.Model, options: QuantizeOptions, choice: TargetChoice) -> list[Scheme]:
     """Those that the job may choose from. The user named no vendor of a package, so there a doubt is a refusal."""
-    if options.quantize == "w4a16":
-        raise WorkbenchError(
-            "Only a chat model is quantized to w4a16, from its GenAI folder.", "Use --quantize w8a16, w8a8 or auto."
-        )
+    options.require_scheme(is_chat=False)
     schemes, is_transformer = [], has_attention(model)
     for scheme in _SCHEMES:
         if options.quantize not in (scheme, "auto"):

@@ -2,15 +2,16 @@
 
 from collections.abc import Collection
 
-from PySide6.QtWidgets import QMenu, QPushButton, QWidget
+from PySide6.QtWidgets import QWidget
 
 from workbench.records.request.option import Option
 from workbench.records.request.request import OPTIONS, Request
+from workbench.records.request.unused import makes_package, part_targets
 from workbench.targets import catalogue
 from workbench.targets.registry import TARGETS
 from workbench.ui.compile_panel.form import OptionForm
 from workbench.ui.option_table import OptionTable
-from workbench.ui.widgets import label, named
+from workbench.ui.widgets import label
 
 _HEADINGS = {
     "compiler": "Compiler",
@@ -28,34 +29,15 @@ class AdvancedForm(OptionForm):
         self.tables: dict[str, OptionTable] = {}
         self._shown_tables: object = None
         self._headings: dict[str, QWidget] = {}
-        self.also_for = named(QPushButton(), "Also compile for")
-        menu = QMenu(self)
-        self.also_for.setMenu(menu)
-        for target in TARGETS.values():
-            action = menu.addAction(target.label)
-            action.setCheckable(True)
-            action.setData(target.id)
-        menu.triggered.connect(
-            lambda: self._tell("also_for", [each.data() for each in menu.actions() if each.isChecked()])
-        )
-        self.rows.addRow("Also for", self.also_for)
         options = [option for option in OPTIONS.values() if option.form in ("advanced", "advanced_if_set")]
         for option in sorted(options, key=lambda each: (each.type is dict, bool(each.group))):
             if option.group and option.group not in self._headings and option.type is not dict:
-                self._headings[option.group] = label(_HEADINGS.get(option.group, option.group.capitalize()), "heading")
+                self._headings[option.group] = _heading(_HEADINGS.get(option.group, option.group.capitalize()))
                 self.rows.addRow(self._headings[option.group])
             self.add_option(option)
 
     def show_request(self, request: Request, offered: Collection[Option]) -> None:
         self.show_values(request.get)
-        others = [each for each in request.also_for if each != request.target]
-        if len(others) > 1:
-            self.also_for.setText(f"{len(others)} more")
-        else:
-            self.also_for.setText(TARGETS[others[0]].label if others else "No other target")
-        for action in self.also_for.menu().actions():
-            action.setChecked(action.data() in others)
-            action.setVisible(action.data() != request.target)
         self.show_only(offered)
         groups = {option.group for option in self.options if option in offered}
         for group, heading in self._headings.items():
@@ -67,7 +49,8 @@ class AdvancedForm(OptionForm):
             table.commit()
 
     def _show_tables(self, request: Request) -> None:
-        target = TARGETS[request.target]
+        parts = part_targets(request).values() if makes_package(request) else ()
+        target = max(parts, key=lambda each: each.is_npu, default=TARGETS[request.target])
         self.tables["options"].setEnabled(target.is_npu)
         shown = (target.provider, *map(request.get, self.tables))
         if shown != self._shown_tables:
@@ -85,5 +68,12 @@ class AdvancedForm(OptionForm):
             return
         self.tables[option.name] = table = OptionTable(option.label)
         table.changed.connect(lambda: self._tell(option.name, table.values()))
-        self.rows.addRow(label(option.label, "heading"))
+        self.rows.addRow(_heading(option.label))
         self.rows.addRow(table)
+
+
+def _heading(text: str) -> QWidget:
+    heading = label(text, "heading")
+    heading.setContentsMargins(0, 9, 0, 0)
+    heading.setIndent(0)
+    return heading

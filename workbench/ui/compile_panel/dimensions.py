@@ -92,6 +92,10 @@ class DimensionForm(QWidget):
             for column, widget in enumerate((title, field, mark)):
                 self._grid.addWidget(widget, row, column)
 
+    def focus_needed(self) -> None:
+        if field := next((each for each in self.fields.values() if not (each.text() or each.isReadOnly())), None):
+            field.setFocus()
+
     def enter(self, name: str, text: str) -> None:
         others = {key: value for key, value in self._given.items() if key != name}
         sizes = [int(each) for each in text.replace(",", " ").split()]

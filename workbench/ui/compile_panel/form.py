@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
-from PySide6.QtGui import QStandardItemModel, QWheelEvent
+from PySide6.QtGui import QFocusEvent, QStandardItemModel, QWheelEvent
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
@@ -14,6 +14,7 @@ from PySide6.QtWidgets import (
     QLineEdit,
     QListView,
     QPlainTextEdit,
+    QSizePolicy,
     QWidget,
 )
 
@@ -23,20 +24,26 @@ from workbench.ui.path_field import PathField
 from workbench.ui.widgets import label, tooltip
 
 _DECIMALS = 4
+_WIDEST_LABEL = "Compile memory"
 
 
 class OptionForm(QWidget):
     changed = Signal(object)
     """The option that the user changed, as {name: value}."""
+    approached = Signal()
+    """One of its lists got the focus."""
 
-    def __init__(self) -> None:
+    def __init__(self, headed: Collection[str] = ()) -> None:
+        """The `headed` options stand beneath a heading that names them, so they have no label."""
         super().__init__()
+        self._headed = headed
         self.controls: dict[str, QWidget] = {}
         self._setters: dict[str, Callable[[Any], object]] = {}
         self._choices: dict[str, list[object]] = {}
         self._rows_of: dict[Option, range] = {}
         self.rows = QFormLayout(self)
         self.rows.setContentsMargins(0, 0, 0, 0)
+        self.rows.setVerticalSpacing(5)
         self.rows.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
 
     def show_values(self, value_of: Callable[[str], Any]) -> None:
@@ -67,6 +74,20 @@ class OptionForm(QWidget):
         assert isinstance(box, QComboBox)
         box.setItemText(self._choices[name].index(value), text)
 
+    def clear(self) -> None:
+        while self.rows.rowCount():
+            self.rows.removeRow(0)
+        self.controls, self._setters, self._choices, self._rows_of = {}, {}, {}, {}
+
+    def add_row(self, title: str, control: QWidget) -> None:
+        """The labels of all forms have one width, so that their controls line up. A longer one wraps."""
+        name = label(title)
+        name.setWordWrap(True)
+        name.setFixedWidth(self.fontMetrics().horizontalAdvance(_WIDEST_LABEL) + 2)
+        name.setToolTip(tooltip(title))
+        name.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Preferred)
+        self.rows.addRow(name, control)
+
     def add_option(self, option: Option) -> None:
         first = self.rows.rowCount()
         self._add_rows(option)
@@ -92,6 +113,7 @@ class OptionForm(QWidget):
 
     def add_choice(self, name: str, title: str, choices: Mapping[Any, str]) -> None:
         box = _Choice()
+        box.focused.connect(self.approached)
         box.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         for text in choices.values():
@@ -169,7 +191,8 @@ class OptionForm(QWidget):
         self.controls[name], self._setters[name] = control, show
         if title:
             control.setAccessibleName(title)
-            self.rows.addRow(title, control)
+        if title and name not in self._headed:
+            self.add_row(title, control)
         else:
             self.rows.addRow(control)
 
@@ -178,6 +201,16 @@ class OptionForm(QWidget):
 
 
 class _Choice(QComboBox):
+    focused = Signal()
+
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        super().focusInEvent(event)
+        self.focused.emit()
+
+    def showPopup(self) -> None:
+        self.view().setMinimumWidth(self.view().sizeHintForColumn(0) + 24)  # the box itself may be narrower
+        super().showPopup()
+
     def wheelEvent(self, event: QWheelEvent) -> None:
         event.ignore()  # scrolling the panel must not change the job
 

@@ -28,7 +28,7 @@ class SamplesField(QFrame):
         super().__init__()
         self.setProperty("role", "samples")
         self._summary: SampleSummary | None = None
-        self._name = ElidedLabel("heading")
+        self._name = ElidedLabel()
         self.choose = named(QPushButton("Choose"), "Choose samples")
         self.choose.setAutoDefault(False)
         menu = QMenu(self)
@@ -71,7 +71,7 @@ class SamplesField(QFrame):
         found = naming_controls(summary.text) if summary else ""
         invitation = _PROMPTS if is_chat else _INVITATION
         show_text(self.found, found if path else invitation)
-        role = "error" if summary and summary.is_error else "muted"
+        role = "error" if summary and summary.error else "muted"
         set_role(self.found, "warning" if summary and summary.needs_scaling else role)
         proposal = summary.proposal if summary else None
         self.use_length.setVisible(proposal is not None and proposal[0] not in (dims or {}))

@@ -28,6 +28,7 @@ from workbench.ui.widgets import ask, button, label, set_role, show_error
 
 class ConfigTab(QWidget):
     saved = Signal()
+    modified = Signal(bool)
 
     def __init__(self) -> None:
         super().__init__()
@@ -129,6 +130,7 @@ class ConfigTab(QWidget):
 
     def _refresh(self, notice: str = "", role: str = "") -> None:
         draft = self._draft
+        self.modified.emit(bool(draft and draft.modified))
         self.json.setEnabled(bool(draft))
         self.json.show_lines(draft.lines() if draft else [""])
         self.undo_button.setEnabled(bool(draft and draft.history.can_undo))

@@ -44,6 +44,7 @@ class Starter(QObject):
         if choice:
             for request, model in start.requests(replacing=choice == "Replace"):
                 self._board.submit(request, functools.partial(self._record, model, self._selections))
+                self._workspace.started(model)
         if start.errors:
             show_error(self._window, joined(start.errors))
 

@@ -25,11 +25,15 @@ _MAX_FIXES = 500
 
 def check(source: ConfigText, folder: Path, cancel: threading.Event | None = None) -> list[Finding]:
     with Worker(cancel=cancel) as worker:
-        try:
-            return _findings(source, folder, Runtime(worker))
-        except (TaskFailed, WorkerDied) as error:
-            no_verdict = Finding("warning", "", 1, f"The runtime could not be asked for its verdict: {error.message}")
-            return [*_findings(source, folder, None), no_verdict]
+        return check_with(worker, source, folder)
+
+
+def check_with(worker: Worker, source: ConfigText, folder: Path) -> list[Finding]:
+    try:
+        return _findings(source, folder, Runtime(worker))
+    except (TaskFailed, WorkerDied) as error:
+        no_verdict = Finding("warning", "", 1, f"The runtime could not be asked for its verdict: {error.message}")
+        return [*_findings(source, folder, None), no_verdict]
 
 
 def check_text_and_options(source: ConfigText) -> list[Finding]:

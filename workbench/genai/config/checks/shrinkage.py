@@ -7,7 +7,7 @@ from functools import partial
 from workbench.genai.config.checks.finding import Fault, Fix, removing, writing
 from workbench.genai.config.config_text import ConfigText
 from workbench.genai.config.memory import BARE_SHRINKAGE, SHRINKAGE, arena_devices
-from workbench.genai.config.sections import Section
+from workbench.genai.config.sections import Section, find_sections
 from workbench.genai.config.syntax import JsonNode
 from workbench.genai.config.values import PROVIDERS, as_text
 from workbench.targets.catalogue import provider_id
@@ -29,6 +29,17 @@ def check_shrinkage(source: ConfigText, section: Section) -> Iterator[Fault]:
         devices = _usable(section, value)
         fix = writing(source, place, devices) if devices else removing(source, place)
         yield Fault("error", place, f"The first run of {section.name} will fail: {'; '.join(problems)}.", fix)
+
+
+def with_usable_shrinkage(source: ConfigText) -> ConfigText:
+    """For a config whose providers were replaced: an arena that went with them would fail the first run."""
+    for section in find_sections(source).values():
+        place = (*section.place, "run_options", SHRINKAGE)
+        devices = source.get(*place)
+        if isinstance(devices, str) and _problems(section, devices):
+            usable = _usable(section, devices)
+            source = source.put(place, usable) if usable else source.remove(place)
+    return source
 
 
 def _problems(section: Section, devices: str) -> list[str]:

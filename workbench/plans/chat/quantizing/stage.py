@@ -6,15 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import msgspec
-import onnx_ir as ir
 
-from workbench.base.errors import WorkbenchError
 from workbench.base.files import absolute
 from workbench.base.keys import Key, key_of
 from workbench.base.wording import counted
 from workbench.graph.model.summary import weight_bytes
 from workbench.graph.transforms.origins import origin_of
-from workbench.plans.chat.decoder import BUILDER_COMMAND
 from workbench.plans.chat.prepare import WindowedDecoder
 from workbench.plans.chat.quantizing.calibration import Calibration, calibrate
 from workbench.plans.chat.quantizing.products import rounded_bits
@@ -46,21 +43,6 @@ class _Trial:
     variant: Variant | None
     figures: Figures
     bytes: int
-
-
-def require_quantizable(request: Request, windowed: WindowedDecoder) -> None:
-    if request.quantization.quantize == "w8a8":
-        raise WorkbenchError(
-            "A chat model cannot be quantized to w8a8: its activations need 16 bits.",
-            "Use --quantize w8a16, w4a16 or auto.",
-        )
-    if windowed.decoder.attention[0].outputs[0].dtype == ir.DataType.FLOAT16:
-        raise WorkbenchError(
-            "The decoder computes in float16, and quantizing starts from one that computes in float32.",
-            f"Leave out --quantize, or export it for the CPU: {BUILDER_COMMAND.replace('int4', 'fp32')}",
-        )
-    if any(node.op_type == "QuantizeLinear" for node in windowed.decoder.model.graph):
-        raise WorkbenchError("The decoder's activations are quantized already.", "Leave out --quantize.")
 
 
 def guard_for(request: Request, original: Author) -> float:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from msgspec import structs
 
-from workbench.base.errors import UsageError
 from workbench.base.files import absolute, format_bytes
 from workbench.genai.config.config_text import ConfigText
 from workbench.genai.config.sections import DECODER
@@ -21,9 +20,7 @@ from workbench.plans.chat.decoder import open_decoder
 from workbench.plans.chat.left_parts import left_parts
 from workbench.plans.chat.lengths import Lengths
 from workbench.plans.chat.overview import context_for
-from workbench.plans.chat.plan import require_parts
 from workbench.plans.chat.resources import require_disk
-from workbench.plans.chat.runnable import require_runnable
 from workbench.plans.chat.stateful.compiling import compile_fixed
 from workbench.plans.chat.stateful.config import StatefulConfig
 from workbench.plans.chat.stateful.graph import StatefulDecoder, make_stateful
@@ -128,9 +125,6 @@ def plan_stateful(context: Context, request: Request, choices: Mapping[str, Targ
     choice, source = choices[DECODER], absolute(request.source)
     layout, original = choice.backend.stateful_layout, read_config(config_file(source))
     assert layout
-    require_parts(request, source, original, choices)
-    _require_whole(request, choices)
-    context.compute(lambda: require_runnable(source, original))
     context.progress("fit")
     decoder, lengths, length = context.compute(lambda: prepare_stateful(source, original, request, choice))
     config = StatefulConfig(original, request.compiler.session_options)
@@ -164,17 +158,6 @@ def prepare_stateful(
     length = context_for(choice.target, lengths, request.package)
     rewrites = layout.rewrites() if request.compiler.fit else ()
     return make_stateful(decoder, layout.cache_names(choice.device_kind), length, rewrites), lengths, length
-
-
-def _require_whole(request: Request, choices: Mapping[str, TargetChoice]) -> None:
-    label, compiler = choices[DECODER].target.label, request.compiler
-    if len(choices) > 1:
-        raise UsageError(f"A decoder for the {label} is compiled without other parts.", "Choose the decoder alone.")
-    if compiler.keep_on_cpu or "cpu" in compiler.pinned_repairs.values():
-        raise UsageError(
-            f"No node can stay on the CPU: the {label} holds the cache only of a decoder that it takes whole.",
-            "Remove --keep-on-cpu, and any repair that is pinned to cpu.",
-        )
 
 
 def _notes(request: Request, label: str, lengths: Lengths, length: int) -> list[str]:

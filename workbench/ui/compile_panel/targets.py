@@ -1,0 +1,124 @@
+"""The target of a model, with any further ones; or a target for each part of a GenAI folder."""
+
+from collections.abc import Collection, Sequence
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QLabel, QMenu, QPushButton, QSizePolicy
+
+from workbench.genai.config.sections import DECODER, Section, find_sections
+from workbench.plans.chat.overview import Overview, packages_decoder
+from workbench.records.request.obstacle import Obstacle
+from workbench.records.request.package import KEEP
+from workbench.records.request.request import TARGET, Request
+from workbench.records.request.unused import part_targets
+from workbench.records.request.wording import naming_controls
+from workbench.targets.backend import Target
+from workbench.targets.catalogue import provider_id
+from workbench.targets.registry import TARGETS
+from workbench.ui.cards import paragraph
+from workbench.ui.compile_panel.form import OptionForm
+from workbench.ui.compile_panel.notices import Notice
+from workbench.ui.widgets import named, show_text, tooltip
+
+_LABELS = {target.id: target.label for target in TARGETS.values()}
+
+
+class TargetForm(OptionForm):
+    def __init__(self) -> None:
+        super().__init__(headed=[TARGET.name])
+        self.add_choice(TARGET.name, TARGET.label, _LABELS)
+        self.also_for = named(QPushButton(), "Also compile for")
+        self.also_for.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        menu = QMenu(self)
+        self.also_for.setMenu(menu)
+        for target in TARGETS.values():
+            action = menu.addAction(target.label)
+            action.setCheckable(True)
+            action.setData(target.id)
+        menu.triggered.connect(
+            lambda: self._tell("also_for", [each.data() for each in menu.actions() if each.isChecked()])
+        )
+        self.add_row("Also for", self.also_for)
+
+    def show_request(self, request: Request, unready: Collection[str]) -> None:
+        self.show_values(request.get)
+        others = [each for each in request.also_for if each != request.target]
+        if len(others) > 1:
+            self.also_for.setText(f"{len(others)} more targets")
+        else:
+            self.also_for.setText(_LABELS[others[0]] if others else "No other target")
+        self.also_for.setToolTip(tooltip("\n".join(_LABELS[each] for each in others)))
+        for action in self.also_for.menu().actions():
+            target = action.data()
+            action.setText(_name(target, unready))
+            action.setChecked(target in others)
+            action.setVisible(target != request.target)
+            self.name_choice(TARGET.name, target, action.text())
+
+
+class PartsForm(OptionForm):
+    """`controls` has a picker for each part. It offers only the targets that the part can have."""
+
+    requested = Signal(str)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.notices: dict[str, Notice] = {}
+        self._hints: dict[str, QLabel] = {}
+        self._chosen: dict[str, str] = {}
+
+    def show_parts(
+        self, folder: Overview, request: Request, unready: Collection[str], obstacles: Sequence[Obstacle]
+    ) -> None:
+        if folder.parts != list(self.controls):
+            self._rebuild(folder.parts)
+        targets, sections = part_targets(request), find_sections(folder.config)
+        self._chosen = {part: targets[part].id if part in targets else KEEP for part in folder.parts}
+        self.show_values(self._chosen.get)
+        for part, chosen in self._chosen.items():
+            impossible = [each.id for each in TARGETS.values() if not _can_take(folder, part, each)]
+            self.hide_choices(part, [each for each in impossible if each != chosen])
+            for target in TARGETS:
+                self.name_choice(part, target, _name(target, unready))
+            own = [each for each in obstacles if each.part == part]
+            self.notices[part].show_first(own)
+            show_text(self._hints[part], "" if own else _hint(folder, sections[part], chosen))
+            self.rows.setRowVisible(self.notices[part], bool(own))
+            self.rows.setRowVisible(self._hints[part], bool(self._hints[part].text()))
+            refusal = folder.refusal if part == DECODER else None
+            self._hints[part].setToolTip(tooltip(naming_controls(refusal.message) if refusal else ""))
+
+    def _rebuild(self, parts: Sequence[str]) -> None:
+        self.clear()
+        self.notices, self._hints = {}, {}
+        for part in parts:
+            self.add_choice(part, part, {KEEP: "Keep as it is", **_LABELS})
+            self.controls[part].setAccessibleName(f"Target for {part}")
+            self._hints[part], self.notices[part] = paragraph("", "muted"), Notice()
+            self.notices[part].requested.connect(self.requested)
+            self.rows.addRow(self._hints[part])
+            self.rows.addRow(self.notices[part])
+
+    def _tell(self, name: str, value: object) -> None:
+        """With no part named, the job would take the decoder."""
+        chosen = self._chosen | {name: value}
+        self.changed.emit({"parts": {part: each for part, each in chosen.items() if each != KEEP} or chosen})
+
+
+def _name(target: str, unready: Collection[str]) -> str:
+    return f"{_LABELS[target]} (not ready)" if target in unready else _LABELS[target]
+
+
+def _can_take(folder: Overview, part: str, target: Target) -> bool:
+    if part != DECODER:
+        return not target.others
+    return not target.is_npu or (folder.refusal is None and packages_decoder(target.id))
+
+
+def _hint(folder: Overview, section: Section, chosen: str) -> str:
+    devices = [name for name in section.providers if provider_id(name) != "cpu"]
+    if chosen == KEEP and devices:
+        return f"It will need {devices[0]}, as its config says."
+    if section.name == DECODER and folder.refusal:
+        return "This decoder cannot be packaged for an NPU."
+    return ""
