@@ -40,7 +40,7 @@ def test_the_obstacle_is_the_jobs_own_refusal(tmp_path, settings):
     settings = {"output": str(tmp_path / "out"), "target": "snapdragon-x-elite", **settings}
     with pytest.raises(api.WorkbenchError) as refusal:
         api.compile_model(path, **settings)
-    assert opened(path, **settings).obstacle() == refusal.value.message
+    assert opened(path, **settings).obstacles()[0].error.message == refusal.value.message
 
 
 def test_a_recipe_with_an_unknown_target_for_a_part_is_refused_when_it_is_opened(tmp_path):

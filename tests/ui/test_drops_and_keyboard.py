@@ -57,7 +57,7 @@ def test_tab_goes_through_the_window_as_it_is_read_also_in_panels_made_late(user
         "Optimisation",
     ]
     assert [name for name in names if name in landmarks] == landmarks
-    assert names[names.index("Name") - 1] == "Also compile for"
+    assert names[names.index("Target") + 1] == "Also compile for"
     assert tab_round(user, Qt.Key.Key_Backtab) == names[::-1]
 
 
@@ -75,7 +75,7 @@ def test_compile_waits_for_a_size_that_an_npu_needs(user, tmp_path):
     panel, workspace = user.view.panel, user.window.workspace
     field = panel.dimensions.fields["phonemes"]
     assert (panel.compile.isEnabled(), field.accessibleDescription()) == (False, "needed")
-    assert "phonemes" in workspace.current.obstacle()
+    assert "phonemes" in panel.notices["dims"].text.text()
     workspace.change(target="cpu")
     assert (panel.compile.isEnabled(), field.accessibleDescription()) == (True, "open")
     workspace.change(target="snapdragon-x-elite")

@@ -113,8 +113,7 @@ def test_a_recipe_holds_every_target_and_no_other_models_settings(user, tmp_path
     user.drop(DECODERS / "llama-gqa")
     user.window.workspace.change(window=16)
     user.drop(dense(tmp_path / "m.onnx"))
-    user.click(user.view.panel.unfold)
-    menu = user.view.panel.advanced.also_for.menu()
+    menu = user.view.panel.target.also_for.menu()
     assert "Snapdragon X Elite" not in [action.text() for action in menu.actions() if action.isVisible()]
     user.pick(menu, "CPU")
     will_save_to(monkeypatch, recipe := tmp_path / "job.recipe.json")
@@ -128,7 +127,8 @@ def test_an_unsaved_config_can_be_saved_on_the_way_to_a_compile(user, tmp_path):
     user.window.workspace.change(target="cpu", verify="none")
     [config] = user.view.tabs.configs.values()
     config.options.requested.emit(lambda text: text.put(("search", "max_length"), 77))
-    user.will_answer("Save and compile")
+    assert not user.view.panel.compile.isEnabled()
+    user.press(user.view.panel, "Save the config")
     output = user.compile().output
     assert [
         json.loads((tmp_path / each / "genai_config.json").read_text())["search"]["max_length"]

@@ -40,7 +40,7 @@ def _default_setup(request: Request, target: Target) -> Setup:
         return Setup(python)
     raise WorkbenchError(
         f"{sdk.title} {version} has not been downloaded.",
-        f"Get it on the Targets page, or with: workbench targets download {target.id} --{sdk.name} {version}",
+        f"Get it with: workbench targets download {target.id} --{sdk.name} {version}",
     )
 
 

@@ -122,7 +122,7 @@ def _prompt(settings: SentenceText, interface: ModelInterface) -> str:
         raise WorkbenchError(
             f"The model's pooling leaves the prompt out, and the steps are for the prompt {skipped}, "
             f"not {interface.prompt_name}.",
-            f"Pool with the step pool, and give it skip-prompt={interface.prompt_name}.",
+            f"Pool with the step pool, and choose {interface.prompt_name} with skip-prompt=NAME.",
         )
     return prompt
 

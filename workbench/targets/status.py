@@ -143,16 +143,16 @@ def _remedy(status: TargetStatus, backend: Backend, lacks: Lack) -> str:
         return backend.why_not_here() or backend.why_no_device()
     ways = []
     if status.can_download:
-        ways.append(f"get it through Windows ML, on the Targets page or with: workbench targets download {status.id}")
+        ways.append(f"get it through Windows ML, with: workbench targets download {status.id}")
     if backend.package and not status.python:  # in a vendor's Python it could overwrite their runtime
         again = "--force-reinstall --no-deps " if status.origin and status.origin.kind == "package" else ""
         ways.append(f"install the plugin: {_own_python()} -m pip install {again}{backend.package}")
     if backend.own_python:
-        ways.append(f"name the Python of {backend.own_python}: workbench targets use {status.id} --python EXE")
+        ways.append(f"name the Python of {backend.own_python}, with: workbench targets use {status.id} --python EXE")
     lines = [f"Or {way}" if index else way[0].upper() + way[1:] for index, way in enumerate(ways)]
     if status.python or status.provider_library:
         chosen = Setup(status.python, status.provider_library) == remembered(status.id)
-        undo = f"forget it: workbench targets forget {status.id}" if chosen else "leave it out."
+        undo = f"forget it with: workbench targets forget {status.id}" if chosen else "leave it out."
         what = "plugin library" if status.provider_library and lacks != "python" else "Python"
         lines.insert(0, f"Check that this is the {what} you meant, or {undo}")
     if backend.why_not_here():

@@ -26,6 +26,7 @@ from workbench.app.hub.record import read_record
 from workbench.app.hub.repository import Repository
 from workbench.base.errors import WorkbenchError
 from workbench.base.files import format_bytes, portable_name, shown
+from workbench.records.request.wording import HUB_CONTROLS, naming_controls
 from workbench.ui import widgets
 from workbench.ui.background import Background
 
@@ -157,7 +158,7 @@ class HubDialog(QDialog):
         if self._cancel and self._cancel.is_set():
             self._tell("Stopped. The download continues from here next time.")
         else:
-            self._tell(str(error), "error")
+            self._tell(naming_controls(str(error), HUB_CONTROLS), "error")
         self._cancel = None
         self._show_state()
 

@@ -8,6 +8,7 @@ from workbench.app.workspace.model import OpenModel
 from workbench.app.workspace.reading import Reading
 from workbench.graph.model.description import Description
 from workbench.graph.model.facts import cache_text, facts
+from workbench.records.request.wording import naming_controls
 from workbench.ui.signature import SignatureView
 from workbench.ui.widgets import ElidedLabel, label, set_role
 
@@ -86,7 +87,7 @@ class Overview(QWidget):
     def _show_message(self, reading: Reading) -> None:
         original, edited = reading.original, reading.edited
         if reading.error:
-            text, role = f"{reading.error.message}\n{reading.error.advice}", "error"
+            text, role = naming_controls(f"{reading.error.message}\n{reading.error.advice}"), "error"
         elif original is None:
             text, role = "Reading the graph…", "muted"
         elif edited and edited.steps.warnings:

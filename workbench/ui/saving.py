@@ -97,7 +97,9 @@ class Saver(QObject):
             from workbench.jobs.shipping import export_shipped
 
             done = export_shipped(context, open_output(folder), path, overwrite=True)  # the dialog has asked
-            return " ".join([f"Exported {counted(len(done.files), 'file')} to {done.path}.", *done.notes])
+            return " ".join(
+                [f"Exported {counted(len(done.files), 'file')} to {done.path}.", *map(naming_controls, done.notes)]
+            )
 
         self._board.submit_task(f"Exporting {absolute(path).name}", save, self.told.emit)
 

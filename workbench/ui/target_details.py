@@ -3,9 +3,17 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFormLayout, QHBoxLayout, QLabel, QMenu, QPushButton, QScrollArea, QVBoxLayout, QWidget
 
+from workbench.records.request.wording import naming_controls
 from workbench.targets.backend import Target
 from workbench.targets.status import TargetStatus
 from workbench.ui.widgets import label, set_role, show_text, tooltip
+
+_OWN_COMMANDS = {
+    "targets download": "Get it through Windows ML",
+    "targets use": "Vendor's Python",
+    "targets forget": "Forget",
+    "targets test": "Self-test",
+}
 
 
 class TargetDetails(QWidget):
@@ -50,8 +58,9 @@ class TargetDetails(QWidget):
 
     def show_status(self, target: Target, status: TargetStatus | None, *, busy: bool) -> None:
         self._title.setText(target.label)
+        advice = naming_controls(status.advice, _OWN_COMMANDS) if status else ""
         _fill(self.reason, status.reason if status else "", "good" if status and status.ready else "warning")
-        _fill(self.advice, status.advice.replace("\n", "\n\n") if status else "", "")
+        _fill(self.advice, advice.replace("\n", "\n\n"), "")
         while self._facts.rowCount():
             self._facts.removeRow(0)
         if status:
@@ -72,7 +81,7 @@ class TargetDetails(QWidget):
         self.test.setEnabled(bool(status and status.ready) and not busy)
 
     def show_outcome(self, text: str, role: str) -> None:
-        _fill(self.outcome, text, role)
+        _fill(self.outcome, naming_controls(text, _OWN_COMMANDS), role)
 
 
 def _paragraph(description: str) -> QLabel:

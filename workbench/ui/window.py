@@ -13,6 +13,7 @@ from PySide6.QtWidgets import QDialog, QFileDialog, QMainWindow, QStackedWidget
 from workbench.base.errors import WorkbenchError
 from workbench.base.files import shown
 from workbench.base.settings import home
+from workbench.records.request.wording import naming_controls
 from workbench.ui.background import Background
 from workbench.ui.drops import FileDrops
 from workbench.ui.loading import load_libraries
@@ -173,7 +174,7 @@ class MainWindow(QMainWindow):
             self.workspace.examine()
             self.workspace.changed.emit()
         if notice and self.preferences.settings.target is None:
-            self._tell(notice)
+            self._tell(naming_controls(notice))
 
     def _show_page(self) -> None:
         model = self.workspace.current

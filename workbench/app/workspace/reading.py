@@ -36,7 +36,7 @@ class Reading:
     edited: Description | None = None
     error: WorkbenchError | None = None
     part_dimensions: tuple[Dimension, ...] = ()
-    """Those to give a size for a pipeline's encoder, or for a GenAI folder's parts on an NPU, other than the decoder."""
+    """Those to give a size for a pipeline's encoder, or for a GenAI folder's parts on an NPU but the decoder."""
     samples: SampleSummary | None = None
     step_values: dict[Step, dict[str, str]] = field(default_factory=dict)
     """What each step's parameters came to."""

@@ -12,7 +12,7 @@ from workbench.graph.kv_cache.lengths import token_input, total_length_axes
 from workbench.graph.transforms.attention_operators import ATTENTION_OPERATORS
 from workbench.graph.transforms.values import operand, operator, size_of
 
-EXPORT_WITH_PAST = 'Export it with Optimum, with a task that ends in "-with-past" and without --optimize.'
+EXPORT_WITH_PAST = 'Export it with Optimum, with a task that ends in "-with-past" and without its optimisation.'
 _USE_FIRST_PASS = "Use the export's first-pass or merged decoder (decoder_model.onnx, decoder_model_merged.onnx)."
 _EXPORT_AGAIN = "Keep the cache, or export the model again without one."
 _USE_OPEN_SHAPES = "Exclude the cache from the model as it was exported, before its dimensions were fixed."

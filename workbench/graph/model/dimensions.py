@@ -79,7 +79,7 @@ def settle(dimensions: Iterable[Dimension], given: Mapping[str, int], *, propose
 
 
 def _out_of_range(name: str, value: str) -> UsageError:
-    return UsageError(f"The dimension {name} cannot be {value}.", f"In NAME=N, N has a limit of {MAX_DIMENSION:,}.")
+    return UsageError(f"The dimension {name} cannot be {value}.", f"A size has a limit of {MAX_DIMENSION:,}.")
 
 
 def _without(values: Mapping[str, int], dimension: Dimension) -> dict[str, int]:

@@ -43,7 +43,7 @@ def refuse_hub_id(text: str) -> None:
     if is_id or _HUB_ADDRESS.match(text):
         raise WorkbenchError(
             f"{text} is not a local file or folder, and looks like a model on Hugging Face.",
-            f"Download it first: workbench get {quote(text)} -o DIR",
+            f"Download it first, with: workbench get {quote(text)} -o DIR",
         )
 
 

@@ -26,7 +26,9 @@ def find_mask(graph: "Editor", name: str | None) -> "ir.Value | None":
     if len(masks) > 1:
         if usual := masks.get("decoder_attention_mask") or masks.get("attention_mask"):
             return usual
-        raise WorkbenchError(f"{graph.label} cannot tell which of {', '.join(masks)} is the mask.", "Add mask=NAME.")
+        raise WorkbenchError(
+            f"{graph.label} cannot tell which of {', '.join(masks)} is the mask.", "Name it with mask=NAME."
+        )
     return next(iter(masks.values()), None)
 
 
@@ -37,7 +39,7 @@ def real_tokens(graph: "Editor", mask: "ir.Value", tokens: "ir.Value") -> "ir.Va
     length = shape[1]
     if mask_shape is None or len(mask_shape) != 2 or _is_shorter(mask_shape[1], length):
         raise graph.mismatch(
-            mask, f"a mask of batch × tokens for {graph.describe(tokens)}", "Add mask=NAME or mask=none."
+            mask, f"a mask of batch × tokens for {graph.describe(tokens)}", "Choose another, or none, with mask=NAME."
         )
     real = graph.cast(mask, "float32")
     if length is not None and length == mask_shape[1]:

@@ -93,7 +93,7 @@ def runnable(context: Context, output: Output) -> Runnable:
     if output.report.generates_text:
         raise WorkbenchError(
             f"{shown(output.folder)} holds a model that generates text.",
-            f"Try it with: workbench ask {quote(shown(output.folder))} PROMPT",
+            f"To talk to it, run: workbench ask {quote(shown(output.folder))} PROMPT",
         )
     name = absolute(largest_variant(output).output).name
     if output.report.members:

@@ -3,9 +3,8 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from workbench.base.errors import UsageError, WorkbenchError
-from workbench.base.files import shown
-from workbench.base.shell import quote
+from workbench.base.errors import UsageError
+from workbench.genai.config.checks.failure import BadConfig
 from workbench.genai.config.checks.finding import Finding
 from workbench.genai.config.config_text import ConfigText
 from workbench.genai.config.sections import DECODER, find_sections, provider_nodes
@@ -84,15 +83,5 @@ def config_obstacles(request: Request, folder: Path, config: ConfigText, finding
     ]
     found = Obstacles()
     if errors:
-        found.add("config", _config_error(folder, errors))
+        found.add("config", BadConfig(folder, errors))
     return found
-
-
-def _config_error(folder: Path, errors: Sequence[Finding]) -> WorkbenchError:
-    first, path = errors[0], quote(shown(folder))
-    count = "an error" if len(errors) == 1 else f"{len(errors)} errors, the first"
-    if all(each.fixable for each in errors):
-        advice = f"Correct it with: workbench config fix {path}"
-    else:
-        advice = f"If it is for another release of the runtime, use --verify none. See: workbench config check {path}"
-    return WorkbenchError(f"The config has {count} at {first.path or f'line {first.line}'}. {first.message}", advice)

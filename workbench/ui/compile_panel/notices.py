@@ -1,11 +1,14 @@
 """What stops the job, said beneath the control that removes it."""
 
+import re
 from collections.abc import Sequence
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QVBoxLayout, QWidget
 
 from workbench.app.workspace.model import UnsavedConfig
+from workbench.base.wording import counted
+from workbench.genai.config.checks.failure import BadConfig
 from workbench.records.request.obstacle import Obstacle
 from workbench.records.request.wording import naming_controls
 from workbench.targets.status import NotReady
@@ -13,6 +16,7 @@ from workbench.ui.cards import paragraph
 from workbench.ui.widgets import button, show_text, tooltip
 
 SET_UP_TARGET, SAVE_CONFIG, SHOW_CHECKS = "Set it up…", "Save the config", "Show the checks"
+_LONG_WORD = re.compile(r"\S{30,}")
 
 
 class Notice(QWidget):
@@ -34,11 +38,16 @@ class Notice(QWidget):
 
     def show_first(self, obstacles: Sequence[Obstacle]) -> None:
         text, action = _wording(obstacles[0]) if obstacles else ("", "")
-        show_text(self.text, text)
+        show_text(self.text, _LONG_WORD.sub(_breakable, text))
         self.text.setToolTip(tooltip(naming_controls(str(obstacles[0].error)) if obstacles else ""))
         self.action.setText(action)
         self.action.setVisible(bool(action))
         self.setVisible(bool(text))
+
+
+def _breakable(word: re.Match[str]) -> str:
+    """A label cuts off a word that is wider than itself, such as a path."""
+    return "\N{ZERO WIDTH SPACE}".join(word[0])
 
 
 def _wording(obstacle: Obstacle) -> tuple[str, str]:
@@ -48,6 +57,8 @@ def _wording(obstacle: Obstacle) -> tuple[str, str]:
         return f"{error.status.label} is not ready. {error.status.reason}", SET_UP_TARGET
     if isinstance(error, UnsavedConfig):
         return error.message, SAVE_CONFIG
+    if isinstance(error, BadConfig):
+        return f"The config has {counted(len(error.errors), 'error')}, so the runtime would fail.", SHOW_CHECKS
     if obstacle.subject == "config":
         return naming_controls(error.message), SHOW_CHECKS
     return naming_controls(error.message if obstacle.subject in ("dims", "output") else str(error)), ""

@@ -181,7 +181,7 @@ class CompilePanel(QWidget):
     def _show_targets(self, model: OpenModel, obstacles: Sequence[Obstacle]) -> None:
         folder, unready = model.folder, self._workspace.unready_targets
         has_parts = bool(folder and (len(folder.parts) > 1 or model.request.package.parts))
-        self._target_title.setText("Target for each part" if has_parts else TARGET.label)
+        self._target_title.setText("Parts and their targets" if has_parts else TARGET.label)
         self.target.show_request(model.request, unready)
         self.target.setVisible(not has_parts)
         self.parts.setVisible(has_parts)

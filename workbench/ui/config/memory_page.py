@@ -15,6 +15,7 @@ from workbench.genai.config.consent import NeedsConsent, require_consent
 from workbench.genai.config.measure import PROMPT_TOKENS, STEPS, Measurement, measure
 from workbench.genai.config.memory import with_low_memory
 from workbench.records.report.sections import Bar
+from workbench.records.request.wording import naming_controls
 from workbench.ui.background import Background
 from workbench.ui.charts import BarChart
 from workbench.ui.widgets import ask, button, label, set_role
@@ -99,7 +100,7 @@ class MemoryPage(QScrollArea):
             self._show_status(f"{stage}…", "muted")
 
     def _show_error(self, error: WorkbenchError) -> None:
-        self._show_status(str(error), "error")
+        self._show_status(naming_controls(str(error)), "error")
 
     def _show_status(self, text: str, role: str = "") -> None:
         self.status.setText(text)

@@ -15,6 +15,7 @@ from workbench.graph.steps.sentence_advice import with_proposed
 from workbench.graph.steps.spec import Step
 from workbench.graph.steps.syntax import format_spec
 from workbench.graph.transforms.edits import StepError, steps_of
+from workbench.records.request.wording import naming_controls
 from workbench.ui.edit.add_menu import AddMenu, choose_model
 from workbench.ui.edit.form import StepForm
 from workbench.ui.edit.step_list import StepList
@@ -229,7 +230,7 @@ class EditTab(QWidget):
         if 0 <= self._row < len(steps):
             self.form.show_values(self._values.get(steps[self._row], {}))
         place = "" if failing is None else f"Step {failing + 1}: "
-        self.problem.setText(f"{place}{error or ''}")
+        self.problem.setText(naming_controls(f"{place}{error or ''}"))
         self.problem.setVisible(error is not None)
         self._show_advice()
         for widget, enabled in (

@@ -6,6 +6,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QStackedWidget, QVBoxLayout
 
 from workbench.base.errors import WorkbenchError
+from workbench.records.request.wording import naming_controls
 from workbench.ui.background import Background
 from workbench.ui.graph.native_surface import make_native
 from workbench.ui.graph.trial import require_sandbox
@@ -65,7 +66,7 @@ class Stage(QStackedWidget):
         self.setCurrentWidget(self._card)
 
     def show_error(self, error: WorkbenchError) -> None:
-        self.say(error.message, error.advice)
+        self.say(naming_controls(error.message), naming_controls(error.advice))
 
     def show_canvas(self) -> None:
         if self.canvas:

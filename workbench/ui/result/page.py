@@ -76,7 +76,7 @@ class ResultPage(QScrollArea):
             head.addWidget(button("Remove from the list", self.forget_requested.emit))
             self.verdict = paragraph(report.message, "warning")
             column.addWidget(self.verdict)
-            column.addWidget(paragraph(report.advice))
+            column.addWidget(paragraph(naming_controls(report.advice)))
         column.addStretch()
         if old := self.takeWidget():
             old.deleteLater()  # one of its buttons may be in the middle of a click

@@ -15,7 +15,7 @@ from workbench.plans.asking import open_answerer
 from workbench.plans.chat.conversation import Conversation
 from workbench.plans.chat.runnable import SharedInEmulator
 from workbench.plans.reply import Answerer, Reply
-from workbench.records.request.wording import naming_controls
+from workbench.records.request.wording import TRY_CONTROLS, naming_controls
 from workbench.ui import widgets
 from workbench.ui.background import Background
 from workbench.ui.try_it.transcript import Transcript
@@ -185,7 +185,7 @@ class TryIt(QWidget):
         if is_offer:
             side.tell(error.message, "warning")
         else:
-            side.tell(naming_controls(str(error)), "error")
+            side.tell(naming_controls(str(error), TRY_CONTROLS), "error")
         self.unshared.setVisible(can_unshare)
         warning = "It can do anything that you can. Load it only if you trust it."
         if isinstance(error, NeedsConsent) and widgets.ask(self, error.message, warning, "Load it"):

@@ -16,7 +16,7 @@ from workbench.jobs.evaluation.trying import Tryout
 from workbench.jobs.outputs import Output
 from workbench.records.report.wording import where_it_ran
 from workbench.records.request.request import Request
-from workbench.records.request.wording import naming_controls
+from workbench.records.request.wording import TRY_CONTROLS, naming_controls
 from workbench.samples.comparison import ORIGINAL, RESULT
 from workbench.samples.offer import Offer
 from workbench.samples.sample import SampleKind
@@ -237,7 +237,7 @@ class SampleView(QWidget):
         self._show_inputs()
 
     def _tell(self, status: str, role: str = "muted") -> None:
-        self.status.setText(naming_controls(status))
+        self.status.setText(naming_controls(status, TRY_CONTROLS))
         set_role(self.status, role)
 
     def _show_inputs(self) -> None:

@@ -35,7 +35,7 @@ def open_author(
     if not is_genai_folder(folder):
         raise WorkbenchError(
             f"{shown(folder)} is not a GenAI folder, so it cannot be a chat model's reference.",
-            f"Name the model's float export with --reference. To make it: {FLOAT_EXPORT}",
+            f"Name the model's float export with --reference. Make it with: {FLOAT_EXPORT}",
         )
     config = read_config(config_file(folder))
     try:
@@ -53,7 +53,7 @@ def require_same_model(reference: ConfigText, source: ConfigText) -> None:
         if theirs != ours:
             raise WorkbenchError(
                 f"The reference is another model: its {place[-1]} is {theirs:,}, and the source's {ours:,}.",
-                f"Give the float export of the same model. To make it: {FLOAT_EXPORT}",
+                f"Give the float export of the same model. Make it with: {FLOAT_EXPORT}",
             )
 
 
