@@ -24,7 +24,7 @@ CHAT = str(DECODERS / "llama-gqa")
         ("Leave out --no-fit.", 'Leave out "Rewrite what the NPU refuses: off".'),
         ("Give the size: --dim phonemes=N", 'Give the size: "Dimensions > phonemes"'),
         ("Add --exclude-kv-cache --dim length=8.", 'Add "Exclude KV cache" "Dimensions > length: 8".'),
-        ("Add --pre image:size=224.", 'Add "Edit > Add step, before the model: image" (Size: 224).'),
+        ("Add --post softmax:axis=1.", 'Add "Edit > Add step, after the model: softmax" (Axis: 1).'),
         ("Use a --window under 64 (or --target cpu).", 'Use a "Prompt window" under 64 (or "Target: CPU").'),
         ("Without --limit, it stops early.", 'Without "Most samples", it stops early.'),
         ("Run: workbench compile m.onnx --dim n=1", "Run: workbench compile m.onnx --dim n=1"),

@@ -41,9 +41,9 @@ def test_each_missing_thing_is_said_at_its_control_until_it_is_given(user, tmp_p
     assert "m.onnx is a file" in said(panel.notices["output"])
     assert "cannot be 'warp'" in said(panel.notices["advanced"])
     assert (panel.compile.isEnabled(), panel.waiting.text()) == (False, "Waiting for samples and 2 more")
-    (broken := tmp_path / "broken.npz").write_bytes(b"no")
-    change(user, samples=str(broken), output=str(out), options={})
-    assert ("broken.npz" in panel.samples.found.text(), panel.compile.isEnabled()) == (True, False)
+    change(user, samples=str(tmp_path / "absent.npz"), output=str(out), options={})
+    assert (panel.samples.found.property("role"), panel.waiting.text()) == ("error", "Waiting for samples")
+    assert not panel.compile.isEnabled()
     change(user, samples=None, quantize=None)
     assert panel.compile.isEnabled()
     assert not any(map(said, panel.notices.values()))
@@ -74,18 +74,15 @@ def test_further_targets_are_in_view_and_one_that_is_not_ready_says_so(user, tmp
 def test_redoing_all_work_is_for_one_job_and_is_not_stored(user, tmp_path):
     user.drop(dense(tmp_path / "m.onnx"))
     change(user, target="cpu", verify="none")
-    user.compile()
+    made = [user.compile().created]
     for is_forced in (False, True):
         user.choose(user.window.workspace.current)
         if is_forced:
             user.click(user.view.panel.unfold)
             user.click(user.view.panel.advanced.controls["force"])
         user.will_answer("Replace")
-        user.compile()
-        [created] = {result.created for result in user.window.workspace.results}
-        if not is_forced:
-            first = created
-    assert created != first
+        made.append(user.compile().created)
+    assert made[0] == made[1] != made[2]
     assert not user.window.workspace.current.request.force
     user.choose(user.window.workspace.current)
     change(user, force=True)

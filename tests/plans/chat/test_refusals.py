@@ -80,7 +80,8 @@ def test_a_part_outside_the_folder_is_not_copied(tmp_path):
     source = with_vision(tmp_path / "source")
     shutil.move(source / "eyes", tmp_path)
     edit_config(source, lambda config: config["model"]["vision"].update(filename="../eyes/vision.onnx"))
-    assert "outside the folder" in refusal(source, tmp_path / "out")
+    assert "only paths inside the folder" in refusal(source, tmp_path / "out")
+    assert "outside the folder" in refusal(source, tmp_path / "out", verify="none")
 
 
 def test_too_little_memory(tmp_path, monkeypatch):

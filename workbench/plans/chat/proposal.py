@@ -10,7 +10,6 @@ from workbench.graph.model.dimensions import list_dimensions, require_settled, s
 from workbench.plans.chat.overview import overview
 from workbench.targets.backend import Target
 from workbench.targets.catalogue import provider_id
-from workbench.targets.compiled import compiled_for
 from workbench.targets.registry import TARGETS
 
 _CPU = "cpu"
@@ -46,6 +45,7 @@ def _target_for(name: str, path: Path, providers: list[str], target: Target) -> 
     # These load ONNX, which the window must not wait for.
     from workbench.graph.model.loading import load_model
     from workbench.graph.model.signature import input_infos
+    from workbench.targets.compiled import compiled_for
 
     model = load_model(path)
     if compiled_for(model):

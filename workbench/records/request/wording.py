@@ -5,6 +5,8 @@ The labels are those of the options' declarations. It is done as a text is shown
 
 import functools
 import re
+import statistics
+import typing
 from collections.abc import Mapping
 
 from workbench.records.request.command import COMPILE_OPTIONS
@@ -74,7 +76,8 @@ def _control(option: Option, word: str) -> str:
         return f'"{label}"'
     if option in (EDITS["pre"], EDITS["post"]) and ":" in value:
         step, _, parameters = value.partition(":")
-        return f'"{label}: {step}" ({", ".join(map(_parameter, parameters.split(",")))})'
+        listed = ", ".join(_parameter(step, each) for each in parameters.split(","))
+        return f'"{label}: {step}" ({listed})'
     if "=" in value:
         key, _, given = value.rpartition("=")
         return f'"{label} > {key}"' if given.isupper() else f'"{label} > {key}: {given}"'
@@ -83,13 +86,23 @@ def _control(option: Option, word: str) -> str:
     return f'"{label}" {word}'.rstrip()
 
 
-def _parameter(text: str) -> str:
+def _parameter(step: str, text: str) -> str:
     key, _, value = text.partition("=")
-    return _parameter_label(key) if value.isupper() else f"{_parameter_label(key)}: {value}"
+    label = _parameter_label(key, step)
+    return label if value.isupper() else f"{label}: {value}"
 
 
-def _parameter_label(key: str) -> str:
-    return key.replace("-", " ").capitalize()
+def _parameter_label(key: str, step: str = "") -> str:
+    """As in the step's form. Without a step, the label that most steps give that parameter."""
+    from workbench.graph.steps.catalogue import KINDS  # slow, and few messages need it
+
+    hints = (
+        typing.get_type_hints(kind, include_extras=True).get(key.replace("-", "_"))
+        for name, kind in KINDS.items()
+        if step in ("", name)
+    )
+    titles = [meta.title for hint in hints for meta in getattr(hint, "__metadata__", ()) if meta.title]
+    return statistics.mode(titles) if titles else key.replace("-", " ").capitalize()
 
 
 HUB_CONTROLS = {"-o": "Save in", "--file": "Model", "--task": "Kind", "--yes": "Get and open"}
