@@ -13,7 +13,7 @@ from workbench.targets.catalogue import provider_id
 from workbench.targets.registry import TARGETS
 
 _CPU = "cpu"
-_EVERY_LENGTH = (DECODER, "embedding")
+EVERY_LENGTH = (DECODER, "embedding")
 """The runtime feeds these a whole prompt and then single tokens, so no fixed shape suits them."""
 
 
@@ -50,7 +50,7 @@ def _target_for(name: str, path: Path, providers: list[str], target: Target) -> 
     model = load_model(path)
     if compiled_for(model):
         return None
-    if name in _EVERY_LENGTH:  # kept, it would ask the user's laptop for the device that it was exported for
+    if name in EVERY_LENGTH:  # kept, it would ask the user's laptop for the device that it was exported for
         at_hand = (_CPU, provider_id(target.backend.genai_name or _CPU))
         return _CPU if any(provider_id(each) not in at_hand for each in providers) else None
     dimensions = list_dimensions(input_infos(model), path.parent, model.metadata_props)

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QLabel, QMenu, QPushButton, QSizePolicy
 
 from workbench.genai.config.sections import DECODER, Section, find_sections
 from workbench.plans.chat.overview import Overview, packages_decoder
+from workbench.plans.chat.proposal import EVERY_LENGTH
 from workbench.records.request.obstacle import Obstacle
 from workbench.records.request.package import KEEP
 from workbench.records.request.request import TARGET, Request
@@ -121,4 +122,6 @@ def _hint(folder: Overview, section: Section, chosen: str) -> str:
         return f"It will need {devices[0]}, as its config says."
     if section.name == DECODER and folder.refusal:
         return "This decoder cannot be packaged for an NPU."
+    if section.name != DECODER and section.name in EVERY_LENGTH and chosen != KEEP and TARGETS[chosen].is_npu:
+        return "Generating feeds it every length, and an NPU takes only one. The CPU suits it better."
     return ""
