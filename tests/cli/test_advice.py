@@ -4,12 +4,12 @@ import ast
 import re
 import shlex
 import sys
+import wave
 
 import click
 import pytest
 
 import workbench as api
-from tests.jobs.evaluation.models import photo_model
 from tests.support import ROOT, workbench, write_model
 from workbench.cli.main import workbench as root
 from workbench.graph.steps.spec import Step
@@ -97,7 +97,11 @@ def test_a_dimensions_name_is_quoted(tmp_path):
 
 
 def test_an_option_of_another_command_is_advised_with_that_command(tmp_path):
-    model, photos = photo_model(tmp_path, 1)
-    model.with_name("preprocessor_config.json").unlink()
-    advice = workbench("try", model, "--file", next(photos.iterdir())).stderr
+    graph = "g (float[1, samples] audio, float gain) => (float[1, samples] y) { y = Mul(audio, gain) }"
+    model = write_model(tmp_path / "m.onnx", graph)
+    (tmp_path / "preprocessor_config.json").write_text('{"sampling_rate": 16000}')
+    with wave.open(str(tmp_path / "a.wav"), "wb") as recording:
+        recording.setparams((1, 2, 16000, 0, "NONE", ""))
+        recording.writeframes(bytes(3200))
+    advice = workbench("try", model, "--file", tmp_path / "a.wav").stderr
     assert "--pre is an option of `workbench compile`" in advice

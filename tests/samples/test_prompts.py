@@ -58,7 +58,7 @@ def test_try_it_and_the_sample_program_use_the_prompt_that_the_pooling_skips(tmp
     expected = TABLE[[*ids("cat runs"), SEP]].mean(0)
     np.testing.assert_allclose(np.array(printed.split()[-4:], float), expected, atol=1e-4)
     assert 'Put the prompt `"blue "`' in (output / "README.md").read_text(encoding="utf-8")
-    with pytest.raises(api.WorkbenchError, match="skip-prompt=query"):
+    with pytest.raises(api.WorkbenchError, match="choose query with skip-prompt"):
         api.try_model(output, "cat", prompt_name="query")
     path.unlink()
     assert "'blue '" in " ".join(api.try_model(output, "cat").notes)

@@ -62,7 +62,7 @@ def test_a_dimension_that_no_model_has_lists_the_real_ones(sample, out):
 
 @pytest.mark.parametrize("text", ["n", "n=", "=3", "n=-1", "n=1.5", "n=²", "n=99999999999"])
 def test_a_malformed_dimension_is_a_usage_error(text):
-    with pytest.raises(api.UsageError, match="NAME=N"):
+    with pytest.raises(api.UsageError, match=r"NAME=N|has a limit"):
         parse_dimension(text)
 
 

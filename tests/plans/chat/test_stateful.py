@@ -8,13 +8,12 @@ import pytest
 
 from tests.plans.chat.folders import HEAD_SIZE, copy_of, generated
 from tests.support import DECODERS, run_on_cpu
-from workbench.base.errors import WorkbenchError
 from workbench.genai.config.storage import config_file, read_config
 from workbench.plans.chat.lengths import Lengths
-from workbench.plans.chat.overview import proposed_context
-from workbench.plans.chat.stateful.plan import plan_stateful, prepare_stateful
+from workbench.plans.chat.obstacles import folder_obstacles
+from workbench.plans.chat.overview import overview, proposed_context
+from workbench.plans.chat.stateful.plan import prepare_stateful
 from workbench.records.request.request import Request
-from workbench.stages.context import open_context
 from workbench.targets.choice import TargetChoice
 from workbench.targets.registry import TARGETS
 
@@ -108,5 +107,5 @@ def test_a_long_context_is_not_chosen_unasked():
 
 def test_no_node_can_be_kept_on_the_cpu():
     request = Request.of(source=str(DECODERS / "llama-gqa"), target="intel-npu", keep_on_cpu=("/lm_head/MatMul",))
-    with open_context() as context, pytest.raises(WorkbenchError, match="takes whole"):
-        plan_stateful(context, request, {"decoder": INTEL})
+    [obstacle] = folder_obstacles(request, overview(DECODERS / "llama-gqa"))
+    assert "takes whole" in obstacle.error.message

@@ -74,11 +74,6 @@ class OptionForm(QWidget):
         assert isinstance(box, QComboBox)
         box.setItemText(self._choices[name].index(value), text)
 
-    def clear(self) -> None:
-        while self.rows.rowCount():
-            self.rows.removeRow(0)
-        self.controls, self._setters, self._choices, self._rows_of = {}, {}, {}, {}
-
     def add_row(self, title: str, control: QWidget) -> None:
         """The labels of all forms have one width, so that their controls line up. A longer one wraps."""
         name = label(title)

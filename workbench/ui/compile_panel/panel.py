@@ -77,17 +77,19 @@ class CompilePanel(QWidget):
         self.compile.setMinimumHeight(36)
         self._lay_out()
 
-        for form in (self.target, self.parts, *self._forms, self.package, self.samples):
+        for form in (self.target, *self._forms, self.package):
             form.changed.connect(self._change)
+        self.parts.changed.connect(self._change)
+        self.samples.changed.connect(self._change)
         requests = {
             SET_UP_TARGET: self.targets_requested,
             SHOW_CHECKS: self.checks_requested,
             SAVE_CONFIG: self.save_config_requested,
         }
-        for notice in (self.parts, *self.notices.values()):
-            notice.requested.connect(lambda action: requests[action].emit())
-        for form in (self.target, self.parts):
-            form.approached.connect(workspace.survey_targets)
+        for requested in (self.parts.requested, *(notice.requested for notice in self.notices.values())):
+            requested.connect(lambda action: requests[action].emit())
+        self.target.approached.connect(workspace.survey_targets)
+        self.parts.approached.connect(workspace.survey_targets)
         self.dimensions.changed.connect(lambda dims: workspace.edit(dims=dims))
         self.samples.length_chosen.connect(lambda name, size: self.dimensions.enter(name, str(size)))
         self.exclude_cache.clicked.connect(lambda checked: workspace.edit(exclude_kv_cache=checked))

@@ -1,9 +1,10 @@
 """The target of a model, with any further ones; or a target for each part of a GenAI folder."""
 
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QLabel, QMenu, QPushButton, QSizePolicy
+from PySide6.QtWidgets import QLabel, QMenu, QPushButton, QSizePolicy, QVBoxLayout, QWidget
 
 from workbench.genai.config.sections import DECODER, Section, find_sections
 from workbench.plans.chat.overview import Overview, packages_decoder
@@ -57,53 +58,74 @@ class TargetForm(OptionForm):
             self.name_choice(TARGET.name, target, action.text())
 
 
-class PartsForm(OptionForm):
-    """`controls` has a picker for each part. It offers only the targets that the part can have."""
+class PartsForm(QWidget):
+    """A picker for each part, which offers only the targets that the part can have."""
 
+    changed = Signal(object)
+    approached = Signal()
     requested = Signal(str)
 
     def __init__(self) -> None:
         super().__init__()
-        self.notices: dict[str, Notice] = {}
-        self._hints: dict[str, QLabel] = {}
+        self._rows: dict[str, _PartRow] = {}
         self._chosen: dict[str, str] = {}
+        self._column = QVBoxLayout(self)
+        self._column.setContentsMargins(0, 0, 0, 0)
+        self._column.setSpacing(5)
+
+    @property
+    def controls(self) -> dict[str, QWidget]:
+        return {part: row.form.controls[part] for part, row in self._rows.items()}
+
+    @property
+    def notices(self) -> dict[str, Notice]:
+        return {part: row.notice for part, row in self._rows.items()}
 
     def show_parts(
         self, folder: Overview, request: Request, unready: Collection[str], obstacles: Sequence[Obstacle]
     ) -> None:
-        if folder.parts != list(self.controls):
+        if folder.parts != list(self._rows):
             self._rebuild(folder.parts)
         targets, sections = part_targets(request), find_sections(folder.config)
         self._chosen = {part: targets[part].id if part in targets else KEEP for part in folder.parts}
-        self.show_values(self._chosen.get)
-        for part, chosen in self._chosen.items():
+        for part, (form, hint, notice) in self._rows.items():
+            chosen = self._chosen[part]
+            form.show_values(self._chosen.get)
             impossible = [each.id for each in TARGETS.values() if not _can_take(folder, part, each)]
-            self.hide_choices(part, [each for each in impossible if each != chosen])
+            form.hide_choices(part, [each for each in impossible if each != chosen])
             for target in TARGETS:
-                self.name_choice(part, target, _name(target, unready))
+                form.name_choice(part, target, _name(target, unready))
             own = [each for each in obstacles if each.part == part]
-            self.notices[part].show_first(own)
-            show_text(self._hints[part], "" if own else _hint(folder, sections[part], chosen))
-            self.rows.setRowVisible(self.notices[part], bool(own))
-            self.rows.setRowVisible(self._hints[part], bool(self._hints[part].text()))
+            notice.show_first(own)
+            show_text(hint, "" if own else _hint(folder, sections[part], chosen))
             refusal = folder.refusal if part == DECODER else None
-            self._hints[part].setToolTip(tooltip(naming_controls(refusal.message) if refusal else ""))
+            hint.setToolTip(tooltip(naming_controls(refusal.message) if refusal else ""))
 
     def _rebuild(self, parts: Sequence[str]) -> None:
-        self.clear()
-        self.notices, self._hints = {}, {}
-        for part in parts:
-            self.add_choice(part, part, {KEEP: "Keep as it is", **_LABELS})
-            self.controls[part].setAccessibleName(f"Target for {part}")
-            self._hints[part], self.notices[part] = paragraph("", "muted"), Notice()
-            self.notices[part].requested.connect(self.requested)
-            self.rows.addRow(self._hints[part])
-            self.rows.addRow(self.notices[part])
+        for row in self._rows.values():
+            for widget in row:
+                widget.hide()
+                widget.deleteLater()
+        self._rows = {part: _PartRow(OptionForm(), paragraph("", "muted"), Notice()) for part in parts}
+        for part, row in self._rows.items():
+            row.form.add_choice(part, part, {KEEP: "Keep as it is", **_LABELS})
+            row.form.controls[part].setAccessibleName(f"Target for {part}")
+            row.form.changed.connect(self._choose)
+            row.form.approached.connect(self.approached)
+            row.notice.requested.connect(self.requested)
+            for widget in row:
+                self._column.addWidget(widget)
 
-    def _tell(self, name: str, value: object) -> None:
+    def _choose(self, change: dict[str, str]) -> None:
         """With no part named, the job would take the decoder."""
-        chosen = self._chosen | {name: value}
+        chosen = self._chosen | change
         self.changed.emit({"parts": {part: each for part, each in chosen.items() if each != KEEP} or chosen})
+
+
+class _PartRow(NamedTuple):
+    form: OptionForm
+    hint: QLabel
+    notice: Notice
 
 
 def _name(target: str, unready: Collection[str]) -> str:
