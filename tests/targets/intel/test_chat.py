@@ -8,6 +8,7 @@ from importlib.util import find_spec
 import pytest
 
 import workbench as api
+from tests.plans.chat.folders import multi_modal
 from tests.plans.chat.runtime import run_python
 from tests.support import DECODERS
 from workbench.records.report.figures import tone
@@ -73,3 +74,11 @@ def test_the_npus_compiler_takes_it_and_the_result_is_not_green(out):
         api.ask(report.folder, "Hello")
     original, packaged = json.loads(run_python(NPU_STEPS_ON_THE_CPU, CHAT, report.folder).splitlines()[-1])
     assert packaged == original
+
+
+def test_a_part_for_intel_is_not_failed_by_a_runtime_that_cannot_load_it(tmp_path, openvino_python):
+    source, options = multi_modal(tmp_path / "phi", "phi3v"), {"device_type": "CPU"}
+    report = api.compile_model(source, tmp_path, parts={"vision": "intel-npu"}, options=options, python=openvino_python)
+    assert (report.status, report.verification.status) == ("done", "not_run")
+    assert "cannot mix this provider with parts on the CPU" in report.verification.reason
+    assert [(each.name, each.problem) for each in report.verification.outputs] == [("vision: image_features", None)]

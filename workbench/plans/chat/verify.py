@@ -24,6 +24,7 @@ from workbench.plans.chat.loading import chat_template, own_libraries, whole_num
 from workbench.plans.chat.prepare import WindowedDecoder
 from workbench.plans.chat.quantizing.pieces import logits_of
 from workbench.plans.chat.quantizing.quality import running_on_the_cpu
+from workbench.plans.chat.runtime import Runtime, obstacle_in, runtime_of
 from workbench.records.report.report import OutputCheck, Verification
 from workbench.records.request.verification import VerifyOptions
 from workbench.samples.next_tokens import compare_reply
@@ -48,6 +49,8 @@ _TWIN_COST = 5
 """Compiling the twin takes several times as long as running it."""
 _RUNNERS: tuple[RunsOn, ...] = ("emulator", "device", "cpu")
 _WHOLE = "The GenAI runtime accepts the config"
+_CANNOT_MIX = "multiple providers is not supported"
+"""GenAI 0.12 counts the CPU as a second provider."""
 _SHARED = (
     "The emulator cannot load a binary that two graphs share, so the folder itself was not loaded. "
     f"{_WHOLE}, and each binary holds the graphs that its models name."
@@ -108,6 +111,7 @@ class _Checks:
         self._context, self._package, self._verification = context, package, verification
         self._options, self._window = options, window
         self._text = without_file_writers(package.config).text
+        self._runtime = Runtime()
 
     def all(self) -> None:
         context, package, verification = self._context, self._package, self._verification
@@ -125,6 +129,9 @@ class _Checks:
         if libraries := own_libraries(package.original):
             self._not_run(f"{_WHOLE}. The folder was not loaded, because that would run {', '.join(libraries)}.")
             return
+        if obstacle := self._choose_runtime():
+            self._not_run(f"{_WHOLE}. The folder was not loaded. {obstacle}")
+            return
         runner = next(each for each in _RUNNERS if each in package.runners)
         needs_twin = bool(package.decoder and package.decoder.plan.is_shared and runner == "emulator")
         if self._options.verify != "load" and (package.decoder or DECODER in package.parts):
@@ -140,6 +147,25 @@ class _Checks:
             self._not_run(f"{_SHARED} Use --verify full to run an unshared twin.")
         else:
             verification.reason = _SHARED
+
+    def _choose_runtime(self) -> WorkbenchError | None:
+        """A provider that the app does not bring loads the folder from its own Python or plugin, if that can."""
+        choices = (artifact.unit.choice for artifact in self._package.parts.values())
+        choice = next((each for each in choices if not each.backend.bundled), None)
+        if choice is None:
+            return None
+        found = self._context.survey(choice, required=True)
+        self._runtime = runtime_of(choice, found)
+        obstacle = obstacle_in(choice, found, self._context.cancel)
+        if obstacle or not self._runtime.python:
+            return obstacle
+        _, problem = self._attempt(LoadFolder(self._package.folder, self._text, self._runtime.plugin))
+        if _CANNOT_MIX in (problem or ""):
+            return WorkbenchError(
+                f"The release of GenAI in {self._runtime.python} cannot mix this provider with parts on the CPU.",
+                "Check that your app's release can.",
+            )
+        return None
 
     def _not_run(self, reason: str) -> None:
         self._verification.status, self._verification.reason = "not_run", reason
@@ -158,7 +184,7 @@ class _Checks:
     def _load(self) -> None:
         package = self._package
         self._context.progress("verify", "loading")
-        _, problem = self._attempt(LoadFolder(package.folder, self._text))
+        _, problem = self._attempt(LoadFolder(package.folder, self._text, self._runtime.plugin))
         if not problem:
             self._verification.method = self._verification.method or "load"
             return
@@ -196,7 +222,7 @@ class _Checks:
         if len(trials) < 2:
             context.note("The context holds only one window, so no longer prompt was compared.")
         context.progress("verify", "running the compiled model")
-        if problem := self._attempt(ReplayTrials(folder, self._text, trials, actual))[1]:
+        if problem := self._attempt(ReplayTrials(folder, self._text, trials, actual, self._runtime.plugin))[1]:
             raise _Failed(f"The GenAI runtime does not generate with the folder: {problem}")
         if package.decoder and package.decoder.plan.in_integers:
             with running_on_the_cpu():
@@ -212,8 +238,9 @@ class _Checks:
             self._context.progress("verify", f"{whose}, {doing}")
 
         is_on_device = "device" in self._package.runners and not isinstance(task, RecordTrials)
+        python = None if isinstance(task, RecordTrials) else self._runtime.python
         try:
-            return run_folder(self._context, task, tell, cached=not is_on_device), None
+            return run_folder(self._context, task, tell, python=python, cached=not is_on_device), None
         except (TaskFailed, WorkerDied) as error:
             return None, runtime_words(error.message)
 
