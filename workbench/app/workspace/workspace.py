@@ -137,9 +137,9 @@ class Workspace:
 
     def _keep(self, model: OpenModel) -> None:
         model = self.holder_of(model)
-        parts = {part.path: part.request.flat() for part in model.parts}
+        parts = {part.path: _stored(part.request) for part in model.parts}
         self.history.keep_model(
-            StoredModel(path=model.path, opened=model.opened, request=model.request.flat(), parts=parts)
+            StoredModel(path=model.path, opened=model.opened, request=_stored(model.request), parts=parts)
         )
 
     def _swap_options(self, request: Request, target: str) -> dict[str, str]:
@@ -152,6 +152,11 @@ def steps_at_stake(model: OpenModel, report: Report) -> tuple[Step, ...]:
     """The model's steps, if taking up a result's job would lose them."""
     own, theirs = model.request.edits.steps, request_of(report).edits.steps
     return () if own == theirs[: len(own)] else own
+
+
+def _stored(request: Request) -> dict[str, Any]:
+    """Passing the cache by is for one job."""
+    return request.replace(force=False).flat()
 
 
 def job_of(report: Report, model: OpenModel) -> Request:
