@@ -1,1 +1,1 @@
-"""Builds the Windows installer: `python -m installer.build`. docs/install.md describes it."""
+"""Builds the Windows installer: `python -m installer.build`. docs/architecture.md describes it."""

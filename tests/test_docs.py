@@ -12,7 +12,8 @@ import pytest
 
 import workbench as api
 from tests.base.test_limits import LIMITS
-from tests.support import DECODERS, ROOT
+from tests.support import DATA, DECODERS, ROOT
+from tests.surface import documented
 from workbench.cli.main import workbench as command_line
 from workbench.graph.model.sample import write_sample
 from workbench.records.report.report import Fallback, OutputCheck, Placement, Report, Verification
@@ -72,6 +73,15 @@ def test_every_public_name_and_report_field_is_described():
     assert [name for name in fields if f"`{name}`" not in page_named("formats.md")] == []
 
 
+def test_what_a_release_documented_stays_documented():
+    released = set((DATA / "released.txt").read_text().splitlines())
+    assert sorted(released - documented(released)) == []
+
+
+def test_the_readme_lists_every_page():
+    assert [page.name for page in PAGES[1:] if f"{page.name})" not in TEXT[ROOT / "README.md"]] == []
+
+
 def test_the_example_recipe_is_one(tmp_path):
     [example] = [code for language, code in BLOCK.findall(page_named("formats.md")) if language == "json"]
     assert parse_recipe(example.encode(), tmp_path / "r.json").edits.dims == {"batch_size": 2}
@@ -86,7 +96,7 @@ LIMITS_IN_ROW = {
     "Nesting in a GenAI config": ["MAX_JSON_DEPTH"],
     "A dimension": ["MAX_DIMENSION"],
     "Shapes in one output": ["MAX_SHAPES"],
-    "Kept chunks of unfinished packages": ["MAX_KEPT_CHUNK_BYTES"],
+    "Entries in [the cache](guide.md#the-cache)": ["MAX_CACHE_ENTRIES"],
     "Tokens in a fixed-size KV cache": ["MAX_FIXED_CACHE_TOKENS"],
     "One table of values by position, for such a cache": ["MAX_POSITION_TABLE_BYTES"],
     "Samples in a file or a folder": ["MAX_SAMPLES"],
@@ -104,7 +114,7 @@ def numbers_in(cell):
 
 def test_each_limit_is_stated_in_its_own_row():
     """tests/base/test_limits.py shows that each is enforced."""
-    rows = re.findall(r"^\| (.+?) \| (\d.*?) \|", page_named("limits.md"), re.MULTILINE)
+    rows = re.findall(r"^\| (.+?) \| (\d.*?) \|", page_named("troubleshooting.md"), re.MULTILINE)
     stated = {what: numbers_in(cell) for what, cell in rows}
     assert stated == {what: [LIMITS[name] for name in names] for what, names in LIMITS_IN_ROW.items()}
     assert {name for names in LIMITS_IN_ROW.values() for name in names} == LIMITS.keys()

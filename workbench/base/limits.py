@@ -1,4 +1,4 @@
-"""Sizes past which input is refused. docs/limits.md states them for users."""
+"""Sizes past which input is refused. docs/troubleshooting.md states them for users."""
 
 MAX_NODES = 500_000
 MAX_DRAWN_NODES = 20_000
