@@ -11,9 +11,9 @@ import msgspec
 import pytest
 
 import workbench as api
-from tests.base.test_limits import LIMITS
 from tests.support import DATA, DECODERS, ROOT
 from tests.surface import documented
+from workbench.base import limits
 from workbench.cli.main import workbench as command_line
 from workbench.graph.model.sample import write_sample
 from workbench.records.report.report import Fallback, OutputCheck, Placement, Report, Verification
@@ -116,5 +116,5 @@ def test_each_limit_is_stated_in_its_own_row():
     """tests/base/test_limits.py shows that each is enforced."""
     rows = re.findall(r"^\| (.+?) \| (\d.*?) \|", page_named("troubleshooting.md"), re.MULTILINE)
     stated = {what: numbers_in(cell) for what, cell in rows}
-    assert stated == {what: [LIMITS[name] for name in names] for what, names in LIMITS_IN_ROW.items()}
-    assert {name for names in LIMITS_IN_ROW.values() for name in names} == LIMITS.keys()
+    assert stated == {what: [getattr(limits, name) for name in names] for what, names in LIMITS_IN_ROW.items()}
+    assert {name for names in LIMITS_IN_ROW.values() for name in names} == set(filter(str.isupper, vars(limits)))
