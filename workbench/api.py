@@ -200,12 +200,13 @@ def export_output(
     destination: StrPath,
     *,
     overwrite: bool = False,
+    programs: bool = False,
     on_event: ProgressListener | None = None,
     cancel: threading.Event | None = None,
 ) -> Exported:
-    """Write only the files that an app ships, into a new folder or a .zip file."""
+    """Write the files that an app ships, into a new folder or a .zip file. `programs` adds the README and `usage/`."""
     with open_context(on_event, cancel) as context:
-        return export_shipped(context, open_output(output), destination, overwrite=overwrite)
+        return export_shipped(context, open_output(output), destination, overwrite=overwrite, programs=programs)
 
 
 def get_model(

@@ -8,6 +8,7 @@ import pytest
 
 import workbench as api
 from tests.jobs.evaluation.models import text_model
+from tests.stages.handoff.toolchains import run_python
 from tests.support import workbench
 from workbench.records.report.figures import figures
 from workbench.records.report.outline import sections
@@ -39,6 +40,16 @@ def test_a_folder_and_a_zip_hold_the_files_that_the_result_marks(compiled, outpu
     assert {name for name, _ in files.table.rows} == SHIPPED
     assert files.title == figures(compiled)[-1].detail == f"{len(SHIPPED)} files to ship"
     assert sorted(os.listdir(tmp_path)) == ["a.ZIP", "output", "to ship é"]
+
+
+@pytest.mark.emulator
+def test_a_developers_zip_adds_programs_that_run_from_it(output, tmp_path):
+    assert workbench("export", output, "-o", tmp_path / "a.zip", "--programs").returncode == 0
+    with zipfile.ZipFile(tmp_path / "a.zip") as archive:
+        assert {name.partition("/")[0] for name in archive.namelist()} == {*SHIPPED, "README.md", "usage"}
+        assert "usage/NpuLoader.cs" in archive.namelist()
+        archive.extractall(tmp_path / "unpacked")
+    assert "QNNExecutionProvider" in run_python(tmp_path / "unpacked").stdout
 
 
 def test_nothing_of_the_users_is_replaced_unasked(output, tmp_path):

@@ -14,7 +14,7 @@ from workbench.jobs.own_output import describe_file, entries
 from workbench.jobs.publishing import MODEL_SUFFIXES
 from workbench.jobs.staging import Staging, clear_abandoned
 from workbench.plans.chat.folder_index import INDEX
-from workbench.records.report.figures import shipped_files
+from workbench.records.report.figures import program_files, shipped_files
 from workbench.stages.context import Context
 from workbench.stages.handoff.manifest import MANIFEST, read_manifest
 
@@ -30,7 +30,9 @@ class Exported(Struct, frozen=True):
     notes: list[str]
 
 
-def export_shipped(context: Context, output: Output, destination: StrPath, *, overwrite: bool = False) -> Exported:
+def export_shipped(
+    context: Context, output: Output, destination: StrPath, *, overwrite: bool = False, programs: bool = False
+) -> Exported:
     """It appears whole or not at all. `overwrite` replaces a zip, and never a folder that holds anything."""
     if not os.fspath(destination):
         raise UsageError("The destination is empty.", "Name a folder or a .zip file.")
@@ -40,7 +42,7 @@ def export_shipped(context: Context, output: Output, destination: StrPath, *, ov
         raise UsageError(f"{shown(path)} is inside the output.", "Choose a place outside it.")
     if path.suffix.lower() in _OTHER_ARCHIVES and not path.is_dir():
         raise UsageError(f"{path.name} names a kind of archive that the app does not write.", "Name a .zip file.")
-    names = _names(context, output)
+    names = _names(context, output, programs)
     if path.suffix.lower() == ".zip" and not path.is_dir():
         _write_zip(context, output.folder, names, path, overwrite)
     else:
@@ -49,12 +51,16 @@ def export_shipped(context: Context, output: Output, destination: StrPath, *, ov
     return Exported(shown(path), names, size, list(context.notes))
 
 
-def _names(context: Context, output: Output) -> list[str]:
+def _names(context: Context, output: Output, programs: bool) -> list[str]:
     if output.report.status != "done":
         raise WorkbenchError(f"{output.folder.name} is the output of a job that failed.", "It is not for shipping.")
     # Only what is really in the folder counts: a name in the report may lead out of it, or through a link.
     present = {each.relative_to(output.folder).as_posix() for each in entries(output.folder) if not each.is_symlink()}
     files, loaded = shipped_files(output.report), _read_by_loaders(output.folder)
+    if programs:
+        files += program_files(output.report)
+        if not program_files(output.report):
+            context.note("The output has no sample programs, since it was compiled with --no-handoff.")
     for file in files:
         context.progress("publish", f"checking {file.name}")
         if file.name not in present:

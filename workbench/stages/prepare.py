@@ -138,7 +138,7 @@ def fit_graph(
 
 
 def _require_plain_layout(model: ir.Model) -> None:
-    """The file does not record the size of its blocks, and Qualcomm's provider takes such a Conv for a plain one."""
+    """The file does not record the size of its blocks, and a provider may take such a Conv for a plain one."""
     if any(node.domain == "com.microsoft.nchwc" for node in model.graph.all_nodes()):
         raise WorkbenchError(
             "ONNX Runtime's optimiser saved this model for one kind of CPU, with its channels in blocks (NCHWc).",

@@ -80,7 +80,7 @@ class Saver(QObject):
 
         Background(self).run(save, self.told.emit, self._fail)
 
-    def export(self, as_zip: bool) -> None:
+    def export(self, as_zip: bool, programs: bool) -> None:
         report = self._workspace.report
         if report is None or report.folder is None:
             return
@@ -96,7 +96,8 @@ class Saver(QObject):
             from workbench.jobs.outputs import open_output
             from workbench.jobs.shipping import export_shipped
 
-            done = export_shipped(context, open_output(folder), path, overwrite=True)  # the dialog has asked
+            # The dialog has asked about replacing.
+            done = export_shipped(context, open_output(folder), path, overwrite=True, programs=programs)
             return " ".join(
                 [f"Exported {counted(len(done.files), 'file')} to {done.path}.", *map(naming_controls, done.notes)]
             )

@@ -1,7 +1,4 @@
-"""The Casts at a bfloat16 input or output.
-
-Intel's compiler fails on one to bfloat16. Qualcomm's refuses both, and they draw a Conv's Transpose onto the CPU.
-"""
+"""The Casts at a bfloat16 input or output."""
 
 import onnx_ir as ir
 

@@ -1,6 +1,6 @@
 """x * HardSigmoid(x), as MobileNetV3 is exported before opset 14, and as the runtime's optimiser saves HardSwish.
 
-Qualcomm's provider fuses the two, and the result is wrong. With the factors in the other order it is right.
+With the factors in the other order, no provider fuses the two.
 """
 
 import math

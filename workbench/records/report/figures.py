@@ -28,7 +28,8 @@ from workbench.samples.wording import kl_text, nothing_found
 LatencyKind = Literal["measured", "estimate", "lower_bound"]
 
 _SIGNS: dict[LatencyKind, str] = {"measured": "", "estimate": "≈ ", "lower_bound": "≥ "}
-_NOT_SHIPPED = ("README.md", "usage", "check", "emulator")
+_PROGRAMS = ("README.md", "usage")
+_NOT_SHIPPED = (*_PROGRAMS, "check", "emulator")
 
 
 class Measures(Struct, frozen=True):
@@ -99,6 +100,11 @@ def falls_short(report: Report) -> bool:
 def shipped_files(report: Report) -> list[OutputFile]:
     """What an app needs, without what explains it."""
     return [file for file in report.files if set(file.name.split("/")[:2]).isdisjoint(_NOT_SHIPPED)]
+
+
+def program_files(report: Report) -> list[OutputFile]:
+    """What the app's developer needs besides: the README, the loaders and the sample programs."""
+    return [file for file in report.files if not set(file.name.split("/")[:2]).isdisjoint(_PROGRAMS)]
 
 
 def _shipped_bytes(report: Report) -> int:

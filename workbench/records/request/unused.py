@@ -124,7 +124,7 @@ def _graphs(job: _Job) -> str:
 def _quantizable(job: _Job) -> str:
     if not job.is_package or any(map(quantizes_chat, job.decoder_targets)):
         return ""
-    return "only a decoder that is compiled for a Snapdragon is quantized"
+    return "a decoder for this target keeps the weights that it has"
 
 
 def _quantizing(job: _Job) -> str:

@@ -73,6 +73,7 @@ REWRITES: tuple[Rewrite, ...] = (
     sequences.REWRITE,
     scan.REWRITE,
     fused_layers.REWRITE,
+    # The compiler fails on a Cast to bfloat16.
     bfloat16_ends.REWRITE.only_for(lambda node: node.attributes.get_int("to") == ir.DataType.BFLOAT16),
     mask_constants.REWRITE,
     masked_rows.REWRITE,

@@ -41,8 +41,8 @@ class ResultPage(QScrollArea):
     """With the source's folder."""
     evaluate_requested = Signal(object, object)
     check_requested = Signal()
-    export_requested = Signal(bool)
-    """Whether as a zip."""
+    export_requested = Signal(bool, bool)
+    """Whether as a zip, and whether with the programs."""
     save_page_requested = Signal()
     save_recipe_requested = Signal()
     node_chosen = Signal(str)
@@ -120,8 +120,10 @@ class ResultPage(QScrollArea):
             row.addWidget(export)
             self.export_menu = QMenu(export)
             export.setMenu(self.export_menu)
-            self.export_menu.addAction("The files to ship, as a zip…", lambda: self.export_requested.emit(True))
-            self.export_menu.addAction("The files to ship, as a folder…", lambda: self.export_requested.emit(False))
+            emit = self.export_requested.emit
+            self.export_menu.addAction("For a developer: a zip with the sample programs…", lambda: emit(True, True))
+            self.export_menu.addAction("The files to ship, as a zip…", lambda: emit(True, False))
+            self.export_menu.addAction("The files to ship, as a folder…", lambda: emit(False, False))
 
     def _add_report(self, column: QVBoxLayout, report: Report) -> None:
         conclusion = HeadlineView(headline(report))

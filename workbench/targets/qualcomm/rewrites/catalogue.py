@@ -48,7 +48,7 @@ from workbench.targets.qualcomm.rewrites.quantized import (
 )
 
 _QNN_WORKAROUNDS = (
-    bfloat16_ends.REWRITE,
+    bfloat16_ends.REWRITE,  # both are refused, and draw a Conv's Transpose onto the CPU
     half_to_bool.REWRITE,
     narrow_cast.REWRITE,
     batched_gather.REWRITE,
@@ -111,7 +111,7 @@ KNOWN_FAULTS: tuple[Rewrite, ...] = (
     means.VARIANCE,
     log_floor.REWRITE,
     exp_floor.REWRITE,
-    hard_swish.REWRITE,
+    hard_swish.REWRITE,  # the provider's fusion gives wrong numbers
     *_MISCOMPILED,
     casts.ROUND_TRIP,
     casts.TO_BOOL,
