@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from workbench.app.preview.opening import preview_model
     from workbench.base.cache import clear_kept_chunks
     from workbench.base.errors import Cancelled, UsageError, WorkbenchError
-    from workbench.base.events import Notice, Progress
+    from workbench.base.events import Count, JobStep, Notice, Progress
     from workbench.genai.config.document import GenAIConfig
     from workbench.graph.model.creating import Node, create_model
     from workbench.graph.model.description import Description
@@ -50,7 +50,7 @@ _HOMES = {
     "app.preview.opening": "preview_model",
     "base.cache": "clear_kept_chunks",
     "base.errors": "Cancelled UsageError WorkbenchError",
-    "base.events": "Notice Progress",
+    "base.events": "Count JobStep Notice Progress",
     "genai.config.document": "GenAIConfig",
     "graph.model.creating": "Node create_model",
     "graph.model.description": "Description",
@@ -67,11 +67,13 @@ _HOMES = {
 __all__ = [
     "Cancelled",
     "Conversation",
+    "Count",
     "Description",
     "Finished",
     "GenAIConfig",
     "Initializer",
     "JobFailed",
+    "JobStep",
     "Node",
     "Notice",
     "Progress",

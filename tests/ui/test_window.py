@@ -156,7 +156,7 @@ def test_cancel_and_close_leave_no_output_and_no_process(user, tmp_path, out):
     user.drop(slow_to_compile(tmp_path / "slow.onnx"))
     start()
     [line] = user.view.jobs.lines.values()
-    user.wait(lambda: "of memory" in line.state.text())
+    user.wait(lambda: "of memory" in line.costs.text())
     user.click(line.cancel)
     assert (user.finish(), user.window.statusBar().currentMessage()) == (None, "Cancelled. Nothing was written.")
     assert start()

@@ -2,32 +2,29 @@
 
 import contextlib
 import signal
-import sys
 import threading
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from workbench.base.errors import Cancelled, WorkbenchError
-from workbench.base.events import Notice, Progress
+from workbench.base.events import Progress
+from workbench.cli.progress import ProgressDisplay
 from workbench.cli.result import say_result
 from workbench.cli.terminal import complain, say, say_json
 from workbench.jobs.events import Event
 from workbench.jobs.job import FromCaller, Job
 from workbench.records.report.report import Problem, Report
-from workbench.records.report.verdict import progress_line
 from workbench.records.request.request import Request
 from workbench.stages.context import Context, open_context
 from workbench.worker.pool import WorkerPool
 
 _LOG_LINES_SHOWN = 8
-_SECONDS_BETWEEN_COUNTS = 2
 
 
 def run_jobs(requests: Sequence[Request], pool: WorkerPool, *, as_json: bool, notes: Sequence[str] = ()) -> int:
     """Returns the exit code."""
     cancelled, statuses = cancelled_by_signals(), set()
     for request in requests:
-        report = Job(request, _ProgressLine(request.folder_name).show, FromCaller(notes=notes), cancelled).run(pool)
+        report = Job(request, ProgressDisplay(request.folder_name).show, FromCaller(notes=notes), cancelled).run(pool)
         statuses.add(report.status)
         if as_json:
             say_json(report)
@@ -43,17 +40,17 @@ def run_jobs(requests: Sequence[Request], pool: WorkerPool, *, as_json: bool, no
 @contextlib.contextmanager
 def terminal_context(title: str) -> Iterator[Context]:
     """For work that is no compile. Its notes are the caller's to print."""
-    line = _ProgressLine(title)
+    display = ProgressDisplay(title)
 
     def show(event: Event) -> None:
         if isinstance(event, Progress):
-            line.show(event)
+            display.show(event)
 
     try:
         with open_context(show, cancelled_by_signals()) as context:
             yield context
     finally:
-        line.clear()
+        display.clear()
 
 
 def cancelled_by_signals() -> threading.Event:
@@ -62,50 +59,6 @@ def cancelled_by_signals() -> threading.Event:
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), lambda *_: cancelled.set())
     return cancelled
-
-
-class _ProgressLine:
-    """One line that updates in a terminal; a line for each stage in a pipe."""
-
-    def __init__(self, title: str) -> None:
-        self._title = title
-        self._said: Progress | None = None
-        self._bar: Any = None
-
-    def show(self, event: Event) -> None:
-        if isinstance(event, Progress):
-            self._show_progress(event)
-            return
-        self.clear()
-        if isinstance(event, Notice):
-            say(f"Note: {event.text}", colour="yellow", err=True)
-
-    def clear(self) -> None:
-        if self._bar is not None:
-            self._bar.close()
-            self._bar = None
-
-    def _show_progress(self, progress: Progress) -> None:
-        line = f"{self._title}: {progress_line(progress)}"
-        if sys.stderr.isatty():
-            from tqdm import tqdm
-
-            if self._bar is None:
-                self._bar = tqdm(bar_format="{desc}", leave=False, dynamic_ncols=True)
-            self._bar.set_description_str(line)
-        elif self._is_new(progress):
-            self._said = progress
-            say(line, err=True)
-
-    def _is_new(self, progress: Progress) -> bool:
-        said = self._said
-        if said is None or said.stage != progress.stage:
-            return True
-        if said.detail == progress.detail:
-            return False
-        if said.counting and progress.counting:
-            return progress.seconds > said.seconds + _SECONDS_BETWEEN_COUNTS
-        return True
 
 
 def _say_failure(report: Report, problem: Problem) -> None:
@@ -118,7 +71,7 @@ def _say_failure(report: Report, problem: Problem) -> None:
 def run_quietly(request: Request) -> str:
     """For a command whose standard output is its own. Returns the output; raises if there is none."""
     with WorkerPool() as pool:
-        report = Job(request, _ProgressLine(request.folder_name).show).run(pool)
+        report = Job(request, ProgressDisplay(request.folder_name).show).run(pool)
     if report.error:
         raise WorkbenchError(report.error.message, report.error.advice)
     if not report.output:

@@ -10,10 +10,13 @@ import msgspec
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-def say(text: str = "", *, colour: str | None = None, bold: bool = False, err: bool = False, end: bool = True) -> None:
+def printable(text: str) -> str:
     """Control characters in a model's names are spelt out, so that they cannot steer the terminal."""
-    text = _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
-    click.secho(text, fg=colour, bold=bold or None, err=err, nl=end)
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def say(text: str = "", *, colour: str | None = None, bold: bool = False, err: bool = False, end: bool = True) -> None:
+    click.secho(printable(text), fg=colour, bold=bold or None, err=err, nl=end)
 
 
 def complain(message: str, advice: str) -> None:

@@ -14,11 +14,13 @@ from msgspec.structs import replace
 
 from workbench import __version__
 from workbench.base.errors import Cancelled, WorkbenchError, file_error
+from workbench.base.events import JobStep, steps_named
 from workbench.base.files import absolute, shown
 from workbench.base.input_log import InputLog, logging_inputs
 from workbench.graph.model.finding import find_sources
 from workbench.jobs import provenance
 from workbench.jobs.availability import survey_choices, with_remembered
+from workbench.jobs.durations import Durations
 from workbench.jobs.events import Finished, Listener
 from workbench.jobs.own_output import is_intact, record_in
 from workbench.jobs.publishing import is_same_source, log_tail, publish
@@ -93,6 +95,7 @@ class Job:
     def _steps(self, context: Context, report: Report, inputs: InputLog, pool: WorkerPool) -> Iterator[Report]:
         """Yields the report as it grows, so that a job which fails still reports what it found."""
         request, caller, staging = self.request, self._caller, self._staging
+        context.tracker.expect(steps_named("Prepare"))
         context.progress("open")
         _require_text(request)
         if caller.source is None:
@@ -121,17 +124,24 @@ class Job:
             plan = building.make_plan(context, request, choices, caller.source, caller.place)
             report = building.with_plan(report, plan, request)
             yield report
+            steps = [JobStep("Prepare"), *plan.steps, JobStep("Publish")]
+            durations = None if caller.source else Durations(request, steps)
+            context.tracker.expect(steps, durations.earlier if durations else ())
             built = plan.build(context, staging.output)
             context.note(*building.unknown_node_notes(request, built))
             report = building.with_built(report, built, request)
             yield report
             if built.objection:
                 raise built.objection
+            context.step("Publish", "publish")
             read = provenance.provenance_of(digest, inputs, staging.root)
             provenance.require_unchanged(read, inputs)
             report = self._with_provenance(context, report, provenance.without_samples(read, request))
             files = [absolute(path) for path in read.files]
-            yield publish(context, report, staging, self._destination, files, request.overwrite)
+            report = publish(context, report, staging, self._destination, files, request.overwrite)
+            yield report
+            if durations and report.status == "done":
+                durations.keep(context.tracker.times(context.seconds))
 
     def _with_provenance(self, context: Context, report: Report, read: Provenance) -> Report:
         """Neither a model in memory nor a function's choices can be compared next time."""

@@ -2,7 +2,7 @@
 
 import os
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -55,8 +55,9 @@ def _names(context: Context, output: Output) -> list[str]:
     # Only what is really in the folder counts: a name in the report may lead out of it, or through a link.
     present = {each.relative_to(output.folder).as_posix() for each in entries(output.folder) if not each.is_symlink()}
     files, loaded = shipped_files(output.report), _read_by_loaders(output.folder)
-    for file in files:
-        context.progress("publish", f"checking {file.name}")
+    sizes = [file.bytes for file in files]
+    for done, file in enumerate(files):
+        context.progress("publish", f"checking {file.name}", count=(done, len(files)), weights=_weights(sizes, done))
         if file.name not in present:
             raise WorkbenchError(f"{shown(output.folder)} has lost {file.name}.", "Compile the model again.")
         if describe_file(output.folder, output.folder / file.name) == file:
@@ -69,6 +70,17 @@ def _names(context: Context, output: Output) -> list[str]:
     return [file.name for file in files]
 
 
+def _announced(context: Context, folder: Path, names: Sequence[str]) -> Iterator[str]:
+    sizes = [(folder / name).stat().st_size for name in names]
+    for done, name in enumerate(names):
+        context.progress("publish", name, count=(done, len(names)), weights=_weights(sizes, done))
+        yield name
+
+
+def _weights(sizes: Sequence[int], done: int) -> tuple[int, int]:
+    return sum(sizes[:done]), sum(sizes)
+
+
 def _read_by_loaders(folder: Path) -> set[str]:
     """Weights may have any suffix."""
     variants = read_manifest(folder).all_variants() if (folder / MANIFEST).is_file() else []
@@ -79,8 +91,7 @@ def _write_zip(context: Context, folder: Path, names: Sequence[str], path: Path,
     if os.path.lexists(path) and not overwrite:
         raise WorkbenchError(f"{shown(path)} exists already.", "Add --overwrite to replace it, or choose another name.")
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
-        for name in names:
-            context.progress("publish", name)
+        for name in _announced(context, folder, names):
             entry = zipfile.ZipInfo.from_file(folder / name, name, strict_timestamps=False)
             # Weights hardly shrink, and take long to try.
             entry.compress_type = zipfile.ZIP_STORED if Path(name).suffix in MODEL_SUFFIXES else zipfile.ZIP_DEFLATED
@@ -100,8 +111,7 @@ def _write_folder(context: Context, folder: Path, names: Sequence[str], path: Pa
     clear_abandoned(path.parent)
     with Staging(path.parent) as staging:
         try:
-            for name in names:
-                context.progress("publish", name)
+            for name in _announced(context, folder, names):
                 context.copy(folder / name, staging.output / name)
             if not path.is_dir():
                 move(staging.output, path)

@@ -8,6 +8,7 @@ from typing import Protocol
 from msgspec import structs
 
 from workbench.base.errors import WorkbenchError
+from workbench.base.events import JobStep
 from workbench.plans.placed import Placed
 from workbench.records.report.latency import Estimate
 from workbench.records.report.quantization import Quantization
@@ -68,6 +69,10 @@ class Plan(Protocol):
     def settled(self) -> Mapping[str, object]:
         """Options that were chosen by this machine, which a repeat of the job must be given."""
 
+    @property
+    def steps(self) -> Sequence[JobStep]:
+        """Those that `build` goes through, in order."""
+
     def build(self, context: Context, folder: Path) -> Built: ...
 
 
@@ -85,6 +90,7 @@ def with_latency(context: Context, request: Request, built: Built, runs: Mapping
         return built
     from workbench.stages.latency.stage import find_latency
 
+    context.step("Latency", "verify")
     estimate = find_latency(context, runs)
     if checked and was_run and estimate and estimate.device and estimate.cpu:
         device, cpu = (Timing(each.load_ms, each.median_ms) for each in (estimate.device, estimate.cpu))

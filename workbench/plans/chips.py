@@ -6,12 +6,14 @@ from pathlib import Path, PurePosixPath
 
 from msgspec import structs
 
+from workbench.base.events import JobStep, in_part
 from workbench.plans.built import Built, Plan
 from workbench.records.report.usage import file_slot, fill_slots
 from workbench.stages.context import Context
 from workbench.stages.handoff.folder import PROGRAMS, README, write_texts
 from workbench.stages.handoff.templates import render
 from workbench.stages.verify.model import weakest
+from workbench.targets.registry import target_label
 
 
 @dataclass(frozen=True)
@@ -31,12 +33,17 @@ class ChipsPlan:
     def settled(self) -> Mapping[str, object]:
         return self._first.settled
 
+    @property
+    def steps(self) -> list[JobStep]:
+        return [step for chip, plan in self.plans.items() for step in in_part(target_label(chip), plan.steps)]
+
     def build(self, context: Context, folder: Path) -> Built:
         context.note("Each chip has a package in a folder of its own, since no one package serves both.")
         each_chip = []
         for chip, plan in self.plans.items():
             (folder / chip).mkdir()
-            built = within(chip, plan.build(context, folder / chip))
+            with context.part(target_label(chip)):
+                built = within(chip, plan.build(context, folder / chip))
             if not built.is_sound:
                 return built
             each_chip.append(built)

@@ -4,13 +4,15 @@ Each member is fitted, quantized and checked by the plan for its own target. Onl
 CPU's can fail the job.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+import contextlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from msgspec import structs
 
 from workbench.base.errors import FileError, WorkbenchError
+from workbench.base.events import JobStep
 from workbench.base.files import move
 from workbench.graph.model.weight_store import WeightStore
 from workbench.plans.built import Built, Plan
@@ -64,6 +66,10 @@ class MembersPlan:
 
 
 class PackagePlan(MembersPlan):
+    @property
+    def steps(self) -> list[JobStep]:
+        return [*self.first.steps, *member_steps([*(each.target for each in self.chips[1:]), *self.target.others])]
+
     def build(self, context: Context, folder: Path) -> Built:
         first = self.first.build(context, folder)
         if not first.is_sound:
@@ -83,7 +89,8 @@ class PackagePlan(MembersPlan):
         add_portable(self.target.backend.genai_name or "", first.artifacts)
         pins = dict(first.tuning.pins) if first.tuning else {}
         for target in self.target.others:
-            member, built = self._try_member(context, target, first)
+            with member_step(context, target):
+                member, built = self._try_member(context, target, first)
             require_cpu(member)
             members.append(member)
             if built:
@@ -122,7 +129,8 @@ class PackagePlan(MembersPlan):
         for chip in others:
             (folder / chip.target.id).mkdir()
             units = [replace(each.unit, choice=chip, label=chip.target.label) for each in first.artifacts]
-            made = list(compile_units(context, units, folder / chip.target.id))
+            with member_step(context, chip.target):
+                made = list(compile_units(context, units, folder / chip.target.id))
             for artifact in made:
                 variants.add_build(artifact, artifact.path, _build_of(first))
             worst = max((each.placement for each in made), key=lambda each: (each.cpu_nodes, each.partitions))
@@ -155,6 +163,18 @@ def plan_package(request: Request, choice: TargetChoice, plan_member: PlanMember
     own = own_chip(choice.backend)
     chips = [each for each in choice.for_chips() if own in (None, each.target)]
     return PackagePlan(request, choice.target, chips, plan_member(_of_member(request, chips[0]), chips[0]), plan_member)
+
+
+def member_steps(targets: Iterable[Target]) -> list[JobStep]:
+    """One for each member after the first, since its plan is made only when its turn comes."""
+    return [JobStep("Build", each.label) for each in targets]
+
+
+@contextlib.contextmanager
+def member_step(context: Context, target: Target) -> Iterator[None]:
+    with context.part(target.label):
+        context.step("Build", "fit")
+        yield
 
 
 def member_choice(context: Context, request: Request, package: Target, target: Target) -> TargetChoice:

@@ -17,6 +17,7 @@ from workbench.base.events import Notice, Progress, Stage
 from workbench.base.files import absolute
 from workbench.base.input_log import log_input
 from workbench.stages.reuse import Reuse
+from workbench.stages.tracker import Tracker
 from workbench.targets.choice import TargetChoice
 from workbench.worker.messages.providers import Survey, SurveyProvider
 from workbench.worker.pool import WorkerPool
@@ -56,16 +57,47 @@ class Context:
         self._bytes_written = bytes_written
         self._one_event_at_a_time = threading.Lock()
         self._workers: list[Worker] = []
-        self._stage: tuple[Stage, str] = "open", ""
-        self._count: tuple[int, int] | None = None
+        self.tracker = Tracker(self.reuse.savings)
         self._started = time.monotonic()
 
-    def progress(self, stage: Stage, detail: str = "", *, count: tuple[int, int] | None = None) -> None:
-        """`count` is how many of the things that `detail` counts are done, and how many there are."""
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._started
+
+    def progress(
+        self,
+        stage: Stage,
+        detail: str = "",
+        *,
+        count: tuple[int, int] | None = None,
+        weights: tuple[float, float] | None = None,
+        within: float | None = None,
+    ) -> None:
+        """`count` is how many of the things that `detail` counts are done, and how many there are (0 if unknown).
+
+        `weights` is the same as amounts of work, where the things differ. `within` is the seconds until a time limit.
+        """
         self.check_cancelled()  # a cancelled thread must not emit progress
-        self._stage, self._count = (stage, detail), count
+        self.tracker.report(self.seconds, stage, detail, count, weights, within)
         self._tell_progress()
         self.check_cancelled()
+
+    @contextlib.contextmanager
+    def counting(
+        self, stage: Stage, detail: str, count: tuple[int, int], within: float | None = None
+    ) -> Iterator[None]:
+        """For one of several things whose work reports progress of its own, which then keeps this count."""
+        with self.tracker.holding(detail, count, None if within is None else self.seconds + within):
+            self.progress(stage)
+            yield
+
+    def step(self, name: str, stage: Stage) -> None:
+        """Go on to that step of the current part, if it is still ahead. `stage` is what it starts with."""
+        self.tracker.begin(name, self.seconds, stage)
+
+    def part(self, name: str) -> contextlib.AbstractContextManager[None]:
+        """The block's steps are those of a shape, a model or a target of that name."""
+        return self.tracker.part(name)
 
     def note(self, *texts: str) -> None:
         """Point things out to the user, each once."""
@@ -146,7 +178,7 @@ class Context:
         """Add to `log` what the worker has printed so far, and return that."""
         text = _COLOUR_CODES.sub("", worker.take_log())
         self.log += text
-        if self.has_samples and self._stage[0] in ("quantize", "verify"):
+        if self.has_samples and self.tracker.stage in ("quantize", "verify"):
             self.private_logs.append(text)
         return text
 
@@ -177,8 +209,9 @@ class Context:
     def _tell_progress(self) -> None:
         if self._listener:
             memory = sum(worker.memory() for worker in list(self._workers))
-            seconds = time.monotonic() - self._started
-            self._tell(Progress(*self._stage, self._bytes_written(), seconds, memory, self._count is not None))
+            written = self._bytes_written()
+            with self._one_event_at_a_time:  # described under the lock, so that no event overtakes an earlier one
+                self._listener(self.tracker.describe(self.seconds, written, memory))
 
     def _tell(self, event: Progress | Notice) -> None:
         if self._listener:

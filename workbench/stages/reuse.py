@@ -4,6 +4,7 @@ import copy
 import platform
 import time
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -27,6 +28,18 @@ class _Entry(Struct, Generic[T]):
     seconds: float
 
 
+@dataclass
+class Savings:
+    """What the cache has spared a job and all its branches, for the time left."""
+
+    pieces: int = 0
+    seconds: float = 0.0
+    """What the pieces from earlier jobs once took."""
+    is_working: bool = False
+    """Whether a piece was begun afresh since the last of those."""
+    seen: set[str] = field(default_factory=set)
+
+
 class Reuse:
     """It is off until `turn_on`. Each thread needs a `branch` of its own."""
 
@@ -36,6 +49,7 @@ class Reuse:
         self._programs = key_of()
         self._files = FileKeys()
         self._seconds, self._lap_start = 0.0, time.monotonic()
+        self.savings = Savings()
         self.restored = 0
         """How many pieces of work came from the cache."""
         self.made = 0
@@ -71,6 +85,7 @@ class Reuse:
         """
         if key and (found := self.find(key, kind, folder)):
             return found[0]
+        self.savings.is_working = True
         before, started = set(_files_in(folder)), time.monotonic()
         try:
             result = work()
@@ -93,6 +108,11 @@ class Reuse:
         entry = msgspec.msgpack.decode(record, type=_Entry[kind])  # type: ignore[valid-type]
         self._end_lap(entry.seconds)
         self.restored += 1
+        self.savings.pieces += 1
+        if key.digest not in self.savings.seen:
+            self.savings.seen.add(key.digest)
+            self.savings.seconds += entry.seconds
+            self.savings.is_working = False
         return (entry.result,)
 
     def keep(self, key: Key, result: object, folder: Path | None = None) -> None:
@@ -119,6 +139,7 @@ class Reuse:
         return lap
 
     def _keep(self, key: Key, entry: object, folder: Path | None, files: Iterable[Path]) -> None:
+        self.savings.seen.add(key.digest)
         if self._cache and key.is_current:
             named = {path.relative_to(folder).as_posix(): path for path in files} if folder else {}
             self._cache.keep(self._name(key), msgspec.msgpack.encode(entry), named, self._check_cancelled)

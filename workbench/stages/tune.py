@@ -84,14 +84,16 @@ def _search(context: Context, unit: CompileUnit, before: Estimate, seconds: floa
     rejected: list[str] = []
     ready = context.compute(partial(ready_for_forms, unit.model))
     ranked = context.compute(partial(ranked_forms, ready, before))
-    for name in _allowed(unit, (name for name, share in ranked.items() if share >= _LEAST_SHARE)):
+    names = _allowed(unit, (name for name, share in ranked.items() if share >= _LEAST_SHARE))
+    for done, name in enumerate(names):
         formed = context.compute(partial(in_form, ready, name))
         if formed is None:
             continue
         if taken() >= seconds:
             rejected.append(f"Not tried within --tune-time: {_text(formed)}. To search again, leave out --pin-forms.")
             continue
-        found = _time(context, unit, formed.model, name)
+        with context.counting("tune", f"form {done + 1} of {len(names)}", (done, len(names)), seconds - taken()):
+            found = _time(context, unit, formed.model, name)
         objection = _objection(found, best)
         if found and not objection:
             applied.append(f"{_text(formed)}: {format_ms(best.latency_ms - found.latency_ms)} less.")

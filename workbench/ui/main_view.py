@@ -10,6 +10,7 @@ from workbench.base.errors import WorkbenchError
 from workbench.ui.compile_panel.panel import CompilePanel
 from workbench.ui.jobs.board import JobBoard
 from workbench.ui.jobs.lines import JobLines
+from workbench.ui.jobs.single_click import ignore_second_click
 from workbench.ui.jobs.starting import Starter
 from workbench.ui.model_list import ModelList
 from workbench.ui.saving import Saver
@@ -33,6 +34,7 @@ class MainView(QWidget):
         self.tabs = Tabs(workspace, self.starter, self.saver)
         self.panel = CompilePanel(workspace)
         self.jobs = JobLines(self.board)
+        ignore_second_click(self.panel.compile)
 
         self._no_model = label("No model is open. Drop one here.", "muted")
         self._no_model.setAlignment(Qt.AlignmentFlag.AlignCenter)

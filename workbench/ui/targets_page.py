@@ -21,8 +21,9 @@ from workbench.base.errors import WorkbenchError
 from workbench.base.events import Progress
 from workbench.jobs.events import Event
 from workbench.jobs.readiness import download_provider, download_sdk, list_targets, self_test, set_up_target
+from workbench.records.report.progress import progress_line
 from workbench.records.report.report import Report
-from workbench.records.report.verdict import progress_line, verdict
+from workbench.records.report.verdict import verdict
 from workbench.targets.registry import TARGETS
 from workbench.targets.status import TargetStatus
 from workbench.ui.background import Background

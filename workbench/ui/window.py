@@ -15,6 +15,7 @@ from workbench.base.files import shown
 from workbench.base.settings import home
 from workbench.ui.background import Background
 from workbench.ui.drops import FileDrops
+from workbench.ui.jobs.notifying import Notifier
 from workbench.ui.loading import load_libraries
 from workbench.ui.menus import add_menus
 from workbench.ui.preferences import Preferences
@@ -38,6 +39,7 @@ class MainWindow(QMainWindow):
         self.preferences = Preferences(self)
         self.workspace = QtWorkspace(self.preferences, self)
         self.welcome = Welcome()
+        self.notifier = Notifier(self)
         self._drops = FileDrops(self)
         self._starting = Background(self)
         self._view: MainView | None = None
@@ -81,6 +83,7 @@ class MainWindow(QMainWindow):
 
             self._view = MainView(self.workspace)
             self._view.told.connect(self._tell)
+            self._view.board.ended.connect(self.notifier.notify)
             self._view.models.open_requested.connect(self.browse_files)
             self._view.tabs.float_export_requested.connect(lambda source: self._show_hub(Path(source)))
             self._pages.addWidget(self._view)

@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from workbench.base.errors import WorkbenchError
+from workbench.base.events import steps_named
 from workbench.base.files import absolute, shown
 from workbench.genai.config.consent import require_consent, without_file_writers
 from workbench.genai.config.storage import config_file, read_config
@@ -53,6 +54,7 @@ class _Simulation(NamedTuple):
 
 def evaluate_package(context: Context, output: Output, data: SampleSettings, options: EvaluationOptions) -> Evaluation:
     """Without samples, it takes the built-in prompts that calibration never sees."""
+    context.tracker.expect(steps_named("Prepare", "Write text", "Compare"))
     context.progress("open")
     context.reuse.turn_on()  # a quantized graph is made again from the job's calibration
     started, report = time.monotonic(), output.report
@@ -70,7 +72,9 @@ def evaluate_package(context: Context, output: Output, data: SampleSettings, opt
     with running_on_the_cpu():
         simulation = None if runs_on else _simulation(context, output, request, layout, original)
         most = options.limit or _USUAL_PROMPTS
+        context.step("Write text", "verify")
         texts = write_texts(context, original, prompts[:most], request.package.memory_budget, "verify")
+        context.step("Compare", "verify")
         judge = Judge(context, original, texts, guard_for(request, original), "verify")
         if simulation:
             figures = judge.of_decoder(simulation.windowed, "the simulation")

@@ -17,7 +17,7 @@ from workbench.plans.chat.conversation import Conversation
 from workbench.plans.chat.folder_index import holds_folders
 from workbench.plans.chat.runnable import require_emulable
 from workbench.plans.chat.stored_trials import replay_trials
-from workbench.records.report.report import DeviceCheck, ModelCheck
+from workbench.records.report.report import DeviceCheck, ModelCheck, OutputCheck
 from workbench.records.report.stored_request import request_of
 from workbench.stages.compile.refusals import runtime_words
 from workbench.stages.context import Context
@@ -106,9 +106,12 @@ def _check_package(context: Context, runner: Runner, output: Output, folder: Pat
 
 
 def _check(context: Context, runner: Runner, path: Path, stored: Stored) -> ModelCheck:
-    context.progress("verify", f"running {stored.file}")
+    context.progress("verify", f"loading {stored.file}")
+    judged, total = list[list[OutputCheck]](), len(stored.cases)
     with open_session(context, runner, path) as session:
-        judged = [stored.judge(case, session.run(case.feeds, stored.meanings)) for case in stored.cases]
+        for done, case in enumerate(stored.cases):
+            context.progress("verify", f"running {stored.file}, sample {done + 1} of {total}", count=(done, total))
+            judged.append(stored.judge(case, session.run(case.feeds, stored.meanings)))
     timing = None
     if runner.kind != "emulator":
         context.progress("verify", f"timing {stored.file}")

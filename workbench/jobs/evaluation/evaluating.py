@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from workbench.base.errors import Cancelled, UsageError, WorkbenchError
+from workbench.base.events import steps_named
 from workbench.base.files import StrPath, absolute, shown
 from workbench.graph.model.summary import is_quantized
 from workbench.jobs.evaluation.chat import evaluate_package
@@ -45,6 +46,7 @@ def evaluate(context: Context, output: Output, data: SampleSettings, options: Ev
         return _stored(context, output, evaluate_package(context, output, data, options), [])
     if not data.samples:
         raise UsageError("No samples are given.", "Add --samples PATH.")
+    context.tracker.expect(steps_named("Prepare", "Compare"))
     context.progress("open")
     if transcribes(output):
         return _evaluate_speech(context, output, data, options)
@@ -64,10 +66,18 @@ def evaluate(context: Context, output: Output, data: SampleSettings, options: Ev
 
     def announced() -> Iterator[Sample]:
         for number, sample in enumerate(samples, 1):
-            context.progress("verify", f"sample {number:,} of {samples.runs:,}", count=(number - 1, samples.runs))
+            detail, within = f"sample {number:,} of {samples.runs:,}", math.inf
+            if emulated is not None:
+                detail += ", simulated"
+            elif result.runner.kind == "emulator":
+                detail += " in the emulator"
+            if emulated is None:
+                within = started + seconds - time.monotonic()
+            context.progress("verify", detail, count=(number - 1, samples.runs), within=within)
             yield sample
 
     try:
+        context.step("Compare", "verify")
         context.progress("verify", "loading")
         with open_original(context, baseline.original) as answers:
             cases = answers.cases(announced())
@@ -76,6 +86,7 @@ def evaluate(context: Context, output: Output, data: SampleSettings, options: Ev
             why_not = why_not_simulated(output)
             if is_cut and result.runner.kind == "emulator" and not why_not:
                 emulated = comparison.count
+                context.progress("verify", "loading the simulation")
                 with open_simulated(context, baseline, output, result.runner.choice) as simulate:
                     _compare_in_time(comparison, cases, simulate, math.inf)
             elif is_cut:
@@ -108,9 +119,12 @@ def _evaluate_speech(context: Context, output: Output, data: SampleSettings, opt
     transcribers, comparison = Transcribers(context, output, options.reference), Comparison(TRANSCRIBER, draws=True)
     every = transcribers.recordings(data.samples or "", data)
     samples, notes, started = every.first(options.limit or len(every)), [], time.monotonic()
+    seconds = math.inf
     try:
+        context.step("Compare", "verify")
         for number, sample in enumerate(samples, 1):
-            context.progress("verify", f"sample {number:,} of {samples.runs:,}", count=(number - 1, samples.runs))
+            detail, within = f"sample {number:,} of {samples.runs:,}", started + seconds - time.monotonic()
+            context.progress("verify", detail, count=(number - 1, samples.runs), within=within)
             comparison.add(*transcribers.answers(sample))
             seconds = _seconds(options, transcribers.ran_on)
             if number < samples.runs and (time.monotonic() - started) * (number + 1) / number > seconds:

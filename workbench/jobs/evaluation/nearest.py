@@ -25,7 +25,8 @@ class SampleIndex:
         self.notes: list[str] = []
         deadline, number = time.monotonic() + _SECONDS, 0
         for number, sample in enumerate(samples.first(_MOST_SAMPLES), 1):
-            context.progress("verify", f"embedding sample {number:,}", count=(number - 1, 0))
+            count, within = (number - 1, min(samples.runs, _MOST_SAMPLES)), deadline - time.monotonic()
+            context.progress("verify", f"embedding sample {number:,}", count=count, within=within)
             self._vectors[(sample.text or sample.name)[:_SHOWN_CHARACTERS]] = embed(sample)
             if number == _MOST_SAMPLES or time.monotonic() > deadline:
                 break

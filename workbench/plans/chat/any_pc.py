@@ -11,6 +11,7 @@ from pathlib import Path
 
 from msgspec import structs
 
+from workbench.base.events import JobStep, in_part
 from workbench.base.files import absolute
 from workbench.genai.config.storage import config_file, read_config
 from workbench.plans.built import Built, Plan
@@ -26,6 +27,8 @@ from workbench.plans.package import (
     member_choice,
     member_of,
     member_request,
+    member_step,
+    member_steps,
     require_cpu,
     try_member,
 )
@@ -42,9 +45,15 @@ _Outcome = tuple[Member, Built | None]
 
 
 class AnyPcPlan(MembersPlan):
+    @property
+    def steps(self) -> list[JobStep]:
+        own, *newer = (each.target for each in self.chips)
+        return [*in_part(own.label, self.first.steps), *member_steps([*newer, *filter(_is_served, self.target.others)])]
+
     def build(self, context: Context, folder: Path) -> Built:
         own, *newer = self.chips
-        first = _build_in(context, self.first, folder / own.target.id)
+        with context.part(own.target.label):
+            first = _build_in(context, self.first, folder / own.target.id)
         if not first.is_sound:
             return first
         ahead = [(member_of(own, first, "ahead"), first), *(self._chip(context, each, first, folder) for each in newer)]
@@ -58,6 +67,7 @@ class AnyPcPlan(MembersPlan):
         for name in self._names() - best_first.keys():
             shutil.rmtree(folder / name, ignore_errors=True)
         packaged = [_packaged(folder / name, built, own.target) for name, built in best_first.items()]
+        context.step("Publish", "publish")
         write_index(folder, [each.listed for each in packaged])
         if self.request.shipping.handoff:
             _share_trials(
@@ -88,7 +98,8 @@ class AnyPcPlan(MembersPlan):
             pinned_repairs=request.compiler.pinned_repairs | pins,
             **self.settled,
         )
-        member, built = try_member(choice, "ahead", partial(self._build, context, request, choice, folder))
+        with member_step(context, choice.target):
+            member, built = try_member(choice, "ahead", partial(self._build, context, request, choice, folder))
         if not built:
             return member, None
         check = Verification(
@@ -98,13 +109,14 @@ class AnyPcPlan(MembersPlan):
 
     def _other(self, context: Context, target: Target, folder: Path) -> _Outcome:
         """It keeps the source's weights. The nodes that the user names are those of the first chip's graphs."""
-        if target.is_npu and not packages_decoder(target.id):
+        if not _is_served(target):
             return left_out(target, "The app cannot package a decoder for its provider."), None
-        choice = member_choice(context, self.request, self.target, target)
-        request = member_request(self.request, choice).replace(
-            handoff=self.request.shipping.handoff, quantize=None, keep_on_cpu=(), pinned_repairs={}
-        )
-        member, built = try_member(choice, "on_device", partial(self._build, context, request, choice, folder))
+        with member_step(context, target):
+            choice = member_choice(context, self.request, self.target, target)
+            request = member_request(self.request, choice).replace(
+                handoff=self.request.shipping.handoff, quantize=None, keep_on_cpu=(), pinned_repairs={}
+            )
+            member, built = try_member(choice, "on_device", partial(self._build, context, request, choice, folder))
         require_cpu(member)
         if built and self.request.quantization.quantize:
             context.note(f"The folder for the {target.label} keeps the source's weights.")
@@ -119,6 +131,10 @@ def plan_any_pc(request: Request, choice: TargetChoice, plan_member: PlanMember)
     chips = [each for each in choice.for_chips() if own in (None, each.target)]
     first = plan_member(request.replace(target=chips[0].target.id), chips[0])
     return AnyPcPlan(request, choice.target, chips, first, plan_member)
+
+
+def _is_served(target: Target) -> bool:
+    return not target.is_npu or packages_decoder(target.id)
 
 
 def _build_in(context: Context, plan: Plan, folder: Path) -> Built:

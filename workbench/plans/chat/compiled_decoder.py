@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from workbench.base.events import JobStep, steps_named
 from workbench.graph.model.saving import save_model
 from workbench.plans.chat.body_check import check_bodies
 from workbench.plans.chat.cpu_weights import CpuWeights
@@ -57,8 +58,17 @@ class CompiledDecoder:
         return total
 
 
+def decoder_steps(plan: DecoderPlan) -> list[JobStep]:
+    names = ["Quantize"] if plan.request.quantization.quantize else []
+    if plan.request.verification.verify in ("auto", "full"):
+        names.append("Verify layers")
+    return steps_named(*names, "Compile")
+
+
 def compile_decoder(context: Context, plan: DecoderPlan, folder: Path) -> CompiledDecoder:
+    context.step("Quantize", "quantize")
     plan = with_quantization(context, plan)
+    context.step("Verify layers", "verify")
     checked = check_bodies(context, plan)
     pins, repairs = checked.pins, tuple(checked.repairs)
     rewrites = plan.choice.backend.repairs()
@@ -67,6 +77,7 @@ def compile_decoder(context: Context, plan: DecoderPlan, folder: Path) -> Compil
         for chunk in plan.chunks
     ]
     plan = replace(plan, chunks=chunks)
+    context.step("Compile", "compile")
     pairs = _compile_chunks(context, plan, folder, is_twin=False)
     return CompiledDecoder(
         plan, [[replace(each, repairs=repairs) for each in pair] for pair in pairs], checked.verification

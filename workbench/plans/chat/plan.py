@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from workbench.base.errors import UsageError
+from workbench.base.events import JobStep, in_part
 from workbench.base.files import absolute, portable_name
 from workbench.genai.config.config_text import ConfigText
 from workbench.genai.config.sections import DECODER, Section, find_sections
@@ -14,7 +15,7 @@ from workbench.graph.model.source import Source
 from workbench.graph.transforms.edits import Edits
 from workbench.plans.built import Built, with_latency
 from workbench.plans.chat.carried import carried_files, copy_carried
-from workbench.plans.chat.compiled_decoder import CompiledDecoder, assemble, compile_decoder
+from workbench.plans.chat.compiled_decoder import CompiledDecoder, assemble, compile_decoder, decoder_steps
 from workbench.plans.chat.decoder import decoder_file
 from workbench.plans.chat.decoder_plan import DecoderPlan, plan_decoder
 from workbench.plans.chat.layout import Layout
@@ -28,6 +29,7 @@ from workbench.plans.chat.usage import ChatFacts, chat_facts, package_texts, usa
 from workbench.plans.chat.verify import Package, verify_package
 from workbench.plans.model.one_shape import ShapePlan, prepare_for
 from workbench.plans.placed import PartPlacement, judge_placement
+from workbench.plans.steps import latency_step, verify_step
 from workbench.records.report.report import Part, Variant
 from workbench.records.request.request import Request
 from workbench.stages.compile.fitted import write_fitted
@@ -66,10 +68,21 @@ class FolderPlan:
     def settled(self) -> dict[str, object]:
         return {"memory_budget": self.decoder.windowed.budget_mib} if self.decoder else {}
 
+    @property
+    def steps(self) -> list[JobStep]:
+        steps = in_part(self._decoder_part, decoder_steps(self.decoder)) if self.decoder else []
+        steps += [step for name, part in self.parts.items() for step in in_part(name, part.steps)]
+        return [*steps, *verify_step(self.request), *latency_step(self.request)]
+
+    @property
+    def _decoder_part(self) -> str:
+        return DECODER if self.parts else ""
+
     def build(self, context: Context, folder: Path) -> Built:
         request = self.request
-        decoder = compile_decoder(context, self.decoder, folder) if self.decoder else None
-        parts = {name: _build_part(context, part, folder) for name, part in self.parts.items()}
+        with context.part(self._decoder_part):
+            decoder = compile_decoder(context, self.decoder, folder) if self.decoder else None
+        parts = {name: _build_part(context, name, part, folder) for name, part in self.parts.items()}
         artifacts = [*(decoder.artifacts if decoder else ()), *parts.values()]
         built = Built(
             artifacts=artifacts,
@@ -85,6 +98,7 @@ class FolderPlan:
         loading = loading_for(max(self.choices.values(), key=lambda each: each.target.is_npu), {}, {})
         built = replace(built, variants=[Variant(self.dims, "")], usage_template=usage_lines(loading, facts))
         if request.verification.verify != "none":
+            context.step("Verify", "verify")
             runners = {artifact.runner.kind if artifact.runner else None for artifact in artifacts}
             package = Package(folder, config, self.source, self.config, decoder, parts, runners)
             verification = verify_package(context, package, request.verification, request.package.window)
@@ -137,6 +151,7 @@ class FolderPlan:
         facts: ChatFacts | None,
         folder: Path,
     ) -> None:
+        context.step("Publish", "publish")
         is_compared = self.request.verification.verify in ("auto", "full")
         has_samples = bool(
             decoder and is_compared and store_trials(context, self.source, config, folder, decoder.plan.in_integers)
@@ -147,9 +162,10 @@ class FolderPlan:
         write_texts(folder, package_texts(name, chips, loading, facts, built.placed.parts, check=has_samples))
 
 
-def _build_part(context: Context, part: ShapePlan, folder: Path) -> Artifact:
+def _build_part(context: Context, name: str, part: ShapePlan, folder: Path) -> Artifact:
     """GenAI has no second file to fall back on, so a build that may not load is evidence only."""
-    return part.build(context, context.new_folder() if part.unit.choice.backend.ships_fitted else folder).artifact
+    with context.part(name):
+        return part.build(context, context.new_folder() if part.unit.choice.backend.ships_fitted else folder).artifact
 
 
 def plan_folder(context: Context, request: Request, choices: Mapping[str, TargetChoice]) -> FolderPlan:

@@ -1,9 +1,7 @@
-"""Compile a package's chunks, side by side where there is room, and say how long the rest will take."""
+"""Compile a package's chunks, side by side where there is room."""
 
 import contextvars
-import math
 import threading
-import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from typing import TypeVar
@@ -20,28 +18,29 @@ def side_by_side(
     context: Context, stage: Stage, chunks: Sequence[tuple[str, float, Callable[[Context], T]]], lanes: int
 ) -> list[T]:
     """Each chunk is its label, its share of the work, and what compiles it. The first error stops the others."""
-    stop, started, last_end = threading.Event(), time.monotonic(), 0.0
+    stop = threading.Event()
     branches = [context.branch(stop) for _ in chunks]
+
+    def tell(waiting: Sequence[int]) -> None:
+        fresh = {at: share for at, (_, share, _) in enumerate(chunks) if not branches[at].reuse.restored}
+        weights = sum(share for at, share in fresh.items() if at not in waiting), sum(fresh.values())
+        context.progress(stage, chunks[waiting[0]][0], count=(len(chunks) - len(waiting), len(chunks)), weights=weights)
+
     with ThreadPoolExecutor(lanes) as threads:
         futures = [
             threads.submit(contextvars.copy_context().run, work, branch)
             for (_, _, work), branch in zip(chunks, branches, strict=True)
         ]
         try:
-            waiting, last_line = set(futures), ""
+            waiting, told = set(futures), 0
             while waiting:
-                rest = [chunk for chunk, future in zip(chunks, futures, strict=True) if future in waiting]
-                left, total = (sum(share for _, share, _ in each) for each in (rest, chunks))
-                seconds = last_end * total / (total - left) - (time.monotonic() - started) if left < total else None
-                line = rest[0][0] if seconds is None else f"{rest[0][0]}, {_time_left(seconds)}"
-                if line != last_line:
-                    context.progress(stage, line)
-                    last_line = line
+                if len(waiting) != told:
+                    tell([at for at, future in enumerate(futures) if future in waiting])
+                    told = len(waiting)
                 context.check_cancelled()
                 done, waiting = wait(waiting, _POLL_SECONDS, FIRST_EXCEPTION)
                 for future in done:
                     future.result()
-                    last_end = time.monotonic() - started
         finally:
             stop.set()
             threads.shutdown(cancel_futures=True)
@@ -49,9 +48,3 @@ def side_by_side(
                 context.log += branch.log
                 context.note(*branch.notes)
     return [future.result() for future in futures]
-
-
-def _time_left(seconds: float) -> str:
-    if seconds > 90:
-        return f"about {round(seconds / 60)} min left"
-    return f"about {10 * max(math.ceil(seconds / 10), 1)} s left"

@@ -68,7 +68,7 @@ def replay_trials(context: Context, folder: Path, limits: VerifyOptions) -> tupl
         trials = msgspec.json.decode(read_small(index).decode("utf-8-sig"), type=_Index).trials
         with context.worker(runtime.python, fresh=True) as worker:
             task = ReplayTrials(folder, without_file_writers(config).text, trials, actual, runtime.plugin)
-            worker.call(task, lambda doing: context.progress("verify", doing))
+            worker.call(task, lambda doing: context.progress("verify", doing, count=(0, 0)))
         return len(trials), compare_trials(trials, index.with_suffix(".npz"), actual, limits)
     except (OSError, ValueError, KeyError, zipfile.BadZipFile) as error:
         raise WorkbenchError(f"The stored prompts cannot be read: {error}.", "Copy the whole folder again.") from error

@@ -208,7 +208,7 @@ class _Checks:
 
     def _attempt(self, task: FolderTask, whose: str = "the result") -> tuple[Trials | None, str | None]:
         def tell(doing: str) -> None:
-            self._context.progress("verify", f"{whose}, {doing}")
+            self._context.progress("verify", f"{whose}, {doing}", count=(0, 0))
 
         is_on_device = "device" in self._package.runners and not isinstance(task, RecordTrials)
         try:

@@ -10,11 +10,13 @@ import onnx_ir as ir
 from msgspec import structs
 
 from workbench.base.errors import FileError, WorkbenchError
+from workbench.base.events import JobStep, steps_named
 from workbench.base.files import format_bytes
 from workbench.graph.kv_cache.detect import find_cache
 from workbench.graph.model.source import Source
 from workbench.graph.transforms.shapes import infer_shapes
 from workbench.plans.sources import source_notes
+from workbench.plans.steps import verify_step
 from workbench.records.report.latency import Estimate
 from workbench.records.report.quantization import Quantization
 from workbench.records.report.tuning import Tuning
@@ -60,6 +62,13 @@ class ShapePlan:
     feeds_a_model: bool = False
     """If so, and it is quantized, a guard has judged it by that model's answers, and single values may be far off."""
 
+    @property
+    def steps(self) -> list[JobStep]:
+        names = ["Quantize"] if self.request.quantization.quantize else []
+        if self.request.tuning.tune and self.unit.choice.places_nodes:
+            names.append("Tune")
+        return [*steps_named(*names, "Compile"), *verify_step(self.request)]
+
     def build(
         self, context: Context, folder: Path, given: Given | None = None, samples: "QuantizeSamples | None" = None
     ) -> CompiledShape:
@@ -92,6 +101,7 @@ class ShapePlan:
             return time_unit(context, replace(self.unit, model=model.clone(), place=None, group=None), "quantize")
 
         request = self.request
+        context.step("Quantize", "quantize")
         return quantize(context, self.prepared, request.quantization, samples or request.data, self.unit.choice, timing)
 
     def _reference_for(self, context: Context, given: Given | None) -> FindReference:
@@ -123,6 +133,7 @@ class ShapePlan:
     ) -> CompiledShape:
         from workbench.stages.tune import tune
 
+        context.step("Tune", "tune")
         tuned, others = tune(context, unit, self.request.tuning), set(folder.iterdir())
         changed = replace(prepared, changes=[*prepared.changes, *tuned.changes])
         try:

@@ -14,10 +14,12 @@ from pathlib import Path
 
 from msgspec import structs
 
+from workbench.base.events import JobStep, in_part
 from workbench.graph.model.source import Source
 from workbench.plans.built import Built, with_latency
 from workbench.plans.model.one_shape import CompiledShape, ShapePlan, plan_shape
 from workbench.plans.placed import PartPlacement, judge_placement
+from workbench.plans.steps import latency_step
 from workbench.records.report.latency import Estimate
 from workbench.records.report.report import Variant, Verification
 from workbench.records.request.request import Request
@@ -69,6 +71,21 @@ class ModelPlan:
     def changes(self) -> list[str]:
         return _merged(shape.prepared.changes for shape in self.shapes)
 
+    @property
+    def steps(self) -> list[JobStep]:
+        steps = [step for _, shape in self._largest_first for step in in_part(shape.unit.label, shape.steps)]
+        if self._needs_twins:
+            steps.append(JobStep("Combine"))
+        return steps + latency_step(self.request)
+
+    @property
+    def _largest_first(self) -> list[tuple[int, ShapePlan]]:
+        return sorted(enumerate(self.shapes), key=lambda pair: -_size(pair[1]))
+
+    @property
+    def _needs_twins(self) -> bool:
+        return self.is_shared or bool(self.choice.target.members)
+
     def build(self, context: Context, folder: Path) -> Built:
         compiled = self._compile(context, folder)
         placements = (each.placement for each in compiled.artifacts)
@@ -104,12 +121,12 @@ class ModelPlan:
         return built
 
     def _compile(self, context: Context, folder: Path) -> _Compiled:
-        choice = self.choice
-        needs_twins = self.is_shared or bool(choice.target.members)
+        choice, needs_twins = self.choice, self._needs_twins
         shapes = self._compile_shapes(context, context.new_folder() if needs_twins else folder)
         twins = [shape.artifact for shape in shapes]
         if not needs_twins or not all(each.placement.partitions for each in twins):
             return _Compiled(shapes, twins)
+        context.step("Combine", "compile")
         if not choice.target.members or (not self.is_shared and choice.backend.joins_chips(twins[0].versions)):
             return _Compiled(shapes, self._from_twins(context, twins, choice, folder), has_twins=True)
         why = "shared weights cannot serve two chips" if self.is_shared else "this compiler cannot put both in one file"
@@ -121,8 +138,10 @@ class ModelPlan:
     def _compile_shapes(self, context: Context, folder: Path) -> list[CompiledShape]:
         """In the order given. The largest shape chooses the precision for all, or they could not share weights."""
         quantize, compiled = self.request.quantization.quantize, {}
-        for index, shape in sorted(enumerate(self.shapes), key=lambda pair: -_size(pair[1])):
-            compiled[index] = replace(shape, request=shape.request.replace(quantize=quantize)).build(context, folder)
+        for index, shape in self._largest_first:
+            own = replace(shape, request=shape.request.replace(quantize=quantize))
+            with context.part(shape.unit.label):
+                compiled[index] = own.build(context, folder)
             chosen = compiled[index].quantization
             quantize = chosen.scheme if chosen and chosen.scheme != "float" else None
         return [compiled[index] for index in sorted(compiled)]
@@ -159,6 +178,7 @@ class ModelPlan:
         return loading_of(compiled.artifacts, build)
 
     def _hand_off(self, compiled: _Compiled, context: Context, folder: Path, loading: Loading) -> None:
+        context.step("Publish", "publish")
         interfaces = [ModelInterface.of(each.prepared.model, each.prepared.source.folder) for each in self.shapes]
         shapes = [
             Shape(each.artifact.unit.component, each.prepared.dims, interface.inputs, interface.outputs)

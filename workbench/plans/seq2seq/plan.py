@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from workbench.base.errors import UsageError
+from workbench.base.events import JobStep, in_part, steps_named
 from workbench.base.files import absolute
 from workbench.graph.model.source import Source
 from workbench.graph.transforms.edits import Edits
@@ -21,6 +23,7 @@ from workbench.plans.seq2seq.original import OpenedExport, describe_encoder, wha
 from workbench.plans.seq2seq.programs import pipeline_texts, pipeline_usage
 from workbench.plans.seq2seq.prompts import Prompter
 from workbench.plans.seq2seq.verification import OriginalTrace, trace_original, verify_pipeline
+from workbench.plans.steps import latency_step
 from workbench.records.report.quantization import Quantization
 from workbench.records.report.report import Variant
 from workbench.records.request.request import Request
@@ -40,6 +43,9 @@ from workbench.stages.verify.stored_samples import Stored, write_samples
 from workbench.targets.choice import TargetChoice
 from workbench.targets.versions import highest
 from workbench.worker.messages.decoding import Models
+
+if TYPE_CHECKING:
+    from workbench.stages.quantize.stage import QuantizeSamples
 
 ENCODER, DECODER = "encoder", "decoder"
 
@@ -61,6 +67,12 @@ class PipelinePlan:
     @property
     def changes(self) -> list[str]:
         return self._changes(self.parts)
+
+    @property
+    def steps(self) -> list[JobStep]:
+        of_parts = [step for name, part in self.parts.items() for step in in_part(name, part.steps)]
+        whole = [] if self.request.verification.verify == "none" else steps_named("Verify decoding")
+        return [*of_parts, *whole, *latency_step(self.request)]
 
     def _changes(self, parts: Mapping[str, ShapePlan | CompiledShape]) -> list[str]:
         own = [self._prefix(name) + change for name, part in parts.items() for change in part.prepared.changes]
@@ -95,6 +107,7 @@ class PipelinePlan:
             usage_template=pipeline_usage(manifest, loading_for(self.choice, request.compiler.session_options, {})),
         )
         if request.verification.verify != "none":
+            context.step("Verify decoding", "verify")
             is_quantized = bool(quantization and quantization.scheme != "float")
             checked = verify_pipeline(context, artifacts, trace, request.verification, is_quantized)
             built = replace(built, verification=checked)
@@ -102,6 +115,7 @@ class PipelinePlan:
         built = with_latency(context, request, built, runs)
 
         def hand_off(context: Context, folder: Path, loading: Loading) -> None:
+            context.step("Publish", "publish")
             stored = self._samples_to_store(compiled.values(), trace)
             texts = pipeline_texts(
                 request.name or "model",
@@ -125,14 +139,21 @@ class PipelinePlan:
         return replace(built, hand_off=hand_off)
 
     def _compile(self, context: Context, folder: Path, given: Mapping[str, Given | None]) -> dict[str, CompiledShape]:
+        def build(name: str, samples: "QuantizeSamples | None" = None) -> CompiledShape:
+            with context.part(name):
+                return self.parts[name].build(
+                    context, folder, None if samples is not None else given.get(name), samples
+                )
+
         if not self.request.quantization.quantize:
-            return {name: part.build(context, folder, given.get(name)) for name, part in self.parts.items()}
+            return {name: build(name) for name in self.parts}
         from workbench.plans.seq2seq.quantizing import PipelineSamples
 
-        with context.privately():
+        with context.privately(), context.part(ENCODER):
+            context.step("Quantize", "quantize")
             samples = PipelineSamples(context, self.graphs, self.prompter, self.request)
-        encoder = self.parts[ENCODER].build(context, folder, samples=samples.for_encoder())
-        decoder = self.parts[DECODER].build(context, folder, samples=samples.for_decoder(encoder.prepared.model))
+        encoder = build(ENCODER, samples.for_encoder())
+        decoder = build(DECODER, samples.for_decoder(encoder.prepared.model))
         return {ENCODER: encoder, DECODER: decoder}
 
     def _given(self, context: Context, trace: OriginalTrace) -> dict[str, Given | None]:

@@ -118,8 +118,14 @@ class PipelineSamples:
         return comparison.figures(self._least)
 
     def _trace(self, models: Models, prompts: Sequence[Prompt], doing: str, **options: Any) -> list[Traced]:
-        def tell(_: int) -> None:
-            self._context.progress("quantize", doing)
+        begun = 0
+
+        def tell(step: int) -> None:
+            nonlocal begun
+            if step == 1:
+                begun += 1
+            detail = f"{doing}, sample {begun:,} of {len(prompts):,}"
+            self._context.progress("quantize", detail, count=(begun - 1, len(prompts)))
 
         try:
             return trace(self._context, REFERENCE, models, prompts, tell, **options)

@@ -1,7 +1,5 @@
-"""Progress and reports in a sentence or two, worded alike in the terminal, the window and the page."""
+"""Reports in a sentence or two, worded alike in the terminal, the window and the page."""
 
-from workbench.base.events import Progress
-from workbench.base.files import format_bytes
 from workbench.base.wording import counted, share_text
 from workbench.records.report.latency import latency_sentence
 from workbench.records.report.members import members_sentence
@@ -12,17 +10,6 @@ from workbench.records.report.verification import verification_sentences
 from workbench.targets.registry import TARGETS, target_label
 
 SOURCE_CHANGED = "The source has changed"
-
-_STAGES = {
-    "open": "Opening",
-    "edit": "Editing",
-    "fit": "Fitting",
-    "quantize": "Quantizing",
-    "tune": "Tuning",
-    "compile": "Compiling",
-    "verify": "Verifying",
-    "publish": "Publishing",
-}
 
 
 def verdict(report: Report) -> str:
@@ -91,13 +78,3 @@ def placement_sentence(placement: Placement) -> str:
         elif unplanned:
             text += " Heavy layers are among them."
     return text
-
-
-def progress_line(progress: Progress) -> str:
-    stage = _STAGES[progress.stage]
-    parts = [f"{stage}: {progress.detail}" if progress.detail else stage, f"{progress.seconds:.0f} s"]
-    if progress.bytes_written:
-        parts.append(f"{format_bytes(progress.bytes_written)} written")
-    if progress.memory:
-        parts.append(f"{format_bytes(progress.memory)} of memory")
-    return ", ".join(parts)

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import itertools
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -31,10 +32,18 @@ def find_latency(context: Context, runs: Mapping[str, Sequence[Artifact]]) -> Es
 
     A missing figure gives a note, and does not fail the job.
     """
-    found = []
+    found, total, numbers = [], sum(map(len, runs.values())), itertools.count()
+
+    def counted(artifact: Artifact) -> Estimate:
+        if total == 1:
+            return _latency(context, artifact)
+        done = next(numbers)
+        with context.counting("verify", f"graph {done + 1} of {total}", (done, total)):
+            return _latency(context, artifact)
+
     for label, artifacts in runs.items():
         try:
-            found.append(replace(in_sequence([_latency(context, each) for each in artifacts]), label=label))
+            found.append(replace(in_sequence(list(map(counted, artifacts))), label=label))
         except WorkbenchError as error:
             subject = f"latency for {label}" if label else "latency"
             context.note(f"There is no {subject}. {error.message}")

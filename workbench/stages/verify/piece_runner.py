@@ -1,5 +1,6 @@
 """Run pieces on the NPU and on the CPU, and say which are wrong."""
 
+import contextlib
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -113,11 +114,14 @@ class PieceRunner:
             self._arrays |= self.values.arrays(missing)
         results: Results = {}
         waiting = _batches([piece for piece in pieces if piece.exits])
+        total, is_long = sum(map(len, waiting)), len(waiting) > 1
         while waiting and self._failed_runs < _MOST_FAILED_RUNS:
             batch = waiting.pop(0)
             built = piece_model(batch, self.values, self._arrays)
+            counting = self._context.counting("verify", f"piece {len(results) + 1} of {total}", (len(results), total))
             try:
-                found = run(built)
+                with counting if is_long else contextlib.nullcontext():
+                    found = run(built)
                 results |= {piece: [found[name] for name in names] for piece, names in built.outputs.items()}
             except (_PieceFailed, TaskFailed, WorkerDied) as error:
                 self._failed_runs += 1

@@ -162,7 +162,10 @@ def _answer_samples(context: Context, answers: Answers, given: Given) -> list[In
     def samples() -> Iterator[Sample]:
         for probe in given.probes:
             context.progress(
-                "verify", f"running the original, sample {len(inputs) + 1:,}", count=(len(inputs), given.count)
+                "verify",
+                f"running the original, sample {len(inputs) + 1:,}",
+                count=(len(inputs), given.count),
+                within=SAMPLE_SECONDS - seconds(),
             )
             trusts[probe.sample.name] = probe.trust
             yield probe.sample

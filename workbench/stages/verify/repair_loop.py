@@ -106,6 +106,7 @@ def compile_checked(
             return _naming(error, refused, unit), Checked(Verification(), faults, is_broken=True)
         if options.verify == "none" or (unit.choice.places_nodes and not artifact.placement.partitions):
             return artifact, Checked(Verification())
+        context.step("Verify", "verify")
         known = subject(artifact.unit, artifact.placement, artifact.runner.kind if artifact.runner else None)
         if known:
             with beside(known, artifact):
@@ -114,6 +115,7 @@ def compile_checked(
             checked = Checked(_loaded(context, artifact, options, reference))
         return replace(artifact, verification=checked.verification), checked
 
+    context.step("Compile", "compile")
     outcome, checked, repairer = repair_until_right(context, unit, attempt)
     if isinstance(outcome, WorkbenchError):
         raise outcome

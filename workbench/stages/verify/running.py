@@ -79,6 +79,9 @@ def run_compiled(subject: Subject, outcomes: Sequence[Outcome], runner: Runner, 
             if runs and outcome.branches <= covered and not _has_time(subject, outcome, len(runs) + 1, seconds):
                 continue
             covered |= outcome.branches
+            # An emulator runs as many as its time allows.
+            count = len(runs), 0 if subject.runs_on == "emulator" else len(outcomes)
+            subject.context.progress("verify", f"running the compiled model, input {len(runs) + 1:,}", count=count)
             given, taken = outcome.input, subject.context.reuse.stopwatch()
             try:
                 run = _judged(subject, given, session.run(given.case.feeds, subject.reference.meanings))

@@ -140,7 +140,8 @@ def _holds(context: Context, artifact: Artifact, stored: Stored) -> bool:
     context.progress("verify", "running the samples to store")
     stored = replace(stored, limits=limits)
     with opened as session:
-        for case in stored.cases:
+        for done, case in enumerate(stored.cases):
+            context.progress("verify", "running the samples to store", count=(done, len(stored.cases)))
             actual = session.run(taken_by(model, case.feeds), stored.meanings)
             if any(check.problem for check in stored.judge(case, actual)):
                 return False

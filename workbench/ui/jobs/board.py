@@ -8,11 +8,14 @@ from PySide6.QtCore import QObject, Qt, Signal
 
 from workbench.base.errors import Cancelled, WorkbenchError
 from workbench.base.events import Notice, Progress
+from workbench.jobs.events import Finished
 from workbench.jobs.job import Job
 from workbench.jobs.queue import JobQueue, Queued
 from workbench.jobs.task import Task
 from workbench.records.report.report import Report
+from workbench.records.report.verdict import verdict
 from workbench.records.request.request import Request
+from workbench.records.request.wording import naming_controls
 from workbench.stages.context import Context
 from workbench.worker.pool import WorkerPool
 
@@ -26,6 +29,7 @@ class Entry:
     request: Request | None = None
     stop_label: str = "Cancel"
     progress: Progress | None = None
+    is_stopped: bool = False
 
 
 class JobBoard(QObject):
@@ -34,6 +38,8 @@ class JobBoard(QObject):
     finished = Signal(object)
     failed = Signal(object)
     """With the error of a task. A job's is in its report."""
+    ended = Signal(str, str, bool)
+    """With a headline, a sentence or two, and whether it failed. Not for work that the user stopped."""
     _received = Signal(object, object)
 
     def __init__(self, pool: WorkerPool, parent: QObject) -> None:
@@ -61,9 +67,12 @@ class JobBoard(QObject):
 
     def cancel(self, entry: Entry) -> None:
         if job := self.unfinished.get(entry):
+            entry.is_stopped = True
             self._queue.cancel(job)
 
     def close(self) -> None:
+        for entry in self.unfinished:
+            entry.is_stopped = True
         self._queue.close()
 
     def _add(self, entry: Entry, job: Queued) -> None:
@@ -82,3 +91,14 @@ class JobBoard(QObject):
             elif not isinstance(event, Cancelled):
                 entry.done(event)
             self.finished.emit(entry)
+            if not entry.is_stopped:
+                self._tell_end(entry, event)
+
+    def _tell_end(self, entry: Entry, outcome: object) -> None:
+        text, failed = "", False
+        if isinstance(outcome, Finished):
+            text, failed = verdict(outcome.report), outcome.report.status == "failed"
+        elif isinstance(outcome, WorkbenchError):
+            text, failed = outcome.message, True
+        headline = f"{entry.title} {'failed' if failed else 'is done'}"
+        self.ended.emit(headline, naming_controls(text) or "It has finished.", failed)

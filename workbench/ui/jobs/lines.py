@@ -1,32 +1,66 @@
-"""One slim line for each running or waiting job, and nothing when there is none."""
+"""The steps and progress of the running job, a slim line for each that waits, and nothing when there is none."""
 
-from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QVBoxLayout, QWidget
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QGridLayout, QHBoxLayout, QProgressBar, QVBoxLayout, QWidget
 
-from workbench.records.report.verdict import progress_line
+from workbench.base.events import Progress
+from workbench.records.report import progress as words
 from workbench.ui.jobs.board import Entry, JobBoard
+from workbench.ui.jobs.single_click import ignore_second_click
+from workbench.ui.jobs.steps import StepRow
 from workbench.ui.widgets import ElidedLabel, button, label, named, show_text
 
 _MOST_LINES = 4
+_TITLE_WIDTH = 213
+"""So that the steps start where the centre pane does."""
+_BAR_STEPS = 1000
 
 
 class JobLine(QWidget):
     def __init__(self, entry: Entry, board: JobBoard) -> None:
         super().__init__()
-        self._bar = named(QProgressBar(maximum=1, textVisible=False), f"Progress of {entry.title}")
-        self._bar.setFixedSize(80, 8)
-        title, self.state = ElidedLabel("heading"), ElidedLabel("muted")
+        title, self.activity = ElidedLabel("heading"), ElidedLabel("muted")
         title.setText(entry.title)
-        self.state.setText("Waiting")
+        title.setFixedWidth(_TITLE_WIDTH)
+        self.steps = named(StepRow(), f"Steps of {entry.title}")
+        self.bar = named(QProgressBar(textVisible=False), f"Progress of {entry.title}")
+        self.bar.setFixedSize(_TITLE_WIDTH, 8)
+        self.time_left, self.costs = label(), label(role="muted")
         self.cancel = named(button(entry.stop_label, lambda: board.cancel(entry)), f"{entry.stop_label} {entry.title}")
-        row = QHBoxLayout(self)
-        row.setContentsMargins(0, 0, 0, 0)
-        for widget, stretch in ((self._bar, 0), (title, 1), (self.state, 2), (self.cancel, 0)):
-            row.addWidget(widget, stretch)
+        ignore_second_click(self.cancel)
 
-    def show_entry(self, entry: Entry) -> None:
-        if entry.progress:
-            self._bar.setMaximum(0)
-            self.state.setText(progress_line(entry.progress))
+        grid = QGridLayout(self)
+        grid.setContentsMargins(0, 2, 0, 2)
+        grid.setHorizontalSpacing(16)
+        grid.setVerticalSpacing(2)
+        grid.setColumnStretch(1, 1)
+        for row, (first, wide, last) in enumerate(
+            [(title, self.steps, self.time_left), (self.bar, self.activity, self.costs)]
+        ):
+            rest = QHBoxLayout()
+            rest.addWidget(wide, 1)
+            rest.addWidget(last)
+            grid.addWidget(first, row, 0)
+            grid.addLayout(rest, row, 1)
+        grid.addWidget(self.cancel, 0, 2, 2, 1, Qt.AlignmentFlag.AlignVCenter)
+        self._waiting = label("Waiting", "muted")
+        grid.addWidget(self._waiting, 0, 1)
+        self._details = (self.steps, self.time_left, self.bar, self.activity, self.costs)
+        for each in self._details:
+            each.hide()
+
+    def show_progress(self, progress: Progress) -> None:
+        if not self._waiting.isHidden():
+            self._waiting.hide()
+            for each in self._details:
+                each.show()
+        share = words.share_done(progress)
+        self.bar.setMaximum(0 if share is None else _BAR_STEPS)
+        self.bar.setValue(round((share or 0) * _BAR_STEPS))
+        self.steps.show_steps(progress.steps)
+        self.activity.setText(words.activity(progress))
+        self.costs.setText(words.costs(progress))
+        self.time_left.setText(words.time_left(progress).capitalize())
 
 
 class JobLines(QWidget):
@@ -45,8 +79,8 @@ class JobLines(QWidget):
         self.hide()
 
     def _show_progress(self, entry: Entry) -> None:
-        if entry in self.lines:
-            self.lines[entry].show_entry(entry)
+        if entry in self.lines and entry.progress:
+            self.lines[entry].show_progress(entry.progress)
 
     def _follow(self) -> None:
         entries = list(self._board.unfinished)

@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec import structs
 
 from workbench.base.errors import UsageError
+from workbench.base.events import JobStep, steps_named
 from workbench.base.files import absolute, format_bytes
 from workbench.genai.config.config_text import ConfigText
 from workbench.genai.config.sections import DECODER
@@ -33,6 +34,7 @@ from workbench.plans.chat.stored_trials import write_trials
 from workbench.plans.chat.usage import chat_facts, package_texts, usage_lines
 from workbench.plans.chat.windowing import lengths_of
 from workbench.plans.placed import PartPlacement, judge_placement
+from workbench.plans.steps import latency_step, verify_step
 from workbench.records.report.report import Part, Variant
 from workbench.records.request.request import Request
 from workbench.stages.compile.repairs import with_repairs
@@ -69,14 +71,21 @@ class StatefulPlan:
     def settled(self) -> dict[str, object]:
         return {}
 
+    @property
+    def steps(self) -> list[JobStep]:
+        ahead = ["Simulate"] if self.request.verification.verify in ("auto", "full") else []
+        return [*steps_named(*ahead, "Compile"), *verify_step(self.request), *latency_step(self.request)]
+
     def build(self, context: Context, folder: Path) -> Built:
         request, choice, options = self.request, self.choice, self.request.verification
         answers: Answers | str = ""
         if options.verify in ("auto", "full"):
+            context.step("Simulate", "verify")
             answers = record_answers(context, self.source, self.original, self.config, options)
         checked = BodyCheck(None, request.compiler.pinned_repairs)
         if isinstance(answers, Answers) and choice.number_format:
             checked = simulate_prompt(context, request, choice, self.decoder, answers.longest_prompt)
+        context.step("Compile", "compile")
         model = context.compute(lambda: with_repairs(self.decoder.model, checked.pins, choice.backend.repairs()))
         artifact = compile_fixed(context, request, choice, replace(self.decoder, model=model), self.context_length)
         artifact = replace(artifact, repairs=tuple(checked.repairs), runner=None)
@@ -95,6 +104,7 @@ class StatefulPlan:
         loading = structs.replace(loading_of([artifact]), vendor=ProgramParts(self.layout.readme))
         built = replace(built, variants=[Variant({}, "")], usage_template=usage_lines(loading, facts))
         if options.verify != "none":
+            context.step("Verify", "verify")
             found = verify_stateful(context, choice, folder, self.config, options, answers, checked.verification)
             built = replace(built, verification=found)
         if request.estimate and self._can_estimate(context):
