@@ -24,6 +24,7 @@ def measure(setting: Setting) -> Iterator[str]:
     smol, runs = real_model(setting.models, "smol-fp32/model.onnx"), min(setting.runs, _SLOW_RUNS)
     uses = [run(probe("using", "compile", smol, setting.scratch / f"out{number}")) for number in range(runs)]
     yield limit_row("Longest stall while opening, toggling and compiling SmolLM2", _all(uses, "stall_ms"), "ms", 100)
+    yield limit_row("Longest stall from Compile until its result shows", _all(uses, "compile_ms"), "ms", 100)
     yield limit_row("Toggling its KV cache, until the signature shows", _all(uses, "toggle"), "s", 1)
     bare = _without_weights(smol, setting.scratch / "bare.onnx")
     draws = [run(probe("using", "draw", smol, bare)) for _ in range(runs)]

@@ -14,6 +14,8 @@ from workbench.ui.app import create_application
 from workbench.ui.tabs import GRAPH
 from workbench.ui.window import MainWindow
 
+_SECONDS_TO_PAINT = 0.5
+
 
 class Watch:
     """A stall is the time between two ticks of a 2 ms timer."""
@@ -51,9 +53,12 @@ def compile_without_cache(model: str, folder: str) -> dict[str, float]:
     view = window.view()
     toggle = watch.during(view.panel.exclude_cache.click, lambda: is_idle() and view.tabs.overview.after.isVisible())
     window.workspace.change(output=folder)
-    watch.during(view.panel.compile.click, lambda: not view.board.unfinished)
+    compiling = Watch()
+    compiling.during(view.panel.compile.click, lambda: not view.board.unfinished and is_idle())
+    painted = time.perf_counter() + _SECONDS_TO_PAINT
+    compiling.during(lambda: None, lambda: time.perf_counter() > painted)
     assert window.workspace.results[0].folder
-    return {"stall_ms": watch.stall_ms, "toggle": toggle}
+    return {"stall_ms": max(watch.stall_ms, compiling.stall_ms), "compile_ms": compiling.stall_ms, "toggle": toggle}
 
 
 def draw(model: str, bare: str) -> dict[str, float]:

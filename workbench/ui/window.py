@@ -14,6 +14,7 @@ from workbench.base.errors import WorkbenchError
 from workbench.base.files import shown
 from workbench.base.settings import home
 from workbench.ui.background import Background
+from workbench.ui.collector import Sweeper
 from workbench.ui.drops import FileDrops
 from workbench.ui.jobs.notifying import Notifier
 from workbench.ui.loading import load_libraries
@@ -83,6 +84,7 @@ class MainWindow(QMainWindow):
 
             self._view = MainView(self.workspace)
             self._view.told.connect(self._tell)
+            Sweeper(self._is_busy, self)
             self._view.board.ended.connect(self.notifier.notify)
             self._view.models.open_requested.connect(self.browse_files)
             self._view.tabs.float_export_requested.connect(lambda source: self._show_hub(Path(source)))
@@ -179,6 +181,9 @@ class MainWindow(QMainWindow):
         has_jobs = self._view is not None and bool(self._view.board.unfinished)
         self._pages.setCurrentWidget(self.view() if model or has_jobs else self.welcome)
         self.setWindowTitle(f"{model.title} – NPU Workbench" if model else "NPU Workbench")
+
+    def _is_busy(self) -> bool:
+        return self._starting.busy or self.workspace.busy or bool(self.view().board.unfinished)
 
     def _show_recent(self) -> None:
         self.welcome.show_recent(self.preferences.settings.recent)

@@ -72,15 +72,15 @@ def fewer_steps(steps: Sequence[JobStep], most: int) -> list[JobStep]:
     """For a narrow place: `most` steps from the running one on, and a count of those before and after them."""
     running = next((at for at, each in enumerate(steps) if each.state == "running"), 0)
     start = max(min(running, len(steps) - most), 0)
-    kept, later = list(steps[start : start + most]), len(steps) - start - most
-    if start:
+    before, kept, after = steps[:start], list(steps[start : start + most]), steps[start + most :]
+    if len(before) > 1:
         part = kept[0].part
-        if part and steps[start - 1].part == part:
+        if part and before[-1].part == part:
             kept[0] = JobStep(f"{part}: {kept[0].name}", part, kept[0].state)
-        kept.insert(0, JobStep(f"{start} done", state="done"))
-    if later > 0:
-        kept.append(JobStep(f"{later} more"))
-    return kept
+        before = [JobStep(f"{len(before)} done", state="done")]
+    if len(after) > 1:
+        after = [JobStep(f"{len(after)} more")]
+    return [*before, *kept, *after]
 
 
 def _position(steps: Sequence[JobStep]) -> str:

@@ -1,7 +1,8 @@
 """The steps and progress of the running job, a slim line for each that waits, and nothing when there is none."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QGridLayout, QHBoxLayout, QProgressBar, QVBoxLayout, QWidget
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QVBoxLayout, QWidget
 
 from workbench.base.events import Progress
 from workbench.records.report import progress as words
@@ -11,7 +12,7 @@ from workbench.ui.jobs.steps import StepRow
 from workbench.ui.widgets import ElidedLabel, button, label, named, show_text
 
 _MOST_LINES = 4
-_TITLE_WIDTH = 213
+_TITLE_WIDTH = 221
 """So that the steps start where the centre pane does."""
 _BAR_STEPS = 1000
 
@@ -28,23 +29,27 @@ class JobLine(QWidget):
         self.time_left, self.costs = label(), label(role="muted")
         self.cancel = named(button(entry.stop_label, lambda: board.cancel(entry)), f"{entry.stop_label} {entry.title}")
         ignore_second_click(self.cancel)
+        self.cancel.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # or a space after that click would cancel
 
-        grid = QGridLayout(self)
-        grid.setContentsMargins(0, 2, 0, 2)
-        grid.setHorizontalSpacing(16)
-        grid.setVerticalSpacing(2)
-        grid.setColumnStretch(1, 1)
-        for row, (first, wide, last) in enumerate(
-            [(title, self.steps, self.time_left), (self.bar, self.activity, self.costs)]
-        ):
-            rest = QHBoxLayout()
-            rest.addWidget(wide, 1)
-            rest.addWidget(last)
-            grid.addWidget(first, row, 0)
-            grid.addLayout(rest, row, 1)
-        grid.addWidget(self.cancel, 0, 2, 2, 1, Qt.AlignmentFlag.AlignVCenter)
         self._waiting = label("Waiting", "muted")
-        grid.addWidget(self._waiting, 0, 1)
+        text = QVBoxLayout()
+        text.setSpacing(3)
+        for first, *wide, last in (
+            (title, self._waiting, self.steps, self.time_left),
+            (self.bar, self.activity, self.costs),
+        ):
+            row = QHBoxLayout()
+            row.setSpacing(8)
+            row.addWidget(first)
+            for each in wide:
+                row.addWidget(each, 1)
+            row.addWidget(last)
+            text.addLayout(row)
+        whole = QHBoxLayout(self)
+        whole.setContentsMargins(0, 2, 0, 2)
+        whole.setSpacing(16)
+        whole.addLayout(text, 1)
+        whole.addWidget(self.cancel)
         self._details = (self.steps, self.time_left, self.bar, self.activity, self.costs)
         for each in self._details:
             each.hide()
@@ -70,13 +75,17 @@ class JobLines(QWidget):
         self.lines: dict[Entry, JobLine] = {}
         self._more = label(role="muted")
         self._column = QVBoxLayout(self)
-        self._column.setContentsMargins(10, 2, 10, 2)
+        self._column.setContentsMargins(10, 8, 10, 2)
         self._column.setSpacing(2)
         self._column.addWidget(self._more)
         board.added.connect(self._follow)
         board.finished.connect(self._follow)
         board.updated.connect(self._show_progress)
         self.hide()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.fillRect(0, 2, self.width(), 1, self.palette().mid())
 
     def _show_progress(self, entry: Entry) -> None:
         if entry in self.lines and entry.progress:

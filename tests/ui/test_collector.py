@@ -1,0 +1,37 @@
+import subprocess
+import sys
+
+# It changes how the whole process collects, so it gets its own.
+_SCRIPT = """
+import gc, weakref
+from workbench.ui.app import create_application
+from workbench.ui.collector import Sweeper
+
+class Node:
+    def __init__(self):
+        self.cycle = self
+
+def note(phase, info):
+    if phase == "start":
+        visited.append(sum(len(gc.get_objects(each)) for each in range(info["generation"] + 1)))
+
+app, visited, is_busy = create_application(), [], True
+sweeper = Sweeper(lambda: is_busy, app)
+gc.collect()
+gc.callbacks.append(note)
+graph = [Node() for _ in range(400_000)]
+gc.callbacks.remove(note)
+assert 0 < max(visited) < 50_000, visited
+first = weakref.ref(graph[0])
+del graph
+sweeper.check()
+assert first()
+is_busy = False
+sweeper.check()
+assert not first()
+"""
+
+
+def test_no_collection_visits_a_whole_graph_and_a_sweep_frees_it_once_the_work_is_over():
+    done = subprocess.run([sys.executable, "-c", _SCRIPT], capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
