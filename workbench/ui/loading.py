@@ -8,6 +8,7 @@ _MODULES = (
     "workbench.jobs.describe",
     "workbench.plans.model.one_shape",
     "workbench.graph.steps.run",
+    "workbench.ui.result.page",
 )
 
 
