@@ -5,7 +5,7 @@ import sys
 _SCRIPT = """
 import gc, weakref
 from workbench.ui.app import create_application
-from workbench.ui.collector import Sweeper
+from workbench.ui.collector import Collector
 
 class Node:
     def __init__(self):
@@ -16,18 +16,20 @@ def note(phase, info):
         visited.append(sum(len(gc.get_objects(each)) for each in range(info["generation"] + 1)))
 
 app, visited, is_busy = create_application(), [], True
-sweeper = Sweeper(lambda: is_busy, app)
-gc.collect()
+gc.freeze()
+collector, graph = Collector(lambda: is_busy, app), []
 gc.callbacks.append(note)
-graph = [Node() for _ in range(400_000)]
+for _ in range(80):
+    graph += [Node() for _ in range(5_000)]
+    collector.collect()
 gc.callbacks.remove(note)
 assert 0 < max(visited) < 50_000, visited
 first = weakref.ref(graph[0])
 del graph
-sweeper.check()
+collector.sweep_if_due()
 assert first()
 is_busy = False
-sweeper.check()
+collector.sweep_if_due()
 assert not first()
 """
 

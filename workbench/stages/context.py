@@ -91,9 +91,9 @@ class Context:
             self.progress(stage)
             yield
 
-    def step(self, name: str, stage: Stage) -> None:
+    def step(self, name: str, stage: Stage, *, only_if_next: bool = False) -> None:
         """Go on to that step of the current part, if it is still ahead. `stage` is what it starts with."""
-        self.tracker.begin(name, self.seconds, stage)
+        self.tracker.begin(name, self.seconds, stage, only_if_next=only_if_next)
 
     def part(self, name: str) -> contextlib.AbstractContextManager[None]:
         """The block's steps are those of a shape, a model or a target of that name."""

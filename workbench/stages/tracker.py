@@ -58,7 +58,7 @@ class Tracker:
         finally:
             self._held = outer
 
-    def begin(self, name: str, now: float, stage: Stage) -> None:
+    def begin(self, name: str, now: float, stage: Stage, *, only_if_next: bool = False) -> None:
         """Nothing happens unless such a step is ahead, in this part."""
         step = JobStep(name, part_name(*self._parts))
         with self._lock:
@@ -66,6 +66,8 @@ class Tracker:
             if step not in self._steps[running + 1 :]:
                 return
             skipped = self._steps.index(step, running + 1) - running - 1
+            if skipped and only_if_next:
+                return
             self._ended += [self._running_time(now), *(StepTime() for _ in range(skipped))]
             self._step_began = StepTime(now, self._savings.seconds)
             self.stage, self._detail, self._count, self._pace = stage, "", None, Pace()

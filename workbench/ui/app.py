@@ -9,7 +9,6 @@ from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
 from workbench import __version__
-from workbench.ui.collector import freeze_survivors
 from workbench.ui.platform_failure import explaining_platform_failure
 from workbench.ui.theme import follow_system_theme
 from workbench.ui.window import MainWindow
@@ -21,7 +20,6 @@ _TITLE_BAR = 32
 
 def create_application() -> QApplication:
     sys.setswitchinterval(_SWITCH_SECONDS)
-    freeze_survivors()
     # Qt WebEngine is loaded later, but needs these before the application exists.
     QApplication.setAttribute(Qt.ApplicationAttribute.AA_ShareOpenGLContexts)
     QApplication.setAttribute(Qt.ApplicationAttribute.AA_DontCreateNativeWidgetSiblings)  # see graph/native_surface.py

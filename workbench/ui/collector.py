@@ -1,7 +1,8 @@
 """Keep Python's garbage collector from stalling the window.
 
 A full collection holds the GIL while it visits every object, and a job's graphs are hundreds of thousands of them.
-So what survives the young collections is frozen, and none visits it again. Cycles that die later wait for a sweep.
+So young objects are collected a few at a time, and the survivors are frozen: no collection visits them again.
+Cycles that die later wait for a sweep, when nobody is waiting for the window or memory matters more than a stall.
 """
 
 import gc
@@ -10,59 +11,62 @@ from collections.abc import Callable
 from PySide6.QtCore import QObject, Qt, QTimer
 from PySide6.QtGui import QGuiApplication
 
-_THRESHOLDS = (10_000, 2)
-"""A collection then visits 40,000 objects at most."""
-_CHECK_MS = 1000
-_MOST_GROWTH = 2**30
-_LEAST_GROWTH = 128 * 2**20
-
-_has_frozen = False
+_COLLECT_MS, _SWEEP_MS = 50, 1000
+_YOUNG_OBJECTS = 10_000
+_OBJECTS_WHILE_BLOCKED = 100_000
+"""Python collects by itself only if the timer has not got its turn."""
+_LEAST_GROWTH, _MOST_GROWTH = 128 * 2**20, 2**30
 
 
-def freeze_survivors() -> None:
-    """For the whole process. It needs a `Sweeper`."""
-    gc.set_threshold(*_THRESHOLDS)
-    if _after_collection not in gc.callbacks:
-        gc.callbacks.append(_after_collection)
-
-
-def _after_collection(phase: str, info: dict[str, int]) -> None:
-    global _has_frozen
-    if phase == "stop" and info["generation"] > 0:
-        gc.freeze()
-        _has_frozen = True
-
-
-class Sweeper(QObject):
-    """Collects everything when nobody is waiting for the window, or when memory matters more than a stall."""
+class Collector(QObject):
+    """It governs the whole process until `stop`."""
 
     def __init__(self, is_busy: Callable[[], bool], parent: QObject) -> None:
         super().__init__(parent)
         self._is_busy = is_busy
-        self._lowest = _own_memory()
-        timer = QTimer(self, interval=_CHECK_MS)
-        timer.timeout.connect(self.check)
-        timer.start()
+        self._has_frozen = False
+        self._lowest_memory: int | None = None
+        self._usual_threshold = gc.get_threshold()
+        gc.set_threshold(_OBJECTS_WHILE_BLOCKED)
+        for interval, act in ((_COLLECT_MS, self.collect), (_SWEEP_MS, self.sweep_if_due)):
+            timer = QTimer(self, interval=interval)
+            timer.timeout.connect(act)
+            timer.start()
 
-    def check(self) -> None:
-        global _has_frozen
-        if not _has_frozen:
+    def stop(self) -> None:
+        for timer in self.findChildren(QTimer):
+            timer.stop()
+        gc.set_threshold(*self._usual_threshold)
+        gc.unfreeze()
+
+    def collect(self) -> None:
+        young, rounds, _ = gc.get_count()
+        if young < _YOUNG_OBJECTS:
             return
-        import psutil  # late, since the window shows sooner without it
+        if not rounds:
+            gc.collect(0)
+            return
+        gc.collect(1)
+        gc.freeze()
+        self._has_frozen = True
 
-        memory = _own_memory()
-        self._lowest = min(self._lowest, memory)
-        allowed = max(min(_MOST_GROWTH, psutil.virtual_memory().available // 4), _LEAST_GROWTH)
-        is_unwatched = QGuiApplication.applicationState() != Qt.ApplicationState.ApplicationActive
-        if memory - self._lowest > allowed or (is_unwatched and not self._is_busy()):
+    def sweep_if_due(self) -> None:
+        if not self._has_frozen:
+            return
+        memory, free = _memory()
+        self._lowest_memory = min(self._lowest_memory or memory, memory)
+        has_grown = memory - self._lowest_memory > max(min(_MOST_GROWTH, free // 4), _LEAST_GROWTH)
+        is_in_front = QGuiApplication.applicationState() == Qt.ApplicationState.ApplicationActive
+        if has_grown or not (is_in_front or self._is_busy()):
             gc.unfreeze()
             gc.collect()
-            _has_frozen, self._lowest = False, _own_memory()
+            gc.freeze()
+            self._has_frozen, self._lowest_memory = False, _memory()[0]
 
 
-def _own_memory() -> int:
-    """Without mapped files, such as weights."""
-    import psutil
+def _memory() -> tuple[int, int]:
+    """The bytes of this process, without mapped files such as weights, and those that are free."""
+    import psutil  # late, so that the window shows sooner
 
     info = psutil.Process().memory_info()
-    return int(getattr(info, "private", info.rss - getattr(info, "shared", 0)))
+    return getattr(info, "private", info.rss - getattr(info, "shared", 0)), psutil.virtual_memory().available

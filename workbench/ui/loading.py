@@ -17,3 +17,6 @@ def load_libraries() -> None:
     """Call it before the UI thread needs them, which would otherwise wait for the importing thread."""
     for module in _MODULES:
         importlib.import_module(module)
+    from workbench.targets.shortfall import installed_versions
+
+    installed_versions()  # the Result page asks, and the first answer reads files

@@ -23,8 +23,8 @@ from workbench.worker.pool import WorkerPool
 class MainView(QWidget):
     told = Signal(str)
 
-    def __init__(self, workspace: QtWorkspace) -> None:
-        super().__init__()
+    def __init__(self, workspace: QtWorkspace, parent: QWidget) -> None:
+        super().__init__(parent)
         self._workspace = workspace
         self.pool = WorkerPool()
         self.board = JobBoard(self.pool, self)
@@ -38,12 +38,12 @@ class MainView(QWidget):
 
         self._no_model = label("No model is open. Drop one here.", "muted")
         self._no_model.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self._centre = QStackedWidget()
-        self._centre.addWidget(self.tabs)
-        self._centre.addWidget(self._no_model)
-        panes = QSplitter(childrenCollapsible=False)
+        # From the outside in: a widget that gets a new parent is styled again, with all that it holds.
+        panes, self._centre = QSplitter(self, childrenCollapsible=False), QStackedWidget()
         for pane in (self.models, self._centre, self.panel):
             panes.addWidget(pane)
+        self._centre.addWidget(self.tabs)
+        self._centre.addWidget(self._no_model)
         panes.setStretchFactor(1, 1)
         panes.setSizes([235, 745, 300])
         column = QVBoxLayout(self)

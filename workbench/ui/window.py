@@ -14,7 +14,7 @@ from workbench.base.errors import WorkbenchError
 from workbench.base.files import shown
 from workbench.base.settings import home
 from workbench.ui.background import Background
-from workbench.ui.collector import Sweeper
+from workbench.ui.collector import Collector
 from workbench.ui.drops import FileDrops
 from workbench.ui.jobs.notifying import Notifier
 from workbench.ui.loading import load_libraries
@@ -41,6 +41,7 @@ class MainWindow(QMainWindow):
         self.workspace = QtWorkspace(self.preferences, self)
         self.welcome = Welcome()
         self.notifier = Notifier(self)
+        self._collector = Collector(self._is_busy, self)
         self._drops = FileDrops(self)
         self._starting = Background(self)
         self._view: MainView | None = None
@@ -82,9 +83,8 @@ class MainWindow(QMainWindow):
         if self._view is None:
             from workbench.ui.main_view import MainView
 
-            self._view = MainView(self.workspace)
+            self._view = MainView(self.workspace, self._pages)
             self._view.told.connect(self._tell)
-            Sweeper(self._is_busy, self)
             self._view.board.ended.connect(self.notifier.notify)
             self._view.models.open_requested.connect(self.browse_files)
             self._view.tabs.float_export_requested.connect(lambda source: self._show_hub(Path(source)))
@@ -158,6 +158,7 @@ class MainWindow(QMainWindow):
         if self._view:
             self._view.shutdown()
         self._starting.forget()
+        self._collector.stop()
         self.preferences.settings.geometry = bytes(self.saveGeometry().toBase64().data()).decode()
         self.preferences.save()
 
@@ -183,7 +184,7 @@ class MainWindow(QMainWindow):
         self.setWindowTitle(f"{model.title} – NPU Workbench" if model else "NPU Workbench")
 
     def _is_busy(self) -> bool:
-        return self._starting.busy or self.workspace.busy or bool(self.view().board.unfinished)
+        return self._starting.busy or self.workspace.busy or bool(self._view and self._view.board.unfinished)
 
     def _show_recent(self) -> None:
         self.welcome.show_recent(self.preferences.settings.recent)

@@ -98,6 +98,7 @@ def simulating_beside(context: Context, unit: CompileUnit) -> Iterator[Callable[
         return None
 
     def wait_for(future: Future[Estimate | None]) -> Estimate | None:
+        context.step("Latency", "verify", only_if_next=True)
         context.progress("verify", ", ".join(filter(None, ["estimating the latency", unit.label])))
         return context.compute(future.result)
 

@@ -58,7 +58,7 @@ class ResultPage(QScrollArea):
             return
         self._shown = report
         self._folder = absolute(result.folder) if result.folder else None
-        page = QWidget()
+        page = QWidget(self.viewport())  # moving it there later would style all its widgets again
         column = QVBoxLayout(page)
         column.setContentsMargins(12, 10, 12, 12)
         column.setSpacing(8)
