@@ -4,6 +4,7 @@ from PySide6.QtGui import QDragEnterEvent, QDragMoveEvent, QDropEvent
 from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QLineEdit, QMessageBox
 
 from workbench.base.settings import Settings, save_settings
+from workbench.ui.result.page import ResultPage
 from workbench.ui.window import MainWindow
 
 PATIENCE_MS = 120_000
@@ -38,7 +39,10 @@ class User:
         self.settle()
 
     def settle(self):
-        self.wait(lambda: not self.window.workspace.busy)
+        self.wait(lambda: not self.window.workspace.busy and self._has_whole_result())
+
+    def _has_whole_result(self):
+        return all(page.is_complete for page in self.window.findChildren(ResultPage))
 
     def wait(self, condition):
         self.qtbot.waitUntil(lambda: bool(condition()), timeout=PATIENCE_MS)
@@ -81,6 +85,7 @@ class User:
 
     def texts(self, page):
         """All that its labels show."""
+        self.wait(self._has_whole_result)
         return "\n".join(each.text() for each in page.widget().findChildren(QLabel))
 
     def restart(self):

@@ -4,7 +4,7 @@ import functools
 import os
 from pathlib import Path
 
-from PySide6.QtCore import Qt, QUrl, Signal
+from PySide6.QtCore import Qt, QTimer, QUrl, Signal
 from PySide6.QtGui import QDesktopServices, QGuiApplication
 from PySide6.QtWidgets import QHBoxLayout, QMenu, QPushButton, QScrollArea, QVBoxLayout, QWidget
 
@@ -18,6 +18,7 @@ from workbench.records.report.figures import figures, tone
 from workbench.records.report.outline import sections
 from workbench.records.report.reading import least_versions
 from workbench.records.report.report import Report
+from workbench.records.report.sections import Section
 from workbench.records.report.stored_request import is_chat
 from workbench.records.report.verdict import verdict
 from workbench.records.request.wording import naming_controls
@@ -52,14 +53,18 @@ class ResultPage(QScrollArea):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._shown: object = None
         self._folder: Path | None = None
+        self._sections_to_add: list[Section] = []
+        self._adder = QTimer(self, interval=1)
+        self._adder.timeout.connect(self._add_next_section)
 
     def show_result(self, model: OpenModel, result: Result, report: Report | WorkbenchError) -> None:
         if report is self._shown:
             return
         self._shown = report
         self._folder = absolute(result.folder) if result.folder else None
+        self._sections_to_add = []
         page = QWidget(self.viewport())  # moving it there later would style all its widgets again
-        column = QVBoxLayout(page)
+        self._column = column = QVBoxLayout(page)
         column.setContentsMargins(12, 10, 12, 12)
         column.setSpacing(8)
         title, place = ElidedLabel("title"), ElidedLabel("muted")
@@ -135,11 +140,23 @@ class ResultPage(QScrollArea):
             needs.samples_requested.connect(self.samples_requested)
             needs.float_export_requested.connect(lambda: self.float_export_requested.emit(report.source))
             needs.node_chosen.connect(self.node_chosen)
-        for section in sections(report):
-            details = SectionCard(section, self._folder)
-            column.addWidget(details)
-            details.node_chosen.connect(self.node_chosen)
-            details.copy_requested.connect(self._copy)
+        self._sections_to_add = list(sections(report))
+        self._adder.start()
+
+    @property
+    def is_complete(self) -> bool:
+        return not self._sections_to_add
+
+    def _add_next_section(self) -> None:
+        """One in each turn of the event loop, since all at once would stall the window."""
+        if self.is_complete:
+            self._adder.stop()
+            return
+        details, column = SectionCard(self._sections_to_add.pop(0), self._folder), self._column
+        column.insertWidget(column.count() - 1, details)
+        details.show()
+        details.node_chosen.connect(self.node_chosen)
+        details.copy_requested.connect(self._copy)
 
     def _evaluate(self, model: OpenModel, report: Report) -> None:
         earlier = report.evaluation.path if report.evaluation else model.request.data.samples
