@@ -2,7 +2,7 @@
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QPainter, QPaintEvent
-from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QSizePolicy, QVBoxLayout, QWidget
 
 from workbench.base.events import Progress
 from workbench.records.report import progress as words
@@ -22,6 +22,7 @@ class JobLine(QWidget):
         super().__init__()
         title, self.activity = ElidedLabel("heading"), ElidedLabel("muted")
         title.setText(entry.title)
+        title.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Preferred)
         title.setFixedWidth(_TITLE_WIDTH)
         self.steps = named(StepRow(), f"Steps of {entry.title}")
         self.bar = named(QProgressBar(textVisible=False), f"Progress of {entry.title}")
