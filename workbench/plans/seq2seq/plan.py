@@ -72,7 +72,8 @@ class PipelinePlan:
     def steps(self) -> list[JobStep]:
         of_parts = [step for name, part in self.parts.items() for step in in_part(name, part.steps)]
         whole = [] if self.request.verification.verify == "none" else steps_named("Verify decoding")
-        return [*of_parts, *whole, *latency_step(self.request)]
+        ahead = steps_named("Run original") if self.request.verification.verify in ("auto", "full") else []
+        return [*ahead, *of_parts, *whole, *latency_step(self.request)]
 
     def _changes(self, parts: Mapping[str, ShapePlan | CompiledShape]) -> list[str]:
         own = [self._prefix(name) + change for name, part in parts.items() for change in part.prepared.changes]
@@ -80,6 +81,7 @@ class PipelinePlan:
 
     def build(self, context: Context, folder: Path) -> Built:
         request, manifest = self.request, self.prompter.manifest
+        context.step("Run original", "verify")
         trace = trace_original(context, self.graphs, self.original, self.prompter, request)
         given = self._given(context, trace) if trace else {}
         compiled = self._compile(context, folder, given)
