@@ -7,8 +7,9 @@ and the graph's schematic, a text file, has the names.
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import AnyStr
 
 from workbench.targets.simulation import Span
 
@@ -38,13 +39,13 @@ def read_schedules(profile: Path) -> list[list[Span]]:
 class _Schematic:
     def __init__(self, path: Path) -> None:
         text = path.read_text("utf-8", "replace") if path.exists() else ""
-        names = _NAME.findall(_table(text, "qnn_name_translations"))
+        names = _matches(_NAME, _table(text, "qnn_name_translations"))
         self._names: dict[int, str] = {
             int(number, 16): name for number, name in names if not _FOR_THE_LAYOUT.fullmatch(name)
         }
         self._operands = {
             int(number, 16): [int(each, 16) for each in _OPERAND.findall(operands)]
-            for number, operands in _OPERATION.findall(_table(text, "graph_after_optimization"))
+            for number, operands in _matches(_OPERATION, _table(text, "graph_after_optimization"))
         }
         self._readers: defaultdict[int, list[int]] = defaultdict(list)
         for number, operands in self._operands.items():
@@ -64,6 +65,11 @@ class _Schematic:
         return ""
 
 
+def _matches(pattern: re.Pattern[AnyStr], text: AnyStr) -> Iterator[tuple[AnyStr, ...]]:
+    """One at a time, since `findall` would hold the GIL through megabytes and stall the window."""
+    return (match.groups() for match in pattern.finditer(text))
+
+
 def _table(text: str, name: str) -> str:
     return text.partition(f"\n{name} = {{")[2].partition("\n}")[0]
 
@@ -71,6 +77,6 @@ def _table(text: str, name: str) -> str:
 def _spans(events: bytes, schematic: _Schematic) -> list[Span]:
     return [
         Span(schematic.name_of(int(number, 16)), int(start), int(length))
-        for kind, start, length, number in _EVENT.findall(events)
+        for kind, start, length, number in _matches(_EVENT, events)
         if b"wait" not in kind.partition(b" ")[0]
     ]
