@@ -22,7 +22,7 @@ _BYTE_VALUES = 256
 
 
 class _Tokenizer(msgspec.Struct):
-    model: dict[str, Any]
+    model: dict[str, msgspec.Raw]
     normalizer: dict[str, Any] | None = None
     pre_tokenizer: dict[str, Any] | None = None
     post_processor: dict[str, Any] | None = None
@@ -50,9 +50,13 @@ def tokenizer_kind(folder: Path) -> Literal["WordPiece", "BPE"] | None:
     """None unless TextTokenizer.cs does every step that the folder's tokenizer asks for."""
     try:
         found = msgspec.json.decode((folder / TOKENIZER).read_text(encoding="utf-8-sig"), type=_Tokenizer)
+        # Decoding the merges would hold the GIL long enough to stall the window.
+        model: dict[str, Any] = {
+            key: None if key == "merges" else msgspec.json.decode(raw) for key, raw in found.model.items()
+        }
     except (OSError, ValueError, msgspec.DecodeError):
         return None
-    model, normalizer, splitter = found.model, found.normalizer or {}, found.pre_tokenizer or {}
+    normalizer, splitter = found.normalizer or {}, found.pre_tokenizer or {}
     if (found.post_processor or {}).get("type") not in _POST_PROCESSORS:
         return None
     if any(each.get("single_word") or (normalizer and each.get("normalized")) for each in found.added_tokens):
