@@ -1,7 +1,6 @@
 """Load the libraries that an opened model needs, off the UI thread."""
 
 import functools
-import gc
 import importlib
 
 _MODULES = (
@@ -9,6 +8,7 @@ _MODULES = (
     "workbench.jobs.describe",
     "workbench.plans.model.one_shape",
     "workbench.graph.steps.run",
+    "workbench.ui.result.page",
 )
 
 
@@ -17,4 +17,6 @@ def load_libraries() -> None:
     """Call it before the UI thread needs them, which would otherwise wait for the importing thread."""
     for module in _MODULES:
         importlib.import_module(module)
-    gc.freeze()  # a full collection through all their objects would stall every thread for 100 ms
+    from workbench.targets.shortfall import installed_versions
+
+    installed_versions()  # the Result page asks, and the first answer reads files

@@ -10,6 +10,7 @@ from workbench.base.errors import WorkbenchError
 from workbench.ui.compile_panel.panel import CompilePanel
 from workbench.ui.jobs.board import JobBoard
 from workbench.ui.jobs.lines import JobLines
+from workbench.ui.jobs.single_click import ignore_second_click
 from workbench.ui.jobs.starting import Starter
 from workbench.ui.model_list import ModelList
 from workbench.ui.result.questions import take_up
@@ -23,8 +24,8 @@ from workbench.worker.pool import WorkerPool
 class MainView(QWidget):
     told = Signal(str)
 
-    def __init__(self, workspace: QtWorkspace) -> None:
-        super().__init__()
+    def __init__(self, workspace: QtWorkspace, parent: QWidget) -> None:
+        super().__init__(parent)
         self._workspace = workspace
         self.pool = WorkerPool()
         self.board = JobBoard(self.pool, self)
@@ -34,15 +35,16 @@ class MainView(QWidget):
         self.tabs = Tabs(workspace, self.starter, self.saver)
         self.panel = CompilePanel(workspace)
         self.jobs = JobLines(self.board)
+        ignore_second_click(self.panel.compile)
 
         self._no_model = label("No model is open. Drop one here.", "muted")
         self._no_model.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self._centre = QStackedWidget()
-        self._centre.addWidget(self.tabs)
-        self._centre.addWidget(self._no_model)
-        panes = QSplitter(childrenCollapsible=False)
+        # From the outside in: a widget that gets a new parent is styled again, with all that it holds.
+        panes, self._centre = QSplitter(self, childrenCollapsible=False), QStackedWidget()
         for pane in (self.models, self._centre, self.panel):
             panes.addWidget(pane)
+        self._centre.addWidget(self.tabs)
+        self._centre.addWidget(self._no_model)
         panes.setStretchFactor(1, 1)
         panes.setSizes([250, 730, 300])
         column = QVBoxLayout(self)
