@@ -5,6 +5,7 @@ from collections.abc import Callable
 from PySide6.QtWidgets import QDialog, QDoubleSpinBox, QFormLayout, QHBoxLayout, QVBoxLayout, QWidget
 
 from workbench.app.cache import CacheStatus, cache_status, clear_cache, set_cache_limit
+from workbench.base.errors import WorkbenchError
 from workbench.base.files import format_bytes
 from workbench.base.settings import MOST_CACHE_GIB
 from workbench.ui.background import Background
@@ -20,9 +21,9 @@ class CacheDialog(QDialog):
         self.work, self.details, self._folder = label(), label(), ElidedLabel()
         self.limit = named(QDoubleSpinBox(decimals=1, maximum=MOST_CACHE_GIB, suffix=" GiB"), "Most work to keep")
         self.limit.setSpecialValueText("Off")
-        self.limit.valueChanged.connect(lambda: self.apply.setEnabled(True))
         # A smaller limit deletes work, so it waits for the button.
         self.apply = button("&Apply", self._apply)
+        self.limit.valueChanged.connect(lambda: self.apply.setEnabled(True))
         self.clear = button("C&lear the cache", lambda: self._refresh(clear_cache))
         close = button("Close", self.accept)
         close.setDefault(True)
@@ -61,7 +62,7 @@ class CacheDialog(QDialog):
             return cache_status()
 
         self._set_busy(True)
-        self._background.run(work, self._show, lambda error: (self._set_busy(False), show_error(self, error)))
+        self._background.run(work, self._show, self._fail)
 
     def _show(self, status: CacheStatus) -> None:
         self.work.setText(format_bytes(status.bytes))
@@ -70,6 +71,10 @@ class CacheDialog(QDialog):
         self.limit.setValue(status.limit_bytes / 2**30)
         self._set_busy(False)
         self.apply.setEnabled(False)
+
+    def _fail(self, error: WorkbenchError) -> None:
+        self._set_busy(False)
+        show_error(self, error)
 
     def _set_busy(self, is_busy: bool) -> None:
         for control in (self.limit, self.apply, self.clear):
