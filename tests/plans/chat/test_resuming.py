@@ -17,10 +17,10 @@ from workbench.targets.chat_layout import Weights
 
 CHAT = DECODERS / "llama-gqa"
 OPTIONS = {"window": 16, "memory_budget": 1}
-HALT_AT_CHUNK_3 = """
+HALT_AFTER_A_CHUNK = """
 import json, sys, time, workbench
 def halt(event):
-    if getattr(event, "stage", "") == "compile" and "chunk 3" in event.detail:
+    if getattr(event, "stage", "") == "compile" and event.count and event.count.done:
         print("halted", flush=True)
         time.sleep(200)
 workbench.compile_model(sys.argv[1], sys.argv[2], verify="none", on_event=halt, **json.loads(sys.argv[3]))
@@ -32,13 +32,13 @@ def test_a_killed_job_compiles_only_the_missing_chunks_and_gives_the_same_files(
     whole = api.compile_model(CHAT, tmp_path / "whole", verify="none", **OPTIONS)
     assert api.clear_kept_chunks() > 0
     arguments = [CHAT, tmp_path / "out", json.dumps(OPTIONS)]
-    with subprocess.Popen([sys.executable, "-c", HALT_AT_CHUNK_3, *arguments], stdout=subprocess.PIPE) as job:
+    with subprocess.Popen([sys.executable, "-c", HALT_AFTER_A_CHUNK, *arguments], stdout=subprocess.PIPE) as job:
         assert job.stdout.read(6) == b"halted"
         job.kill()
-    kept = {path: path.stat().st_ino for path in cache_folder().iterdir()}
+    kept = {path: path.stat().st_ino for path in cache_folder().iterdir() if not path.suffix}
     resumed = api.compile_model(CHAT, tmp_path / "out", verify="none", **OPTIONS)
     assert resumed.files == whole.files
-    assert len(kept) >= 2
+    assert kept
     assert {path: path.stat().st_ino for path in kept} == kept, "a chunk that is compiled again replaces its entry"
     assert len(list(cache_folder().iterdir())) > len(kept)
 

@@ -16,10 +16,8 @@ from workbench.plans.chat.quantizing.pieces import logits_of
 from workbench.plans.chat.quantizing.quality import open_author
 from workbench.plans.chat.quantizing.rotation import Rotation
 from workbench.plans.chat.quantizing.schemes import float_form, variant_of
-from workbench.plans.chat.quantizing.stage import Quantizer
-from workbench.plans.chat.quantizing.texts import Prompt, Text, built_in, share_out, write_texts
+from workbench.plans.chat.quantizing.texts import Prompt, Text, author_key, built_in, share_out, write_texts
 from workbench.records.request.package import PackageOptions
-from workbench.records.request.request import Request
 from workbench.stages.context import open_context
 from workbench.stages.session import run_on_cpu
 
@@ -120,7 +118,7 @@ def test_a_calibration_is_kept_apart_from_one_with_other_rotary_tables(context, 
     edit_config(folder, lambda config: config["model"].update(context_length=2048))
     for length in (600, 1024, 2048):
         source = open_author(context, str(folder), PackageOptions(context_length=length), LAYOUT)
-        keys.add(Quantizer(context, Request(source=str(folder)), source, LAYOUT).key.digest)
+        keys.add(author_key(context, source).digest)
     assert len(keys) == 2
 
 
