@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -27,6 +28,13 @@ workbench.compile_model(sys.argv[1], sys.argv[2], verify="none", on_event=halt, 
 """
 
 
+def is_chunk(entry):
+    if entry.suffix:  # the kill left it unfinished
+        return False
+    with zipfile.ZipFile(entry) as archive:
+        return any(name.endswith(".bin") for name in archive.namelist())
+
+
 @pytest.mark.emulator
 def test_a_killed_job_compiles_only_the_missing_chunks_and_gives_the_same_files(tmp_path):
     whole = api.compile_model(CHAT, tmp_path / "whole", verify="none", **OPTIONS)
@@ -35,12 +43,12 @@ def test_a_killed_job_compiles_only_the_missing_chunks_and_gives_the_same_files(
     with subprocess.Popen([sys.executable, "-c", HALT_AFTER_A_CHUNK, *arguments], stdout=subprocess.PIPE) as job:
         assert job.stdout.read(6) == b"halted"
         job.kill()
-    kept = {path: path.stat().st_ino for path in cache_folder().iterdir() if not path.suffix}
+    kept = {path: path.stat().st_ino for path in cache_folder().iterdir() if is_chunk(path)}
     resumed = api.compile_model(CHAT, tmp_path / "out", verify="none", **OPTIONS)
     assert resumed.files == whole.files
     assert kept
     assert {path: path.stat().st_ino for path in kept} == kept, "a chunk that is compiled again replaces its entry"
-    assert len(list(cache_folder().iterdir())) > len(kept)
+    assert sum(map(is_chunk, cache_folder().iterdir())) == 4
 
 
 @pytest.mark.emulator

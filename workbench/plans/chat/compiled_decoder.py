@@ -9,7 +9,7 @@ from workbench.base.events import JobStep, steps_named
 from workbench.graph.model.saving import save_model
 from workbench.plans.chat.body_check import check_bodies
 from workbench.plans.chat.cpu_weights import CpuWeights
-from workbench.plans.chat.decoder_plan import Chunk, DecoderPlan, own_data, with_quantization
+from workbench.plans.chat.decoder_plan import Chunk, DecoderPlan, with_quantization
 from workbench.plans.chat.joining import join
 from workbench.plans.chat.layout import Layout, PipelineStage, Role
 from workbench.plans.chat.planned import look_up_placement, with_planned_marked
@@ -19,6 +19,7 @@ from workbench.records.report.report import Placement, Verification
 from workbench.stages.compile.compiling import compile_units
 from workbench.stages.compile.repairs import with_repairs
 from workbench.stages.compile.unit import Artifact, CompileUnit, Group
+from workbench.stages.compile.weights import data_file_of
 from workbench.stages.context import Context
 
 _LOOK_UP_FILE = "decoder_lookup.onnx"
@@ -100,7 +101,7 @@ def assemble(context: Context, compiled: CompiledDecoder, folder: Path, layout: 
     plan, stages = compiled.plan, []
     cpu_weights = CpuWeights(folder / _CPU_WEIGHTS_FILE)
     for artifact in compiled.artifacts:
-        cpu_weights.absorb(artifact.path, own_data(artifact.path))
+        cpu_weights.absorb(artifact.path, artifact.path.with_name(data_file_of(artifact.path.name)))
         context.check_cancelled()
     look_up = plan.windowed.look_up
     if look_up:

@@ -21,7 +21,6 @@ from workbench.plans.chat.quantizing.texts import Author
 from workbench.plans.chat.resources import cores, free_memory, require_memory
 from workbench.records.request.request import Request
 from workbench.stages.compile.unit import CompileUnit, Group
-from workbench.stages.compile.weights import weights_policy
 from workbench.stages.context import Context
 from workbench.stages.prepare import user_operators
 from workbench.targets.choice import TargetChoice
@@ -151,11 +150,6 @@ def _with_chunks(context: Context, plan: DecoderPlan) -> DecoderPlan:
     return replace(plan, bodies=bodies, chunks=chunks, lanes=lanes, disk_bytes=disk_bytes, changes=changes)
 
 
-def own_data(model: Path) -> Path:
-    """The data file of one chunk's graph."""
-    return model.with_suffix(".data")
-
-
 def _chunk_unit(whole: CompileUnit, model: ir.Model, role: Role, number: int) -> CompileUnit:
     filename, options = f"{role}_{number}_ctx.onnx", whole.options
     if options.weights != "embedded":
@@ -166,5 +160,5 @@ def _chunk_unit(whole: CompileUnit, model: ir.Model, role: Role, number: int) ->
         model=model,
         fitting=replace(whole.fitting, user_ops=user_operators(model)),
         label=f"{whole.label}, {role} graph",
-        place=weights_policy(options, own_data(Path(filename)).name, 0),
+        options=options,
     )

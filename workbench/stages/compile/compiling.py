@@ -28,7 +28,7 @@ from workbench.stages.compile.vendor_output import (
     rename_fused_shapes,
 )
 from workbench.stages.compile.versions import keep_ir_version, least_versions
-from workbench.stages.compile.weights import weights_policy
+from workbench.stages.compile.weights import data_file_of, weights_policy
 from workbench.stages.context import Context
 from workbench.stages.handover import hand_over
 from workbench.stages.model_keys import model_key
@@ -144,7 +144,7 @@ def _compile_one_of(
     entries = dict(options.session_options)
     if unit.group and unit.group.shares_weights:
         entries |= backend.sharing_options(is_last=unit is units[-1])
-    place = unit.place or weights_policy(options, f"{output.name}.data", weight_bytes(model))
+    place = unit.place or weights_policy(options, data_file_of(output.name), weight_bytes(model))
     placer = Placer(place, model.meta.get(DATA_FILES, {}), output.name)
     # The runtime names a compiled graph by a hash of its weights' folder, and graphs of one name can share neither a
     # binary nor a process. So in a group each graph's weights are copied to a folder of its own.

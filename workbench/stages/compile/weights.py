@@ -35,6 +35,10 @@ PlaceInitializer = Callable[[Initializer], StrPath | Location | None]
 """Returns None to embed it, a data file's name to write it there, or its own `location` to keep that."""
 
 
+def data_file_of(model_file: str) -> str:
+    return f"{model_file}.data"
+
+
 def weights_policy(options: CompilerOptions, data_file: str, model_bytes: int) -> PlaceInitializer:
     threshold = options.weights_threshold
     is_small = threshold is None and model_bytes <= _AUTO_EMBEDS_UP_TO
