@@ -38,7 +38,7 @@ def measure(setting: Setting) -> Iterator[str]:
         source, asked = path.parent if "pipeline" in options else path, {"verify": "none", "overwrite": True, **options}
         plain = None if "pipeline" in options else workbench.compile_model(source, setting.scratch, **asked | _PLAIN)
         started = time.perf_counter()
-        tuned = workbench.compile_model(source, setting.scratch, tune=True, **asked)
+        tuned = workbench.compile_model(source, setting.scratch, tune=True, force=True, **asked)
         seconds = time.perf_counter() - started
         assert tuned.tuning and tuned.estimate
         runs = list(zip((tuned.tuning, *tuned.tuning.others), (tuned.estimate, *tuned.estimate.others), strict=True))
