@@ -5,13 +5,13 @@ The keywords are the options that `records/request/` declares.
 
 import io
 import os
-import tempfile
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from workbench.base.errors import Cancelled, UsageError, WorkbenchError
 from workbench.base.files import StrPath, absolute, shown
+from workbench.base.temporary import temporary_folder
 from workbench.graph.model.description import Description
 from workbench.graph.transforms.edits import Edits
 from workbench.jobs.describe import describe, describe_package
@@ -134,8 +134,10 @@ def compile_to_stream(
         options.setdefault("weights", "external")
     elif options.get("weights", "auto") in ("auto", "embedded"):
         options["weights"] = "embedded"
-    with tempfile.TemporaryDirectory(prefix="workbench-") as folder:
-        return stream_output(compile_model(source, folder, **options), write, weights_folder, options.get("cancel"))
+    with temporary_folder() as folder:
+        return stream_output(
+            compile_model(source, shown(folder), **options), write, weights_folder, options.get("cancel")
+        )
 
 
 def compile_to_bytes(

@@ -4,14 +4,18 @@ import os
 import random
 import subprocess
 import sys
+import tempfile
 
 import pytest
 
 import workbench as api
+from tests.permissions import denied, needs_permissions
 from tests.processes import wait_for
 from tests.support import workbench
 from workbench.base.cache import Cache, cache_folder
 from workbench.base.files import bytes_in
+from workbench.base.settings import home
+from workbench.stages.context import open_context
 
 MIB = 2**20
 CHURN = """
@@ -28,6 +32,14 @@ for turn in range(int(sys.argv[2])):
         (folder / "file").write_bytes(content)
         Cache().keep(key, key.encode(), {"file": folder / "file"}, bool)
     (folder / "file").unlink()
+"""
+HOLD_SAMPLES = """
+import time
+from workbench.stages.context import open_context
+with open_context() as context:
+    (context.scratch / "in0.npy").write_bytes(b"sample")
+    print("held", flush=True)
+    time.sleep(200)
 """
 
 
@@ -106,4 +118,48 @@ def test_a_killed_process_leaves_no_wrong_entry_and_clearing_takes_the_rest(tmp_
             process.kill()
     assert churn(tmp_path, 14).wait(200) == 0
     assert api.clear_cache() > 0
-    assert not cache_folder().exists()
+    assert not names()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="A link needs a privilege there.")
+def test_a_cache_that_links_to_another_disk_is_cleared_and_spares_other_files(tmp_path):
+    (elsewhere := tmp_path / "disk").mkdir()
+    (elsewhere / "thesis.txt").write_text("mine")
+    home().mkdir(parents=True, exist_ok=True)
+    cache_folder().symlink_to(elsewhere)
+    keep(tmp_path, "a")
+    assert api.clear_cache() > 1000
+    api.set_cache_limit(0)
+    assert names() == {"thesis.txt"}
+
+
+@needs_permissions
+def test_a_cache_that_cannot_be_cleared_says_so(tmp_path):
+    keep(tmp_path, "a")
+    with denied(cache_folder(), mode=0o500):
+        keep(tmp_path, "b")
+        assert Cache().restore("a", None, bool) == b"record"
+        with pytest.raises(api.WorkbenchError, match="Cannot clear"):
+            api.clear_cache()
+
+
+def test_clearing_takes_the_chunks_that_earlier_versions_kept():
+    (chunk := home() / "chunks" / "job" / "texts").mkdir(parents=True)
+    (chunk / "chunk.json").write_text("a prompt")
+    assert api.clear_cache() == 8
+    assert not (home() / "chunks").exists()
+
+
+@pytest.mark.windows
+def test_clearing_takes_the_scratch_space_of_killed_work_and_spares_that_of_running_work(tmp_path, monkeypatch):
+    (temporary := tmp_path / "temporary").mkdir()
+    monkeypatch.setenv("TMPDIR", str(temporary))
+    monkeypatch.setattr(tempfile, "tempdir", str(temporary))
+    with subprocess.Popen([sys.executable, "-c", HOLD_SAMPLES], stdout=subprocess.PIPE) as killed:
+        assert killed.stdout.read(4) == b"held"
+        killed.kill()
+    with open_context() as running:
+        (running.scratch / "mine.npy").touch()
+        assert api.clear_cache() == len(b"sample")
+        assert [path.name for path in temporary.rglob("*.npy")] == ["mine.npy"]
+    assert not list(temporary.iterdir())

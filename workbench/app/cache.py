@@ -6,6 +6,7 @@ from workbench.base.cache import Cache, cache_folder, cache_limit, clear_kept_ch
 from workbench.base.errors import UsageError
 from workbench.base.files import bytes_in, format_bytes, shown
 from workbench.base.settings import MOST_CACHE_GIB, load_settings, save_settings
+from workbench.base.temporary import clear_abandoned_temporaries
 from workbench.records.report.private import clear_private_reports, private_folder
 
 
@@ -46,4 +47,4 @@ def set_cache_limit(gib: float) -> None:
 
 def clear_cache() -> int:
     """Delete the kept work, and the details that are kept of your samples. Returns the bytes that were freed."""
-    return clear_kept_chunks() + clear_private_reports()
+    return clear_private_reports() + clear_abandoned_temporaries() + clear_kept_chunks()

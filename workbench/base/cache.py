@@ -6,6 +6,7 @@ Whatever cannot be kept or read back is made again: no error here fails a job.
 
 import contextlib
 import os
+import re
 import secrets
 import shutil
 import threading
@@ -14,13 +15,16 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import IO
 
-from workbench.base.files import absolute, bytes_in
+from workbench.base.errors import file_error
+from workbench.base.files import absolute, bytes_in, shown
 from workbench.base.keys import key_of
 from workbench.base.limits import MAX_CACHE_ENTRIES
 from workbench.base.settings import home, load_settings
 
 _RECORD = "record"
 _FILES = "files/"
+_OWN_NAME = re.compile(r"[0-9a-f]+(\.partial)?")
+"""The folder may be a link to one that holds other files too."""
 _HEADER_BYTES = 512
 _COPY_BYTES = 4 * 2**20
 _RESERVED_SHARE = 16
@@ -112,11 +116,8 @@ class Cache:
     def _evict(self, size: int, count: int, spared: frozenset[str]) -> tuple[int, int]:
         """Delete the least recently used, a killed job's partial files among them. Returns the room there is then."""
         found = []
-        with contextlib.suppress(OSError), os.scandir(self._folder) as entries:
-            for entry in entries:
-                with contextlib.suppress(OSError):
-                    status = entry.stat()
-                    found.append((status.st_mtime_ns, status.st_size, entry.name))
+        with contextlib.suppress(OSError):
+            found = _entries_in(self._folder)
         room, entries_left = self._limit - sum(each[1] for each in found), MAX_CACHE_ENTRIES - len(found)
         for _, freed, name in sorted(found):
             if (room < size or entries_left < count) and name not in spared:
@@ -137,9 +138,35 @@ def cache_limit() -> int:
 
 def clear_kept_chunks() -> int:
     """Delete the compiled chunks and all other work that jobs have kept. Returns the bytes that were freed."""
-    before = bytes_in(cache_folder())
-    shutil.rmtree(cache_folder(), ignore_errors=True)
-    return max(before - bytes_in(cache_folder()), 0)
+    folder, former = cache_folder(), absolute(home() / "chunks")  # the second is that of earlier versions
+    freed, failures = bytes_in(former), []
+    shutil.rmtree(former, ignore_errors=True)
+    freed -= bytes_in(former)
+    try:
+        entries = _entries_in(folder) if folder.is_dir() else []
+    except OSError as error:
+        entries, failures = [], [error]
+    for _, size, name in entries:
+        try:
+            (folder / name).unlink(missing_ok=True)
+            freed += size
+        except OSError as error:
+            failures.append(error)
+    if failures:
+        raise file_error(failures[0], f"clear all of {shown(folder)}") from failures[0]
+    return freed
+
+
+def _entries_in(folder: Path) -> list[tuple[int, int, str]]:
+    """The time, size and name of each."""
+    found = []
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            with contextlib.suppress(OSError):
+                if _OWN_NAME.fullmatch(entry.name) and entry.is_file():
+                    status = entry.stat()
+                    found.append((status.st_mtime_ns, status.st_size, entry.name))
+    return found
 
 
 def _seal(key: str, entry: zipfile.ZipFile) -> bytes:

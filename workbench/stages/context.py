@@ -4,7 +4,6 @@ import contextlib
 import contextvars
 import re
 import secrets
-import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -14,8 +13,8 @@ from typing import TypeVar
 
 from workbench.base.errors import Cancelled, WorkbenchError
 from workbench.base.events import Notice, Progress, Stage
-from workbench.base.files import absolute
 from workbench.base.input_log import log_input
+from workbench.base.temporary import temporary_folder
 from workbench.stages.reuse import Reuse
 from workbench.stages.tracker import Tracker
 from workbench.targets.choice import TargetChoice
@@ -177,10 +176,13 @@ class Context:
     def take_log(self, worker: Worker) -> str:
         """Add to `log` what the worker has printed so far, and return that."""
         text = _COLOUR_CODES.sub("", worker.take_log())
+        self.add_log(text)
+        return text
+
+    def add_log(self, text: str) -> None:
         self.log += text
         if self.has_samples and self.tracker.stage in ("quantize", "verify"):
             self.private_logs.append(text)
-        return text
 
     def compute(self, work: Callable[[], T]) -> T:
         """Do long work that writes nothing. On cancellation its thread is abandoned."""
@@ -222,7 +224,7 @@ class Context:
 @contextlib.contextmanager
 def open_context(listener: ProgressListener | None = None, cancel: threading.Event | None = None) -> Iterator[Context]:
     """For work outside any job. Its scratch space is a temporary folder."""
-    with tempfile.TemporaryDirectory(prefix="workbench-", ignore_cleanup_errors=True) as folder, WorkerPool() as pool:
-        context = Context(absolute(folder), pool, listener, cancel)
+    with temporary_folder() as folder, WorkerPool() as pool:
+        context = Context(folder, pool, listener, cancel)
         with context.ticking():
             yield context
