@@ -14,7 +14,12 @@ from tests.stages.handoff.toolchains import run_python
 from tests.support import DECODERS, workbench
 from workbench.base.cache import cache_folder
 from workbench.plans.chat import costs
+from workbench.plans.chat.earlier_budget import EarlierBudget
+from workbench.records.request.request import Request
+from workbench.stages.context import open_context
 from workbench.targets.chat_layout import Weights
+from workbench.targets.choice import TargetChoice
+from workbench.targets.registry import TARGETS
 
 CHAT = DECODERS / "llama-gqa"
 OPTIONS = {"window": 16, "memory_budget": 1}
@@ -76,3 +81,12 @@ def test_the_budget_follows_the_free_memory():
     layers, head = [Weights(67 * 10**6, 38 * 10**6)] * 24, Weights(10**8, 57 * 10**6)
     budgets = [costs.propose_budget(LAYOUT, layers, head, gib * 2**30, 2) for gib in (4, 16, 256)]
     assert [len(costs.pack(LAYOUT, layers, each * 2**20)) for each in budgets] == [12, 4, 1]
+
+
+def test_an_earlier_budget_is_dropped_when_that_much_memory_is_no_longer_free():
+    earlier = EarlierBudget(Request(), CHAT / "model.onnx", TargetChoice(TARGETS["snapdragon-x-elite"]))
+    with open_context() as context:
+        context.reuse.turn_on()
+        for budget, found in ((1, 1), (2**30, None)):
+            earlier.keep(context, budget)
+            assert earlier.find(context) == found

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from workbench.base.input_log import stamp
 from workbench.base.keys import key_of
+from workbench.plans.chat.resources import free_memory
 from workbench.records.request.request import Request
 from workbench.stages.context import Context
 from workbench.targets.choice import TargetChoice
@@ -15,9 +16,9 @@ class EarlierBudget:
         self._key = key_of("budget", job, ascii(decoder), stamp(decoder))
 
     def find(self, context: Context) -> int | None:
-        """In MiB."""
+        """In MiB. None if that much is no longer free, since smaller chunks may still fit."""
         found = context.reuse.find(self._key, int)
-        return found[0] if found else None
+        return found[0] if found and found[0] * 2**20 <= free_memory() else None
 
     def keep(self, context: Context, budget: int) -> None:
         """Once a chunk has compiled within it."""
