@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
+import onnx
 import pytest
 from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
@@ -17,7 +18,7 @@ from tests.support import write_model
 from workbench.base.cache import cache_folder
 from workbench.base.settings import home
 from workbench.stages.context import open_context
-from workbench.stages.session import Runner, open_session
+from workbench.stages.session import REFERENCE, Runner, open_session
 from workbench.targets.choice import TargetChoice
 from workbench.targets.registry import TARGETS
 from workbench.worker.messages.compiling import CompileGraph
@@ -37,6 +38,7 @@ OPTIONS = {
     "estimate": [False, True],
     "tune": [False, True],
 }
+WRONG_ON_THE_NPU = Path(__file__).parents[1] / "data" / "cases" / "wrong-pad-edge-2d.onnxtxt"
 CHANGES = [*OPTIONS, "float", "weight", "sample"]
 SEQUENCES = int(os.environ.get("WORKBENCH_TEST_SEQUENCES", "2"))
 
@@ -143,5 +145,45 @@ def test_clearing_leaves_nothing_of_the_samples(tmp_path):
     Project(tmp_path).compile()
     assert api.cache_status().bytes > 2**18
     api.clear_cache()
-    [left] = [path for path in home().rglob("*") if path.is_file() and path.stat().st_size]
+    assert re.fullmatch(r'\{"[0-9a-f]+":\[[\d.,]+\]\}', (home() / "durations.json").read_text())
+    [left] = [path for path in home().rglob("*") if path.is_file() and path.stat().st_size and path.stem != "durations"]
     assert hashlib.sha256((tmp_path / "m.onnx").read_bytes()).hexdigest() in left.read_text()
+
+
+def test_a_cached_log_is_shared_no_further_than_a_fresh_one(tmp_path):
+    def shared_log(name):
+        with pytest.raises(api.JobFailed, match="when run alone"):
+            api.compile_model(model, tmp_path / name, fit=False, repair=False, inputs=str(tmp_path / "x.npz"))
+        [log] = (tmp_path / name).glob("*/compile.log")
+        return log.read_text(encoding="utf-8")
+
+    model = tmp_path / "m.onnx"
+    onnx.save(parsed := onnx.parser.parse_model(WRONG_ON_THE_NPU.read_text()), model)
+    shape = [each.dim_value for each in parsed.graph.input[0].type.tensor_type.shape.dim]
+    np.savez(tmp_path / "x.npz", x=np.random.default_rng(0).normal(size=shape).astype("f"))
+    assert shared_log("fresh") == shared_log("cached")
+
+
+def test_a_provider_that_did_not_start_is_tried_again(tmp_path, tasks):
+    model = write_model(tmp_path / "m.onnx", "g (float[1, 8] x) => (float[1, 8] y) { y = Relu(x) }")
+    for _ in range(2):
+        with pytest.raises(api.JobFailed, match="SetupBackend failed"):
+            api.compile_model(model, tmp_path / "out", options={"device_id": "77"})
+    assert tasks.count("CompileGraph") == 2
+
+
+@pytest.mark.parametrize(("training", "is_kept"), [(0, True), (1, False)])
+def test_the_answers_of_a_dropout_that_trains_are_not_kept(tmp_path, training, is_kept):
+    graph = f"""g (float[256] x) => (float[256] y) <float ratio = {{0.5}}, bool training = {{{training}}}> {{
+        y = Dropout(x, ratio, training)
+    }}"""
+    with open_context() as context:
+        context.reuse.turn_on()
+        with open_session(context, REFERENCE, write_model(tmp_path / "m.onnx", graph)) as session:
+            first, second = (session.run({"x": np.ones(256, "f")}, ["y"])["y"] for _ in range(2))
+    assert (np.array_equal(first, second), bool(context.reuse.restored)) == (is_kept, is_kept)
+
+
+def test_a_number_of_more_than_64_bits_has_a_key(tmp_path):
+    model = write_model(tmp_path / "m.onnx", "g (float[1, 8] x) => (float[1, 8] y) { y = Relu(x) }")
+    assert api.compile_model(model, tmp_path / "out", target="cpu", weights_threshold=10**20).status == "done"

@@ -36,7 +36,10 @@ def key_of(*values: object) -> Key:
         files.update(value.files)
         return value.digest
 
-    data = msgspec.msgpack.encode(values, enc_hook=encode, order="deterministic")
+    try:
+        data = msgspec.msgpack.encode(values, enc_hook=encode, order="deterministic")
+    except OverflowError:  # a user's number can have more than 64 bits
+        data = msgspec.json.encode(values, enc_hook=encode, order="deterministic")
     return Key(hashlib.sha256(data).hexdigest(), files)
 
 

@@ -13,7 +13,7 @@ from workbench.base.input_log import logging_inputs
 from workbench.base.keys import Key, bytes_key, key_of
 from workbench.graph.model.loading import load_model
 from workbench.graph.model.weights import graphs_in, in_memory, is_large, on_disk, tensors_replaced
-from workbench.graph.transforms.values import Array
+from workbench.graph.transforms.values import Array, small_constant
 from workbench.stages.context import Context
 from workbench.targets.compiled import context_binaries
 from workbench.worker.messages.sessions import ModelFile
@@ -22,6 +22,9 @@ _RANDOM = ("Random", "Bernoulli", "Multinomial")
 
 
 def is_random(node: ir.Node) -> bool:
+    if node.op_type == "Dropout" and len(node.inputs) > 2 and node.inputs[2]:
+        is_training = small_constant(node.inputs[2])
+        return is_training is None or bool(is_training.any())
     return node.op_type.startswith(_RANDOM)
 
 

@@ -78,10 +78,18 @@ class Reuse:
         """Raises OSError."""
         return self._files.of(path, self._check_cancelled, offset, size)
 
-    def once(self, key: Key | None, kind: type[T], work: Callable[[], T], folder: Path | None = None) -> T:
+    def once(
+        self,
+        key: Key | None,
+        kind: type[T],
+        work: Callable[[], T],
+        folder: Path | None = None,
+        *,
+        is_failure: Callable[[T], object] | None = None,
+    ) -> T:
         """The files that `work` adds to the folder belong to its result. Without a key, it is always done.
 
-        A failure is never kept, since its cause may pass.
+        A failure is never kept, since its cause may pass. `is_failure` tells one that `work` does not raise.
         """
         if key and (found := self.find(key, kind, folder)):
             return found[0]
@@ -92,7 +100,7 @@ class Reuse:
         finally:
             lap = self._end_lap()
             self.made += 1
-        if key and self._cache:
+        if key and self._cache and not (is_failure and is_failure(result)):
             files = [path for path in _files_in(folder) if path not in before]
             worth = _ALWAYS_KEPT_BYTES + (time.monotonic() - started) * _BYTES_FOR_A_SECOND
             if sum(path.stat().st_size for path in files) <= worth:

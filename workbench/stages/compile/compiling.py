@@ -19,7 +19,7 @@ from workbench.graph.transforms.sink_constants import sink_constants
 from workbench.stages.compile.control_flow import optimise_ahead
 from workbench.stages.compile.placement import planned_placement, read_placement
 from workbench.stages.compile.placer import Placer
-from workbench.stages.compile.refusals import CompilerFailed, crash, refusal, runtime_words
+from workbench.stages.compile.refusals import CompilerFailed, crash, failure_to_start, refusal, runtime_words
 from workbench.stages.compile.unit import Artifact, CompileUnit
 from workbench.stages.compile.vendor_output import (
     drop_doubled_constants,
@@ -91,14 +91,21 @@ def _compile_together(context: Context, units: list[CompileUnit], folder: Path, 
             return _Build(results, context.log[log_start:])
 
         try:
-            results, log = context.reuse.once(key if is_repeatable else None, _Build, build, folder)
+            results, log = context.reuse.once(
+                key if is_repeatable else None,
+                _Build,
+                build,
+                folder,
+                is_failure=lambda built: failure_to_start(built.log),
+            )
         except CompilerFailed as error:
             if not units[0].is_probe:
                 raise
             refused: CompilerFailed | None = error
         else:
             refused = None
-            context.log = context.log[:log_start] + log
+            if len(context.log) == log_start:  # it came from the cache
+                context.add_log(log)
     if refused:
         raise refused
     runner = runner_for(found.runs_on, choice, units[0].options.session_options) if found.runs_on else None
