@@ -239,3 +239,18 @@ def test_shutting_down_ends_the_workers(qtbot, opened):
 def test_it_fits_a_small_window(opened):
     size = opened(MULTIMODAL).minimumSizeHint()
     assert size.width() < 520 and size.height() < 300
+
+
+def test_delete_removes_an_option_only_from_the_table_that_has_the_focus(qtbot, opened):
+    tab = opened(MULTIMODAL)
+    options = tab.options
+    options.session_table.select("log_id")
+    options.run_table.select("enable_memory_arena_shrinkage")
+    options.run_table.rows.setFocus()
+    qtbot.keyClick(options.run_table.rows, Qt.Key.Key_Delete)
+    assert not options.run_table.values()
+
+    options.cards[0].remover.click()
+    options.section_list.setFocus()
+    qtbot.keyClick(options.section_list, Qt.Key.Key_Delete)
+    assert "log_id" in options.session_table.values()

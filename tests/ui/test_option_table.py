@@ -82,3 +82,10 @@ def test_commit_takes_a_value_that_is_still_being_typed(qtbot, table):
     qtbot.keyClicks(open_editor(qtbot, table), "half")
     table.commit()
     assert table.values()["note"] == "half"
+
+
+def test_a_row_is_as_high_as_the_field_that_edits_it(qtbot, table):
+    table.adder.setEditText("my_key")
+    qtbot.keyClick(table.adder, Qt.Key.Key_Return)
+    editor = open_editor(qtbot, table)
+    assert editor.height() >= editor.minimumSizeHint().height()

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from PySide6.QtCore import QAbstractItemModel, QModelIndex, QPersistentModelIndex, Qt, Signal
+from PySide6.QtCore import QAbstractItemModel, QModelIndex, QPersistentModelIndex, QSize, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QKeySequence, QShortcut, QWheelEvent
 from PySide6.QtWidgets import (
     QComboBox,
@@ -24,6 +24,7 @@ from workbench.ui.widgets import button, label, set_role, tooltip
 
 _KEY, _VALUE, _ORIGIN = range(3)
 _ROWS_WITHOUT_SCROLLING = 14
+_EDITOR_MARGINS = 8
 
 Index = QModelIndex | QPersistentModelIndex
 
@@ -105,7 +106,8 @@ class OptionTable(QWidget):
         if line := self.adder.lineEdit():
             line.returnPressed.connect(self._add, Qt.ConnectionType.QueuedConnection)
         for key, action in (("Del", self._remove), ("F2", self._edit_current)):
-            QShortcut(QKeySequence(key), self.rows, action, context=Qt.ShortcutContext.WidgetShortcut)
+            shortcut = QShortcut(QKeySequence(key), self.rows, action)
+            shortcut.setContext(Qt.ShortcutContext.WidgetShortcut)  # PySide's constructor ignores `context`
         self._fill()
 
     def show_options(
@@ -230,6 +232,11 @@ class _ValueEditors(QStyledItemDelegate):
     def __init__(self, table: OptionTable) -> None:
         super().__init__(table)
         self._table = table
+
+    def sizeHint(self, style: QStyleOptionViewItem, index: Index) -> QSize:
+        """High enough for an editor, which would otherwise cut off its text."""
+        least = QSize(0, self._table.fontMetrics().height() + _EDITOR_MARGINS)
+        return super().sizeHint(style, index).expandedTo(least)
 
     def createEditor(self, parent: QWidget, style: QStyleOptionViewItem, index: Index) -> QWidget:
         option = self._table.option(_key_at(index))

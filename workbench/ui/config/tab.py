@@ -57,7 +57,7 @@ class ConfigTab(QWidget):
         undo, redo = partial(self._step, UndoHistory.undo), partial(self._step, UndoHistory.redo)
         actions: dict[str, Callable[[], None]] = {"S": self._review, "Z": undo, "Y": redo, "Shift+Z": redo}
         for key, action in actions.items():
-            QShortcut(f"Ctrl+{key}", self, action, context=Qt.ShortcutContext.WidgetWithChildrenShortcut)
+            QShortcut(f"Ctrl+{key}", self, action)
 
     def open(self, folder: Path) -> None:
         if folder != self._folder:
@@ -216,7 +216,7 @@ class ConfigTab(QWidget):
         self._switches.button(self._pages.indexOf(self.checks)).setText(f"Checks ({count})" if count else "Checks")
         errors = [finding for finding in findings if finding.severity == "error"]
         if errors and not self.notice.text() and not self.checks.isVisible():
-            self._say(f"The runtime will fail with this config: {tally(errors)}. See Checks.", "error")
+            self._say(f"The runtime will fail with this config: {tally(errors)} under Checks.", "error")
 
     def _show_line(self, line: int) -> None:
         self.show_page(self.json)
