@@ -4,10 +4,12 @@ from pathlib import Path
 
 import pytest
 from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QLabel
 
 from tests.models import dense
 from tests.plans.chat.folders import config_of, multi_modal, with_vision
 from tests.support import DECODERS
+from workbench.ui.config.dialogs import SaveDialog
 from workbench.ui.targets_page import TargetsDialog
 
 SNAPDRAGON = "snapdragon-x-elite"
@@ -148,3 +150,32 @@ def test_a_multi_modal_folder_compiles_at_the_first_attempt(user, tmp_path):
     model = config_of(Path(report.output))["model"]
     assert model["decoder"]["run_options"] == {SHRINKAGE: "cpu:0"}
     assert [list(each) for each in model["vision"]["session_options"]["provider_options"]] == [["qnn"]]
+
+
+def test_each_part_says_beforehand_what_its_target_does_to_it(user, tmp_path):
+    user.drop(multi_modal(tmp_path / "phi", "phi4mm", for_a_gpu))
+    parts = user.view.panel.parts
+
+    def hints():
+        return [each.text() for each in parts.findChildren(QLabel) if each.isVisible() and each.wordWrap()]
+
+    replaced = "This replaces cuda and its options."
+    assert hints()[0].startswith("It cannot go to an NPU: another part feeds it")
+    assert [each.endswith(replaced) for each in hints()] == [True] * 4
+    assert choose(user, parts.controls["embedding"], "Keep as it is")
+    assert hints()[-1] == "It will need cuda, as its config says."
+
+
+def test_ctrl_s_saves_the_config_while_the_focus_is_in_the_panel(user, tmp_path):
+    user.drop(multi_modal(tmp_path / "phi", "phi4mm"))
+    [config] = user.view.tabs.configs.values()
+    config.options.session_table.enter("intra_op_num_threads", "2")
+    with user.qtbot.waitActive(user.window):
+        user.window.activateWindow()
+    box = user.view.panel.parts.controls["vision"]
+    box.setFocus()
+    user.qtbot.keyClick(box, Qt.Key.Key_S, Qt.KeyboardModifier.ControlModifier)
+    [dialog] = config.findChildren(SaveDialog)
+    with user.qtbot.waitSignal(config.saved):
+        user.click(dialog.action)
+    assert config_of(tmp_path / "phi")["model"]["decoder"]["session_options"]["intra_op_num_threads"] == 2

@@ -66,3 +66,10 @@ def test_closing_ends_the_workers_and_starts_no_more(qtbot, monkeypatch):
     settle(qtbot, dialog)
     assert outcomes == ["Cancelled"]
     assert set(psutil.Process().children()) <= before
+
+
+def test_the_list_shows_each_state_whole(qtbot, dialog):
+    settle(qtbot, dialog)
+    rows = dialog.list
+    assert rows.columnWidth(0) + rows.sizeHintForColumn(1) <= rows.viewport().width()
+    assert not rows.horizontalScrollBar().isVisible()

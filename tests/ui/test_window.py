@@ -269,3 +269,15 @@ def test_a_chosen_part_gets_its_dimensions_from_the_panel(user, tmp_path):
     user.settle()
     report = user.compile()
     assert (report.error, report.dims) == (None, {"patches": 4})
+
+
+def test_an_output_that_is_still_being_made_is_not_said_to_exist(user, tmp_path, out):
+    user.drop(dense(tmp_path / "m.onnx"))
+    user.window.workspace.change(target="cpu", verify="none")
+    user.settle()
+    user.view.compile_current()
+    asked = user.will_answer("Keep both")
+    user.view.compile_current()
+    user.finish()
+    assert asked[0].startswith("An unfinished job will write m-cpu.")
+    assert sorted(os.listdir(out)) == ["m-2-cpu", "m-cpu"]

@@ -30,6 +30,8 @@ from workbench.ui.background import Background
 from workbench.ui.target_details import TargetDetails
 from workbench.ui.widgets import button, label
 
+_STATE_CHARACTERS = 20
+
 
 class TargetsDialog(QDialog):
     changed = Signal()
@@ -40,7 +42,7 @@ class TargetsDialog(QDialog):
     def __init__(self, parent: QWidget | None = None) -> None:
         super().__init__(parent)
         self.setWindowTitle("Targets")
-        self.resize(860, 420)
+        self.resize(920, 420)
         self._statuses: dict[str, TargetStatus] = {}
         self._outcomes: dict[str, tuple[str, str]] = {}
         self._background = Background(self)
@@ -90,7 +92,8 @@ class TargetsDialog(QDialog):
         panes.addWidget(self.list)
         panes.addWidget(self.details)
         panes.setStretchFactor(1, 1)
-        panes.setSizes([280, 560])
+        width = self.list.columnWidth(0) + self.fontMetrics().averageCharWidth() * _STATE_CHARACTERS
+        panes.setSizes([width, self.width() - width])
         footer = QHBoxLayout()
         footer.addWidget(self._bar)
         footer.addWidget(self._activity, 1)

@@ -61,7 +61,9 @@ def _is_replaceable(request: Request) -> bool:
 
 def _clash(request: Request) -> str:
     record = record_in(absolute(request.output) / request.folder_name)
-    if record and not is_same_source(record.source, request.source):
+    if record is None:
+        return f"An unfinished job will write {request.folder_name}."
+    if not is_same_source(record.source, request.source):
         return f"{request.folder_name} exists already, as the output of another source: {record.source}."
     return f"{request.folder_name} exists already."
 

@@ -30,7 +30,7 @@ def _where(report: Report) -> str:
     if placement.unplanned:
         return "Most of it falls back to the CPU" if placement.is_mostly_on_cpu else "Part of it falls back to the CPU"
     if is_partly_compiled(report.parts):
-        return f"The chosen parts run on the {device}"
+        return f"It runs partly on the {device}, as planned"
     if placement.cpu_nodes:
         return f"It runs on the {device} and the CPU, as planned"
     return f"It all runs on the {device}"

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QLabel, QMenu, QPushButton, QSizePolicy, QVBoxLayout, QWidget
 
+from workbench.base.errors import WorkbenchError
 from workbench.genai.config.sections import DECODER, Section, find_sections
 from workbench.plans.chat.overview import Overview, packages_decoder
 from workbench.plans.chat.proposal import EVERY_LENGTH
@@ -142,8 +143,23 @@ def _hint(folder: Overview, section: Section, chosen: str) -> str:
     devices = [name for name in section.providers if provider_id(name) != "cpu"]
     if chosen == KEEP and devices:
         return f"It will need {devices[0]}, as its config says."
+    sentences = []
     if section.name == DECODER and folder.refusal:
-        return "This decoder cannot be packaged for an NPU."
-    if section.name != DECODER and section.name in EVERY_LENGTH and chosen != KEEP and TARGETS[chosen].is_npu:
-        return "Generating feeds it every length, and an NPU takes only one. The CPU suits it better."
-    return ""
+        sentences.append(_why_not_on_npu(folder.refusal))
+    if chosen != KEEP:
+        target = TARGETS[chosen]
+        if section.name != DECODER and section.name in EVERY_LENGTH and target.is_npu:
+            sentences.append("Generating feeds it every length, and an NPU takes only one. The CPU suits it better.")
+        own = provider_id(target.backend.genai_name or "cpu")
+        replaced = [name for name in devices if provider_id(name) != own]
+        if replaced:
+            sentences.append(f"This replaces {replaced[0]} and its options.")
+    return " ".join(sentences)
+
+
+def _why_not_on_npu(refusal: WorkbenchError) -> str:
+    from workbench.plans.chat.decoder import NotPackageable  # it loads ONNX, which the window must not wait for
+
+    if isinstance(refusal, NotPackageable):
+        return f"It cannot go to an NPU: {naming_controls(refusal.reason)}."
+    return naming_controls(refusal.message)

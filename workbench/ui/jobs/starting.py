@@ -38,7 +38,7 @@ class Starter(QObject):
         start = plan_start([(model.job_request(), model) for model in models], self._board.requests)
         choice: str | None = "Keep both"
         if may_replace and start.clashes:
-            others = f" So do {len(start.clashes) - 1} more." if len(start.clashes) > 1 else ""
+            others = f" More names are taken: {len(start.clashes) - 1}." if len(start.clashes) > 1 else ""
             detail = "Keep both to compare them. Replacing keeps the earlier output until the new one is complete."
             choice = ask(self._window, start.clashes[0] + others, detail, "Keep both", "Replace")
         if choice:

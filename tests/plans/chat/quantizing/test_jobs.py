@@ -82,7 +82,7 @@ def test_a_second_rounding_misses_the_guard_and_auto_resumes_and_takes_8_bits(tm
     cancel = threading.Event()
 
     def stop_near_the_end(event):
-        if getattr(event, "detail", "").startswith("calibrating layer 5"):
+        if getattr(event, "detail", "").startswith("calibrating, piece 5"):
             cancel.set()
 
     with pytest.raises(Cancelled):

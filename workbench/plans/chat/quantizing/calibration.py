@@ -128,7 +128,7 @@ class _Pass:
         waiting: list[_Work] = []
         for index, each in enumerate(work):
             self._context.progress(
-                "quantize", f"calibrating layer {index + 1} of {len(work)}", count=(index, len(work))
+                "quantize", f"calibrating, piece {index + 1} of {len(work)}", count=(index, len(work))
             )
             is_layer = not each.piece.is_head and not (index == 0 and self._has_look_up)
             is_new, before = each.record is None, self._probe.values()

@@ -154,7 +154,7 @@ def logits_of(
     pieces, wiring = context.compute(lambda: cut_pieces(windowed)), wiring_of(windowed.decoder)
     tracks = [Track.start(context, wiring, tokens) for tokens in texts]
     for number, piece in enumerate(pieces, 1):
-        context.progress(stage, f"running {whose}, layer {number} of {len(pieces)}", count=(number - 1, len(pieces)))
+        context.progress(stage, f"running {whose}, piece {number} of {len(pieces)}", count=(number - 1, len(pieces)))
         with with_weights(context, piece) as ready, open_piece(context, ready.model) as session:
             for track in tracks:
                 track.advance(ready, session)

@@ -100,7 +100,7 @@ def write_texts(
     context: Context, author: Author, prompts: Sequence[Prompt], budget_mib: int | None, stage: Stage
 ) -> list[Text]:
     """A model that does not fit the budget is read anew for each token. Raises TaskFailed or WorkerDied."""
-    context.progress(stage, "writing text")
+    context.progress(stage, "generating sample replies")
     key = key_of("texts", author_key(context, author), prompts)
     return context.reuse.once(key, list[Text], lambda: _written(context, author, prompts, budget_mib, stage))
 
@@ -129,7 +129,10 @@ def _written(
         spill = context.new_folder() if needed > (budget_mib * 2**20 if budget_mib else free_memory() // 2) else None
         task = ContinueTexts(files, wiring_of(windowed.decoder), encoded, length, _ends(author.config), spill)
         written = worker.call(
-            task, lambda at: context.progress(stage, f"writing text, token {at} of {length}", count=(at, length))
+            task,
+            lambda at: context.progress(
+                stage, f"generating sample replies, token {at} of {length}", count=(at, length)
+            ),
         )
     for path in spill.iterdir() if spill else ():
         path.unlink()
