@@ -87,6 +87,8 @@ def comparison_rows(reports: Sequence[Report], results: Sequence[Compared]) -> l
                 rows.append(Row("  weakest", [each.weakest or NO_VALUE for each in results], is_aside=True))
             rows += _quality_rows(results)
         if alike[0].id == "latency":
+            if any(figure.is_known for figure in alike):
+                rows.append(Row("  found as", [figure.detail for figure in alike], is_aside=True))
             rows += _other_latencies(results)
     return [*rows, Row("Partitions", [f"{each.partitions:,}" for each in results]), *_changed_nodes(reports)]
 

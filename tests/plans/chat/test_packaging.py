@@ -223,3 +223,14 @@ def test_a_library_that_the_config_names_is_not_loaded_to_verify(tmp_path):
     report = compile_model(copy_of("llama-gqa", tmp_path / "source", change), tmp_path, target="cpu")
     assert report.verification.status == "not_run"
     assert "ops.so" in report.verification.reason
+
+
+def test_verifying_counts_the_steps_of_all_prompts_towards_one_total(tmp_path):
+    events = []
+    compile_model(DECODERS / "llama-gqa", tmp_path, target="cpu", on_event=events.append)
+    for whose in ("the original", "the result"):
+        counts = [each.count for each in events if isinstance(each, Progress) and each.detail.startswith(f"{whose}, ")]
+        [total] = {each.total for each in counts}
+        done = [each.done for each in counts]
+        assert done == sorted(done)
+        assert 0 <= done[0] <= done[-1] < total

@@ -21,6 +21,7 @@ from workbench.jobs.evaluation.chat_member import chat_member
 from workbench.jobs.evaluation.runnable import find_runner, source_absence
 from workbench.jobs.outputs import Output
 from workbench.plans.chat.folder_index import holds_folders
+from workbench.plans.chat.folder_runs import step_listener
 from workbench.plans.chat.lengths import SHORTEST_WINDOW
 from workbench.plans.chat.loading import whole_number, window_of
 from workbench.plans.chat.prepare import WindowedDecoder
@@ -185,7 +186,7 @@ def _replayed(context: Context, folder: Path, texts: Sequence[Text]) -> Iterator
     try:
         with context.worker(runtime.python, fresh=True) as worker:
             task = ReplayTrials(folder, without_file_writers(config).text, trials, logits, runtime.plugin)
-            worker.call(task, lambda doing: context.progress("verify", doing, count=(0, 0)))
+            worker.call(task, step_listener(context, "the result"))
     except (TaskFailed, WorkerDied) as error:
         raise WorkbenchError(
             f"The package does not generate: {runtime_words(error.message)}", "Check it with: workbench ask"

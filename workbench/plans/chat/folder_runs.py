@@ -12,7 +12,7 @@ from workbench.genai.config.parts import list_parts
 from workbench.plans.chat.own_files import own_files
 from workbench.stages.context import Context
 from workbench.stages.model_keys import file_run_key
-from workbench.worker.messages.genai import LoadFolder, RecordedPrompt, RecordTrials, ReplayTrials
+from workbench.worker.messages.genai import LoadFolder, RecordedPrompt, RecordTrials, ReplayTrials, TrialStep
 from workbench.worker.messages.sessions import ModelFile
 from workbench.worker.messages.task import Task
 
@@ -25,14 +25,22 @@ def text_files_key(context: Context, folder: Path) -> Key:
     return key_of({ascii(name): context.reuse.file_key(folder / name) for name in own_files(folder)})
 
 
+def step_listener(context: Context, whose: str) -> Callable[[TrialStep], None]:
+    def tell(step: TrialStep) -> None:
+        detail = f"{whose}, {step.prompt}, step {step.done + 1} of {step.total}"
+        context.progress("verify", detail, count=(step.done, step.total))
+
+    return tell
+
+
 def run_folder(
-    context: Context, task: FolderTask, tell: Callable[[str], object], *, python: str | None = None, cached: bool = True
+    context: Context, task: FolderTask, whose: str, *, python: str | None = None, cached: bool = True
 ) -> Trials:
     """Empty unless the task records. The logits' folder holds nothing else. Raises TaskFailed or WorkerDied."""
 
     def run() -> Trials:
         with context.worker(python, fresh=True) as worker:
-            return worker.call(cast(Task[Trials | None], task), tell) or {}
+            return worker.call(cast(Task[Trials | None], task), step_listener(context, whose)) or {}
 
     is_ours = python is None and (isinstance(task, RecordTrials) or task.plugin is None)
     key = _task_key(context, task) if cached and is_ours and context.reuse.is_on else None

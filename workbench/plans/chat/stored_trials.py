@@ -12,7 +12,7 @@ from workbench.base.files import read_small
 from workbench.genai.config.config_text import ConfigText
 from workbench.genai.config.consent import native_libraries, require_consent, without_file_writers
 from workbench.genai.config.storage import config_file, read_config
-from workbench.plans.chat.folder_runs import run_folder
+from workbench.plans.chat.folder_runs import run_folder, step_listener
 from workbench.plans.chat.loading import window_of
 from workbench.plans.chat.prepare import WindowedDecoder
 from workbench.plans.chat.runtime import find_runtime
@@ -40,7 +40,7 @@ def store_trials(
     context.progress("verify", "storing the original's answers")
     try:
         trials = run_folder(
-            context, trials_task(source, original, packaged, window_of(packaged), logits), lambda _: None
+            context, trials_task(source, original, packaged, window_of(packaged), logits), "the original"
         )
         if quantized:
             logits = quantized_logits(context, quantized, trials)
@@ -68,7 +68,7 @@ def replay_trials(context: Context, folder: Path, limits: VerifyOptions) -> tupl
         trials = msgspec.json.decode(read_small(index).decode("utf-8-sig"), type=_Index).trials
         with context.worker(runtime.python, fresh=True) as worker:
             task = ReplayTrials(folder, without_file_writers(config).text, trials, actual, runtime.plugin)
-            worker.call(task, lambda doing: context.progress("verify", doing, count=(0, 0)))
+            worker.call(task, step_listener(context, "the result"))
         return len(trials), compare_trials(trials, index.with_suffix(".npz"), actual, limits)
     except (OSError, ValueError, KeyError, zipfile.BadZipFile) as error:
         raise WorkbenchError(f"The stored prompts cannot be read: {error}.", "Copy the whole folder again.") from error

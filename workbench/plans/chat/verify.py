@@ -234,13 +234,10 @@ class _Checks:
         return True
 
     def _attempt(self, task: FolderTask, whose: str = "the result") -> tuple[Trials | None, str | None]:
-        def tell(doing: str) -> None:
-            self._context.progress("verify", f"{whose}, {doing}", count=(0, 0))
-
         is_on_device = "device" in self._package.runners and not isinstance(task, RecordTrials)
         python = None if isinstance(task, RecordTrials) else self._runtime.python
         try:
-            return run_folder(self._context, task, tell, python=python, cached=not is_on_device), None
+            return run_folder(self._context, task, whose, python=python, cached=not is_on_device), None
         except (TaskFailed, WorkerDied) as error:
             return None, runtime_words(error.message)
 

@@ -75,6 +75,15 @@ class Token:
 
 
 @dataclass(frozen=True)
+class TrialStep:
+    """The step that begins. The counts are over all of the task's prompts."""
+
+    prompt: str
+    done: int
+    total: int
+
+
+@dataclass(frozen=True)
 class Turn:
     prompt_tokens: int
     padded_tokens: int

@@ -1,6 +1,7 @@
 """Generate with a GenAI folder: a reply for the user, or logits to compare."""
 
 import functools
+import itertools
 import json
 import os
 import time
@@ -23,6 +24,7 @@ from workbench.worker.messages.genai import (
     RecordTrials,
     ReplayTrials,
     Token,
+    TrialStep,
     Turn,
 )
 from workbench.worker.messages.writing import DecodeTokens, EncodePrompts
@@ -81,11 +83,13 @@ def record(channel: Channel, task: RecordTrials) -> dict[str, RecordedPrompt]:
         room = context // window * window
     if room > window:
         prompts["long prompt"] = long[-room:]
+    taken = {name: _padded(len(prompt), window) for name, prompt in prompts.items()}
+    counts = {name: max(1, min(context - each, steps)) for name, each in taken.items()}
+    begin_step = _step_counter(channel, sum(counts.values()))
     trials, scores = {}, {}
     for name, prompt in prompts.items():
-        length = min(context, _padded(len(prompt), window) + steps)
-        count = max(1, length - _padded(len(prompt), window))
-        scores[name] = _follow(channel, model, name, prompt, length, [None] * (count - 1))
+        length = min(context, taken[name] + steps)
+        scores[name] = _follow(begin_step, model, name, prompt, length, [None] * (counts[name] - 1))
         trials[name] = RecordedPrompt(prompt, length, scores[name][:-1].argmax(-1).tolist())
     np.savez(task.logits, **scores)
     return trials
@@ -93,7 +97,9 @@ def record(channel: Channel, task: RecordTrials) -> dict[str, RecordedPrompt]:
 
 def replay(channel: Channel, task: ReplayTrials) -> None:
     model = load_model(task.folder, task.text, task.plugin)
-    np.savez(task.logits, **{name: _follow(channel, model, name, **vars(trial)) for name, trial in task.trials.items()})
+    begin_step = _step_counter(channel, sum(len(trial.tokens) + 1 for trial in task.trials.values()))
+    scores = {name: _follow(begin_step, model, name, **vars(trial)) for name, trial in task.trials.items()}
+    np.savez(task.logits, **scores)
 
 
 def encode_prompts(channel: Channel, task: EncodePrompts) -> list[list[int]]:
@@ -113,15 +119,25 @@ def _decoded(decode: Callable[[Any], str], tokens: Any) -> str:
         return error.object.decode(errors="replace")
 
 
+def _step_counter(channel: Channel, total: int) -> Callable[[str], None]:
+    done = itertools.count()
+    return lambda prompt: channel.tell(TrialStep(prompt, next(done), total))
+
+
 def _follow(
-    channel: Channel, model: Any, name: str, prompt: list[int], max_length: int, tokens: Sequence[int | None]
+    begin_step: Callable[[str], None],
+    model: Any,
+    name: str,
+    prompt: list[int],
+    max_length: int,
+    tokens: Sequence[int | None],
 ) -> Any:
     """The logits after the prompt and after each token; None stands for the likeliest. Stops at an end token."""
-    channel.tell(f"{name}, step 1")
+    begin_step(name)
     generator = _start(model, prompt, max_length=max_length, min_length=0, **_GREEDY)
     rows = [np.array(generator.get_logits(), np.float32)]
-    for step, token in enumerate(tokens, 2):
-        channel.tell(f"{name}, step {step}")
+    for token in tokens:
+        begin_step(name)
         if token is not None:
             forced = np.zeros_like(rows[-1])
             forced[..., token] = 1

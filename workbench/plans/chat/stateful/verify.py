@@ -152,7 +152,7 @@ def _call(context: Context, python: str | None, task: FolderTask, whose: str) ->
         return run_folder(
             context,
             task,
-            lambda doing: context.progress("verify", f"{whose}, {doing}", count=(0, 0)),
+            whose,
             python=python,
             cached=isinstance(task, RecordTrials),  # the others may run on the device
         )
