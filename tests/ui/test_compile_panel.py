@@ -159,7 +159,7 @@ def test_each_part_says_beforehand_what_its_target_does_to_it(user, tmp_path):
     def hints():
         return [each.text() for each in parts.findChildren(QLabel) if each.isVisible() and each.wordWrap()]
 
-    replaced = "This replaces cuda and its options."
+    replaced = "The output will not use cuda or its options."
     assert hints()[0].startswith("It cannot go to an NPU: another part feeds it")
     assert [each.endswith(replaced) for each in hints()] == [True] * 4
     assert choose(user, parts.controls["embedding"], "Keep as it is")
@@ -179,3 +179,13 @@ def test_ctrl_s_saves_the_config_while_the_focus_is_in_the_panel(user, tmp_path)
     with user.qtbot.waitSignal(config.saved):
         user.click(dialog.action)
     assert config_of(tmp_path / "phi")["model"]["decoder"]["session_options"]["intra_op_num_threads"] == 2
+
+
+def test_compile_gives_a_reason_for_as_long_as_it_is_disabled(user, tmp_path):
+    user.drop(dense(tmp_path / "first.onnx"))
+    panel, workspace, seen = user.view.panel, user.window.workspace, []
+    workspace.changed.connect(lambda: seen.append((panel.compile.isEnabled(), panel.waiting.text())))
+    user.drop(dense(tmp_path / "second.onnx"))
+    assert (False, "Checking the job…") in seen
+    assert (False, "") not in seen
+    assert (panel.compile.isEnabled(), panel.waiting.isVisible()) == (True, False)

@@ -258,6 +258,9 @@ class _ValueEditors(QStyledItemDelegate):
         editor.setAccessibleName(f"Value of {option.key}")
         return editor
 
+    def updateEditorGeometry(self, editor: QWidget, style: QStyleOptionViewItem, index: Index) -> None:
+        editor.setGeometry(style.rect)  # the whole cell, with its padding
+
     def setEditorData(self, editor: QWidget, index: Index) -> None:
         """`createEditor` has filled it in; a refresh of the table must not undo the user's typing."""
 

@@ -236,8 +236,12 @@ class CompilePanel(QWidget):
         subjects = {each.subject for each in obstacles}
         awaited = [text for subject, text in _AWAITED.items() if subject in subjects]
         more = f" and {len(awaited) - 1} more" if len(awaited) > 1 else ""
-        self.waiting.setText(f"Waiting for {awaited[0]}{more}" if awaited else "")
-        self.waiting.setVisible(bool(awaited))
+        if awaited:
+            self.waiting.setText(f"Waiting for {awaited[0]}{more}")
+        else:
+            self.waiting.setText("" if model.examination else "Checking the job…")
+        self.waiting.setEnabled(bool(awaited))
+        self.waiting.setVisible(bool(self.waiting.text()))
         count = 1 if obstacles else len(model.jobs())
         self.compile.setText(f"&Compile for {count} targets" if count > 1 else "&Compile")
         self.compile.setEnabled(model.examination is not None and not obstacles)

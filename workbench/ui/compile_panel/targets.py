@@ -153,7 +153,7 @@ def _hint(folder: Overview, section: Section, chosen: str) -> str:
         own = provider_id(target.backend.genai_name or "cpu")
         replaced = [name for name in devices if provider_id(name) != own]
         if replaced:
-            sentences.append(f"This replaces {replaced[0]} and its options.")
+            sentences.append(f"The output will not use {replaced[0]} or its options.")
     return " ".join(sentences)
 
 
