@@ -35,6 +35,7 @@ LATER_WORK = {
     "judging w8a8": {"quantize": "w8a8"},
     "step 2": {"pipeline": True, "context_length": 8},
     "chunk 2": {"window": 16, "memory_budget": 1, "verify": "load"},
+    "calibrating": {"window": 16, "quantize": "w8a16", "verify": "load"},
 }
 """The progress line's words for work within a stage, and the options that lead to it."""
 FOLDER = "sample-snapdragon-x-elite"
@@ -110,7 +111,8 @@ def test_cancelling_within_a_stage_keeps_the_earlier_output(sample, out, earlier
     source = (
         DECODERS / "gpt2-concat" if "pipeline" in options else DECODERS / "llama-gqa" if "window" in options else sample
     )
-    options = reaching("quantize" * ("quantize" in options), sample) | options
+    if source == sample and "quantize" in options:
+        options = reaching("quantize", sample)
 
     def listen(event):
         if isinstance(event, Progress) and words in event.detail:
@@ -119,6 +121,18 @@ def test_cancelling_within_a_stage_keeps_the_earlier_output(sample, out, earlier
     with pytest.raises(api.Cancelled):
         api.compile_model(source, out, name="sample", overwrite=True, cancel=cancel, on_event=listen, **options)
     assert (os.listdir(out), contents(out)) == ([FOLDER], earlier)
+
+
+def test_cancelling_a_package_for_any_pc_after_its_first_member_leaves_nothing(sample, out):
+    cancel = threading.Event()
+
+    def listen(event):
+        if isinstance(event, Progress) and len({each.part for each in event.steps if each.state != "waiting"}) > 2:
+            cancel.set()
+
+    with pytest.raises(api.Cancelled):
+        api.compile_model(sample, out, target="any-npu", verify="none", cancel=cancel, on_event=listen)
+    assert os.listdir(out) == []
 
 
 @pytest.mark.parametrize("stage", EACH_STAGE)

@@ -95,7 +95,7 @@ def read_samples(folder: Path) -> list[Stored]:
     if not (folder / CHECK_INDEX).is_file():
         raise WorkbenchError(
             "This output holds no samples to check.",
-            "Compile it again with --store-samples, --verify auto and no --no-handoff, or use: workbench evaluate",
+            "Use `workbench evaluate`, or compile it again with --store-samples, --verify auto and no --no-handoff.",
         )
     try:
         index = msgspec.json.decode(read_small(folder / CHECK_INDEX).decode("utf-8-sig"), type=_Index)

@@ -113,6 +113,16 @@ def test_the_product_that_does_the_most_harm_keeps_8_bits(context):
     assert variant.bits[min(per_weight, key=per_weight.get)] == 4
 
 
+def test_8_bits_take_the_ranges_that_4_bits_found(context):
+    floats, _ = float_form(author(context, DECODERS / "llama-gqa").windowed, ())
+    with open_context() as cached:
+        cached.reuse.turn_on()
+        calibrate(cached, floats, TEXTS, LAYOUT.block_form, key_of())
+        made = cached.reuse.made
+        assert calibrate(cached, floats, TEXTS, None, key_of()) == calibrate(context, floats, TEXTS, None, key_of())
+        assert cached.reuse.made == made
+
+
 def test_a_calibration_is_kept_apart_from_one_with_other_rotary_tables(context, tmp_path):
     folder, keys = generated(tmp_path / "long", layers=1, long_rope=1024), set()
     edit_config(folder, lambda config: config["model"].update(context_length=2048))

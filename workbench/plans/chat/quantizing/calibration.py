@@ -62,6 +62,8 @@ class Calibration:
 class _Work:
     piece: Piece
     key: Key
+    ranges_key: Key
+    """Of a calibration that rounds nothing, and finds the same ranges."""
     folder: Path
     record: _Record | None
     probes: dict[str, Track] = field(default_factory=dict)
@@ -79,12 +81,10 @@ def calibrate(
     for piece in context.compute(lambda: cut_pieces(windowed)):
         # The head's slices keep their names when another budget cuts them otherwise.
         sizes = [matrix_of(node).size for node in piece.model.graph if is_product(node)]
-        key, folder = (
-            key_of("layer", source, form, [node.name for node in piece.model.graph], sizes),
-            context.new_folder(),
-        )
+        names, folder = [node.name for node in piece.model.graph], context.new_folder()
+        key, ranges_key = (key_of("layer", source, each, names, sizes) for each in (form, None))
         found = context.reuse.find(key, _Record, folder)
-        work.append(_Work(piece, key, folder, found[0] if found else None))
+        work.append(_Work(piece, key, ranges_key, folder, found[0] if found else None))
     if any(each.record is None for each in work):
         _Pass(context, windowed, texts, form).through(work)
     ranges, blocked = dict[str, Range](), dict[str, Blocked]()
@@ -203,6 +203,8 @@ class _Pass:
             work.record.rounded[name].harm = sum(errors)
             track.close()
         self._context.reuse.keep(work.key, work.record, work.folder)
+        if self._form:
+            self._context.reuse.keep(work.ranges_key, _Record(work.record.ranges))
 
 
 def _watched(model: ir.Model) -> list[ir.Value]:
