@@ -28,6 +28,7 @@ def test_a_pipelines_dimensions_are_all_but_its_batch(tmp_path):
     model = opened(tmp_path)
     assert model.is_pipeline
     assert [dimension.name for dimension in model.dimensions] == ["frames", "bins"]
+    assert model.reading.part == "encoder_model.onnx"
 
 
 def test_a_pipeline_without_an_encoder_has_no_dimensions():

@@ -81,7 +81,7 @@ def test_each_vendor_has_its_evidence_and_what_nothing_tried_says_so(package):
     amd = members["amd-npu"]
     assert (amd.placement, amd.verification.method, amd.verification.number_format) == (None, "simulated", "bfloat16")
     assert (members["intel-npu"].placement is not None) == check_target(TARGETS["intel-npu"]).ready
-    assert "Nothing ran the portable model for Intel NPU" in verdict(report)
+    assert "Not run for Intel NPU" in verdict(report)
     rows = {row[0]: row for row in sections(report)[0].table.rows}
     assert rows["AMD Ryzen AI NPU"][3:5] == ("Not tried", "Not run; simulated")
 

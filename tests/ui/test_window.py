@@ -14,7 +14,7 @@ import workbench as api
 from tests.models import dense, slow_to_compile, with_fallback
 from tests.plans.chat.folders import with_vision
 from tests.processes import workers
-from tests.support import DECODERS, workbench
+from tests.support import DECODERS, workbench, write_model
 from workbench.graph.steps.spec import Step
 from workbench.ui import tabs
 
@@ -39,6 +39,15 @@ def test_it_estimates_unasked_and_remembers_when_that_is_turned_off(user, tmp_pa
     user.window.preferences.set_defaults(estimate=False)
     user.restart()
     assert not user.window.preferences.defaults.estimate
+
+
+def test_a_shape_that_is_too_long_for_its_column_takes_more_lines(user, tmp_path):
+    shape = ", ".join(f"dimension_{number}" for number in range(12))
+    graph = f"g (float[{shape}] x, float[1] scale) => (float[{shape}] y) {{ y = Mul(x, scale) }}"
+    user.drop(write_model(tmp_path / "net.onnx", graph))
+    signature = user.view.tabs.overview.before
+    long, short = (signature.topLevelItem(0).child(row) for row in range(2))
+    user.wait(lambda: signature.visualItemRect(long).height() > 1.5 * signature.visualItemRect(short).height() > 0)
 
 
 def test_drop_and_compile_give_a_real_context_that_reloads(user, tmp_path, out):

@@ -111,6 +111,8 @@ class Overview(QWidget):
             text, role = " ".join([*edited.steps.warnings, *remedy]), "warning"
         elif original.cache and edited and not edited.cache:
             text, role = f"The KV cache goes away: {cache_text(original.cache)}.", "good"
+        elif reading.part:
+            text, role = f"These figures are of {reading.part} alone. Each model is listed under Parts.", "muted"
         else:
             text, role = "", ""
         self.message.setText(text)

@@ -1,20 +1,22 @@
 """A model's inputs and outputs."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem, QWidget
+from PySide6.QtWidgets import QHeaderView, QTreeWidgetItem
 
 from workbench.graph.model.description import Description, TensorInfo
 from workbench.ui.widgets import tooltip
+from workbench.ui.wrapping_tree import WrappingTree
+
+_SHAPE = 2
 
 
-class SignatureView(QTreeWidget):
+class SignatureView(WrappingTree):
     """The cache's tensors fold into one row, so that they do not bury the others."""
 
-    def __init__(self, parent: QWidget | None = None) -> None:
-        super().__init__(parent)
+    def __init__(self) -> None:
+        super().__init__(lambda index: index.column() == _SHAPE, spacing=4)
         self.setAccessibleName("Inputs and outputs")
         self.setHeaderLabels(["Name", "Type", "Shape"])
-        self.setUniformRowHeights(True)
         self.setIndentation(14)
         self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.header().setSectionResizeMode(1, QHeaderView.ResizeMode.ResizeToContents)
@@ -38,6 +40,6 @@ class SignatureView(QTreeWidget):
 
 def _row(tensor: TensorInfo) -> QTreeWidgetItem:
     item = QTreeWidgetItem([tensor.name, tensor.dtype, tensor.shape_text])
-    for column in (0, 2):
+    for column in (0, _SHAPE):
         item.setToolTip(column, tooltip(item.text(column)))
     return item

@@ -40,6 +40,8 @@ class Reading:
     samples: SampleSummary | None = None
     step_values: dict[Step, dict[str, str]] = field(default_factory=dict)
     """What each step's parameters came to."""
+    part: str = ""
+    """The file that is described, if the source is a pipeline."""
 
 
 def read_model(request: Request, original: Description | None) -> Reading:
@@ -50,6 +52,7 @@ def read_model(request: Request, original: Description | None) -> Reading:
 
     of_parts = _part_dimensions(request)
     has_encoder = request.package.pipeline and is_encoder_decoder(absolute(request.source))
+    is_pipeline = request.package.pipeline
     try:
         request = first_model(request)
         source = source_of(request.source)
@@ -63,7 +66,8 @@ def read_model(request: Request, original: Description | None) -> Reading:
             values = values_in_effect(model)
     except WorkbenchError as error:
         return Reading(original, error=error, part_dimensions=of_parts)
-    reading = Reading(original, edited, part_dimensions=of_parts, step_values=values)
+    part = absolute(request.source).name if is_pipeline else ""
+    reading = Reading(original, edited, part_dimensions=of_parts, step_values=values, part=part)
     return replace(reading, samples=_summarise(request, original)) if request.data.samples else reading
 
 

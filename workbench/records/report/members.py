@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from workbench.base.wording import counted
-from workbench.records.report.latency import latency_figure
+from workbench.records.report.latency import Estimate, latency_figure
 from workbench.records.report.report import Member, Verification
 from workbench.records.report.sections import Section, Table
 from workbench.records.report.verification import lowest_cosine
@@ -21,7 +21,7 @@ def members_sentence(members: Sequence[Member]) -> str:
     left_out = [each for each in members if each.left_out]
     sentences = []
     if unrun:
-        sentences.append(f"Nothing ran the portable model for {_labels(unrun)}.")
+        sentences.append(f"Not run for {_labels(unrun)}.")
     if left_out:
         sentences.append(f"There is no variant for {_labels(left_out)}.")
     return " ".join(sentences)
@@ -32,12 +32,19 @@ def members_section(members: Sequence[Member], unquantized: str = "float") -> Se
     lines = [f"The figures above are those of the {target_label(members[0].target)}."]
     if any(each.placement is None and not each.left_out for each in members):
         lines.append("Not tried: this machine has no compiler for that target.")
+    stood_in = [each for each in members if each.estimate and _is_of_a_stand_in(each.estimate)]
+    if len(stood_in) > 1:
+        lines.append("The compiler simulates one chip for all its targets, so the estimates do not compare the chips.")
     for each in members[1:]:
         remarks = [each.left_out] if each.left_out else each.verification.unchecked
         if each.compiled == "on_device":
             lines += [f"{target_label(each.target)}: {remark}" for remark in remarks]
     rows = [_row(each, unquantized) for each in members]
     return Section("members", "On each PC", lines, Table(_HEADERS, rows, {5}), in_terminal=True)
+
+
+def _is_of_a_stand_in(estimate: Estimate) -> bool:
+    return estimate.method == "simulated" and not estimate.chip
 
 
 def _row(member: Member, unquantized: str) -> tuple[str, ...]:

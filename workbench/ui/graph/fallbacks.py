@@ -15,8 +15,8 @@ from workbench.records.report.report import Fallback, Place, Placement
 from workbench.records.report.wording import first_names
 from workbench.records.request.remedy import Remedy
 from workbench.records.request.wording import naming_controls
-from workbench.ui.graph.wrapping_tree import WrappingTree
 from workbench.ui.widgets import button, label, show_text, tooltip
+from workbench.ui.wrapping_tree import WrappingTree
 
 _OPERATORS_SHOWN = 3
 _HINT = "Choose a row or a node to see where it runs, and why."
@@ -36,7 +36,8 @@ class FallbackPanel(QWidget):
         self._cost_of: Callable[[str], str] = lambda _: ""
         self.heading = label(role="heading", wrap=True)
         self.basis = label(role="muted", wrap=True)
-        self.tree = WrappingTree()
+        self.tree = WrappingTree(lambda index: not index.parent().isValid(), spacing=10)
+        self.tree.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.tree.setAccessibleName("Fallbacks by cause")
         self.tree.setHeaderHidden(True)
         self.tree.setIndentation(14)

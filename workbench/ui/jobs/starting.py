@@ -15,8 +15,8 @@ from workbench.app.workspace.starting import plan_start
 from workbench.app.workspace.workspace import job_of
 from workbench.base.errors import WorkbenchError, joined
 from workbench.jobs.outputs import open_output
+from workbench.records.report.headline import headline
 from workbench.records.report.report import Report
-from workbench.records.report.verdict import verdict
 from workbench.records.request.remedy import Remedy
 from workbench.stages.context import Context
 from workbench.ui.jobs.board import JobBoard
@@ -116,4 +116,4 @@ class Starter(QObject):
             return
         is_awaited = selections == self._selections and model is self._workspace.current
         self._workspace.record(model, report, show=is_awaited)
-        self.told.emit("" if is_awaited else f"{model.title}: {verdict(report)}")
+        self.told.emit("" if is_awaited else f"{model.title}: {headline(report).title}")
