@@ -164,6 +164,16 @@ def test_text_of_an_open_length_is_cut_where_try_cuts_it(tmp_path):
     assert "longer than 3 tokens" in (output / "README.md").read_text(encoding="utf-8")
 
 
+@pytest.mark.parametrize(("post", "advice"), [((), "when you read or pool"), ("mean-pool", "nothing left to pool")])
+def test_the_readme_asks_for_pooling_only_where_an_output_has_tokens(tmp_path, post, advice):
+    model, _ = text_model(tmp_path)
+    text = """g (int64[1, 8] input_ids, int64[1, 8] attention_mask) => (float[1, 8, 4] last_hidden_state) {
+        last_hidden_state = Gather(table, input_ids)
+    }"""
+    write_model(model, text, table=np.ones((64, 4), "f"))
+    assert advice in (compiled(model, post=post) / "README.md").read_text(encoding="utf-8")
+
+
 WAVEFORM = {"feature_extractor_type": "Wav2Vec2FeatureExtractor", "sampling_rate": 16000, "do_normalize": True}
 LOG_MEL = {"feature_extractor_type": "WhisperFeatureExtractor", "sampling_rate": 16000, "feature_size": 80}
 

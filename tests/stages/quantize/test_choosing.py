@@ -39,7 +39,8 @@ def quantized(tmp_path):
         prepared = prepare(source_of(model), request.edits, ())
         return quantize(context, prepared, request.quantization, request.data, TargetChoice(TARGETS["cpu"]), timing)
 
-    with open_context() as context:
+    run.events = []
+    with open_context(run.events.append) as context:
         run.notes = context.notes
         yield run
 
@@ -66,6 +67,11 @@ def test_prefer_decides_where_the_fastest_is_the_largest(quantized, prefer, pick
     assert all(each.passes for each in record.candidates)
     assert chosen_bytes(record) == pick(each.bytes for each in record.candidates)
     assert (record.scheme == "float") == (prefer == "speed")
+
+
+def test_progress_counts_the_candidates_that_are_timed(quantized):
+    count = len(quantized(larger_is_faster, quantize="auto").record.candidates)
+    assert f"candidate {count} of {count}" in [getattr(each, "detail", "") for each in quantized.events]
 
 
 def test_without_a_latency_speed_gives_way_to_size_with_a_note(quantized):

@@ -58,6 +58,14 @@ class TextInputs(Struct, frozen=True):
         """In tokens; -1 if it is open."""
         return shape.sizes[next(iter(self.roles))][-1]
 
+    def has_token_outputs(self, shape: Shape) -> bool:
+        """Whether an output may have a place for each token."""
+        length = self.length(shape)
+        return any(
+            each.shape is None or any(size == length or isinstance(size, str) for size in each.shape[1:])
+            for each in shape.outputs
+        )
+
 
 class ImageInput(Struct, frozen=True):
     """For a model that takes one picture. Any other input is a mask."""

@@ -1,7 +1,7 @@
 """The stage behind --quantize: a prepared float graph and samples in, a guarded QDQ graph out."""
 
 import itertools
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
@@ -159,7 +159,7 @@ class _Choice:
         self._context, self._prepared, self._search, self._samples = context, prepared, search, samples
         self._timing = timing
         self._trials: list[JudgedModel] = []
-        self._timed: Mapping[ir.Model, tuple[Estimate, int] | None] = {}
+        self._timed: dict[ir.Model, tuple[Estimate, int] | None] = {}
 
     def made_for(self, options: QuantizeOptions, schemes: Sequence[Scheme]) -> Quantized:
         search = self._search
@@ -172,7 +172,7 @@ class _Choice:
             return self._outcome(chosen)
         self._trials = [JudgedModel("float", {}, self._prepared.model, search.guard.of_float, "")]
         self._trials += [each for scheme in schemes for each in (search.trial(scheme), search.best(scheme))]
-        self._timed = {model: self._timing(model) for model in dict.fromkeys(each.model for each in self._trials)}
+        self._time_candidates()
         by_speed = options.prefer == "speed" and all(self._timed.values())
         if options.prefer == "speed" and schemes and not by_speed:
             self._context.note("No latency can be had for this target here, so the smallest candidate was taken.")
@@ -182,6 +182,12 @@ class _Choice:
             return found.estimate.latency_ms if by_speed and found.estimate else found.bytes, found.raised
 
         return self._outcome(min((each for each in self._trials if not each.miss), key=cost))
+
+    def _time_candidates(self) -> None:
+        models = dict.fromkeys(each.model for each in self._trials)
+        for done, model in enumerate(models):
+            with self._context.counting("quantize", f"candidate {done + 1} of {len(models)}", (done, len(models))):
+                self._timed[model] = self._timing(model)
 
     def _outcome(self, chosen: JudgedModel) -> Quantized:
         prepared = self._prepared

@@ -100,7 +100,8 @@ class PieceRunner:
         infer_shapes(built.model)
         plain = CompilerOptions(optimize=unit.options.optimize, session_options=unit.options.session_options)
         group = unit.group and replace(unit.group, shares_weights=False)
-        pieces = CompileUnit("pieces_ctx.onnx", built.model, Fitting({}), unit.choice, plain, "pieces", group)
+        label = "checking small pieces of the model"
+        pieces = CompileUnit("pieces_ctx.onnx", built.model, Fitting({}), unit.choice, plain, label, group)
         try:
             return compile_unit(context, pieces, context.new_folder(), "verify")
         except FileError:

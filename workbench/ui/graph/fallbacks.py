@@ -19,7 +19,7 @@ from workbench.ui.widgets import button, label, show_text, tooltip
 from workbench.ui.wrapping_tree import WrappingTree
 
 _OPERATORS_SHOWN = 3
-_HINT = "Choose a row or a node to see where it runs, and why."
+_HINT = "Choose a node to see where it runs, and why."
 
 
 class FallbackPanel(QWidget):

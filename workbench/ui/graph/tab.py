@@ -173,7 +173,8 @@ class GraphTab(QWidget):
         self.legend.name_device((placement or Placement()).device)
         self.legend.name_marks({mark.kind for mark in marks.values()})
         if report and placement:
-            self.panel.show_placement(placement, marks, target_label(report.target), partial(node_cost, report))
+            target = report.members[0].target if report.members else report.target  # whose placement this is
+            self.panel.show_placement(placement, marks, target_label(target), partial(node_cost, report))
             if self._selected is not None:
                 self.panel.show_node(self._selected)
 
