@@ -119,6 +119,10 @@ class Table(QTreeWidget):
             self.setColumnWidth(column, min(width + 24, _WIDEST_FIXED))
         widest = max((at for at in range(len(headers)) if at not in numeric), key=widths.__getitem__)
         self.header().setSectionResizeMode(widest, QHeaderView.ResizeMode.Stretch)
+        last = len(headers) - 1
+        if last != widest and last - 1 in numeric:  # on the left, it would touch the number before it
+            for item in (self.headerItem(), *items):
+                item.setTextAlignment(last, _RIGHT)
 
     def sizeHint(self) -> QSize:
         rows = min(self.topLevelItemCount(), _MOST_ROWS) * self.sizeHintForRow(0)
