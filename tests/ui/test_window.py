@@ -169,6 +169,7 @@ def test_cancel_and_close_leave_no_output_and_no_process(user, tmp_path, out):
     user.click(line.cancel)
     assert (user.finish(), user.window.statusBar().currentMessage()) == (None, "Cancelled. Nothing was written.")
     assert start()
+    assert not user.window.statusBar().currentMessage()
     user.will_answer("Cancel")
     assert not user.window.close()
     asked = user.will_answer("Stop and close")

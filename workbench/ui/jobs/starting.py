@@ -42,6 +42,7 @@ class Starter(QObject):
             detail = "Keep both to compare them. Replacing keeps the earlier output until the new one is complete."
             choice = ask(self._window, start.clashes[0] + others, detail, "Keep both", "Replace")
         if choice:
+            self.told.emit("")  # how the last job ended would seem to be about this one
             for request, model in start.requests(replacing=choice == "Replace"):
                 self._board.submit(request, functools.partial(self._record, model, self._selections))
                 self._workspace.started(model)
