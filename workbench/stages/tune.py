@@ -90,7 +90,8 @@ def _search(context: Context, unit: CompileUnit, before: Estimate, seconds: floa
         if formed is None:
             continue
         if taken() >= seconds:
-            rejected.append(f"Not tried within --tune-time: {_text(formed)}. To search again, leave out --pin-forms.")
+            rejected.append(f"Not tried within --tune-time: {_text(formed)}.")
+            context.note("Tuning ran out of time. To search further, raise --tune-time and leave out --pin-forms.")
             continue
         with context.counting("tune", f"form {done + 1} of {len(names)}", (done, len(names)), seconds - taken()):
             found = _time(context, unit, formed.model, name)
