@@ -15,8 +15,8 @@ from workbench.app.workspace.starting import plan_start
 from workbench.app.workspace.workspace import job_of
 from workbench.base.errors import WorkbenchError, joined
 from workbench.jobs.outputs import open_output
+from workbench.records.report.headline import headline
 from workbench.records.report.report import Report
-from workbench.records.report.verdict import verdict
 from workbench.records.request.remedy import Remedy
 from workbench.stages.context import Context
 from workbench.ui.jobs.board import JobBoard
@@ -42,6 +42,7 @@ class Starter(QObject):
             detail = "Keep both to compare them. Replacing keeps the earlier output until the new one is complete."
             choice = ask(self._window, start.clashes[0] + others, detail, "Keep both", "Replace")
         if choice:
+            self.told.emit("")  # how the last job ended would seem to be about this one
             for request, model in start.requests(replacing=choice == "Replace"):
                 self._board.submit(request, functools.partial(self._record, model, self._selections))
                 self._workspace.started(model)
@@ -116,4 +117,4 @@ class Starter(QObject):
             return
         is_awaited = selections == self._selections and model is self._workspace.current
         self._workspace.record(model, report, show=is_awaited)
-        self.told.emit("" if is_awaited else f"{model.title}: {verdict(report)}")
+        self.told.emit("" if is_awaited else f"{model.title}: {headline(report).title}")
