@@ -5,11 +5,13 @@ import shutil
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
 from PySide6.QtCore import QEventLoop, QTimer
 
 from benchmark.real_models import real_model
+from tests.plans.chat.folders import multi_modal
 from workbench.graph.steps.spec import Step
 from workbench.ui import tabs
 from workbench.ui.app import create_application
@@ -59,9 +61,7 @@ class Tour:
         self._photograph("kv-cache")
 
     def take_config(self, folder: Path) -> None:
-        folder.mkdir()
-        shutil.copy(_ROOT / "tests" / "data" / "multimodal-options.json", folder / "genai_config.json")
-        self._open(folder)
+        self._open(multi_modal(folder, "phi4mm", _with_mistakes))
         [config] = self._view.tabs.configs.values()
         config.show_page(config.checks)
         self._photograph("config", settle_ms=6000)
@@ -86,6 +86,13 @@ class Tour:
             loop.exec()
             if is_over():
                 return
+
+
+def _with_mistakes(model: dict[str, Any]) -> None:
+    """Those of the runtime's own example."""
+    model["decoder"]["session_options"]["use_device_allocator_for_initializers"] = True
+    for part in ("decoder", "vision"):
+        model[part]["run_options"] = {"enable_memory_arena_shrinkage": "cpu:0"}
 
 
 @click.command()

@@ -27,7 +27,8 @@ def hand_over(context: Context, model: ir.Model, copy_to: Path | None = None) ->
         return is_large(tensor) or (is_on_disk_in_body and tensor.nbytes > INLINE_IN_BODY_BYTES)
 
     large = list(filter(stays_out, tensors(model)))
-    folders = {os.path.dirname(tensor.path) for tensor in large if isinstance(tensor, ir.ExternalTensor)}
+    paths = {tensor.path for tensor in large if isinstance(tensor, ir.ExternalTensor)}
+    folders = set(map(os.path.dirname, paths))
     held = sum(tensor.nbytes for tensor in large if not isinstance(tensor, ir.ExternalTensor))
     spill_held = held > _INLINE_IN_MEMORY_BYTES
     if spill_held or not folders:
@@ -36,8 +37,9 @@ def hand_over(context: Context, model: ir.Model, copy_to: Path | None = None) ->
         root, spill_all = Path(os.path.commonpath(list(folders))), False
     except ValueError:  # different drives
         root, spill_all = Path(os.path.realpath(spill.parent)), True
-    if copy_to:
-        root, spill_all = Path(os.path.realpath(copy_to)), True
+    # For a body's weights, the runtime refuses a file that has a second hard link.
+    if copy_to or (in_bodies and any(os.stat(path).st_nlink > 1 for path in paths)):
+        root, spill_all = Path(os.path.realpath(spill.parent)), True
 
     with spill.open("wb") as data:
 
