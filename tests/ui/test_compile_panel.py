@@ -157,7 +157,8 @@ def test_each_part_says_beforehand_what_its_target_does_to_it(user, tmp_path):
     parts = user.view.panel.parts
 
     def hints():
-        return [each.text() for each in parts.findChildren(QLabel) if each.isVisible() and each.wordWrap()]
+        shown = [each for each in parts.findChildren(QLabel) if each.isVisible()]
+        return [each.text() for each in shown if each.property("role") == "muted"]
 
     replaced = "The output will not use cuda or its options."
     assert hints()[0].startswith("It cannot go to an NPU: another part feeds it")
