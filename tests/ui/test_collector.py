@@ -30,10 +30,13 @@ collector.sweep_if_due()
 assert first()
 is_busy = False
 collector.sweep_if_due()
+assert first(), "the user is told that the job has ended, and comes back to the window"
+for _ in range(60):
+    collector.sweep_if_due()
 assert not first()
 """
 
 
-def test_no_collection_visits_a_whole_graph_and_a_sweep_frees_it_once_the_work_is_over():
+def test_no_collection_visits_a_whole_graph_and_a_sweep_frees_it_once_the_user_stays_away():
     done = subprocess.run([sys.executable, "-c", _SCRIPT], capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr

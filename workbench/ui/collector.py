@@ -12,6 +12,8 @@ from PySide6.QtCore import QObject, Qt, QTimer
 from PySide6.QtGui import QGuiApplication
 
 _COLLECT_MS, _SWEEP_MS = 50, 1000
+_QUIET_SWEEPS = 60
+"""A sweep can take seconds, and the end of a job is just when its user comes back."""
 _YOUNG_OBJECTS = 10_000
 _OBJECTS_WHILE_BLOCKED = 100_000
 """Python collects by itself only if the timer has not got its turn."""
@@ -24,7 +26,7 @@ class Collector(QObject):
     def __init__(self, is_busy: Callable[[], bool], parent: QObject) -> None:
         super().__init__(parent)
         self._is_busy = is_busy
-        self._has_frozen = False
+        self._has_frozen, self._quiet = False, 0
         self._lowest_memory: int | None = None
         self._usual_threshold = gc.get_threshold()
         gc.set_threshold(_OBJECTS_WHILE_BLOCKED)
@@ -57,11 +59,12 @@ class Collector(QObject):
         self._lowest_memory = min(self._lowest_memory or memory, memory)
         has_grown = memory - self._lowest_memory > max(min(_MOST_GROWTH, free // 4), _LEAST_GROWTH)
         is_in_front = QGuiApplication.applicationState() == Qt.ApplicationState.ApplicationActive
-        if has_grown or not (is_in_front or self._is_busy()):
+        self._quiet = 0 if is_in_front or self._is_busy() else self._quiet + 1
+        if has_grown or self._quiet >= _QUIET_SWEEPS:
             gc.unfreeze()
             gc.collect()
             gc.freeze()
-            self._has_frozen, self._lowest_memory = False, _memory()[0]
+            self._has_frozen, self._quiet, self._lowest_memory = False, 0, _memory()[0]
 
 
 def _memory() -> tuple[int, int]:
