@@ -58,8 +58,9 @@ def _names(context: Context, output: Output, programs: bool) -> list[str]:
     present = {each.relative_to(output.folder).as_posix() for each in entries(output.folder) if not each.is_symlink()}
     files, loaded = shipped_files(output.report), _read_by_loaders(output.folder)
     if programs:
-        files += program_files(output.report)
-        if not program_files(output.report):
+        for_developers = program_files(output.report)
+        files += for_developers
+        if not for_developers:
             context.note("The output has no sample programs, since it was compiled with --no-handoff.")
     sizes = [file.bytes for file in files]
     for done, file in enumerate(files):

@@ -1,13 +1,13 @@
 """Apply a job's rules to a request that is still being set up. What takes a child process is remembered."""
 
 import contextlib
-import os
 import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from workbench.base.files import absolute
+from workbench.base.input_log import stamp
 from workbench.genai.config.checks.files import list_files
 from workbench.genai.config.checks.finding import Finding
 from workbench.genai.config.checks.run import check
@@ -103,9 +103,9 @@ class Examiner:
         return statuses
 
     def _folder(self, path: Path) -> _Folder:
-        stamp = _stamp(path)
-        if path not in self._folders or self._folders[path].stamp != stamp:
-            self._folders[path] = _Folder(stamp, overview(path))
+        now = _stamp(path)
+        if path not in self._folders or self._folders[path].stamp != now:
+            self._folders[path] = _Folder(now, overview(path))
         return self._folders[path]
 
     def _folder_obstacles(self, request: Request, folder: _Folder) -> Obstacles:
@@ -122,9 +122,4 @@ class Examiner:
 
 def _stamp(folder: Path) -> object:
     """Changes when one of the folder's files does."""
-    stamps = []
-    for name in list_files(folder):
-        with contextlib.suppress(OSError):
-            status = os.stat(folder / name)
-            stamps.append((name, status.st_mtime_ns, status.st_size))
-    return stamps
+    return [(name, stamp(folder / name)) for name in list_files(folder)]

@@ -93,7 +93,7 @@ class _Search:
 
     def __init__(self, subject: Subject, simulation: Simulation, given: Input, most_nodes: float) -> None:
         self._subject, self._simulation, self._given = subject, simulation, given
-        self._most_nodes, self._runs, self._deadline = most_nodes, 0, 0.0
+        self._most_nodes, self._runs = most_nodes, 0
 
     def run(self, overflowing: Sequence[ir.Node]) -> set[str]:
         """The user's nodes that have to be exact."""

@@ -9,9 +9,8 @@ from workbench.records.request.request import OPTIONS, Request
 from workbench.records.request.unused import makes_package, part_targets
 from workbench.targets import catalogue
 from workbench.targets.registry import TARGETS
-from workbench.ui.compile_panel.form import OptionForm
+from workbench.ui.compile_panel.form import OptionForm, group_heading
 from workbench.ui.option_table import OptionTable
-from workbench.ui.widgets import label
 
 _HEADINGS = {
     "compiler": "Compiler",
@@ -32,7 +31,7 @@ class AdvancedForm(OptionForm):
         options = [option for option in OPTIONS.values() if option.form in ("advanced", "advanced_if_set")]
         for option in sorted(options, key=lambda each: (each.type is dict, bool(each.group))):
             if option.group and option.group not in self._headings and option.type is not dict:
-                self._headings[option.group] = _heading(_HEADINGS.get(option.group, option.group.capitalize()))
+                self._headings[option.group] = group_heading(_HEADINGS.get(option.group, option.group.capitalize()))
                 self.rows.addRow(self._headings[option.group])
             self.add_option(option)
 
@@ -68,12 +67,5 @@ class AdvancedForm(OptionForm):
             return
         self.tables[option.name] = table = OptionTable(option.label)
         table.changed.connect(lambda: self._tell(option.name, table.values()))
-        self.rows.addRow(_heading(option.label))
+        self.rows.addRow(group_heading(option.label))
         self.rows.addRow(table)
-
-
-def _heading(text: str) -> QWidget:
-    heading = label(text, "heading")
-    heading.setContentsMargins(0, 9, 0, 0)
-    heading.setIndent(0)
-    return heading

@@ -11,6 +11,7 @@ from PySide6.QtWidgets import (
     QDoubleSpinBox,
     QFileDialog,
     QFormLayout,
+    QLabel,
     QLineEdit,
     QListView,
     QPlainTextEdit,
@@ -193,6 +194,13 @@ class OptionForm(QWidget):
 
     def _tell(self, name: str, value: object) -> None:
         self.changed.emit({name: value})
+
+
+def group_heading(text: str = "") -> QLabel:
+    heading = label(text, "heading")
+    heading.setContentsMargins(0, 9, 0, 0)
+    heading.setIndent(0)
+    return heading
 
 
 class _Choice(QComboBox):

@@ -18,12 +18,12 @@ from workbench.targets.registry import TARGETS
 from workbench.ui.cards import paragraph
 from workbench.ui.compile_panel.advanced import AdvancedForm
 from workbench.ui.compile_panel.dimensions import DimensionForm
-from workbench.ui.compile_panel.form import OptionForm
+from workbench.ui.compile_panel.form import OptionForm, group_heading
 from workbench.ui.compile_panel.notices import SAVE_CONFIG, SET_UP_TARGET, SHOW_CHECKS, Notice
 from workbench.ui.compile_panel.package import PackageForm
 from workbench.ui.compile_panel.samples import SamplesField
 from workbench.ui.compile_panel.targets import PartsForm, TargetForm
-from workbench.ui.widgets import button, label, show_text, tooltip
+from workbench.ui.widgets import button, show_text, tooltip
 from workbench.ui.workspace import QtWorkspace
 
 _AWAITED: dict[Subject, str] = {
@@ -50,7 +50,7 @@ class CompilePanel(QWidget):
         super().__init__()
         self._workspace = workspace
         self.notices = {subject: Notice() for subject in _AWAITED}
-        self._target_title, self._dimensions_title = label(role="heading"), label(role="heading")
+        self._target_title, self._dimensions_title = group_heading(), group_heading()
         self.target, self.parts, self.package = TargetForm(), PartsForm(), PackageForm()
         self._target_advice = paragraph("", "warning")
         self._dimensions_note = paragraph("", "muted")
@@ -58,7 +58,7 @@ class CompilePanel(QWidget):
         self.exclude_cache = QCheckBox(EDITS["exclude_kv_cache"].label)
         self.cache_note = paragraph("", "muted")
         self.samples = SamplesField()
-        self._speed_title = label("Speed and size", "heading")
+        self._speed_title = group_heading("Speed and size")
         self.lengths, self.precision, self.speed = OptionForm(), OptionForm(), OptionForm()
         self.output = OptionForm(headed=["output"])
         forms = {"package": self.lengths, "quantization": self.precision}
@@ -119,10 +119,6 @@ class CompilePanel(QWidget):
         self._column = QVBoxLayout(content)
         self._column.setContentsMargins(8, 2, 10, 4)
         self._column.setSpacing(5)
-        output_title = label("Output folder", "heading")
-        for title in (self._target_title, self._dimensions_title, self._speed_title, output_title):
-            title.setContentsMargins(0, 9, 0, 0)
-            title.setIndent(0)
         for notice in (notices["model"], notices["config"]):
             notice.setContentsMargins(0, 9, 0, 0)
         for group in (
@@ -131,7 +127,7 @@ class CompilePanel(QWidget):
             (self._dimensions_title, self.dimensions, notices["dims"], self._dimensions_note),
             (self.package, self.lengths, notices["lengths"], self.exclude_cache, self.cache_note),
             (self._speed_title, self.precision, notices["quantize"], self.samples, notices["samples"], self.speed),
-            (output_title, self.output, notices["output"]),
+            (group_heading("Output folder"), self.output, notices["output"]),
             (self.unfold, notices["advanced"]),
         ):
             for widget in group:

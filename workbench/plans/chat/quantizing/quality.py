@@ -80,11 +80,14 @@ class Judge:
     def _expected(self) -> list[Track]:
         return self._tracks(self._original.windowed, "the original")
 
+    @functools.cached_property
+    def _original_key(self) -> Key:
+        return author_key(self._context, self._original)
+
     def of_decoder(self, windowed: WindowedDecoder, title: str, made_from: Key | None = None) -> Figures:
         """`made_from` stands for the decoder in the cache."""
-        context, original = self._context, self._original
-        key = made_from and key_of("quality", made_from, author_key(context, original), self.texts, self._least)
-        return context.reuse.once(key, Figures, lambda: self._judged(windowed, title))
+        key = made_from and key_of("quality", made_from, self._original_key, self.texts, self._least)
+        return self._context.reuse.once(key, Figures, lambda: self._judged(windowed, title))
 
     def _judged(self, windowed: WindowedDecoder, title: str) -> Figures:
         tracks = self._expected if windowed is self._original.windowed else self._tracks(windowed, title)
