@@ -1,9 +1,11 @@
 """Intel's compiler, with no device. It needs the Windows build, for which Wine will do."""
 
 import json
+import os
 import time
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import workbench
@@ -21,8 +23,8 @@ _CASES: list[tuple[str, str, dict[str, Any]]] = [
     ("DINOv2-small", "dinov2/model.onnx", {"dims": IMAGE}),
     ("Whisper-tiny", "whisper/encoder_model.onnx", {"pipeline": True}),
 ]
-_PER_COMMAND = 200
-"""Windows limits a command's length."""
+_PER_COMMAND = 50
+"""Windows limits a command's length, and short commands share the cores evenly."""
 
 
 def measure(setting: Setting) -> Iterator[str]:
@@ -61,11 +63,14 @@ def measure_operators(setting: Setting) -> Iterator[str]:
     if reason := _why_not() or ("" if cases else "MODELS/operators holds no model."):
         yield reason
         return
-    outcomes: dict[str, str] = {}
-    for start in range(0, len(cases), _PER_COMMAND):
+
+    def compiled(start: int) -> list[str]:
         flags = ("--target", _TARGET, "--verify=none", "--no-handoff", "--json")
-        printed = run(setting.compile(*cases[start : start + _PER_COMMAND], *flags), may_fail=True).output
-        outcomes |= {report["source"]: _outcome(report) for report in map(json.loads, printed.splitlines())}
+        return run(setting.compile(*cases[start : start + _PER_COMMAND], *flags), may_fail=True).output.splitlines()
+
+    with ThreadPoolExecutor(os.cpu_count()) as threads:
+        lines = [line for each in threads.map(compiled, range(0, len(cases), _PER_COMMAND)) for line in each]
+    outcomes = {report["source"]: _outcome(report) for report in map(json.loads, lines)}
     yield f"| Of {len(cases):,} tests | Count |\n|---|---|"
     for outcome, count in Counter(outcomes.values()).most_common():
         yield f"| {outcome} | {count:,} |"

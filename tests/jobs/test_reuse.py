@@ -128,6 +128,7 @@ def test_a_job_repeats_only_what_its_change_touches(tmp_path, tasks):
     project = Project(tmp_path)
     first = work_of()
     assert work_of("options") == []
+    assert "Quantize" in first and "Quantize" not in work_of("post")
     assert "CompileGraph" in work_of("target")
     assert work_of("target", force=True).count("RunSession") >= first.count("RunSession") > 24
 

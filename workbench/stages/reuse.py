@@ -52,8 +52,6 @@ class Reuse:
         self.savings = Savings()
         self.restored = 0
         """How many pieces of work came from the cache."""
-        self.made = 0
-        """How many were done."""
 
     @property
     def is_on(self) -> bool:
@@ -71,7 +69,7 @@ class Reuse:
 
     def branch(self, check_cancelled: Callable[[], object]) -> "Reuse":
         branch = copy.copy(self)
-        branch._check_cancelled, branch.restored, branch.made = check_cancelled, 0, 0
+        branch._check_cancelled, branch.restored = check_cancelled, 0
         return branch
 
     def file_key(self, path: Path, offset: int = 0, size: int | None = None) -> Key:
@@ -99,7 +97,6 @@ class Reuse:
             result = work()
         finally:
             lap = self._end_lap()
-            self.made += 1
         if key and self._cache and not (is_failure and is_failure(result)):
             files = [path for path in _files_in(folder) if path not in before]
             worth = _ALWAYS_KEPT_BYTES + (time.monotonic() - started) * _BYTES_FOR_A_SECOND
@@ -125,7 +122,6 @@ class Reuse:
 
     def keep(self, key: Key, result: object, folder: Path | None = None) -> None:
         """For work that is not one call. The folder holds nothing else."""
-        self.made += 1
         self._keep(key, _Entry(result, self._end_lap()), folder, _files_in(folder))
 
     def stopwatch(self) -> Callable[[], float]:

@@ -8,7 +8,7 @@ from workbench.graph.steps.catalogue import KINDS
 from workbench.graph.transforms.extract import extract
 from workbench.graph.transforms.origins import origin_of
 from workbench.graph.transforms.surgery import bodies_of
-from workbench.graph.transforms.values import reach
+from workbench.graph.transforms.values import made_by, reach
 from workbench.graph.transforms.work import is_heavy
 
 _PLAIN = (ir.DataType.FLOAT, ir.DataType.FLOAT16, ir.DataType.INT32, ir.DataType.INT64, ir.DataType.BOOL)
@@ -35,13 +35,15 @@ def part_tail(model: ir.Model) -> Parted | None:
     def operands(value: ir.Value) -> list[ir.Value | None]:
         return list(getattr(value.producer(), "inputs", ())) if value in in_tail else []
 
+    def is_given(value: ir.Value) -> bool:
+        return not (value in in_tail or value.is_initializer() or made_by(value, "Constant"))
+
     # In the order of the outputs that they become, as the model has them without its steps.
     cut = {each: None for output in graph.outputs for each in reach([output], operands) if each not in in_tail}
-    made = [value for value in cut if value.producer() or value.is_graph_output()]
+    made = [value for value in cut if (value.producer() and is_given(value)) or value.is_graph_output()]
     if not made or not all(isinstance(value.type, ir.TensorType) and value.dtype in _PLAIN for value in made):
         return None
-    tail = extract(model, ending, lambda value: value not in in_tail and not value.is_initializer())
-    return Parted(extract(model, made, lambda _: False), tail)
+    return Parted(extract(model, made, lambda _: False), extract(model, ending, is_given))
 
 
 def _is_of_a_step(node: ir.Node) -> bool:

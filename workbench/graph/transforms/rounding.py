@@ -126,7 +126,7 @@ def as_half(array: Array) -> Array:
 def _read_outputs(graph: ir.Graph, on_npu: Collection[ir.Node], context: RewriteContext) -> None:
     """Give each result of the NPU a reader, at which it is rounded."""
     for value in dict.fromkeys(graph.outputs):
-        if value.producer() in on_npu and value.graph is graph:
+        if value.producer() in on_npu and value.graph is graph and not made_by(value, "DequantizeLinear"):
             copy = ir.Value(name=value.name, type=value.type, shape=value.shape)
             value.name = context.names.fresh(f"{value.name}/exact")
             graph.append(ir.node("Identity", [value], outputs=[copy], name=context.names.fresh(f"{copy.name}/held")))

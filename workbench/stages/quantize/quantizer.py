@@ -17,6 +17,7 @@ from workbench.stages.quantize.bias_correction import correct_biases
 from workbench.stages.quantize.calibration import Calibration
 from workbench.stages.quantize.float_graph import inherit
 from workbench.stages.quantize.layers import Layers, Widths, tensor_types
+from workbench.stages.quantize.trunk import Trunk
 from workbench.targets.backend import QdqForm
 from workbench.worker.messages.quantizing import Quantize
 
@@ -25,19 +26,21 @@ class Quantizer:
     def __init__(self, context: Context, layers: Layers, calibration: Calibration, form: QdqForm) -> None:
         self._context, self.layers, self.form = context, layers, form
         self.ranges, self.means = calibration.ranges, calibration.means
-        self._key = model_key(context, layers.model) if context.reuse.is_on else None
+        self._trunk = context.compute(lambda: Trunk(layers))
+        self._key = model_key(context, self._trunk.model) if context.reuse.is_on else None
 
     @functools.cached_property
     def _saved(self) -> Path:
         path = self._context.new_folder() / "float.onnx"
-        self._context.compute(lambda: save_model(self.layers.model, path))
+        self._context.compute(lambda: save_model(self._trunk.model, path))
         return path
 
     def quantized(self, widths: Widths) -> ir.Model:
         """Its weights lie in the scratch space. Raises TaskFailed or WorkerDied."""
         output = self._context.new_folder() / "quantized.onnx"
-        nodes, types = [node.name or "" for node in widths], tensor_types(widths, self.form)
-        settings = nodes, self.ranges, types, self.form.signed
+        ranges = {self._trunk.name_of(name): each for name, each in self.ranges.items()}
+        types = {self._trunk.name_of(name): each for name, each in tensor_types(widths, self.form).items()}
+        settings = [node.name or "" for node in widths], ranges, types, self.form.signed
 
         def write() -> None:
             with self._context.worker() as worker:
@@ -47,6 +50,7 @@ class Quantizer:
 
         def load() -> ir.Model:
             model, source = load_model(output), self.layers.model
+            self._trunk.complete(model)
             correct_biases(model, source, self.means)
             inherit(model, source)
             remove_dead(model.graph)

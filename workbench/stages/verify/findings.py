@@ -17,7 +17,7 @@ from workbench.stages.verify import wording
 from workbench.stages.verify.fault import Fault
 from workbench.stages.verify.locating import Locator
 from workbench.stages.verify.original import padding_cause
-from workbench.stages.verify.precision import precision_fault
+from workbench.stages.verify.precision import is_quantizing_error, precision_fault
 from workbench.stages.verify.running import Outcome
 from workbench.stages.verify.subject import Subject
 from workbench.worker.process import TaskFailed, WorkerDied
@@ -102,6 +102,8 @@ class _Weigher:
         self._is_everywhere = len(self._wrong) == len(outcomes) >= _FEWEST_RANGES
 
     def locate(self, outcome: Outcome) -> list[Fault]:
+        if not outcome.run.wrong and is_quantizing_error(self._subject, outcome.input):
+            return []
         subject, locator = self._subject, Locator(self._subject, outcome.input)
         right = [each.input for each in self._outcomes if each.simulated and not each.simulated.wrong]
         is_seen = bool(outcome.compiled and outcome.compiled.wrong)

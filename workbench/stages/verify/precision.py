@@ -5,12 +5,13 @@ from collections.abc import Callable, Collection, Sequence
 import onnx_ir as ir
 
 from workbench.base.wording import number_text
+from workbench.graph.model.summary import is_quantized
 from workbench.graph.transforms.origins import origin_of
 from workbench.graph.transforms.work import is_heavy
 from workbench.stages.verify.activations import Activations
 from workbench.stages.verify.fault import Fault
 from workbench.stages.verify.reference import Input
-from workbench.stages.verify.simulation import Simulation
+from workbench.stages.verify.simulation import Simulation, open_simulation
 from workbench.stages.verify.subject import Subject, first_wrong
 from workbench.worker.process import TaskFailed
 
@@ -76,6 +77,15 @@ def precision_fault(
     )
     too_large = {name: peak for name, peak in peaks.items() if peak > number_format.largest}
     return Fault("overflow", first, region, problem, too_large, is_cured_by)
+
+
+def is_quantizing_error(subject: Subject, given: Input) -> bool:
+    """Whether a quantized graph leaves a cure no room, even on the CPU. Raises TaskFailed or WorkerDied."""
+    model = subject.unit.model
+    if not is_quantized(model):
+        return False
+    with open_simulation(subject.context, model, None, subject.is_on_cpu) as exact:
+        return not _is_right(subject, exact, given, _WIDE_MARGIN)
 
 
 def _is_right(

@@ -8,6 +8,7 @@ import pytest
 
 from tests.plans.chat.folders import LAYOUT, edit_config, generated
 from tests.support import DECODERS
+from workbench.base.cache import cache_folder
 from workbench.base.keys import key_of
 from workbench.graph.model.summary import weight_bytes
 from workbench.plans.chat.quantizing.calibration import Calibration, calibrate
@@ -118,9 +119,9 @@ def test_8_bits_take_the_ranges_that_4_bits_found(context):
     with open_context() as cached:
         cached.reuse.turn_on()
         calibrate(cached, floats, TEXTS, LAYOUT.block_form, key_of())
-        made = cached.reuse.made
+        entries = set(cache_folder().iterdir())
         assert calibrate(cached, floats, TEXTS, None, key_of()) == calibrate(context, floats, TEXTS, None, key_of())
-        assert cached.reuse.made == made
+        assert cached.reuse.restored and set(cache_folder().iterdir()) == entries
 
 
 def test_a_calibration_is_kept_apart_from_one_with_other_rotary_tables(context, tmp_path):
