@@ -30,3 +30,42 @@ def test_a_quantized_model_keeps_its_signature_and_its_steps(tmp_path, steps):
     assert list(actual) == list(expected)
     for name, array in expected.items():
         np.testing.assert_allclose(actual[name], array, atol=0.05)
+
+
+LAYERS = "a = MatMul(x, u)  r = Relu(a)  c = MatMul(r, v)"
+IN_A_BRANCH = (
+    "then_branch = t () => (float[1, 32] p) { p = Abs(a) }, else_branch = e () => (float[1, 32] q) { q = Neg(a) }"
+)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"g (float[1, 16] x) => (float[1, 8] c, float[1, 32] a) {{ {LAYERS} }}",
+        f"""g (float[1, 16] x) => (float[1, 8] y, float[1, 32] z) {{
+            a = MatMul(x, u)  r = Relu(a)  s = ReduceSum<keepdims = 0>(x)  on = Cast<to = 9>(s)
+            z = If(on) <{IN_A_BRANCH}>  c = Add(r, z)  y = MatMul(c, v)
+        }}""",
+        f"""g (float[1, 16] x) => (float[1, 8] y, float[1] k) <float[1] k = {{2}}> {{ {LAYERS}  y = Mul(c, k) }}""",
+        f"g (float[1, 16] x) => (float[1, 8] x_scale, float[1, 32] result_0_scale) {{ {LAYERS}"
+        "  x_scale = Neg(c)  result_0_scale = Neg(r) }",
+        "g (float[1, 16] x) => (float[1, 8] y) { x_scale = MatMul(x, u)  result_0_zero_point = Tanh(x_scale)"
+        "  y = MatMul(result_0_zero_point, v) }",
+    ],
+    ids=[
+        "output before Relu",
+        "branch beside Relu",
+        "weight as output",
+        "output named as scale",
+        "tensor named as scale",
+    ],
+)
+def test_every_output_of_a_quantized_model_keeps_its_name_and_its_values(tmp_path, text):
+    model = write_model(tmp_path / "m.onnx", text, u=normal(16, 32) / 4, v=normal(32, 8, seed=1) / 4)
+    np.savez(samples := tmp_path / "samples.npz", x=normal(60, 16))
+    result = workbench("edit", model, "-o", tmp_path / "q.onnx", "--samples", samples, "--quantize=w8a16", "--guard=0")
+    assert result.returncode == 0, result.stderr
+    expected, actual = (run_on_cpu(each, {"x": normal(60, 16)[:1]}) for each in (model, tmp_path / "q.onnx"))
+    assert list(actual) == list(expected)
+    for name, array in expected.items():
+        np.testing.assert_allclose(actual[name], array, atol=0.03 * np.abs(array).max())
