@@ -56,6 +56,15 @@ def run(*commands: Command, may_fail: bool = False) -> Sample:
     return Sample(sum(s.seconds for s in samples), max(s.mebibytes for s in samples), samples[-1].output)
 
 
+def time_alone(command: Command) -> float:
+    """For work that fills every core, which watching its memory would slow."""
+    started = time.perf_counter()
+    result = subprocess.run(list(map(str, command)), capture_output=True, stdin=subprocess.DEVNULL, check=False)
+    if result.returncode:
+        sys.exit(f"{command} failed:\n{result.stderr.decode(errors='replace')[-3000:]}")
+    return time.perf_counter() - started
+
+
 def _run_one(command: Command, may_fail: bool) -> Sample:
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         started = time.perf_counter()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from benchmark.measuring import HEADER, Setting, ratio_row, run
+from benchmark.measuring import HEADER, Setting, ratio_row, time_alone
 from benchmark.real_models import real_model
 from workbench import clear_cache
 
@@ -20,9 +20,9 @@ def measure(setting: Setting) -> Iterator[str]:
     first, later = [], {title: list[float]() for title in _CHANGES}
     for _ in range(min(setting.runs, _RUNS)):
         clear_cache()
-        first.append(run(setting.compile(*job, force=False)).seconds)
+        first.append(time_alone(setting.compile(*job, force=False)))
         for title, (flag, _) in _CHANGES.items():
-            later[title].append(run(setting.compile(*job, flag, force=False)).seconds)
+            later[title].append(time_alone(setting.compile(*job, flag, force=False)))
     yield HEADER
     for title, (_, target) in _CHANGES.items():
         yield ratio_row(f"ResNet-50 in w8a16 with {title}, against the first job", later[title], first, "s", target)

@@ -26,6 +26,7 @@ T = TypeVar("T")
 ProgressListener = Callable[[Progress | Notice], object]
 
 _TICK_SECONDS = 0.1
+_USAGE_SECONDS = 1.0
 _COPY_BYTES = 8 * 2**20
 _COLOUR_CODES = re.compile(r"\x1b\[[0-9;]*m")
 
@@ -54,6 +55,7 @@ class Context:
         self.reuse = Reuse(self.check_cancelled)
         self._listener = listener
         self._bytes_written = bytes_written
+        self._last_usage: tuple[object, tuple[int, int]] = None, (0, 0)
         self._one_event_at_a_time = threading.Lock()
         self._workers: list[Worker] = []
         self.tracker = Tracker(self.reuse.savings)
@@ -210,10 +212,19 @@ class Context:
 
     def _tell_progress(self) -> None:
         if self._listener:
-            memory = sum(worker.memory() for worker in list(self._workers))
-            written = self._bytes_written()
+            written, memory = self._usage()
             with self._one_event_at_a_time:  # described under the lock, so that no event overtakes an earlier one
                 self._listener(self.tracker.describe(self.seconds, written, memory))
+
+    def _usage(self) -> tuple[int, int]:
+        """Bytes written and in memory. Reading them lists every process, which at each tick would slow the job."""
+        workers = list(self._workers)
+        moment = self.tracker.stage, len(workers), self.seconds // _USAGE_SECONDS
+        read_at, usage = self._last_usage
+        if read_at != moment:
+            usage = self._bytes_written(), sum(worker.memory() for worker in workers)
+            self._last_usage = moment, usage
+        return usage
 
     def _tell(self, event: Progress | Notice) -> None:
         if self._listener:

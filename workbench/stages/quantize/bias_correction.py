@@ -28,6 +28,13 @@ def is_correctable(node: ir.Node) -> bool:
     return is_plain and bias.shape.numpy() == (weight.shape[weight_axis(node) or 0],)
 
 
+def input_channels(node: ir.Node) -> int:
+    """Of a correctable one."""
+    weight = node.inputs[1]
+    assert weight and weight.const_value is not None
+    return weight.const_value.shape.numpy()[1 - (weight_axis(node) or 0)] * node.attributes.get_int("group", 1)
+
+
 def mean_error(node: ir.Node, weight_error: Array, means: Array) -> Array:
     """Of each output channel. A convolution's padding is ignored."""
     rows = np.moveaxis(weight_error, weight_axis(node) or 0, 0)

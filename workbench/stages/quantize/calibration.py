@@ -11,7 +11,7 @@ from workbench.graph.transforms.extract import extract
 from workbench.graph.transforms.values import rank_of
 from workbench.samples.sample import Array, Sample
 from workbench.stages.context import Context
-from workbench.stages.quantize.bias_correction import Means, is_correctable
+from workbench.stages.quantize.bias_correction import Means, input_channels, is_correctable
 from workbench.stages.quantize.layers import Layers, activations
 from workbench.stages.session import REFERENCE, open_session, taken_by
 from workbench.stages.skipping import BadSample, Skipping
@@ -20,7 +20,7 @@ Ranges = dict[str, tuple[float, float]]
 
 _SOFTMAX_REACH = 14.0
 """A score this far below the best of its row gets less than a millionth of the weight, so it may saturate."""
-_EXTREMES = "workbench.extremes"
+_EXTREMES, _MEANS = "workbench.extremes", "workbench.means"
 
 
 @dataclass(frozen=True)
@@ -35,11 +35,9 @@ def calibrate(context: Context, layers: Layers, samples: Iterable[Sample], count
     """Samples on which the model does not run, or gives NaN, are skipped. Raises WorkbenchError."""
     nodes = (*layers.body, *layers.tables)
     names = list(dict.fromkeys(v.name or "" for node in nodes for v in activations((*node.inputs, *node.outputs))))
-    products = [node.name or "" for node in layers.body if is_correctable(node)]
-    model = context.compute(lambda: _alone(_giving_means(_giving_extremes(layers, names), products)))
-    outputs = [value.name or "" for value in model.graph.outputs]
-    means = dict(zip(products, outputs[len(outputs) - len(products) :], strict=True))
-    sums: dict[str, Array] = {name: np.zeros(1) for name in products}
+    channels = {node.name or "": input_channels(node) for node in layers.body if is_correctable(node)}
+    model = context.compute(lambda: _alone(_giving_means(_giving_extremes(layers, names), list(channels))))
+    outputs, sums = [value.name or "" for value in model.graph.outputs], np.zeros(sum(channels.values()))
     low, high, digests = np.full(len(names), np.inf), np.full(len(names), -np.inf), set[bytes]()
 
     def distinct() -> Iterator[Sample]:
@@ -60,9 +58,10 @@ def calibrate(context: Context, layers: Layers, samples: Iterable[Sample], count
             digests.add(sample.digest())
             found = results[_EXTREMES]
             low, high = np.minimum(low, found[0::2]), np.maximum(high, found[1::2])
-            sums = {name: sums[name] + results[each] for name, each in means.items()}
+            sums += results.get(_MEANS, 0)
     ranges = dict(zip(names, zip(low.tolist(), high.tolist(), strict=True), strict=True))
-    return Calibration(ranges, {name: each / max(len(digests), 1) for name, each in sums.items()}, digests)
+    means = np.split(sums / max(len(digests), 1), np.cumsum(list(channels.values()), dtype=int))
+    return Calibration(ranges, dict(zip(channels, means[:-1], strict=True)), digests)
 
 
 def _alone(model: ir.Model) -> ir.Model:
@@ -71,15 +70,17 @@ def _alone(model: ir.Model) -> ir.Model:
 
 
 def _giving_means(model: ir.Model, products: list[str]) -> ir.Model:
-    """One more output for each, in that order."""
-    context, nodes = RewriteContext(model), {node.name: node for node in model.graph}
+    """One more output holds them all, in that order."""
+    context, nodes, means = RewriteContext(model), {node.name: node for node in model.graph}, []
     for node in map(nodes.__getitem__, products):
         build, (source, weight, _) = NodeBuilder(context, node), node.inputs
         assert source and weight
         axes = [axis for axis in range(rank_of(weight) or 0) if axis != 1]
-        mean = build.reshape(build.reduce("ReduceMean", source, axes), -1)
-        mean.dtype = ir.DataType.FLOAT
-        model.graph.outputs.append(mean)
+        means.append(build.reshape(build.reduce("ReduceMean", source, axes), -1))
+    if means:
+        joined = ir.val(_MEANS, ir.DataType.FLOAT)
+        model.graph.append(ir.node("Concat", means, {"axis": 0}, outputs=[joined], name=_MEANS))
+        model.graph.outputs.append(joined)
     return model
 
 

@@ -80,7 +80,9 @@ def without_outliers(context: Context, model: ir.Model, reference: Reference, li
         for given, (case, actual) in zip(reference.inputs, _on_the_cpu(context, model, reference), strict=True)
         if not any(check.problem for check in judge(reference.meanings, case, actual, margin, reference.detector))
     ]
-    return replace(reference, inputs=inputs) if 2 * len(inputs) >= len(reference.inputs) else reference
+    if 2 * len(inputs) < len(reference.inputs):
+        return reference
+    return replace(reference, inputs=inputs, with_outliers=reference.inputs)
 
 
 def _on_the_cpu(context: Context, model: ir.Model, reference: Reference) -> Iterator[tuple[Case, dict[str, Array]]]:

@@ -79,6 +79,8 @@ class Reference:
     """The outputs that this node makes differ from run to run, unless these inputs turn the noise off."""
     layout: Layout | None = None
     """How the outputs hold boxes, if the model is a detector."""
+    with_outliers: Sequence[Input] = ()
+    """All inputs, if some were left out of the comparison."""
 
     @property
     def cases(self) -> list[Case]:

@@ -100,7 +100,8 @@ def running_ahead(subject: Subject, artifact: Artifact, request: Request) -> Ite
 
 
 def _generated_feeds(reference: Reference, seed: int, is_smooth: bool) -> Feeds:
-    real = [case.feeds for case in reference.cases[:_MOST_MEASURED]]
+    """From the outliers too: a step can change which those are, and the cache would then lack the answers."""
+    real = [each.case.feeds for each in (reference.with_outliers or reference.inputs)[:_MOST_MEASURED]]
     return inputs_like(reference.original.edited, real, seed, is_smooth=is_smooth)
 
 
