@@ -12,7 +12,7 @@ from workbench.graph.model.signature import fed_inputs
 from workbench.graph.steps.editor import Dim, Editor
 from workbench.graph.steps.opsets import changed_nodes, raise_ir_version, raise_opset
 from workbench.graph.transforms.functions import inline_functions
-from workbench.graph.transforms.surgery import Names, all_values
+from workbench.graph.transforms.surgery import Names, all_values, take_contents
 
 Link = tuple[ir.Value, ir.Value]
 """A tensor, and the input that it feeds."""
@@ -114,13 +114,10 @@ def _carry_dimensions(graph: Editor, second: ir.Model, links: list[Link]) -> Non
 
 def _move(other: ir.Model, graph: Editor) -> None:
     """Move the other model's nodes and weights over, under names of their own."""
-    nodes, weights = list(other.graph), list(other.graph.initializers.values())
     values = [value for value in dict.fromkeys(all_values(other.graph)) if value.name]
     all_nodes = list(other.graph.all_nodes())
     other.graph.inputs.clear()
-    other.graph.outputs.clear()
-    other.graph.initializers.clear()
-    other.graph.remove(nodes)
+    nodes, weights = take_contents(other.graph)
     prefix = graph.label.rpartition(".")[0]
     ir.convenience.rename_values(values, [graph.names.fresh(f"{prefix}/{value.name}") for value in values])
     for node in all_nodes:

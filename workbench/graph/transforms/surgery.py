@@ -57,13 +57,20 @@ def bodies_of(node: ir.Node) -> list[ir.Graph]:
     return [attribute.as_graph() for attribute in node.attributes.values() if attribute.type == ir.AttributeType.GRAPH]
 
 
+def take_contents(graph: ir.Graph) -> tuple[list[ir.Node], list[ir.Value]]:
+    """Empty a graph, so that its nodes and weights can join another."""
+    nodes, weights = list(graph), list(graph.initializers.values())
+    graph.outputs.clear()
+    graph.initializers.clear()
+    graph.remove(nodes)
+    return nodes, weights
+
+
 def inline_branch(model: ir.Model, node: ir.Node, condition: bool, names: Names) -> None:
     """Replace an If by the branch that it takes."""
     graph, branch = node.graph or model.graph, branch_of(node, condition)
-    nodes, weights, results = list(branch), list(branch.initializers.values()), list(branch.outputs)
-    branch.outputs.clear()
-    branch.initializers.clear()
-    branch.remove(nodes)
+    results = list(branch.outputs)
+    nodes, weights = take_contents(branch)
     _detach(branch_of(node, not condition).all_nodes())
     names.forget(all_values(branch_of(node, not condition)))
     node.attributes.clear()

@@ -8,7 +8,7 @@ import re
 import onnx_ir as ir
 
 from workbench.graph.transforms.extract import extract
-from workbench.graph.transforms.surgery import Names, all_values, remove_dead
+from workbench.graph.transforms.surgery import Names, all_values, remove_dead, take_contents
 from workbench.stages.quantize.layers import Layers
 
 _DERIVED = re.compile(r"_(scale|zero_point|quantized|QuantizeLinear|DequantizeLinear)")
@@ -42,12 +42,9 @@ class Trunk:
         for name, value in ends.items():
             value.name = name
         outputs = [ends.get(value.name, value) for value in tail.outputs]
-        nodes, weights = list(tail), list(tail.initializers.values())
-        tail.outputs.clear()
+        nodes, weights = take_contents(tail)
         for value in tail.inputs:
             value.replace_all_uses_with(ends[value.name])
-        tail.initializers.clear()
-        tail.remove(nodes)
         for weight in weights:
             graph.register_initializer(weight)
         graph.extend(nodes)
